@@ -1,0 +1,68 @@
+cmake_minimum_required(VERSION 3.25)
+project(fairshare VERSION 0.1.0 LANGUAGES CXX)
+
+option(FAIRSHARE_TESTS "Build the tests and benchmarks" ON)
+option(FAIRSHARE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+# Fused multiply-adds round differently, and one scenario must give one result on every machine.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+if(FAIRSHARE_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1 -DNDEBUG -D_GLIBCXX_ASSERTIONS")
+  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(absl REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(yaml-cpp REQUIRED)
+pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
+pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
+pkg_check_modules(SMARTCOLS REQUIRED IMPORTED_TARGET smartcols)
+
+# The library `name` is every source file under src/name, and links what follows.
+function(fairshare_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cc)
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+fairshare_library(base absl::status absl::statusor absl::strings absl::str_format absl::time PkgConfig::RE2)
+fairshare_library(resources base)
+fairshare_library(scheduler resources absl::btree absl::flat_hash_map absl::node_hash_map)
+fairshare_library(config scheduler yaml-cpp)
+fairshare_library(api scheduler protos nlohmann_json::nlohmann_json yaml-cpp)
+fairshare_library(server api grpc++_reflection spdlog::spdlog Threads::Threads)
+fairshare_library(sim api config)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
+add_executable(fairshare ${cli_sources})
+target_link_libraries(fairshare PRIVATE server sim CLI11::CLI11 PkgConfig::SMARTCOLS absl::synchronization)
+
+add_subdirectory(proto)
+set_source_files_properties(src/base/version.cc PROPERTIES COMPILE_DEFINITIONS FAIRSHARE_VERSION="${PROJECT_VERSION}")
+
+if(FAIRSHARE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,22 @@
+find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
+
+file(GLOB_RECURSE protos RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.proto)
+foreach(proto ${protos})
+  string(REGEX REPLACE "\\.proto$" "" stem ${CMAKE_CURRENT_BINARY_DIR}/${proto})
+  set(outputs ${stem}.pb.cc ${stem}.pb.h)
+  set(grpc_flags)
+  if(proto MATCHES "_service")
+    list(APPEND outputs ${stem}.grpc.pb.cc ${stem}.grpc.pb.h)
+    set(grpc_flags --grpc_out=${CMAKE_CURRENT_BINARY_DIR} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN})
+  endif()
+  add_custom_command(
+    OUTPUT ${outputs}
+    COMMAND protobuf::protoc --cpp_out=${CMAKE_CURRENT_BINARY_DIR} ${grpc_flags} ${proto}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    DEPENDS ${protos})
+  list(APPEND generated ${outputs})
+endforeach()
+
+add_library(protos STATIC ${generated})
+target_include_directories(protos SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(protos PUBLIC protobuf::libprotobuf PkgConfig::GRPC)

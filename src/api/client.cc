@@ -1,0 +1,129 @@
+#include "api/client.h"
+
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/grpcpp.h>
+
+#include <random>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "base/text.h"
+#include "fairshare/v1/node_service.grpc.pb.h"
+#include "fairshare/v1/query_service.pb.h"
+
+namespace fairshare {
+namespace {
+
+using google::protobuf::Message;
+
+constexpr absl::Duration kRetryPause = absl::Milliseconds(100);
+
+absl::Status FromGrpc(const grpc::Status& status) {
+  return {static_cast<absl::StatusCode>(status.error_code()), Printable(status.error_message())};
+}
+
+absl::StatusOr<std::string> MethodPath(const Message& request, const Message& response) {
+  const google::protobuf::FileDescriptor& file = *request.GetDescriptor()->file();
+  for (int i = 0; file.service_count() > 0 && i < file.service(0)->method_count(); ++i) {
+    const google::protobuf::MethodDescriptor& method = *file.service(0)->method(i);
+    if (method.input_type() == request.GetDescriptor() && method.output_type() == response.GetDescriptor()) {
+      return absl::StrCat("/", method.service()->full_name(), "/", method.name());
+    }
+  }
+  return absl::InternalError("no RPC takes " + request.GetTypeName() + " and gives " + response.GetTypeName());
+}
+
+grpc::Status CallOnce(const std::shared_ptr<grpc::Channel>& channel, grpc::ClientContext& context,
+                      const std::string& path, const Message& request, Message& response) {
+  grpc::CompletionQueue queue;
+  grpc::Status status;
+  const auto call = grpc::TemplatedGenericStub<Message, Message>(channel).PrepareUnaryCall(&context, path, request, &queue);
+  call->StartCall();
+  call->Finish(&response, &status, nullptr);
+  void* tag = nullptr;
+  bool ok = false;
+  queue.Next(&tag, &ok);
+  return status;
+}
+
+class GrpcHeartbeatStream final : public HeartbeatStream {
+ public:
+  explicit GrpcHeartbeatStream(const Client& client) {
+    client.Prepare(context_);
+    stream_ = v1::NodeService::NewStub(client.channel())->StreamHeartbeats(&context_);
+  }
+  ~GrpcHeartbeatStream() override { context_.TryCancel(); }
+
+  bool Write(const v1::StreamHeartbeatsRequest& request) override { return stream_->Write(request); }
+
+  absl::Status Read(v1::StreamHeartbeatsResponse& response) override {
+    if (!ending_.ok() || stream_->Read(&response)) return ending_;
+    ending_ = FromGrpc(stream_->Finish());
+    if (ending_.ok()) ending_ = absl::UnavailableError("the daemon closed it");
+    return ending_ = Within("the heartbeat stream broke", ending_);
+  }
+
+ private:
+  grpc::ClientContext context_;
+  std::unique_ptr<grpc::ClientReaderWriter<v1::StreamHeartbeatsRequest, v1::StreamHeartbeatsResponse>> stream_;
+  absl::Status ending_;
+};
+
+}  // namespace
+
+Client::Client(ClientOptions options) : options_(std::move(options)) { Connect(); }
+
+void Client::Connect() {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(limits::kMessageBytes);
+  // A web proxy from the environment is no way to reach a scheduler.
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // A shared subchannel would carry over the back-off from the last failed attempt.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  channel_ = grpc::CreateCustomChannel(options_.addresses[current_], grpc::InsecureChannelCredentials(), arguments);
+}
+
+void Client::Prepare(grpc::ClientContext& /*context*/) const {}
+
+absl::Status Client::Invoke(const Message& request, Message& response) {
+  ASSIGN_OR_RETURN(const std::string path, MethodPath(request, response));
+  const absl::Time give_up = absl::Now() + options_.patience;
+  for (size_t tries = 1;; ++tries) {
+    grpc::ClientContext context;
+    Prepare(context);
+    context.set_deadline(absl::ToChronoTime(absl::Now() + options_.timeout));
+    const absl::Status status = FromGrpc(CallOnce(channel_, context, path, request, response));
+    if (!absl::IsUnavailable(status)) return status;
+    if (tries % options_.addresses.size() == 0) {
+      if (absl::Now() >= give_up) {
+        return absl::UnavailableError(absl::StrCat(
+            "no daemon answers at ", Printable(absl::StrJoin(options_.addresses, ", ")),
+            "; start one with `fairshare serve`, or name one with --server (", status.message(), ")"));
+      }
+      absl::SleepFor(kRetryPause);
+    }
+    current_ = (current_ + 1) % options_.addresses.size();
+    Connect();
+  }
+}
+
+absl::StatusOr<KindTable> Client::Kinds() {
+  ASSIGN_OR_RETURN(const auto cluster, Call<v1::GetClusterResponse>(v1::GetClusterRequest()));
+  KindTable kinds;
+  for (const v1::ResourceKind& kind : cluster.kinds()) {
+    RETURN_IF_ERROR(kinds.Declare(kind.name(), kind.bytes() ? Unit::kBytes : Unit::kCount).status());
+  }
+  return kinds;
+}
+
+std::unique_ptr<HeartbeatStream> Client::OpenHeartbeatStream() {
+  return std::make_unique<GrpcHeartbeatStream>(*this);
+}
+
+std::string UniqueKey() {
+  std::random_device random;
+  return absl::StrFormat("%08x%08x%08x%08x", random(), random(), random(), random());
+}
+
+}  // namespace fairshare

@@ -1,0 +1,87 @@
+// The C++ client. It keeps gRPC's headers out of its callers, which makes them quick to compile.
+// One thread may use a Client at a time.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "base/status.h"
+#include "fairshare/v1/node_service.pb.h"
+#include "resources/kind_table.h"
+
+namespace grpc {
+class Channel;
+class ClientContext;
+}  // namespace grpc
+
+namespace fairshare {
+
+inline constexpr absl::string_view kDefaultAddress = "127.0.0.1:7411";
+
+struct ClientOptions {
+  std::vector<std::string> addresses;  // Tried in turn.
+  absl::Duration timeout = absl::Seconds(60);
+  // How long to keep trying while no daemon answers, as during a restart.
+  absl::Duration patience = absl::Seconds(2);
+};
+
+// A stream of heartbeats. One thread may write while another reads.
+class HeartbeatStream {
+ public:
+  virtual ~HeartbeatStream() = default;
+  // False once the stream has broken. Read then says why.
+  virtual bool Write(const v1::StreamHeartbeatsRequest& request) = 0;
+  virtual absl::Status Read(v1::StreamHeartbeatsResponse& response) = 0;
+};
+
+class Client {
+ public:
+  explicit Client(ClientOptions options);
+
+  // The request's type says which RPC is meant. Calls that did not get through are repeated, so
+  // give a submit a retry key.
+  template <typename Response>
+  absl::StatusOr<Response> Call(const google::protobuf::Message& request) {
+    Response response;
+    RETURN_IF_ERROR(Invoke(request, response));
+    return response;
+  }
+
+  // Every page of a list, as one response.
+  template <typename Response, typename Request>
+  absl::StatusOr<Response> List(Request request) {
+    Response all;
+    do {
+      ASSIGN_OR_RETURN(const Response page, Call<Response>(request));
+      all.MergeFrom(page);
+      request.set_page_token(page.next_page_token());
+    } while (!request.page_token().empty());
+    all.clear_next_page_token();
+    return all;
+  }
+
+  // The daemon's resource kinds, for reading and printing amounts.
+  absl::StatusOr<KindTable> Kinds();
+
+  std::unique_ptr<HeartbeatStream> OpenHeartbeatStream();
+
+  // For callers that make their own stubs.
+  const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
+  void Prepare(grpc::ClientContext& context) const;
+
+ private:
+  absl::Status Invoke(const google::protobuf::Message& request, google::protobuf::Message& response);
+  void Connect();
+
+  ClientOptions options_;
+  size_t current_ = 0;
+  std::shared_ptr<grpc::Channel> channel_;
+};
+
+// Random text for a retry key or a boot id.
+std::string UniqueKey();
+
+}  // namespace fairshare

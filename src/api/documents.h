@@ -1,0 +1,18 @@
+// The API's messages as JSON and YAML, with their snake_case field names.
+//
+// This differs from protobuf's own JSON in ways that scripts rely on: counts are numbers rather
+// than strings, zeros are printed, and map keys are sorted. Ids and cursors stay strings.
+#pragma once
+
+#include <string>
+
+namespace google::protobuf {
+class Message;
+}  // namespace google::protobuf
+
+namespace fairshare {
+
+std::string ToJson(const google::protobuf::Message& message);
+std::string ToYaml(const google::protobuf::Message& message);
+
+}  // namespace fairshare

@@ -1,0 +1,224 @@
+#include "api/queries.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "api/specs.h"
+#include "api/to_proto.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "scheduler/inspect/audit.h"
+
+namespace fairshare {
+namespace {
+
+// A page ends early once it has passed over this many items, or would burden a client, whose
+// default limit for a message is 4 MiB.
+constexpr int kMostExamined = 20'000;
+constexpr size_t kPageBytes = size_t{1} << 20;
+
+// A page token is the position of the first item that has not been looked at.
+class Page {
+ public:
+  static absl::StatusOr<Page> Of(int size, const std::string& token) {
+    if (size < 0) return Invalid("page_size is negative: ", size);
+    Page page;
+    if (size > 0) page.room_ = std::min(size, limits::kPageSize);
+    if (!token.empty() && !absl::SimpleAtoi(token, &page.start_)) {
+      return Invalid("page_token ", Quoted(token), " is not from an earlier page");
+    }
+    return page;
+  }
+
+  uint64_t start() const { return start_; }
+  // Call before each item.
+  bool IsFull() { return room_ == 0 || bytes_ > kPageBytes || ++examined_ > kMostExamined; }
+
+  template <typename Item, typename Message>
+  void Add(const State& state, const Item& item, Message& out) {
+    Describe(state, item, out);
+    bytes_ += out.ByteSizeLong();
+    --room_;
+  }
+
+ private:
+  uint64_t start_ = 0;
+  int room_ = limits::kPageSize;
+  int examined_ = 0;
+  size_t bytes_ = 0;
+};
+
+template <typename Response>
+absl::Status ContinueAt(uint64_t position, Response& response) {
+  response.set_next_page_token(absl::StrCat(position));
+  return absl::OkStatus();
+}
+
+// A filter of enum values, as a bit for each. With none given, all pass.
+class StateFilter {
+ public:
+  static absl::StatusOr<StateFilter> Of(const google::protobuf::RepeatedField<int>& states, bool (*is_valid)(int)) {
+    StateFilter filter;
+    for (const int state : states) {
+      if (state == 0 || !is_valid(state)) return Invalid("states has the unknown value ", state);
+      filter.bits_ |= 1U << state;
+    }
+    return filter;
+  }
+
+  bool Passes(int state) const { return bits_ == 0 || (bits_ >> state & 1U) != 0; }
+
+ private:
+  uint32_t bits_ = 0;
+};
+
+bool HasLabels(const Labels& labels, const google::protobuf::Map<std::string, std::string>& wanted) {
+  return std::all_of(wanted.begin(), wanted.end(), [&](const auto& label) {
+    const auto found = labels.find(label.first);
+    return found != labels.end() && found->second == label.second;
+  });
+}
+
+bool IsUnder(absl::string_view path, const Queue& top) {
+  return absl::StartsWith(path, top.path) && (path.size() == top.path.size() || path[top.path.size()] == '.');
+}
+
+absl::StatusOr<Queue*> TopQueue(const State& state, const std::string& path) {
+  return state.tree.Require(path.empty() ? "root" : path);
+}
+
+const Allocation* FirstFrom(const State& state, const App& app, AllocationId id) {
+  const Allocation* at = state.allocations.Find(id);
+  if (at != nullptr && at->facts.app == app.id()) return at;
+  // It has been forgotten since the last page.
+  for (at = app.oldest; at != nullptr && at->facts.id < id;) at = at->newer;
+  return at;
+}
+
+}  // namespace
+
+absl::Status Answer(const State& state, const v1::GetClusterRequest& /*request*/, v1::GetClusterResponse& response) {
+  response.set_version(Version());
+  for (Kind kind = 0; kind < state.kinds.size(); ++kind) {
+    v1::ResourceKind& out = *response.add_kinds();
+    out.set_name(state.kinds.name(kind));
+    out.set_bytes(state.kinds.unit(kind) == Unit::kBytes);
+  }
+  CopyMap(state.kinds.ToNamed(state.capacity), *response.mutable_capacity());
+  CopyMap(state.kinds.ToNamed(state.tree.root().totals.usage()), *response.mutable_usage());
+  response.set_nodes(static_cast<int64_t>(state.nodes.in_cluster()));
+  response.set_live_apps(static_cast<int64_t>(state.apps.live()));
+  response.set_settled(state.settled);
+  response.set_shares_fresh(state.shares.fresh());
+  return absl::OkStatus();
+}
+
+absl::Status Answer(const State& state, const v1::ListQueuesRequest& request, v1::ListQueuesResponse& response) {
+  ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), request.page_token()));
+  ASSIGN_OR_RETURN(const Queue* const top, TopQueue(state, request.queue()));
+  const auto& queues = state.tree.queues();
+  auto at = std::ranges::lower_bound(queues, page.start(), {}, [](const auto& queue) { return queue->age; });
+  for (; at != queues.end(); ++at) {
+    if (page.IsFull()) return ContinueAt((*at)->age, response);
+    if (IsUnder((*at)->path, *top)) page.Add(state, **at, *response.add_queues());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Answer(const State& state, const v1::GetAppRequest& request, v1::GetAppResponse& response) {
+  if (request.app_case() == v1::GetAppRequest::APP_NOT_SET) return Invalid("give app_id or name");
+  if (request.first_request() < 0) return Invalid("first_request is negative");
+  const std::string user = request.user().empty() ? std::string(kAnonymous) : request.user();
+  ASSIGN_OR_RETURN(const App* const app, request.has_name() ? state.apps.RequireNamed(request.name(), user)
+                                                            : state.apps.Require(AppId{request.app_id()}));
+  Describe(state, *app, *response.mutable_app());
+  response.set_cursor(app->events.last());
+  Page page;
+  for (int at = request.first_request(); std::cmp_less(at, app->requests.size()); ++at) {
+    if (page.IsFull()) {
+      response.set_next_request(at);
+      break;
+    }
+    page.Add(state, *app->requests[at], *response.add_requests());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Answer(const State& state, const v1::ListAppsRequest& request, v1::ListAppsResponse& response) {
+  ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), request.page_token()));
+  ASSIGN_OR_RETURN(const Queue* const top, TopQueue(state, request.queue()));
+  ASSIGN_OR_RETURN(const StateFilter states, StateFilter::Of(request.states(), v1::AppState_IsValid));
+  const AppTable::ById& apps = state.apps.by_id();
+  for (auto at = apps.lower_bound(AppId{page.start()}); at != apps.end(); ++at) {
+    if (page.IsFull()) return ContinueAt(Number(at->first), response);
+    const App& app = *at->second;
+    const AppSettings& settings = app.facts.settings;
+    if (states.Passes(StateOf(app)) && IsUnder(app.facts.queue, *top) &&
+        (request.user().empty() || request.user() == settings.user) &&
+        (request.name().empty() || request.name() == settings.name) &&
+        HasLabels(settings.labels, request.labels())) {
+      page.Add(state, app, *response.add_apps());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Answer(const State& state, const v1::ListAllocationsRequest& request, v1::ListAllocationsResponse& response) {
+  ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), request.page_token()));
+  ASSIGN_OR_RETURN(const App* const app, state.apps.Require(AppId{request.app_id()}));
+  ASSIGN_OR_RETURN(const StateFilter states, StateFilter::Of(request.states(), v1::AllocationState_IsValid));
+  const Node* node = nullptr;
+  if (!request.node().empty()) {
+    ASSIGN_OR_RETURN(node, state.nodes.Require(request.node()));
+  }
+  for (const Allocation* at = FirstFrom(state, *app, AllocationId{page.start()}); at != nullptr; at = at->newer) {
+    if (page.IsFull()) return ContinueAt(Number(at->facts.id), response);
+    if (states.Passes(StateOf(*at)) && (node == nullptr || at->node == node)) {
+      page.Add(state, *at, *response.add_allocations());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Answer(const State& state, const v1::ListNodesRequest& request, v1::ListNodesResponse& response) {
+  ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), request.page_token()));
+  ASSIGN_OR_RETURN(const StateFilter states, StateFilter::Of(request.states(), v1::NodeState_IsValid));
+  const NodeTable::ById& nodes = state.nodes.by_id();
+  for (auto at = nodes.lower_bound(NodeId{page.start()}); at != nodes.end(); ++at) {
+    if (page.IsFull()) return ContinueAt(Number(at->first), response);
+    const Node& node = *at->second;
+    if (states.Passes(StateOf(node)) && HasLabels(node.facts.spec.labels, request.labels())) {
+      page.Add(state, node, *response.add_nodes());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Answer(const State& state, const v1::ReadAppEventsRequest& request, v1::ReadAppEventsResponse& response) {
+  if (request.page_size() < 0) return Invalid("page_size is negative: ", request.page_size());
+  ASSIGN_OR_RETURN(const App* const app, state.apps.Require(AppId{request.app_id()}));
+  uint64_t cursor = request.cursor();
+  if (cursor < app->events.forgotten() || cursor > app->events.last()) {
+    return absl::OutOfRangeError(absl::StrCat(
+        "cursor ", cursor, " is outside the events that app ", request.app_id(), " has now, ",
+        app->events.forgotten(), " to ", app->events.last(),
+        "; take the cursor from GetApp and list the allocations again"));
+  }
+  const int size = request.page_size() == 0 ? limits::kPageSize : std::min(request.page_size(), limits::kPageSize);
+  const uint64_t last = std::min(app->events.last(), cursor + size);
+  while (cursor < last) DescribeEvent(state, *app, ++cursor, *response.add_events());
+  response.set_cursor(cursor);
+  Describe(state, *app, *response.mutable_app());
+  response.set_done(app->retired() && cursor == app->events.last());
+  return absl::OkStatus();
+}
+
+absl::Status Answer(const State& state, const v1::AuditRequest& /*request*/, v1::AuditResponse& response) {
+  for (std::string& problem : Audit(state)) response.add_problems(std::move(problem));
+  response.set_ok(response.problems().empty());
+  return absl::OkStatus();
+}
+
+}  // namespace fairshare

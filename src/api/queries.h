@@ -1,0 +1,21 @@
+// The API's questions, answered from the core's state. Each does a bounded amount of work.
+#pragma once
+
+#include "absl/status/status.h"
+#include "fairshare/v1/app_service.pb.h"
+#include "fairshare/v1/query_service.pb.h"
+#include "scheduler/state.h"
+
+namespace fairshare {
+
+absl::Status Answer(const State& state, const v1::GetClusterRequest& request, v1::GetClusterResponse& response);
+absl::Status Answer(const State& state, const v1::ListQueuesRequest& request, v1::ListQueuesResponse& response);
+absl::Status Answer(const State& state, const v1::GetAppRequest& request, v1::GetAppResponse& response);
+absl::Status Answer(const State& state, const v1::ListAppsRequest& request, v1::ListAppsResponse& response);
+absl::Status Answer(const State& state, const v1::ListAllocationsRequest& request, v1::ListAllocationsResponse& response);
+absl::Status Answer(const State& state, const v1::ListNodesRequest& request, v1::ListNodesResponse& response);
+absl::Status Answer(const State& state, const v1::ReadAppEventsRequest& request, v1::ReadAppEventsResponse& response);
+// The exception: it reads everything.
+absl::Status Answer(const State& state, const v1::AuditRequest& request, v1::AuditResponse& response);
+
+}  // namespace fairshare

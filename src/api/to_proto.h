@@ -1,0 +1,25 @@
+// The core's state as the API shows it. Call on the thread that owns the core.
+#pragma once
+
+#include "fairshare/v1/app_service.pb.h"
+#include "fairshare/v1/node_service.pb.h"
+#include "fairshare/v1/types.pb.h"
+#include "scheduler/lifecycle/node_commands.h"
+#include "scheduler/state.h"
+
+namespace fairshare {
+
+v1::AppState StateOf(const App& app);
+v1::AllocationState StateOf(const Allocation& allocation);
+v1::NodeState StateOf(const Node& node);
+
+void Describe(const State& state, const Queue& queue, v1::Queue& out);
+void Describe(const State& state, const App& app, v1::App& out);
+void Describe(const State& state, const Request& request, v1::RequestStatus& out);
+void Describe(const State& state, const Allocation& allocation, v1::Allocation& out);
+void Describe(const State& state, const Node& node, v1::Node& out);
+void Describe(const State& state, const Node& node, const Orders& orders, v1::HeartbeatResponse& out);
+
+void DescribeEvent(const State& state, const App& app, uint64_t cursor, v1::AppEvent& out);
+
+}  // namespace fairshare

@@ -1,0 +1,40 @@
+// Every bound on input and on what is remembered. docs/limits.md lists them for users.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace fairshare::limits {
+
+inline constexpr int kResourceKinds = 16;
+inline constexpr size_t kKindSets = 1024;
+inline constexpr int kTreeDepth = 32;
+inline constexpr size_t kQueues = 200'000;
+inline constexpr size_t kNodes = 500'000;
+inline constexpr size_t kLiveApps = 1'000'000;
+inline constexpr size_t kRequestsPerApp = 100'000;
+inline constexpr int64_t kAllocationsPerRequest = 10'000'000;
+inline constexpr size_t kFileBytes = size_t{64} << 20;
+// Half the range of a lane, so that adding two checked totals cannot overflow.
+inline constexpr int64_t kTotalUnits = int64_t{1} << 62;
+
+inline constexpr size_t kNameBytes = 253;
+inline constexpr size_t kLabels = 64;
+inline constexpr size_t kSelectorValues = 1024;
+inline constexpr size_t kCommandBytes = size_t{1} << 20;
+inline constexpr double kLeastWeight = 0.001;
+inline constexpr double kGreatestWeight = 1'000'000;
+inline constexpr int32_t kPriority = 1'000'000;
+inline constexpr int64_t kDurationDays = 36'500;
+
+inline constexpr uint64_t kReportedAllocationId = uint64_t{1} << 53;
+inline constexpr int kMessageBytes = 16 << 20;
+inline constexpr int kNodesPerMessage = 10'000;
+inline constexpr int kPageSize = 1000;
+inline constexpr size_t kQueuedCalls = 16'384;
+
+inline constexpr size_t kEndedApps = 100'000;
+inline constexpr size_t kEndedAllocations = 200'000;
+inline constexpr size_t kLostNodes = 10'000;
+
+}  // namespace fairshare::limits

@@ -1,0 +1,166 @@
+#include "cli/command.h"
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <map>
+
+#include "absl/strings/cord.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/text.h"
+#include "base/version.h"
+
+namespace fairshare {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+constexpr absl::string_view kUsageMark = "fairshare/usage";
+
+void Complain(absl::string_view message) {
+  for (const absl::string_view line : absl::StrSplit(message, '\n', absl::SkipEmpty())) {
+    std::cerr << "fairshare: " << Printable(line) << '\n';
+  }
+}
+
+CLI::App& Deepest(CLI::App& app) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  return chosen.empty() ? app : Deepest(*chosen.front());
+}
+
+std::string FullName(const CLI::App& app) {
+  return app.get_parent() == nullptr ? app.get_name() : FullName(*app.get_parent()) + " " + app.get_name();
+}
+
+int ComplainOfUsage(const CLI::App& command, absl::string_view message) {
+  Complain(message);
+  std::cerr << "See `" << FullName(command) << " --help`.\n";
+  return kWrongUsage;
+}
+
+std::string Unknown(CLI::App& command, const std::string& word) {
+  std::vector<std::string> known;
+  if (word.starts_with('-')) {
+    for (const CLI::Option* const option : command.get_options()) {
+      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+    }
+    return "unknown flag " + Quoted(word) + Suggestion(word, known);
+  }
+  for (const CLI::App* const child : command.get_subcommands({})) known.push_back(child->get_name());
+  return (known.empty() ? "unexpected argument " : "unknown command ") + Quoted(word) + Suggestion(word, known);
+}
+
+}  // namespace
+
+struct CliCommand::Shared {
+  std::map<const CLI::App*, Action> actions;
+  std::map<const CLI::App*, std::vector<std::string>*> trailing;
+  CLI::Option* last_option = nullptr;
+};
+
+absl::Status FailedQuietly() { return absl::UnknownError(""); }
+
+absl::Status WrongUsage(absl::string_view message) {
+  absl::Status status = absl::InvalidArgumentError(message);
+  status.SetPayload(kUsageMark, absl::Cord());
+  return status;
+}
+
+int CliCommand::Main(int argc, char** argv, const std::function<void(CliCommand&)>& declare) {
+  CLI::App app("A hierarchical fair-share cluster scheduler.", "fairshare");
+  app.set_version_flag("--version", std::string("fairshare ") + Version());
+  app.require_subcommand(0, 1);
+  Shared shared;
+  CliCommand root(app, shared);
+  declare(root);
+  app.footer(
+      "Examples:\n"
+      "  fairshare serve --config queues.yaml\n"
+      "  fairshare submit --queue research --count 4 --resources cpu=2,memory=8Gi\n"
+      "  fairshare queues --watch\n"
+      "  fairshare simulate scenario.yaml\n\n"
+      "Exit status: 0 done, 1 refused or failed, 2 wrong usage.");
+
+  // CLI11 would split an argument such as "[a,b]", so it never sees a user's command.
+  char** const end = argv + argc;
+  char** const dashes = std::find(argv, end, std::string("--"));
+  try {
+    app.parse(static_cast<int>(dashes - argv), argv);
+  } catch (const CLI::Success& done) {
+    return app.exit(done);
+  } catch (const CLI::ParseError& error) {
+    const std::vector<std::string> extras = app.remaining(/*recurse=*/true);
+    return ComplainOfUsage(Deepest(app), extras.empty() ? error.what() : Unknown(Deepest(app), extras.front()));
+  }
+  const CLI::App& chosen = Deepest(app);
+  if (!shared.actions.contains(&chosen)) {
+    std::cerr << app.help();
+    return kWrongUsage;
+  }
+  if (dashes != end) {
+    if (!shared.trailing.contains(&chosen)) return ComplainOfUsage(chosen, "this command takes nothing after --");
+    if (dashes + 1 == end) return ComplainOfUsage(chosen, "no command follows --");
+    shared.trailing[&chosen]->assign(dashes + 1, end);
+  }
+
+  absl::Status status = shared.actions[&chosen]();
+  if (!std::cout.flush()) status.Update(absl::UnknownError("cannot write to standard output"));
+  if (status.GetPayload(kUsageMark)) return ComplainOfUsage(chosen, status.message());
+  Complain(status.message());
+  return status.ok() ? 0 : kFailed;
+}
+
+CliCommand CliCommand::Add(const std::string& name, const std::string& summary, const std::vector<std::string>& examples) {
+  CLI::App& command = *app_->add_subcommand(name, summary);
+  command.group("Commands");
+  command.footer(examples.empty() ? "" : "Examples:\n  " + absl::StrJoin(examples, "\n  "));
+  return {command, *shared_};
+}
+
+CliCommand& CliCommand::Option(const std::string& names, const std::string& type, std::string& target, const std::string& help) {
+  shared_->last_option = app_->add_option(names, target, help)->type_name(type)->capture_default_str();
+  return *this;
+}
+
+CliCommand& CliCommand::Option(const std::string& names, const std::string& type, const Reader& read, const std::string& help) {
+  const auto take = [read](const std::string& text) {
+    if (const absl::Status status = read(text); !status.ok()) throw CLI::ValidationError(std::string(status.message()));
+  };
+  shared_->last_option = app_->add_option(names, CLI::callback_t(), help)->type_name(type)->each(take);
+  return *this;
+}
+
+CliCommand& CliCommand::Options(const std::string& names, const std::string& type, const Reader& read, const std::string& help) {
+  Option(names, type, read, help);
+  shared_->last_option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  return *this;
+}
+
+CliCommand& CliCommand::Flag(const std::string& names, bool& target, const std::string& help) {
+  app_->add_flag(names, target, help);
+  return *this;
+}
+
+CliCommand& CliCommand::OrEnvironment(const std::string& variable) {
+  shared_->last_option->envname(variable);
+  return *this;
+}
+
+CliCommand& CliCommand::Argument(const std::string& name, std::string& target, const std::string& help) {
+  app_->add_option(name, target, help)->type_name("")->required();
+  return *this;
+}
+
+CliCommand& CliCommand::Arguments(const std::string& name, std::vector<std::string>& target, const std::string& help) {
+  app_->add_option(name, target, help)->type_name("")->required();
+  return *this;
+}
+
+CliCommand& CliCommand::Trailing(std::vector<std::string>& target) {
+  shared_->trailing[app_] = &target;
+  return *this;
+}
+
+void CliCommand::Run(Action action) { shared_->actions[app_] = std::move(action); }
+
+}  // namespace fairshare

@@ -1,0 +1,20 @@
+// Each of these is in the file of its name, and adds one command or group of commands.
+#pragma once
+
+#include "cli/command.h"
+
+namespace fairshare {
+
+void AddServe(CliCommand& root);
+void AddQueues(CliCommand& root);
+void AddApps(CliCommand& root);
+void AddAllocations(CliCommand& root);
+void AddNodes(CliCommand& root);
+void AddAudit(CliCommand& root);
+void AddSubmit(CliCommand& root);
+void AddCancel(CliCommand& root);
+void AddConfig(CliCommand& root);
+void AddSimulate(CliCommand& root);
+void AddDrive(CliCommand& root);
+
+}  // namespace fairshare

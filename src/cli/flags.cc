@@ -1,0 +1,106 @@
+#include "cli/flags.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <iostream>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "api/documents.h"
+#include "base/text.h"
+#include "fairshare/v1/query_service.pb.h"
+
+namespace fairshare {
+
+void OutputFlag::AddTo(CliCommand& command) {
+  command.Option("-o,--output", "FORMAT", Into(format_, [](const std::string& text) -> absl::StatusOr<std::string> {
+                   const std::string format = absl::AsciiStrToLower(text);
+                   if (format == "table" || format == "json" || format == "yaml") return format;
+                   return Invalid(Quoted(text), " is not table, json or yaml");
+                 }), "table (default), json or yaml");
+}
+
+void OutputFlag::Print(const google::protobuf::Message& message, const std::function<std::string()>& table) const {
+  if (is_table()) {
+    std::cout << table();
+  } else {
+    std::cout << (format_ == "json" ? ToJson(message) : ToYaml(message));
+  }
+}
+
+void ServerFlags::AddTo(CliCommand& command) {
+  command.Option("--server", "ADDR", server_, "The daemon's HOST:PORT, or several with commas").OrEnvironment("FAIRSHARE_SERVER");
+}
+
+absl::StatusOr<Client> ServerFlags::Connect() const {
+  ClientOptions options;
+  for (const absl::string_view address : absl::StrSplit(server_, ',', absl::SkipWhitespace())) {
+    options.addresses.emplace_back(absl::StripAsciiWhitespace(address));
+  }
+  if (options.addresses.empty()) return WrongUsage("--server names no address");
+  return Client(std::move(options));
+}
+
+CliCommand::Reader IntoLabels(google::protobuf::Map<std::string, std::string>& labels) {
+  return [&labels](const std::string& text) {
+    for (const absl::string_view item : absl::StrSplit(text, ',')) {
+      const std::vector<std::string> sides = absl::StrSplit(item, absl::MaxSplits('=', 1));
+      if (sides.size() != 2) return Invalid(Quoted(item), " is not KEY=VALUE");
+      RETURN_IF_ERROR(CheckName("the label", item));
+      if (!labels.insert({sides[0], sides[1]}).second) return Invalid(Quoted(sides[0]), " is given twice");
+    }
+    return absl::OkStatus();
+  };
+}
+
+std::string ShortName(const google::protobuf::EnumDescriptor& type, int value) {
+  const google::protobuf::EnumValueDescriptor* const named = type.FindValueByNumber(value);
+  if (named == nullptr) return absl::StrCat(value);
+  // Every enum starts with PREFIX_UNSPECIFIED.
+  const size_t prefix = type.value(0)->name().rfind('_') + 1;
+  return value == 0 ? "" : absl::StrReplaceAll(absl::AsciiStrToLower(named->name().substr(prefix)), {{"_", " "}});
+}
+
+CliCommand::Reader IntoStates(google::protobuf::RepeatedField<int>& states, const google::protobuf::EnumDescriptor& type) {
+  return [&states, &type](const std::string& text) {
+    std::vector<std::string> names;
+    for (int i = 1; i < type.value_count(); ++i) names.push_back(ShortName(type, type.value(i)->number()));
+    for (const absl::string_view word : absl::StrSplit(text, ',')) {
+      const auto found = std::ranges::find(names, absl::AsciiStrToLower(absl::StripAsciiWhitespace(word)));
+      if (found == names.end()) return Invalid(Quoted(word), " is not one of ", absl::StrJoin(names, ", "));
+      states.Add(type.value(static_cast<int>(found - names.begin()) + 1)->number());
+    }
+    return absl::OkStatus();
+  };
+}
+
+absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name) {
+  RETURN_IF_ERROR(CheckName("the app", id_or_name));
+  v1::GetAppRequest request;
+  request.set_user(CurrentUser());
+  absl::StatusOr<v1::GetAppResponse> by_id = absl::NotFoundError("");
+  uint64_t id = 0;
+  const bool is_number = std::ranges::all_of(id_or_name, absl::ascii_isdigit) && absl::SimpleAtoi(id_or_name, &id);
+  if (is_number) {
+    request.set_app_id(id);
+    by_id = client.Call<v1::GetAppResponse>(request);
+    if (by_id.ok()) return by_id->app();
+    if (!absl::IsNotFound(by_id.status())) return by_id.status();
+  }
+  request.set_name(id_or_name);
+  const auto by_name = client.Call<v1::GetAppResponse>(request);
+  if (by_name.ok()) return by_name->app();
+  return is_number && absl::IsNotFound(by_name.status()) ? by_id.status() : by_name.status();
+}
+
+std::string CurrentUser() {
+  const passwd* const account = getpwuid(geteuid());  // NOLINT(concurrency-mt-unsafe): one caller.
+  return account != nullptr ? account->pw_name : absl::StrCat(geteuid());
+}
+
+}  // namespace fairshare

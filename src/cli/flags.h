@@ -1,0 +1,63 @@
+// The flags that several commands share.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "api/client.h"
+#include "cli/command.h"
+#include "fairshare/v1/types.pb.h"
+#include "scheduler/model/specs.h"
+
+namespace fairshare {
+
+// -o table|json|yaml
+class OutputFlag {
+ public:
+  void AddTo(CliCommand& command);
+  bool is_table() const { return format_ == "table"; }
+  bool is_yaml() const { return format_ == "yaml"; }
+  // `table` is called only for the table format.
+  void Print(const google::protobuf::Message& message, const std::function<std::string()>& table) const;
+
+ private:
+  std::string format_ = "table";
+};
+
+// How to reach the daemon.
+class ServerFlags {
+ public:
+  void AddTo(CliCommand& command);
+  absl::StatusOr<Client> Connect() const;
+
+ private:
+  std::string server_{kDefaultAddress};
+};
+
+// Both of the above.
+struct QueryFlags {
+  void AddTo(CliCommand& command) {
+    output.AddTo(command);
+    server.AddTo(command);
+  }
+
+  OutputFlag output;
+  ServerFlags server;
+};
+
+// Reads "key=value,key=value".
+CliCommand::Reader IntoLabels(google::protobuf::Map<std::string, std::string>& labels);
+
+// Reads "running,pending" as values of an enum whose names end so.
+CliCommand::Reader IntoStates(google::protobuf::RepeatedField<int>& states, const google::protobuf::EnumDescriptor& type);
+
+// "running" for APP_STATE_RUNNING, and "node lost" for END_REASON_NODE_LOST.
+std::string ShortName(const google::protobuf::EnumDescriptor& type, int value);
+
+// By id or by name.
+absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name);
+
+// The name of the account that runs this process.
+std::string CurrentUser();
+
+}  // namespace fairshare

@@ -1,0 +1,14 @@
+#include "absl/synchronization/mutex.h"
+#include "cli/commands.h"
+
+int main(int argc, char** argv) {
+  // Debian's Abseil looks for deadlocks even in release builds, which slows gRPC by a quarter.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  return fairshare::CliCommand::Main(argc, argv, [](fairshare::CliCommand& root) {
+    using namespace fairshare;  // NOLINT(google-build-using-namespace)
+    for (const auto add : {AddServe, AddQueues, AddApps, AddAllocations, AddNodes, AddAudit, AddSubmit,
+                           AddCancel, AddConfig, AddSimulate, AddDrive}) {
+      add(root);
+    }
+  });
+}

@@ -1,0 +1,70 @@
+#include "cli/play.h"
+
+#include <unistd.h>
+
+#include <iostream>
+
+#include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
+#include "base/duration.h"
+#include "base/text.h"
+#include "cli/views.h"
+#include "sim/playback.h"
+
+namespace fairshare {
+namespace {
+
+// Drawn on standard error if that is a terminal, and only once a run has proved slow.
+class ProgressBar {
+ public:
+  ProgressBar() = default;
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() {
+    if (drawn_) std::cerr << kClearLine;
+  }
+
+  void Show(const Progress& progress) {
+    if (!on_terminal_ || absl::Now() < next_draw_) return;
+    next_draw_ = absl::Now() + kBetweenDraws;
+    drawn_ = true;
+    constexpr size_t kWidth = 30;
+    const auto filled = static_cast<size_t>(progress.fraction * kWidth);
+    std::cerr << absl::StrFormat("%s[%s%s] %3.0f%%  %s  %s", kClearLine, std::string(filled, '#'), std::string(kWidth - filled, '-'),
+                                 100 * progress.fraction, DurationText(progress.now), Counted(progress.granted, "grant"));
+  }
+
+ private:
+  static constexpr const char* kClearLine = "\r\x1b[K";
+  static constexpr absl::Duration kBetweenDraws = absl::Milliseconds(100);
+
+  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+  bool drawn_ = false;
+  absl::Time next_draw_ = absl::Now() + kBetweenDraws;
+};
+
+absl::StatusOr<v1::Report> PlayWithProgress(const Scenario& scenario, Stage& stage) {
+  ProgressBar bar;
+  return Play(scenario, stage, [&](const Progress& progress) { bar.Show(progress); });
+}
+
+}  // namespace
+
+absl::Status PlayAndPrint(const std::string& path, const Scenario& scenario, Stage& stage, const OutputFlag& output) {
+  ASSIGN_OR_RETURN(const v1::Report report, PlayWithProgress(scenario, stage));
+  output.Print(report, [&] { return ReportView(report, scenario.kinds); });
+  std::cout.flush();
+  std::string failures;
+  int failed = 0;
+  for (const v1::ExpectationResult& result : report.expectations()) {
+    if (result.met()) continue;
+    ++failed;
+    absl::StrAppend(&failures, path, ":", result.line(), ": ", result.subject(), " is ", result.actual(), ", expected ", result.expected(), "\n");
+  }
+  const std::string all = Counted(report.expectations_size(), "expectation");
+  if (failed > 0) return WrongState(failures, failed, " of ", all, " not met");
+  if (!report.expectations().empty()) std::cerr << all << " met\n";
+  return absl::OkStatus();
+}
+
+}  // namespace fairshare

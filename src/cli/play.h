@@ -1,0 +1,15 @@
+// What `simulate` and `drive` share: playing with a progress bar, and printing the outcome.
+#pragma once
+
+#include <string>
+
+#include "cli/flags.h"
+#include "sim/scenario.h"
+#include "sim/stage.h"
+
+namespace fairshare {
+
+// Fails if an expectation is not met. `path` is the scenario's, for the messages.
+absl::Status PlayAndPrint(const std::string& path, const Scenario& scenario, Stage& stage, const OutputFlag& output);
+
+}  // namespace fairshare

@@ -1,0 +1,24 @@
+// The API's messages as tables.
+#pragma once
+
+#include <string>
+
+#include "fairshare/v1/report.pb.h"
+#include "fairshare/v1/types.pb.h"
+#include "resources/kind_table.h"
+
+namespace fairshare {
+
+template <typename Message>
+using Messages = google::protobuf::RepeatedPtrField<Message>;
+
+// A tree, with usage against fair share.
+std::string QueuesView(const Messages<v1::Queue>& queues, const KindTable& kinds);
+// A tree of the settings alone.
+std::string SettingsView(const Messages<v1::Queue>& queues, const KindTable& kinds);
+std::string AppsView(const Messages<v1::App>& apps);
+std::string AllocationsView(const Messages<v1::Allocation>& allocations, const KindTable& kinds);
+std::string NodesView(const Messages<v1::Node>& nodes, const KindTable& kinds);
+std::string ReportView(const v1::Report& report, const KindTable& kinds);
+
+}  // namespace fairshare

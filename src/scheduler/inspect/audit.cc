@@ -1,0 +1,206 @@
+#include "scheduler/inspect/audit.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "scheduler/lifecycle/allocations.h"
+#include "scheduler/tree/entries.h"
+
+namespace fairshare {
+namespace {
+
+constexpr size_t kMostProblems = 100;
+
+struct Sums {
+  Quantities usage;
+  Quantities demand;
+  int64_t running = 0;
+  int64_t pending = 0;
+
+  void Add(const Quantities& each, int64_t more_running, int64_t more_pending) {
+    usage.AddTimes(each, each.Kinds(), more_running);
+    demand.AddTimes(each, each.Kinds(), more_running + more_pending);
+    running += more_running;
+    pending += more_pending;
+  }
+};
+
+class Auditor {
+ public:
+  explicit Auditor(const State& state) : state_(state) {}
+
+  std::vector<std::string> Run() && {
+    Quantities capacity;
+    for (const auto& [id, node] : state_.nodes.by_id()) {
+      CheckNode(*node);
+      if (node->state != NodeState::kLost) capacity += node->capacity.quantities();
+    }
+    subject_ = "the cluster";
+    ExpectEqual("capacity", state_.capacity, capacity);
+    for (const auto& [id, app] : state_.apps.by_id()) CheckApp(*app);
+    for (const auto& [selector, pool] : state_.node_index.pools()) CheckPool(pool);
+    for (const auto& queue : state_.tree.queues()) CheckQueue(*queue);
+    subject_ = "the cluster";
+    Expect(remembered_ == state_.allocations.size(), "some allocations belong to no app");
+    Expect(shapes_ == state_.shapes.size(), "some shapes belong to no pool");
+    return std::move(problems_);
+  }
+
+ private:
+  void Expect(bool holds, absl::string_view otherwise) {
+    if (!holds && problems_.size() < kMostProblems) {
+      problems_.push_back(absl::StrCat(subject_, ": ", otherwise));
+    }
+  }
+
+  void ExpectEqual(absl::string_view what, const Quantities& cached, const Quantities& actual) {
+    if (cached == actual) return;
+    Expect(false, absl::StrCat(what, " is cached as {", state_.kinds.Format(cached),
+                               "} but adds up to {", state_.kinds.Format(actual), "}"));
+  }
+
+  void ExpectEqual(const Totals& cached, const Sums& actual) {
+    ExpectEqual("usage", cached.usage(), actual.usage);
+    ExpectEqual("demand", cached.demand(), actual.demand);
+    Expect(cached.running() == actual.running && cached.pending() == actual.pending,
+           "the counts of allocations are wrong");
+  }
+
+  bool KeysAreCurrent() const { return state_.shares.keys_current(); }
+
+  void CheckNode(const Node& node) {
+    subject_ = "node " + node.facts.spec.name;
+    Quantities free = node.state == NodeState::kLost ? Quantities() : node.capacity.quantities();
+    int64_t stopping = 0;
+    for (size_t place = 0; place < node.allocations.size(); ++place) {
+      const Allocation& allocation = *node.allocations[place];
+      Expect(allocation.node == &node && allocation.node_place == place &&
+                 allocation.facts.state != AllocationState::kEnded,
+             "it lists an allocation that is not running there");
+      free -= allocation.request->shape->amounts;
+      ++running_[allocation.request];
+      if (allocation.facts.state == AllocationState::kStopping) ++stopping;
+    }
+    for (const auto& [id, room] : node.leftovers) free -= room;
+    ExpectEqual("free room", node.free, free);
+    Expect(node.stopping == stopping, "its count of stopping allocations is wrong");
+    Expect(node.state != NodeState::kLost || node.allocations.empty(), "it is lost but has work");
+    Expect((node.state == NodeState::kLost) == node.pools.empty(), "its place in the index is wrong");
+    for (const auto& [id, member] : node.pools) {
+      const NodeOrder::Entry& entry = member.second->by_room;
+      Expect(Matches(member.first->selector, node.facts.spec.labels), "it is in a wrong pool");
+      if (node.unindexed) continue;
+      Expect(entry.linked() == (node.state == NodeState::kReady) &&
+                 (!entry.linked() || entry.key() == PackingKeyOf(node)),
+             "the index has the wrong room for it");
+    }
+  }
+
+  void CheckApp(const App& app) {
+    subject_ = absl::StrCat("app ", Number(app.id()));
+    int64_t listed_running = 0;
+    for (const Allocation* at = app.oldest; at != nullptr; at = at->newer, ++remembered_) {
+      Expect(state_.allocations.Find(at->facts.id) == at, "an allocation is not found by its id");
+      if (at->facts.state != AllocationState::kEnded) ++listed_running;
+    }
+    Sums sums;
+    if (!app.retired()) {
+      for (const auto& request : app.requests) CheckRequest(*request, sums);
+    }
+    ExpectEqual(app.totals, sums);
+    Expect(listed_running == sums.running, "it and the nodes list different allocations");
+    Expect(app.retired() == (!app.live() && sums.running == 0), "it retired at the wrong time");
+    for (const auto& [shape, ask] : app.asks) CheckAsk(ask);
+  }
+
+  void CheckRequest(const Request& request, Sums& app_sums) {
+    const int64_t running = running_[&request];
+    const int64_t pending = PendingOf(request, running);
+    Expect(request.running == running && request.pending == pending, "a request's counts are wrong");
+    const bool listed = std::ranges::binary_search(request.ask->waiting, request.ordinal,
+                                                   std::greater(), &Request::ordinal);
+    Expect(listed == (pending > 0), "a request's place in line is wrong");
+    const Shape& shape = *request.shape;
+    const ShapeGroup& group = *request.ask->group;
+    app_sums.Add(shape.amounts, running, pending);
+    for (const Queue* queue = request.app->queue; queue != nullptr; queue = queue->parent) {
+      queue_sums_[queue].Add(shape.amounts, running, pending);
+    }
+    group_pending_[&group] += pending;
+    part_demand_[group.part].AddTimes(shape.amounts, shape.kinds, running + (group.viable ? pending : 0));
+  }
+
+  void CheckAsk(const Ask& ask) {
+    const bool in_line = ask.heap_place != kNotInHeap;
+    Expect(in_line != ask.waiting.empty(), "its place in line is wrong");
+    if (!in_line || ask.waiting.empty() || !KeysAreCurrent()) return;
+    OrderKey key = AppKey(*ask.app, state_.tree);
+    key.request = ask.waiting.back()->ordinal;
+    Expect(ask.group->waiting.slots()[ask.heap_place].key == key, "its order key is stale");
+  }
+
+  void CheckPool(const NodePool& pool) {
+    subject_ = "the node index";
+    Expect(pool.by_room.IsSound() && pool.by_capacity.IsSound(), "an order is broken");
+    for (const auto& [id, shape] : pool.shapes) {
+      ++shapes_;
+      Expect(!shape->groups.empty(), "it keeps a shape that nobody asks for");
+      Expect(state_.cluster_changed || shape->possible == NodeIndex::CouldEverHold(*shape),
+             "it is wrong on whether a shape could ever fit");
+    }
+    for (const auto& [id, shape] : pool.shapes) {
+      for (const auto& [leaf, group] : shape->groups) CheckGroup(*group);
+    }
+  }
+
+  void CheckGroup(const ShapeGroup& group) {
+    subject_ = "queue " + group.part->queue->path;
+    Expect(group.pending == group_pending_[&group], "a shape's pending count is wrong");
+    Expect(group.viable == IsViable(*group.part->queue, *group.shape), "a shape's viability is wrong");
+    Expect(group.waiting.IsSound() && group.entry.linked() == Waits(group), "its apps are out of order");
+    if (!group.entry.linked() || group.waiting.empty()) return;
+    Expect(group.entry.key() == group.waiting.top().key && group.entry.summary() == SummaryOf(group),
+           "a shape's entry is stale");
+  }
+
+  void CheckQueue(const Queue& queue) {
+    subject_ = "queue " + queue.path;
+    ExpectEqual(queue.totals, queue_sums_[&queue]);
+    for (const auto& part : queue.parts) {
+      Expect(part->children.IsSound() && part->groups.IsSound(), "an order is broken");
+      if (queue.is_leaf()) ExpectEqual("runnable demand", part->runnable_demand, part_demand_[part.get()]);
+      if (queue.parent != nullptr) CheckEntry(*part);
+    }
+  }
+
+  void CheckEntry(const Part& part) {
+    const WaitingSummary* const below = WaitingBelow(part);
+    Expect(part.entry.linked() == (below != nullptr), "its place in its parent's order is wrong");
+    if (!part.entry.linked() || below == nullptr) return;
+    WaitingSummary summary = *below;
+    summary.untried |= part.queue->reopened;
+    Expect(part.entry.summary() == summary, "its summary of waiting work is stale");
+    if (!KeysAreCurrent()) return;
+    OrderKey key = QueueKey(*part.queue, part.kinds, WeightedMeasure(*part.queue, state_.tree));
+    Expect(part.own_ratio == key.ratio, "its usage / fair share is stale");
+    key.ratio = std::min(key.ratio, LowestChildRatio(part));
+    Expect(part.entry.key() == key, "its order key is stale");
+  }
+
+  const State& state_;
+  std::string subject_;
+  std::vector<std::string> problems_;
+  absl::flat_hash_map<const Request*, int64_t> running_;
+  absl::flat_hash_map<const Queue*, Sums> queue_sums_;
+  absl::flat_hash_map<const ShapeGroup*, int64_t> group_pending_;
+  absl::flat_hash_map<const Part*, Quantities> part_demand_;
+  size_t remembered_ = 0;
+  size_t shapes_ = 0;
+};
+
+}  // namespace
+
+std::vector<std::string> Audit(const State& state) { return Auditor(state).Run(); }
+
+}  // namespace fairshare

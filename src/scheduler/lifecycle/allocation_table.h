@@ -1,0 +1,60 @@
+// Owns the allocations, running and recently ended, and finds them by id.
+// Neighbouring ids share a page, so the hash table is small and never pauses long to grow.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "scheduler/model/app.h"
+
+namespace fairshare {
+
+class AllocationTable {
+ public:
+  AllocationId NextId() { return last_id_ = AllocationId{Number(last_id_) + 1}; }
+  void SkipThrough(AllocationId id) { last_id_ = std::max(last_id_, id); }
+  AllocationId last_id() const { return last_id_; }
+  size_t size() const { return storage_.size() - spare_.size(); }
+
+  Allocation& Add(const AllocationFacts& facts) {
+    if (spare_.empty()) spare_.push_back(&storage_.emplace_back());
+    Allocation& allocation = *spare_.back();
+    spare_.pop_back();
+    allocation = {.facts = facts};
+    std::unique_ptr<Page>& page = pages_[Number(facts.id) / kPageSize];
+    if (page == nullptr) page = std::make_unique<Page>();
+    page->slots[Number(facts.id) % kPageSize] = &allocation;
+    ++page->used;
+    return allocation;
+  }
+
+  Allocation* Find(AllocationId id) const {
+    const auto page = pages_.find(Number(id) / kPageSize);
+    return page == pages_.end() ? nullptr : page->second->slots[Number(id) % kPageSize];
+  }
+
+  void Erase(Allocation& allocation) {
+    const auto page = pages_.find(Number(allocation.facts.id) / kPageSize);
+    page->second->slots[Number(allocation.facts.id) % kPageSize] = nullptr;
+    if (--page->second->used == 0) pages_.erase(page);
+    spare_.push_back(&allocation);
+  }
+
+ private:
+  static constexpr uint64_t kPageSize = 32;
+  struct Page {
+    size_t used = 0;
+    std::array<Allocation*, kPageSize> slots{};
+  };
+
+  absl::flat_hash_map<uint64_t, std::unique_ptr<Page>> pages_;
+  std::deque<Allocation> storage_;
+  std::vector<Allocation*> spare_;
+  AllocationId last_id_{};
+};
+
+}  // namespace fairshare

@@ -1,0 +1,31 @@
+// The life of an allocation and the ending of an app: every path that grants or ends comes here.
+#pragma once
+
+#include "scheduler/state.h"
+
+namespace fairshare {
+
+// How many allocations of the request are pending while `running` of them run.
+int64_t PendingOf(const Request& request, int64_t running);
+
+// Tells the Ledger of `running` more allocations, and of what that leaves pending.
+void Recount(State& state, Request& request, int64_t running);
+
+void Grant(State& state, Request& request, Node& node);
+
+// Enters an allocation into its app's list and, unless it has ended, onto its node.
+void Link(State& state, Allocation& allocation, Request& request, Node& node);
+
+// Frees the room. The caller then calls ReviewApp.
+void End(State& state, Allocation& allocation, EndReason reason, int32_t exit_code = 0);
+
+// Ends a running allocation from this side. One with a command is charged until its node confirms.
+void Stop(State& state, Allocation& allocation, EndReason reason);
+
+// Drops what the app wants, stops what it holds, and erases its commands' environments.
+void EndApp(State& state, App& app, AppOutcome outcome, EndReason reason);
+
+// Ends an app that is not open once it has nothing left, and retires an ended one that holds nothing.
+void ReviewApp(State& state, App& app);
+
+}  // namespace fairshare

@@ -1,0 +1,234 @@
+#include "scheduler/lifecycle/app_commands.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/container/flat_hash_set.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "scheduler/lifecycle/allocations.h"
+#include "scheduler/lifecycle/checks.h"
+#include "scheduler/tree/routing.h"
+
+namespace fairshare {
+namespace {
+
+Request* FindRequest(const App* app, const std::string& name) {
+  if (app == nullptr) return nullptr;
+  const auto found = app->requests_by_name.find(name);
+  return found == app->requests_by_name.end() ? nullptr : found->second;
+}
+
+// Whatever a restatement gives besides the number must be what the request already has.
+absl::StatusOr<RequestSpec> CheckedRestatement(RequestSpec given, const RequestSpec& known,
+                                               const KindTable& kinds) {
+  if (given.resources.empty()) given.resources = known.resources;
+  if (given.selector.empty()) given.selector = known.selector;
+  if (given.command == nullptr) given.command = known.command;
+  ASSIGN_OR_RETURN(given, CheckedRequest(std::move(given), kinds));
+  const bool same_command = given.command == known.command ||
+                            (known.command != nullptr && *given.command == *known.command);
+  if (given.mode != known.mode) return Invalid("it cannot change between count and keep");
+  if (given.resources != known.resources || given.selector != known.selector || !same_command) {
+    return Invalid("only its number can change; use a new name for other resources, another ",
+                   "selector or another command");
+  }
+  return given;
+}
+
+// Puts each request into its checked form. `app` is null for a new app.
+absl::Status CheckRequests(const State& state, const App* app, std::vector<RequestSpec>& requests) {
+  size_t total = app == nullptr ? 0 : app->requests.size();
+  absl::flat_hash_set<std::string> names;
+  std::set<KindSet> new_kind_sets;
+  WideTotal demand(state.tree.root().totals.demand());
+  for (RequestSpec& request : requests) {
+    const Request* const known = FindRequest(app, request.name);
+    if (known == nullptr && ++total > limits::kRequestsPerApp) return TooManyRequests();
+    if (!names.insert(request.name).second) {
+      return Invalid("request ", Quoted(request.name), " is given twice");
+    }
+    absl::StatusOr<RequestSpec> checked = known == nullptr
+                                              ? CheckedRequest(request, state.kinds)
+                                              : CheckedRestatement(request, known->spec, state.kinds);
+    if (!checked.ok()) return Within("request " + Quoted(request.name), checked.status());
+    request = *std::move(checked);
+    const Quantities amounts = state.kinds.ToQuantities(request.resources).value();
+    demand.Add(amounts, std::max<int64_t>(0, request.number - (known == nullptr ? 0 : known->spec.number)));
+    if (!state.ledger.kind_sets().contains(amounts.Kinds())) new_kind_sets.insert(amounts.Kinds());
+  }
+  if (state.ledger.kind_sets().size() + new_kind_sets.size() > limits::kKindSets) {
+    return Exhausted("live requests would pass the limit of ", limits::kKindSets,
+                     " different combinations of resource kinds");
+  }
+  return demand.Check("the total demand", state.kinds);
+}
+
+absl::Status CheckReleases(const State& state, const App& app, const std::vector<AllocationId>& ids) {
+  for (const AllocationId id : ids) {
+    const Allocation* const allocation = state.allocations.Find(id);
+    // One that has been forgotten ended long ago, and releasing it again must still succeed.
+    const bool was_granted = id != AllocationId{} && id <= state.allocations.last_id();
+    if (allocation == nullptr ? !was_granted : allocation->facts.app != app.id()) {
+      return NotFound("app ", Number(app.id()), " has no allocation ", Number(id));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckEpoch(const App& app, uint64_t epoch) {
+  if (epoch == app.facts.epoch) return absl::OkStatus();
+  if (!app.open()) return Invalid("app ", Number(app.id()), " is not open, so it has no epoch");
+  return WrongState("app ", Number(app.id()), " is at epoch ", app.facts.epoch, ", not ", epoch,
+                    epoch == 0 ? "; pass the epoch from submit or attach"
+                               : "; only the client that attached last may drive it");
+}
+
+absl::Status HasEnded(const App& app) {
+  return WrongState("app ", Number(app.id()), " has ended",
+                    app.facts.outcome == AppOutcome::kLeaseExpired ? ": its lease ran out" : "");
+}
+
+absl::StatusOr<App*> RequireOpen(const State& state, AppId id) {
+  ASSIGN_OR_RETURN(App* const app, state.apps.Require(id));
+  if (!app->open()) return WrongState("app ", Number(id), " is not open");
+  return app;
+}
+
+// True of the retry of an update that ended its app.
+bool ChangesNothing(const App& app, const AppUpdate& update) {
+  return !app.open() && std::ranges::all_of(update.requests, [&](const RequestSpec& request) {
+    const Request* const known = FindRequest(&app, request.name);
+    return known != nullptr && known->spec.number == request.number;
+  });
+}
+
+bool IsSameSubmission(const State& state, const App& app, const AppSpec& spec) {
+  const auto is_known = [&](const RequestSpec& request) {
+    const Request* const known = FindRequest(&app, request.name);
+    const absl::StatusOr<RequestSpec> checked = CheckedRequest(request, state.kinds);
+    return known != nullptr && checked.ok() && checked->resources == known->spec.resources;
+  };
+  return app.facts.settings.name == spec.settings.name && std::ranges::all_of(spec.requests, is_known);
+}
+
+void RenewLease(const State& state, App& app) {
+  if (app.facts.settings.lease) app.lease_ends = state.now + *app.facts.settings.lease;
+}
+
+}  // namespace
+
+Request& AddRequest(State& state, App& app, RequestSpec spec) {
+  Request& request = *app.requests.emplace_back(std::make_unique<Request>());
+  request.app = &app;
+  request.ordinal = static_cast<uint32_t>(app.requests.size() - 1);
+  request.spec = std::move(spec);
+  app.requests_by_name[request.spec.name] = &request;
+  const Quantities amounts = state.kinds.ToQuantities(request.spec.resources).value();
+  state.ledger.Attach(request, state.shapes.Intern(amounts, request.spec.selector));
+  state.shares.Earn(ShareKeeper::kPerRequest);
+  return request;
+}
+
+absl::StatusOr<const App*> SubmitApp(State& state, AppSpec spec) {
+  RETURN_IF_ERROR(CheckAppSettings(spec.settings));
+  if (const App* const earlier = state.apps.FindRetry(spec.settings.user, spec.settings.retry_key)) {
+    if (IsSameSubmission(state, *earlier, spec)) return earlier;
+    return absl::AlreadyExistsError(absl::StrCat("the retry key ", Quoted(spec.settings.retry_key),
+                                                 " belongs to a different app, ", Number(earlier->id())));
+  }
+  if (state.apps.live() >= limits::kLiveApps) {
+    return Exhausted("there are already ", limits::kLiveApps, " live apps, which is the limit");
+  }
+  ASSIGN_OR_RETURN(Queue* const leaf, Route(state.tree, spec));
+  RETURN_IF_ERROR(CheckRequests(state, nullptr, spec.requests));
+  const bool open = spec.settings.lease.has_value();
+  if (!open && std::ranges::none_of(spec.requests, &RequestSpec::number)) {
+    return Invalid("the app asks for nothing: give a request with a count or keep above 0");
+  }
+
+  App& app = state.apps.Add({.id = state.apps.NextId(),
+                             .settings = std::move(spec.settings),
+                             .queue = leaf->path,
+                             .epoch = open ? 1U : 0U,
+                             .submitted = state.now});
+  app.queue = leaf;
+  for (RequestSpec& request : spec.requests) Recount(state, AddRequest(state, app, std::move(request)), 0);
+  StartLease(state, app);
+  state.changes.NoteFacts(app);
+  return &app;
+}
+
+absl::StatusOr<const App*> UpdateApp(State& state, AppUpdate update) {
+  ASSIGN_OR_RETURN(App* const app, state.apps.Require(update.app));
+  RETURN_IF_ERROR(CheckEpoch(*app, update.epoch));
+  RETURN_IF_ERROR(CheckReleases(state, *app, update.releases));
+  if (!app->live()) {
+    if (ChangesNothing(*app, update)) return app;
+    return HasEnded(*app);
+  }
+  RETURN_IF_ERROR(CheckRequests(state, app, update.requests));
+
+  for (RequestSpec& spec : update.requests) {
+    Request* request = FindRequest(app, spec.name);
+    if (request == nullptr) {
+      request = &AddRequest(state, *app, std::move(spec));
+    } else if (std::exchange(request->spec.number, spec.number) == spec.number) {
+      continue;
+    }
+    Recount(state, *request, 0);
+    state.changes.NoteProgress(*request);
+  }
+  for (const AllocationId id : update.releases) {
+    if (Allocation* const allocation = state.allocations.Find(id)) {
+      Stop(state, *allocation, EndReason::kReleased);
+    }
+  }
+  RenewLease(state, *app);
+  ReviewApp(state, *app);
+  return app;
+}
+
+absl::StatusOr<const App*> AttachApp(State& state, AppId id, const std::string& retry_key) {
+  ASSIGN_OR_RETURN(App* const app, RequireOpen(state, id));
+  if (!app->live()) return HasEnded(*app);
+  if (!retry_key.empty()) RETURN_IF_ERROR(CheckName("the retry key", retry_key));
+  if (retry_key.empty() || retry_key != app->facts.attach_key) {
+    ++app->facts.epoch;
+    app->facts.attach_key = retry_key;
+    state.changes.NoteFacts(*app);
+  }
+  RenewLease(state, *app);
+  return app;
+}
+
+absl::StatusOr<const App*> CloseApp(State& state, AppId id, uint64_t epoch) {
+  ASSIGN_OR_RETURN(App* const app, RequireOpen(state, id));
+  RETURN_IF_ERROR(CheckEpoch(*app, epoch));
+  if (app->live()) EndApp(state, *app, AppOutcome::kFinished, EndReason::kAppClosed);
+  return app;
+}
+
+absl::StatusOr<const App*> CancelApp(State& state, AppId id) {
+  ASSIGN_OR_RETURN(App* const app, state.apps.Require(id));
+  if (app->live()) EndApp(state, *app, AppOutcome::kCancelled, EndReason::kCancelled);
+  return app;
+}
+
+void StartLease(State& state, App& app) {
+  if (!app.open()) return;
+  RenewLease(state, app);
+  state.timers.Set({app.lease_ends, TimerKind::kLease, Number(app.id())});
+}
+
+void OnLeaseTimer(State& state, AppId id) {
+  App* const app = state.apps.Find(id);
+  if (app == nullptr || !app->live()) return;
+  if (app->lease_ends > state.now) {
+    state.timers.Set({app->lease_ends, TimerKind::kLease, Number(id)});
+  } else {
+    EndApp(state, *app, AppOutcome::kLeaseExpired, EndReason::kLeaseExpired);
+  }
+}
+
+}  // namespace fairshare

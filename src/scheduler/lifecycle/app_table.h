@@ -1,0 +1,47 @@
+// Owns the apps, live and recently ended, and finds them by id, name or retry key.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <tuple>
+#include <utility>
+
+#include "absl/container/btree_map.h"
+#include "absl/status/statusor.h"
+#include "scheduler/model/app.h"
+
+namespace fairshare {
+
+class AppTable {
+ public:
+  // B-trees grow a node at a time, so no insertion pauses to rehash a million entries.
+  using ById = absl::btree_map<AppId, std::unique_ptr<App>>;
+
+  AppId NextId() { return last_id_ = AppId{Number(last_id_) + 1}; }
+  App& Add(AppFacts facts);
+  void End(App& app, AppOutcome outcome, absl::Time now);
+  void Erase(App& app);
+
+  const ById& by_id() const { return by_id_; }
+  size_t live() const { return live_; }
+
+  App* Find(AppId id) const;
+  absl::StatusOr<App*> Require(AppId id) const;
+  // The user's live app of that name, else anyone's, else the newest. Several live ones are an
+  // error that lists them.
+  absl::StatusOr<App*> RequireNamed(const std::string& name, const std::string& user) const;
+  App* FindRetry(const std::string& user, const std::string& retry_key) const;
+
+ private:
+  // Name, whether it is live, and id. The views point into the apps.
+  using NameKey = std::tuple<absl::string_view, bool, AppId>;
+  static NameKey NameKeyOf(const App& app) { return {app.facts.settings.name, app.live(), app.id()}; }
+
+  ById by_id_;
+  absl::btree_map<NameKey, App*> by_name_;
+  absl::btree_map<std::pair<absl::string_view, absl::string_view>, App*> by_retry_key_;
+  AppId last_id_{};
+  size_t live_ = 0;
+};
+
+}  // namespace fairshare

@@ -1,0 +1,150 @@
+#include "scheduler/lifecycle/checks.h"
+
+#include <algorithm>
+
+#include "base/limits.h"
+#include "base/status.h"
+#include "base/text.h"
+
+namespace fairshare {
+namespace {
+
+absl::Status CheckOptionalName(absl::string_view what, absl::string_view name) {
+  return name.empty() ? absl::OkStatus() : CheckName(what, name);
+}
+
+absl::Status CheckAndSort(Selector& selector) {
+  if (selector.size() > limits::kLabels) {
+    return Invalid("the selector has more than the limit of ", limits::kLabels, " keys");
+  }
+  for (auto& [key, values] : selector) {
+    RETURN_IF_ERROR(CheckName("a selector key", key));
+    if (values.empty()) return Invalid("the selector gives no value for ", Quoted(key));
+    if (values.size() > limits::kSelectorValues) {
+      return Invalid("the selector has more than the limit of ", limits::kSelectorValues,
+                     " values for ", Quoted(key));
+    }
+    for (const std::string& value : values) {
+      RETURN_IF_ERROR(CheckOptionalName("a selector value", value));
+    }
+    std::ranges::sort(values);
+    values.erase(std::ranges::unique(values).begin(), values.end());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckNumber(const RequestSpec& request) {
+  const char* const field = request.mode == RequestMode::kKeep ? "keep" : "count";
+  if (request.number < 0) return Invalid(field, " is negative: ", request.number);
+  if (request.number > limits::kAllocationsPerRequest) {
+    return Invalid(field, " is ", request.number, ", above the limit of ",
+                   limits::kAllocationsPerRequest, " allocations a request");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckCommand(const Command& command) {
+  if (command.arguments.empty() || command.arguments.front().empty()) {
+    return Invalid("the command names no program");
+  }
+  size_t bytes = 0;
+  bool has_nul = false;
+  const auto take = [&](const std::string& text) {
+    bytes += text.size() + 1;
+    has_nul |= text.find('\0') != std::string::npos;
+  };
+  take(command.directory);
+  std::ranges::for_each(command.arguments, take);
+  for (const auto& [name, value] : command.environment) {
+    if (name.empty() || name.find('=') != std::string::npos) {
+      return Invalid("the command's environment has a name that is empty or contains \"=\"");
+    }
+    take(name);
+    take(value);
+  }
+  if (has_nul) return Invalid("the command contains a NUL byte");
+  if (bytes > limits::kCommandBytes) {
+    return Invalid("the command and its environment are above the limit of ", limits::kCommandBytes, " bytes");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CheckWeight(double weight) {
+  if (weight == 0 || (weight >= limits::kLeastWeight && weight <= limits::kGreatestWeight)) {
+    return absl::OkStatus();
+  }
+  return Invalid("the weight is ", weight, ", but must be 0 or from ", limits::kLeastWeight, " to ",
+                 static_cast<int64_t>(limits::kGreatestWeight));
+}
+
+absl::Status CheckLabels(const Labels& labels) {
+  if (labels.size() > limits::kLabels) {
+    return Invalid("there are more than the limit of ", limits::kLabels, " labels");
+  }
+  for (const auto& [key, value] : labels) {
+    RETURN_IF_ERROR(CheckName("a label key", key));
+    RETURN_IF_ERROR(CheckOptionalName("a label value", value));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckAppSettings(const AppSettings& settings) {
+  RETURN_IF_ERROR(CheckName("the app name", settings.name));
+  RETURN_IF_ERROR(CheckName("the user name", settings.user));
+  RETURN_IF_ERROR(CheckOptionalName("the retry key", settings.retry_key));
+  RETURN_IF_ERROR(CheckLabels(settings.labels));
+  RETURN_IF_ERROR(CheckWeight(settings.weight));
+  if (settings.priority < -limits::kPriority || settings.priority > limits::kPriority) {
+    return Invalid("the priority ", settings.priority, " is beyond the limit of ", limits::kPriority, " either way");
+  }
+  if (settings.lease && *settings.lease <= absl::ZeroDuration()) {
+    return Invalid("the lease of an open app must be longer than 0");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TooManyRequests() {
+  return Invalid("the app would pass the limit of ", limits::kRequestsPerApp, " requests");
+}
+
+std::string DefaultRequestName(size_t position) { return absl::StrCat("r", position + 1); }
+
+absl::StatusOr<RequestSpec> CheckedRequest(RequestSpec request, const KindTable& kinds) {
+  RETURN_IF_ERROR(CheckName("the request name", request.name));
+  RETURN_IF_ERROR(CheckNumber(request));
+  ASSIGN_OR_RETURN(const Quantities amounts, kinds.ToQuantities(request.resources));
+  request.resources = kinds.ToNamed(amounts);
+  if (request.resources.empty()) return Invalid("it asks for no resources; give, say, cpu 1");
+  RETURN_IF_ERROR(CheckAndSort(request.selector));
+  if (request.command != nullptr) RETURN_IF_ERROR(CheckCommand(*request.command));
+  return request;
+}
+
+absl::StatusOr<Quantities> CheckedCapacity(const NodeSpec& node, KindTable& kinds) {
+  RETURN_IF_ERROR(CheckName("the node name", node.name));
+  RETURN_IF_ERROR(CheckOptionalName("the address", node.address));
+  RETURN_IF_ERROR(CheckOptionalName("the boot id", node.boot_id));
+  RETURN_IF_ERROR(CheckLabels(node.labels));
+  RETURN_IF_ERROR(kinds.Learn(node.capacity));
+  ASSIGN_OR_RETURN(const Quantities capacity, kinds.ToQuantities(node.capacity));
+  if (capacity.Kinds().empty()) return Invalid("it offers no resources");
+  return capacity;
+}
+
+void WideTotal::Add(const Quantities& amounts, int64_t times) {
+  for (const Kind kind : amounts.Kinds()) lanes_[kind] += __int128_t{amounts[kind]} * times;
+}
+
+absl::Status WideTotal::Check(absl::string_view what, const KindTable& kinds) const {
+  for (Kind kind = 0; kind < kinds.size(); ++kind) {
+    if (lanes_[kind] >= limits::kTotalUnits) {
+      return Invalid(what, " of ", kinds.name(kind), " would pass the limit of 2^62 ",
+                     kinds.unit(kind) == Unit::kBytes ? "bytes" : "thousandths");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace fairshare

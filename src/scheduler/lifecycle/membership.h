@@ -1,0 +1,25 @@
+// Nodes entering and leaving the cluster, by their own word or by falling silent.
+#pragma once
+
+#include "scheduler/state.h"
+
+namespace fairshare {
+
+// Puts a lost or new node into the cluster, at the size and with the labels that its facts give.
+void Admit(State& state, Node& node);
+// Takes it out again. Its allocations stay, so that it can be admitted at another size.
+void Withdraw(State& state, Node& node);
+
+// Makes all that runs there pending again.
+void LoseWork(State& state, Node& node, EndReason reason);
+void LoseNode(State& state, Node& node);
+
+// The node has been heard from, and the core knows what it runs.
+void MarkReady(State& state, Node& node);
+void WatchForSilence(State& state, Node& node);
+void OnSilenceTimer(State& state, NodeId id);
+
+// Brings the tree and the shapes up to date with any number of admissions and withdrawals.
+void ReviewCluster(State& state);
+
+}  // namespace fairshare

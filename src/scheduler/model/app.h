@@ -1,0 +1,137 @@
+// Apps, their requests and their allocations. A `...Facts` struct is the part that is stored;
+// everything else can be rebuilt from it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/time/time.h"
+#include "scheduler/model/event_log.h"
+#include "scheduler/model/queue.h"
+#include "scheduler/model/specs.h"
+#include "scheduler/model/totals.h"
+
+namespace fairshare {
+
+struct Node;
+
+enum class AllocationState : uint8_t {
+  kRunning,
+  kStopping,  // Its node has been told to stop it. It is charged until the node confirms.
+  kEnded,
+};
+
+enum class EndReason : uint8_t {
+  kNone,
+  kCompleted,
+  kFailed,
+  kReleased,
+  kCancelled,
+  kAppClosed,
+  kLeaseExpired,
+  kNodeLost,
+  kNodeRebooted,
+  kMissingFromNode,
+};
+
+// Such an attempt did not get its chance, so it is pending again.
+constexpr bool IsLoss(EndReason reason) {
+  return reason == EndReason::kNodeLost || reason == EndReason::kNodeRebooted ||
+         reason == EndReason::kMissingFromNode;
+}
+
+struct AllocationFacts {
+  AllocationId id{};
+  AppId app{};
+  NodeId node{};
+  uint32_t request = 0;  // Its ordinal.
+  uint32_t attempt = 1;
+  int64_t index = 0;
+  AllocationState state = AllocationState::kRunning;
+  EndReason reason = EndReason::kNone;  // Known from kStopping on.
+  int32_t exit_code = 0;
+  absl::Time granted;
+  absl::Time ended;
+  // Positions in the app's event log, or 0.
+  uint64_t grant_event = 0;
+  uint64_t notice_event = 0;
+  uint64_t end_event = 0;
+};
+
+struct Allocation {
+  AllocationFacts facts;
+  Request* request = nullptr;
+  Node* node = nullptr;
+  size_t node_place = 0;  // In Node::allocations, until it ends.
+  // All that the app still remembers, by id.
+  Allocation* older = nullptr;
+  Allocation* newer = nullptr;
+};
+
+struct RequestProgress {
+  int64_t next_index = 0;
+  int64_t finished = 0;
+  int64_t failed = 0;
+};
+
+struct Request {
+  App* app = nullptr;
+  Ask* ask = nullptr;      // Null once the app has retired,
+  Shape* shape = nullptr;  // as is this.
+  uint32_t ordinal = 0;
+  bool progressed = false;  // Listed in Changes.
+  // Written by the Ledger.
+  int64_t running = 0;
+  int64_t pending = 0;
+  RequestProgress progress;
+  // Index to its next attempt, for those that were lost. They are granted before new ones.
+  std::map<int64_t, uint32_t> reruns;
+  RequestSpec spec;
+};
+
+enum class AppOutcome : uint8_t { kLive, kFinished, kFailed, kCancelled, kLeaseExpired };
+
+struct AppFacts {
+  AppId id{};
+  AppOutcome outcome = AppOutcome::kLive;
+  AppSettings settings;
+  std::string queue;  // The path.
+  uint64_t epoch = 0;
+  std::string attach_key;
+  absl::Time submitted;
+  std::optional<absl::Time> started;
+  std::optional<absl::Time> ended;
+};
+
+struct App {
+  AppId id() const { return facts.id; }
+  bool live() const { return facts.outcome == AppOutcome::kLive; }
+  bool open() const { return facts.settings.lease.has_value(); }
+  // It has ended and holds nothing, so it has left its queue.
+  bool retired() const { return queue == nullptr; }
+
+  Queue* queue = nullptr;
+  bool changed = false;     // Listed in Changes::apps.
+  bool has_news = false;    // Listed in Changes::apps_with_news.
+  std::vector<Ask*> waiting_asks;  // It has capacity for all `asks`.
+  EventLog<Allocation> events;
+  Allocation* oldest = nullptr;
+  Allocation* newest = nullptr;
+  Totals totals;
+  // Sums over its requests.
+  int64_t finished = 0;
+  int64_t failed = 0;
+  AppFacts facts;
+
+  absl::Time lease_ends;
+  std::vector<std::unique_ptr<Request>> requests;  // By ordinal.
+  absl::flat_hash_map<std::string, Request*> requests_by_name;
+  std::map<uint64_t, Ask> asks;  // By the id of the shape.
+};
+
+}  // namespace fairshare

@@ -1,0 +1,104 @@
+// A machine, and its place in the index of nodes with room.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/time/time.h"
+#include "resources/resources.h"
+#include "scheduler/model/specs.h"
+#include "scheduler/order/sketch.h"
+#include "scheduler/order/summary_tree.h"
+
+namespace fairshare {
+
+struct Allocation;
+struct Node;
+struct Shape;
+
+// Lower is filled first. NodeIndex says what the numbers are.
+using PackingKey = std::array<int64_t, 5>;
+
+struct RoomSummary {
+  Sketch largest;  // In each kind, the most that any one node has.
+
+  void Absorb(const RoomSummary& other) { largest.RaiseTo(other.largest); }
+  bool operator==(const RoomSummary&) const = default;
+};
+
+using NodeOrder = SummaryTree<Node, PackingKey, RoomSummary, std::less<>>;
+
+struct PoolMembership {
+  explicit PoolMembership(Node* node) : by_room(node), by_capacity(node) {}
+
+  NodeOrder::Entry by_room;
+  NodeOrder::Entry by_capacity;
+};
+
+// The nodes that one selector matches, lost ones aside.
+struct NodePool {
+  uint64_t id = 0;
+  // One of 64, so summaries can say cheaply that none of their selectors matches a node.
+  uint64_t bit = 0;
+  Selector selector;
+  NodeOrder by_room;  // Only those that take work.
+  NodeOrder by_capacity;
+  std::map<uint64_t, Shape*> shapes;  // By id. The pool goes with its last shape.
+  bool grew = false;
+  bool shrank = false;
+};
+
+enum class NodeState : uint8_t {
+  kReady,
+  kUnreachable,  // Silent for a short while: it gets no new work, and keeps what it has.
+  kLost,         // Its work has been made pending again, and it is not part of the cluster.
+};
+
+struct NodeFacts {
+  NodeId id{};
+  NodeSpec spec;
+  bool lost = false;
+};
+
+struct Node {
+  NodeId id() const { return facts.id; }
+
+  NodeState state = NodeState::kReady;
+  bool freed = false;         // Listed in the Placer's nodes to fill.
+  bool unindexed = false;     // Its room changed since the NodeIndex last looked.
+  bool has_news = false;      // Listed in Changes::nodes_with_orders.
+  bool changed = false;       // Listed in Changes::nodes.
+  bool must_register = false;  // The core cannot be sure what it runs.
+  bool watched = false;        // It has a liveness timer.
+  KindSet kinds;
+  uint64_t pool_bits = 0;
+  uint64_t sequence = 0;  // Of its last heartbeat.
+  absl::Time last_heard;
+  std::vector<Allocation*> allocations;  // Those that have not ended.
+  // Ended or not. A lost node is remembered while they are.
+  int64_t remembered_allocations = 0;
+
+  std::vector<AllocationId> unconfirmed_starts;  // Ascending.
+  AllocationId confirmed_through{};              // Its order cursor.
+  AllocationId told_through{};                   // The last start order sent.
+  AllocationId ever_told_through{};              // The same, but a repeat does not wind it back.
+  std::vector<AllocationId> untold_stops;
+  std::vector<AllocationId> told_stops;  // Since its last heartbeat.
+  int64_t stopping = 0;                  // Allocations in state kStopping.
+  // Capacity minus allocations and leftovers. Negative if the node shrank under its work.
+  Quantities free;
+  // What it runs that no app holds any more. The room is kept until it has been stopped.
+  std::map<AllocationId, Quantities> leftovers;
+
+  // By the pool's id.
+  std::map<uint64_t, std::pair<NodePool*, std::unique_ptr<PoolMembership>>> pools;
+  Resources capacity;
+  NodeFacts facts;
+};
+
+}  // namespace fairshare

@@ -1,0 +1,132 @@
+// A queue, and the index of the work that waits below it.
+//
+// For each set of kinds that is asked for below it a queue has a Part, and each Part keeps its
+// waiting children in order:
+//
+//   root  Part{cpu}                       Part{cpu,gpu}
+//   lab     Part{cpu}                       Part{cpu,gpu}
+//   lab.x     Part{cpu}                       Part{cpu,gpu}
+//               ShapeGroup(1 cpu)               ShapeGroup(4 cpu, 1 gpu)
+//                 Ask(app 7), Ask(app 9)          Ask(app 7)
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "resources/quantities.h"
+#include "scheduler/model/shape.h"
+#include "scheduler/model/specs.h"
+#include "scheduler/model/totals.h"
+#include "scheduler/order/comparator.h"
+#include "scheduler/order/key_heap.h"
+#include "scheduler/order/sketch.h"
+#include "scheduler/order/summary_tree.h"
+
+namespace fairshare {
+
+struct App;
+struct Part;
+struct Queue;
+struct Request;
+
+// Enough about some waiting work to rule all of it out at once.
+struct WaitingSummary {
+  Sketch smallest;     // In each kind, the least that any of it needs.
+  uint64_t pools = 0;  // The NodePool::bit of each of its selectors.
+  bool untried = false;
+
+  void Absorb(const WaitingSummary& other) {
+    smallest.LowerTo(other.smallest);
+    pools |= other.pools;
+    untried |= other.untried;
+  }
+  bool operator==(const WaitingSummary&) const = default;
+};
+
+template <typename Owner>
+using WaitingOrder = SummaryTree<Owner, OrderKey, WaitingSummary, FairShareComparator>;
+
+// One app's requests of one shape.
+struct Ask {
+  App* app = nullptr;
+  ShapeGroup* group = nullptr;
+  size_t heap_place = kNotInHeap;
+  size_t waiting_place = 0;  // In App::waiting_asks, while `waiting` is not empty.
+  size_t requests = 0;
+  // Those with something pending, newest first. It has capacity for all `requests`.
+  absl::InlinedVector<Request*, 1> waiting;
+};
+
+// One leaf's asks of one shape. If the first does not fit, none does.
+struct ShapeGroup {
+  Shape* shape = nullptr;
+  Part* part = nullptr;
+  KeyHeap<Ask> waiting;
+  size_t asks = 0;
+  int64_t pending = 0;
+  // Some node could hold it, within every max on the path. Only then does it wait or earn a share.
+  bool viable = false;
+  // It may fit on any node. Otherwise it can fit only on nodes that have just gained room.
+  bool untried = false;
+  WaitingOrder<ShapeGroup>::Entry entry{this};
+};
+
+// What a leaf's Part was last given as its fair share, and for which demand.
+struct PartShare {
+  Quantities demand;
+  RealQuantities share{};
+  bool satisfied = true;  // The share is all of that demand.
+  bool in_progress = false;
+  int filler_index = -1;
+};
+
+struct Part {
+  Queue* queue = nullptr;
+  Part* parent = nullptr;
+  KindSet kinds;
+  bool searchable = false;  // Scratch space of the search.
+  double own_ratio = 0;     // The queue's usage / fair share in these kinds, while it waits.
+  size_t members = 0;       // Parts or groups below. The part goes with the last.
+
+  WaitingOrder<Part> children;      // In a parent.
+  WaitingOrder<ShapeGroup> groups;  // In a leaf.
+  WaitingOrder<Part>::Entry entry{this};
+
+  // In a leaf: usage plus what is pending in viable groups.
+  Quantities runnable_demand;
+  PartShare last_share;
+};
+
+struct Queue {
+  bool is_leaf() const { return children.empty(); }
+
+  Queue* parent = nullptr;
+  uint64_t age = 0;  // Parents are older than their children.
+  std::vector<Queue*> children;
+  std::vector<std::unique_ptr<Part>> parts;
+
+  // `min` and `max` with percentages worked out. A min names only kinds that the cluster has.
+  KindSet min_kinds;
+  KindSet max_kinds;
+  // Its max has let go, so waiting work below may fit on any node, whatever its groups say.
+  bool reopened = false;
+  uint64_t searched[2] = {};  // Scratch space of the search, by tier.
+
+  QueueSettings settings;
+  Totals totals;
+  // 1 / fair share, or 0 where it has none. Keys multiply by it.
+  RealQuantities inverse_share{};
+  Quantities min;
+  Quantities max;
+  // No allocation asked for below is larger, so a max with this much headroom bars nothing.
+  Quantities largest_request;
+
+  Quantities fair_share;
+  int filler_index = -1;
+  std::string path;
+};
+
+}  // namespace fairshare

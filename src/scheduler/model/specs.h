@@ -1,0 +1,149 @@
+// What callers tell the core, as plain structs that name resource kinds.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "resources/amounts.h"
+
+namespace fairshare {
+
+// Ids count up from 1 and are never used twice.
+enum class AppId : uint64_t {};
+enum class AllocationId : uint64_t {};
+enum class NodeId : uint64_t {};
+
+template <typename Id>
+constexpr uint64_t Number(Id id) {
+  return static_cast<uint64_t>(id);
+}
+
+using Labels = std::map<std::string, std::string>;
+// A node matches if, for every key, its label is one of the values.
+using Selector = std::map<std::string, std::vector<std::string>>;
+
+enum class Policy : uint8_t { kDrf, kFair, kFifo };
+
+// A `min` or a `max`. A kind is in at most one of the two maps.
+struct Bound {
+  NamedAmounts amounts;
+  NamedAmounts percents;  // Of the cluster.
+
+  bool operator==(const Bound&) const = default;
+};
+
+// One queue's settings, with inherited ones filled in.
+struct QueueSettings {
+  std::string name;
+  Policy policy = Policy::kDrf;
+  double weight = 1;
+  Bound min;
+  Bound max;
+
+  bool operator==(const QueueSettings&) const = default;
+};
+
+struct QueueSpec {
+  QueueSettings settings;
+  std::vector<QueueSpec> children;
+
+  bool operator==(const QueueSpec&) const = default;
+};
+
+// A queue file that has been checked.
+struct Config {
+  std::map<std::string, Unit> kinds;  // Beyond the built-in ones.
+  QueueSpec root;
+
+  bool operator==(const Config&) const = default;
+};
+
+// Opaque to the core, which only hands it to the granted node.
+struct Command {
+  std::vector<std::string> arguments;
+  std::map<std::string, std::string> environment;
+  std::string directory;
+
+  bool operator==(const Command&) const = default;
+};
+
+enum class RequestMode : uint8_t {
+  kCount,  // Run this many in all.
+  kKeep,   // Hold this many at a time.
+};
+
+struct RequestSpec {
+  std::string name;
+  RequestMode mode = RequestMode::kCount;
+  int64_t number = 1;
+  NamedAmounts resources;
+  Selector selector;
+  std::shared_ptr<const Command> command;  // Null if the app uses the grants itself.
+};
+
+struct AppSettings {
+  std::string name;
+  std::string user;
+  std::string retry_key;
+  Labels labels;
+  int32_t priority = 0;
+  double weight = 1;
+  std::optional<absl::Duration> lease;  // Makes the app open.
+
+  bool operator==(const AppSettings&) const = default;
+};
+
+struct AppSpec {
+  AppSettings settings;
+  std::string queue;  // Empty for the default.
+  std::vector<RequestSpec> requests;
+};
+
+// Applied all at once, so that nothing is granted between a release and a lowered number.
+struct AppUpdate {
+  AppId app{};
+  uint64_t epoch = 0;
+  std::vector<RequestSpec> requests;  // For a known name only `mode` and `number` are needed.
+  std::vector<AllocationId> releases;
+};
+
+// A node's word that an allocation is no longer running there.
+struct Exit {
+  AllocationId allocation{};
+  int32_t code = 0;
+};
+
+struct ReportedAllocation {
+  AllocationId id{};
+  NamedAmounts resources;
+};
+
+struct NodeSpec {
+  std::string name;
+  std::string address;
+  std::string boot_id;
+  NamedAmounts capacity;
+  Labels labels;
+
+  bool operator==(const NodeSpec&) const = default;
+};
+
+// Joins a node, or brings the core and a known node back into agreement.
+struct Registration {
+  NodeSpec node;
+  AllocationId order_cursor{};  // The node has seen every start order up to this id.
+  std::vector<ReportedAllocation> running;
+  std::vector<Exit> exits;
+};
+
+struct Timeouts {
+  absl::Duration node_unreachable = absl::InfiniteDuration();
+  absl::Duration node_lost = absl::InfiniteDuration();
+};
+
+}  // namespace fairshare

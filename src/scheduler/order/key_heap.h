@@ -1,0 +1,84 @@
+// A min-heap by OrderKey whose items know their place, so that any of them can be moved or removed.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <limits>
+#include <vector>
+
+#include "scheduler/order/comparator.h"
+
+namespace fairshare {
+
+inline constexpr size_t kNotInHeap = std::numeric_limits<size_t>::max();
+
+// Item needs a member `size_t heap_place = kNotInHeap`.
+template <typename Item>
+class KeyHeap {
+ public:
+  struct Slot {
+    OrderKey key;
+    Item* item;
+  };
+
+  bool empty() const { return slots_.empty(); }
+  const Slot& top() const { return slots_.front(); }
+  const std::vector<Slot>& slots() const { return slots_; }
+
+  // Put never allocates while the heap holds at most `size` items.
+  void Reserve(size_t size) {
+    if (size > slots_.capacity()) slots_.reserve(std::max(size, 2 * slots_.capacity()));
+  }
+
+  // Inserts the item, or moves it.
+  void Put(Item& item, const OrderKey& key) {
+    if (item.heap_place == kNotInHeap) {
+      item.heap_place = slots_.size();
+      slots_.emplace_back();
+    }
+    Settle(item.heap_place, {key, &item});
+  }
+
+  // Does nothing if the item is not in the heap.
+  void Remove(Item& item) {
+    if (item.heap_place == kNotInHeap) return;
+    const Slot last = slots_.back();
+    slots_.pop_back();
+    if (last.item != &item) Settle(item.heap_place, last);
+    item.heap_place = kNotInHeap;
+  }
+
+  bool IsSound() const {
+    for (size_t place = 0; place < slots_.size(); ++place) {
+      if (slots_[place].item->heap_place != place) return false;
+      if (place > 0 && kGoesBefore(slots_[place].key, slots_[(place - 1) / 2].key)) return false;
+    }
+    return true;
+  }
+
+ private:
+  void Settle(size_t hole, const Slot& slot) {
+    while (hole > 0 && kGoesBefore(slot.key, slots_[(hole - 1) / 2].key)) {
+      Fill(hole, slots_[(hole - 1) / 2]);
+      hole = (hole - 1) / 2;
+    }
+    for (size_t child = 2 * hole + 1; child < slots_.size(); child = 2 * hole + 1) {
+      if (child + 1 < slots_.size() && kGoesBefore(slots_[child + 1].key, slots_[child].key)) {
+        ++child;
+      }
+      if (!kGoesBefore(slots_[child].key, slot.key)) break;
+      Fill(hole, slots_[child]);
+      hole = child;
+    }
+    Fill(hole, slot);
+  }
+
+  void Fill(size_t place, const Slot& slot) {
+    slots_[place] = slot;
+    slot.item->heap_place = place;
+  }
+
+  std::vector<Slot> slots_;
+};
+
+}  // namespace fairshare

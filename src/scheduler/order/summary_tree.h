@@ -1,0 +1,212 @@
+// An ordered set in which every subtree caches a summary of its entries, so that a search in key
+// order skips subtrees with nothing of use. It is a treap over entries that their owners embed:
+// nothing allocates, and a change costs O(log n).
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+namespace fairshare {
+
+// Summary needs `void Absorb(const Summary&)` and `==`. Keys must be distinct under Less.
+template <typename Owner, typename Key, typename Summary, typename Less>
+class SummaryTree {
+ public:
+  class Entry {
+   public:
+    explicit Entry(Owner* owner) : owner_(owner) {}
+    Entry(const Entry&) = delete;
+    Entry& operator=(const Entry&) = delete;
+    ~Entry() = default;
+
+    Owner& owner() const { return *owner_; }
+    bool linked() const { return linked_; }
+    const Key& key() const { return key_; }
+    const Summary& summary() const { return own_; }
+
+   private:
+    friend SummaryTree;
+
+    Key key_{};
+    Entry* left_ = nullptr;
+    Entry* right_ = nullptr;
+    Entry* parent_ = nullptr;
+    uint32_t rank_ = 0;  // No child outranks its parent, which keeps the tree balanced.
+    bool linked_ = false;
+    Owner* owner_;
+    Summary subtree_{};
+    Summary own_{};
+  };
+
+  bool empty() const { return root_ == nullptr; }
+  // None of these three may be called on an empty tree.
+  bool has_several() const { return root_->left_ != nullptr || root_->right_ != nullptr; }
+  const Entry& first() const { return *first_; }
+  const Summary& summary() const { return root_->subtree_; }
+
+  // Inserts the entry, or moves it.
+  void Put(Entry& entry, const Key& key, const Summary& summary) {
+    if (entry.linked_ && StaysInPlace(entry, key)) {
+      entry.key_ = key;
+      if (entry.own_ == summary) return;
+      entry.own_ = summary;
+      ResummarizeUpFrom(&entry);
+      return;
+    }
+    Remove(entry);
+    entry.key_ = key;
+    entry.own_ = summary;
+    Insert(entry);
+  }
+
+  // Does nothing if the entry is not in the tree.
+  void Remove(Entry& entry) {
+    if (!entry.linked_) return;
+    if (first_ == &entry) first_ = Neighbour<&Entry::right_, &Entry::left_>(entry);
+    Entry* const old_parent = entry.parent_;
+    while (entry.left_ != nullptr && entry.right_ != nullptr) {
+      RotateUp(entry.left_->rank_ > entry.right_->rank_ ? *entry.left_ : *entry.right_);
+    }
+    Entry* const child = entry.left_ != nullptr ? entry.left_ : entry.right_;
+    LinkTo(entry) = child;
+    if (child != nullptr) child->parent_ = entry.parent_;
+    for (Entry* at = entry.parent_; at != old_parent; at = at->parent_) Resummarize(*at);
+    ResummarizeUpFrom(old_parent);
+    entry.linked_ = false;
+  }
+
+  // Calls `stop_at(entry)` in key order, for entries whose summary `may_serve`, until it returns
+  // true. `may_serve` must accept a merged summary if it accepts any of its parts.
+  template <typename Filter, typename Visitor>
+  void Visit(const Filter& may_serve, const Visitor& stop_at) const {
+    if (root_ == nullptr) return;
+    // The first entry usually ends the search, and is at hand without a descent.
+    if (may_serve(first_->own_) && stop_at(*first_)) return;
+    VisitAfterFirst(root_, may_serve, stop_at);
+  }
+
+  // The first entry whose key is not before `key`, or null.
+  const Entry* LowerBound(const Key& key) const {
+    const Entry* found = nullptr;
+    for (const Entry* at = root_; at != nullptr;) {
+      const bool before = Less()(at->key_, key);
+      if (!before) found = at;
+      at = before ? at->right_ : at->left_;
+    }
+    return found;
+  }
+
+  // Checks the order, the links and every cached summary, in O(n).
+  bool IsSound() const {
+    const Entry* previous = nullptr;
+    return root_ == nullptr ? first_ == nullptr : IsSoundBelow(root_, nullptr, previous);
+  }
+
+ private:
+  template <Entry* Entry::* Toward, Entry* Entry::* Away>
+  static Entry* Neighbour(const Entry& entry) {
+    if (Entry* at = entry.*Toward) {
+      while (at->*Away != nullptr) at = at->*Away;
+      return at;
+    }
+    const Entry* at = &entry;
+    while (at->parent_ != nullptr && at->parent_->*Toward == at) at = at->parent_;
+    return at->parent_;
+  }
+
+  bool StaysInPlace(const Entry& entry, const Key& key) const {
+    if (Less()(key, entry.key_)) {
+      return first_ == &entry ||
+             Less()(Neighbour<&Entry::left_, &Entry::right_>(entry)->key_, key);
+    }
+    const Entry* const next = Neighbour<&Entry::right_, &Entry::left_>(entry);
+    return next == nullptr || Less()(key, next->key_);
+  }
+
+  void Insert(Entry& entry) {
+    Entry* parent = nullptr;
+    Entry** link = &root_;
+    while (*link != nullptr) {
+      parent = *link;
+      link = Less()(entry.key_, parent->key_) ? &parent->left_ : &parent->right_;
+    }
+    if (first_ == nullptr || link == &first_->left_) first_ = &entry;
+    *link = &entry;
+    entry.left_ = entry.right_ = nullptr;
+    entry.parent_ = parent;
+    entry.linked_ = true;
+    entry.rank_ = NextRank();
+    while (entry.parent_ != nullptr && entry.parent_->rank_ < entry.rank_) {
+      Entry& lowered = *entry.parent_;
+      RotateUp(entry);
+      Resummarize(lowered);
+    }
+    Resummarize(entry);
+    ResummarizeUpFrom(entry.parent_);
+  }
+
+  // Ranks shape the tree but never the order, so a fixed sequence serves.
+  uint32_t NextRank() {
+    rank_state_ = rank_state_ * 6364136223846793005U + 1442695040888963407U;
+    return static_cast<uint32_t>(rank_state_ >> 32);
+  }
+
+  Entry*& LinkTo(const Entry& entry) {
+    if (entry.parent_ == nullptr) return root_;
+    return entry.parent_->left_ == &entry ? entry.parent_->left_ : entry.parent_->right_;
+  }
+
+  // Leaves the summaries to the caller.
+  void RotateUp(Entry& entry) {
+    Entry& parent = *entry.parent_;
+    LinkTo(parent) = &entry;
+    const bool on_left = parent.left_ == &entry;
+    Entry*& inner = on_left ? entry.right_ : entry.left_;
+    (on_left ? parent.left_ : parent.right_) = inner;
+    if (inner != nullptr) inner->parent_ = &parent;
+    inner = &parent;
+    entry.parent_ = std::exchange(parent.parent_, &entry);
+  }
+
+  static Summary Summarize(const Entry& entry) {
+    Summary summary = entry.own_;
+    if (entry.left_ != nullptr) summary.Absorb(entry.left_->subtree_);
+    if (entry.right_ != nullptr) summary.Absorb(entry.right_->subtree_);
+    return summary;
+  }
+
+  static void Resummarize(Entry& entry) { entry.subtree_ = Summarize(entry); }
+
+  static void ResummarizeUpFrom(Entry* at) {
+    for (; at != nullptr; at = at->parent_) {
+      const Summary summary = Summarize(*at);
+      if (summary == at->subtree_) return;
+      at->subtree_ = summary;
+    }
+  }
+
+  template <typename Filter, typename Visitor>
+  bool VisitAfterFirst(const Entry* at, const Filter& may_serve, const Visitor& stop_at) const {
+    for (; at != nullptr && may_serve(at->subtree_); at = at->right_) {
+      if (at->left_ != nullptr && VisitAfterFirst(at->left_, may_serve, stop_at)) return true;
+      if (at != first_ && may_serve(at->own_) && stop_at(*at)) return true;
+    }
+    return false;
+  }
+
+  bool IsSoundBelow(const Entry* at, const Entry* parent, const Entry*& previous) const {
+    if (at == nullptr) return true;
+    if (!at->linked_ || at->parent_ != parent || !IsSoundBelow(at->left_, at, previous)) {
+      return false;
+    }
+    const bool in_order = previous == nullptr ? at == first_ : Less()(previous->key_, at->key_);
+    previous = at;
+    return in_order && at->subtree_ == Summarize(*at) && IsSoundBelow(at->right_, at, previous);
+  }
+
+  Entry* root_ = nullptr;
+  Entry* first_ = nullptr;
+  uint64_t rank_state_ = 0;
+};
+
+}  // namespace fairshare

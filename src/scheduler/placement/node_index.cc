@@ -1,0 +1,154 @@
+#include "scheduler/placement/node_index.h"
+
+#include <algorithm>
+
+namespace fairshare {
+namespace {
+
+// Bit 0 stands for the empty selector alone, which every node matches.
+uint64_t BitOfPool(uint64_t id) { return id == 0 ? 1 : uint64_t{2} << (id % 63); }
+
+PackingKey KeyFor(const Node& node, const Quantities& room) {
+  return {node.kinds.Has(kGpu) ? 1 : 0, room[kGpu], room[kCpu], room[kMemory],
+          static_cast<int64_t>(Number(node.id()))};
+}
+
+void IndexRoom(Node& node, NodePool& pool, PoolMembership& membership) {
+  if (node.state == NodeState::kReady) {
+    pool.by_room.Put(membership.by_room, PackingKeyOf(node), {Sketch(node.free, node.kinds)});
+  } else {
+    pool.by_room.Remove(membership.by_room);
+  }
+}
+
+void Leave(NodePool& pool, PoolMembership& membership) {
+  pool.by_room.Remove(membership.by_room);
+  pool.by_capacity.Remove(membership.by_capacity);
+}
+
+template <typename RoomOf>
+Node* FirstThatHolds(const NodeOrder& order, const Shape& shape, const RoomOf& room_of) {
+  Node* found = nullptr;
+  order.Visit([&](const RoomSummary& room) { return shape.sketch.MayFitIn(room.largest); },
+              [&](const NodeOrder::Entry& entry) {
+                if (shape.amounts.FitsIn(room_of(entry.owner()), shape.kinds)) found = &entry.owner();
+                return found != nullptr;
+              });
+  return found;
+}
+
+template <typename Map, typename Label, typename Visitor>
+void ForEachUnder(const Map& map, const Label& label, const Visitor& visit) {
+  for (auto at = map.lower_bound({label, {}}); at != map.end() && at->first.first == label; ++at) {
+    visit(*at->second);
+  }
+}
+
+}  // namespace
+
+bool Matches(const Selector& selector, const Labels& labels) {
+  return std::ranges::all_of(selector, [&](const auto& term) {
+    const auto label = labels.find(term.first);
+    return label != labels.end() && std::ranges::binary_search(term.second, label->second);
+  });
+}
+
+PackingKey PackingKeyOf(const Node& node) { return KeyFor(node, node.free); }
+
+NodeIndex::NodeIndex() : everywhere_(&pools_[{}]) { everywhere_->bit = BitOfPool(0); }
+
+void NodeIndex::Add(Node& node) {
+  const Labels& labels = node.facts.spec.labels;
+  Join(node, *everywhere_);
+  for (const Label label : labels) {  // NOLINT(performance-for-range-copy): converts the pair.
+    nodes_by_label_[{label, node.id()}] = &node;
+    ForEachUnder(pools_by_label_, label, [&](NodePool& pool) {
+      if (Matches(pool.selector, labels)) Join(node, pool);
+    });
+  }
+  for (const auto& [id, member] : node.pools) NotePoolChange(*member.first, &NodePool::grew);
+}
+
+void NodeIndex::Remove(Node& node) {
+  CatchUp();
+  for (const auto& [id, member] : node.pools) {
+    Leave(*member.first, *member.second);
+    NotePoolChange(*member.first, &NodePool::shrank);
+  }
+  node.pools.clear();
+  node.pool_bits = 0;
+  for (const auto& label : node.facts.spec.labels) nodes_by_label_.erase({label, node.id()});
+}
+
+void NodeIndex::Join(Node& node, NodePool& pool) {
+  auto membership = std::make_unique<PoolMembership>(&node);
+  const Quantities& capacity = node.capacity.quantities();
+  pool.by_capacity.Put(membership->by_capacity, KeyFor(node, capacity), {Sketch(capacity, node.kinds)});
+  IndexRoom(node, pool, *membership);
+  node.pools[pool.id] = {&pool, std::move(membership)};
+  node.pool_bits |= pool.bit;
+}
+
+void NodeIndex::NotePoolChange(NodePool& pool, bool NodePool::* how) {
+  if (!pool.grew && !pool.shrank) changed_pools_.push_back(&pool);
+  pool.*how = true;
+}
+
+std::vector<NodePool*> NodeIndex::TakeChangedPools() { return std::exchange(changed_pools_, {}); }
+
+NodePool& NodeIndex::PoolFor(const Selector& selector) {
+  const auto [at, is_new] = pools_.try_emplace(selector);
+  NodePool& pool = at->second;
+  if (!is_new) return pool;
+  pool.id = ++last_pool_id_;
+  pool.bit = BitOfPool(pool.id);
+  pool.selector = selector;
+  const auto& [key, values] = *selector.begin();
+  for (const std::string& value : values) {
+    pools_by_label_[{{key, value}, pool.id}] = &pool;
+    ForEachUnder(nodes_by_label_, Label(key, value), [&](Node& node) {
+      if (Matches(selector, node.facts.spec.labels)) Join(node, pool);
+    });
+  }
+  return pool;
+}
+
+void NodeIndex::DropIfUnused(NodePool& pool) {
+  if (!pool.shapes.empty() || &pool == everywhere_) return;
+  while (!pool.by_capacity.empty()) {
+    Node& node = pool.by_capacity.first().owner();
+    Leave(pool, *node.pools[pool.id].second);
+    node.pools.erase(pool.id);
+    node.pool_bits = 0;
+    for (const auto& [id, member] : node.pools) node.pool_bits |= member.first->bit;
+  }
+  const auto& [key, values] = *pool.selector.begin();
+  for (const std::string& value : values) pools_by_label_.erase({{key, value}, pool.id});
+  std::erase(changed_pools_, &pool);
+  pools_.erase(pools_.find(pool.selector));
+}
+
+void NodeIndex::CatchUp() {
+  for (Node* const node : unindexed_) {
+    node->unindexed = false;
+    for (const auto& [id, member] : node->pools) IndexRoom(*node, *member.first, *member.second);
+  }
+  unindexed_.clear();
+}
+
+Node* NodeIndex::FindRoom(Shape& shape) {
+  if (shape.roomless_at == room_version_) return nullptr;
+  CatchUp();
+  Node* const node = FirstThatHolds(shape.pool->by_room, shape,
+                                    [](const Node& of) -> const Quantities& { return of.free; });
+  if (node == nullptr) shape.roomless_at = room_version_;
+  return node;
+}
+
+bool NodeIndex::CouldEverHold(const Shape& shape) {
+  return FirstThatHolds(shape.pool->by_capacity, shape, [](const Node& of) -> const Quantities& {
+           return of.capacity.quantities();
+         }) != nullptr;
+}
+
+}  // namespace fairshare

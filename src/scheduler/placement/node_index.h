@@ -1,0 +1,70 @@
+// Finds a node with room for a shape, among those that its selector matches, without a scan.
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "scheduler/model/node.h"
+#include "scheduler/model/shape.h"
+
+namespace fairshare {
+
+bool Matches(const Selector& selector, const Labels& labels);
+
+// Nodes without GPUs come first, so that other work leaves the GPU nodes alone while it can. Then
+// the fullest come first, which keeps whole nodes free for large requests.
+PackingKey PackingKeyOf(const Node& node);
+
+class NodeIndex {
+ public:
+  NodeIndex();
+
+  // A node's labels and capacity must not change while it is in the index.
+  void Add(Node& node);
+  void Remove(Node& node);
+
+  // Its room or state changed. The index catches up when it is next asked, so a release and a
+  // grant on the same node cost it nothing.
+  void NoteChange(Node& node) {
+    if (!std::exchange(node.unindexed, true)) unindexed_.push_back(&node);
+  }
+  void NoteMoreRoom() { ++room_version_; }
+
+  // The selector's values must be sorted.
+  NodePool& PoolFor(const Selector& selector);
+  void DropIfUnused(NodePool& pool);
+  // Those that have gained or lost a node since the last call.
+  std::vector<NodePool*> TakeChangedPools();
+
+  // The first in packing order, or null.
+  Node* FindRoom(Shape& shape);
+  static bool CouldEverHold(const Shape& shape);
+  static bool InPool(const Node& node, const NodePool& pool) {
+    return pool.selector.empty() || node.pools.contains(pool.id);
+  }
+
+  const std::map<Selector, NodePool>& pools() const { return pools_; }
+
+ private:
+  using Label = std::pair<std::string, std::string>;
+
+  void Join(Node& node, NodePool& pool);
+  void NotePoolChange(NodePool& pool, bool NodePool::* how);
+  void CatchUp();
+
+  std::map<Selector, NodePool> pools_;
+  NodePool* everywhere_;
+  uint64_t last_pool_id_ = 0;
+  // The two ways in which pools and nodes find each other. A pool is listed under each value of
+  // its first key.
+  absl::btree_map<std::pair<Label, NodeId>, Node*> nodes_by_label_;
+  absl::btree_map<std::pair<Label, uint64_t>, NodePool*> pools_by_label_;
+  std::vector<NodePool*> changed_pools_;
+  std::vector<Node*> unindexed_;
+  uint64_t room_version_ = 1;
+};
+
+}  // namespace fairshare

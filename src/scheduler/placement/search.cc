@@ -1,0 +1,112 @@
+#include "scheduler/placement/search.h"
+
+#include <algorithm>
+
+#include "scheduler/tree/keys.h"
+
+namespace fairshare {
+namespace {
+
+bool CouldBeat(const OrderKey& key, const Pick& best) {
+  return best.request == nullptr || kGoesBefore(key, best.key);
+}
+
+}  // namespace
+
+Pick Search::Run(Queue& root, Node* freed) {
+  roomless_.clear();
+  freed_ = freed;
+  freed_pools_ = freed == nullptr ? 0 : freed->pool_bits;
+  if (freed != nullptr) freed_room_ = Sketch(freed->free, freed->kinds);
+  for (const std::unique_ptr<Part>& part : root.parts) part->searchable = true;
+  return InQueue(root, {.headroom = Sketch::Unlimited()});
+}
+
+inline bool Search::MayServe(const WaitingSummary& waiting, const Path& path) const {
+  if (path.capped && !waiting.smallest.MayFitIn(path.headroom)) return false;
+  return waiting.untried || path.reopened ||
+         ((waiting.pools & freed_pools_) != 0 && waiting.smallest.MayFitIn(freed_room_));
+}
+
+Pick Search::InQueue(Queue& queue, const Path& above) {
+  ++visits_;
+  const auto search = [&](const Path& path) {
+    return queue.is_leaf() ? InLeaf(queue, path) : InParent(queue, path);
+  };
+  if (queue.max_kinds.empty()) return search(above);
+  Path path{.headroom = Headroom(queue), .capped = true, .reopened = above.reopened || queue.reopened};
+  path.headroom.LowerTo(above.headroom);
+  return search(path);
+}
+
+Pick Search::InLeaf(const Queue& leaf, const Path& path) {
+  Pick best;
+  for (const std::unique_ptr<Part>& part : leaf.parts) {
+    if (!part->searchable) continue;
+    part->groups.Visit([&](const WaitingSummary& waiting) { return MayServe(waiting, path); },
+                       [&](const WaitingOrder<ShapeGroup>::Entry& entry) {
+                         if (!CouldBeat(entry.key(), best)) return true;
+                         ShapeGroup& group = entry.owner();
+                         Node* const node = NodeFor(group, path);
+                         if (node == nullptr) return false;
+                         best = {group.waiting.top().item->waiting.back(), node, entry.key()};
+                         return true;
+                       });
+  }
+  return best;
+}
+
+Node* Search::NodeFor(ShapeGroup& group, const Path& path) {
+  ++visits_;
+  Shape& shape = *group.shape;
+  if (path.capped && FindMaxBar(*group.part->queue, shape, MaxCheck::kNow).queue != nullptr) {
+    return nullptr;
+  }
+  if (group.untried || path.reopened) {
+    Node* const node = nodes_.FindRoom(shape);
+    if (node == nullptr && group.untried) roomless_.push_back(&group);
+    return node;
+  }
+  const bool fits = freed_ != nullptr && shape.amounts.FitsIn(freed_->free, shape.kinds) &&
+                    NodeIndex::InPool(*freed_, *shape.pool);
+  return fits ? freed_ : nullptr;
+}
+
+Pick Search::InParent(const Queue& parent, const Path& path) {
+  const uint64_t this_visit = ++last_parent_visit_;
+  Pick best;
+  for (const std::unique_ptr<Part>& part : parent.parts) {
+    if (!part->searchable) continue;
+    part->children.Visit(
+        [&](const WaitingSummary& waiting) { return MayServe(waiting, path); },
+        [&](const WaitingOrder<Part>::Entry& entry) {
+          if (!CouldBeat(entry.key(), best)) return true;
+          // One search of a child covers all its parts in that tier.
+          uint64_t& searched = entry.owner().queue->searched[entry.key().tier];
+          if (std::exchange(searched, this_visit) == this_visit) return false;
+          const Pick pick = ThroughChild(entry, path);
+          if (pick.request != nullptr && CouldBeat(pick.key, best)) best = pick;
+          return !CouldBeat(entry.key(), best);
+        });
+  }
+  return best;
+}
+
+// A turn that a child wins by its min may go only to work that the min covers.
+Pick Search::ThroughChild(const WaitingOrder<Part>::Entry& entry, const Path& path) {
+  Queue& child = *entry.owner().queue;
+  for (const std::unique_ptr<Part>& part : child.parts) {
+    part->searchable = part->parent->searchable && part->entry.linked() &&
+                       part->entry.key().tier == entry.key().tier;
+  }
+  Pick pick = InQueue(child, path);
+  if (pick.request == nullptr) return pick;
+  const Part* used = pick.request->ask->group->part;
+  while (used->queue != &child) used = used->parent;
+  const double ratio = child.is_leaf() ? used->own_ratio : std::min(used->own_ratio, pick.key.ratio);
+  pick.key = entry.key();
+  pick.key.ratio = ratio;
+  return pick;
+}
+
+}  // namespace fairshare

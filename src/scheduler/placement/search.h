@@ -1,0 +1,59 @@
+// Best-first search for the next grant.
+//
+// In a leaf the first request in the leaf's order that fits is picked. In a parent each child is
+// keyed by its own pick, and the lowest key wins. An entry's cached key is a lower bound on that,
+// so the search stops at the first entry that could not beat the best so far.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "scheduler/model/node.h"
+#include "scheduler/model/queue.h"
+#include "scheduler/placement/node_index.h"
+
+namespace fairshare {
+
+struct Pick {
+  Request* request = nullptr;  // Null if nothing fits.
+  Node* node = nullptr;
+  OrderKey key;  // Of the child or app that it came from.
+};
+
+class Search {
+ public:
+  explicit Search(NodeIndex& nodes) : nodes_(nodes) {}
+
+  // Untried work may go to any node, and the rest only to `freed`, which may be null.
+  Pick Run(Queue& root, Node* freed);
+
+  // The untried groups for which the last run found no node.
+  const std::vector<ShapeGroup*>& roomless() const { return roomless_; }
+  // Queues and groups looked at so far: the measure of the search's work.
+  int64_t visits() const { return visits_; }
+
+ private:
+  // What the queues above impose.
+  struct Path {
+    Sketch headroom;
+    bool capped = false;
+    bool reopened = false;
+  };
+
+  bool MayServe(const WaitingSummary& waiting, const Path& path) const;
+  Pick InQueue(Queue& queue, const Path& above);
+  Pick InLeaf(const Queue& leaf, const Path& path);
+  Pick InParent(const Queue& parent, const Path& path);
+  Pick ThroughChild(const WaitingOrder<Part>::Entry& entry, const Path& path);
+  Node* NodeFor(ShapeGroup& group, const Path& path);
+
+  NodeIndex& nodes_;
+  Node* freed_ = nullptr;
+  Sketch freed_room_;
+  uint64_t freed_pools_ = 0;
+  uint64_t last_parent_visit_ = 0;
+  int64_t visits_ = 0;
+  std::vector<ShapeGroup*> roomless_;
+};
+
+}  // namespace fairshare

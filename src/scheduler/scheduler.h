@@ -1,0 +1,57 @@
+// The core: a deterministic state machine. Commands and the time go in; facts to store and orders
+// to send come out. It has no clock, thread, lock, log or file, and one thread must own it.
+//
+// A driver repeats: AdvanceTo, any commands, Schedule, read changes(), ClearChanges.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scheduler/lifecycle/app_commands.h"
+#include "scheduler/lifecycle/node_commands.h"
+#include "scheduler/state.h"
+
+namespace fairshare {
+
+class Scheduler {
+ public:
+  // The config must have been checked, as the queue file reader does.
+  explicit Scheduler(const Config& config, const SchedulerOptions& options = {})
+      : state_(config, options) {}
+
+  // Fires the timers that are due. Time never goes back: an earlier one is ignored.
+  void AdvanceTo(absl::Time now);
+  absl::Time next_timer() const { return state_.timers.next(); }
+
+  absl::StatusOr<const App*> Submit(AppSpec spec) { return SubmitApp(state_, std::move(spec)); }
+  absl::StatusOr<const App*> Update(AppUpdate update) { return UpdateApp(state_, std::move(update)); }
+  absl::StatusOr<const App*> Attach(AppId app, const std::string& retry_key) {
+    return AttachApp(state_, app, retry_key);
+  }
+  absl::StatusOr<const App*> Close(AppId app, uint64_t epoch) { return CloseApp(state_, app, epoch); }
+  absl::StatusOr<const App*> Cancel(AppId app) { return CancelApp(state_, app); }
+
+  absl::Status Register(std::vector<Registration> nodes) { return RegisterNodes(state_, std::move(nodes)); }
+  absl::Status Unregister(absl::string_view node) { return UnregisterNode(state_, node); }
+  absl::Status Beat(Node& node, const Heartbeat& heartbeat) { return ApplyHeartbeat(state_, node, heartbeat); }
+
+  // Grants what fits, for a few milliseconds at most. Returns false if it should be called again.
+  bool Schedule();
+  void ScheduleFully();
+
+  // Schedule spends on fair shares only what grants need and the rationing allows. These are for a
+  // driver with time to spare, or one that is about to show them.
+  void WorkOnShares();
+  void RenewShares();
+
+  const Changes& changes() const { return state_.changes; }
+  // Also forgets what ended long ago, so pointers to ended things do not outlive this call.
+  void ClearChanges();
+
+  const State& state() const { return state_; }
+
+ private:
+  State state_;
+};
+
+}  // namespace fairshare

@@ -1,0 +1,83 @@
+#include "scheduler/shares/share_keeper.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace fairshare {
+namespace {
+
+// Up to this many queues and parts are refreshed whole, before the next grant.
+constexpr size_t kSmallTree = 1024;
+// Time earns a small tree credit too, so that it may take about a twentieth of a busy loop.
+constexpr absl::Duration kTimePerCredit = absl::Microseconds(1);
+constexpr int64_t kMostSavedCredit = 200'000;
+// Enough for any tree. Shares of a cluster that has halved or doubled are of no use.
+constexpr int64_t kCreditForNewCluster = int64_t{1} << 40;
+
+}  // namespace
+
+void ShareKeeper::NoteCapacityChange() {
+  capacity_changed_ = true;
+  ledger_.set_shares_stale(true);
+  for (const Kind kind : tree_.capacity_kinds()) {
+    const int64_t now = tree_.capacity()[kind];
+    const int64_t then = capacity_in_shares_[kind];
+    if (std::min(now, then) <= std::max(now, then) / 2) credit_ = kCreditForNewCluster;
+  }
+}
+
+bool ShareKeeper::SpendCredit(absl::Time now) {
+  if (fresh() || !SharesCouldDecideAGrant()) {
+    credit_ = std::min(credit_, IsSmall() ? kMostSavedCredit : 0);
+    return true;
+  }
+  if (IsSmall()) {
+    const absl::Duration elapsed = now - std::exchange(credited_until_, now);
+    credit_ = std::min(credit_ + std::min(elapsed / kTimePerCredit, kMostSavedCredit),
+                       kMostSavedCredit);
+    while (credit_ > 0 && !fresh()) credit_ -= RunRefresh(std::numeric_limits<int32_t>::max());
+    return true;
+  }
+  if (credit_ > 0) credit_ -= RunRefresh(std::min(credit_, kSlice));
+  // One finished refresh is all that grants wait for, however stale it already is.
+  if (!refresh_ && !capacity_changed_) credit_ = std::min<int64_t>(credit_, 0);
+  return credit_ <= 0;
+}
+
+void ShareKeeper::Work(int64_t budget) {
+  while (budget > 0 && !fresh()) budget -= RunRefresh(budget);
+}
+
+int64_t ShareKeeper::RunRefresh(int64_t budget) {
+  if (!refresh_) {
+    refresh_.emplace(tree_, ledger_, apps_, std::exchange(capacity_changed_, false));
+    capacity_in_shares_ = tree_.capacity();
+  }
+  int64_t left = budget;
+  if (refresh_->Run(left)) refresh_.reset();
+  return budget - left;
+}
+
+bool ShareKeeper::IsSmall() const {
+  constexpr size_t kAppsPerQueue = 16;
+  const size_t apps = capacity_changed_ ? apps_.by_id().size() / kAppsPerQueue : 0;
+  return tree_.queues().size() + ledger_.leaf_parts() + apps <= kSmallTree;
+}
+
+// With one leaf waiting, or none, any shares give the same grants.
+bool ShareKeeper::SharesCouldDecideAGrant() const {
+  if (!keys_current()) return true;
+  for (const Queue* queue = &tree_.root(); queue != nullptr;) {
+    const Queue* only_child = nullptr;
+    for (const std::unique_ptr<Part>& part : queue->parts) {
+      if (part->children.empty()) continue;
+      const Queue* const first = part->children.first().owner().queue;
+      if (part->children.has_several() || (only_child != nullptr && only_child != first)) return true;
+      only_child = first;
+    }
+    queue = only_child;
+  }
+  return false;
+}
+
+}  // namespace fairshare

@@ -1,0 +1,53 @@
+// Decides when fair shares are recomputed. The work is rationed by counting, never by a clock that
+// the core would have to read, so the same commands always give the same grants.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/time/time.h"
+#include "scheduler/shares/share_refresh.h"
+
+namespace fairshare {
+
+class ShareKeeper {
+ public:
+  // The credit that each kind of change earns, in the refresh's units of some 50 ns.
+  static constexpr int64_t kPerAllocation = 1;
+  static constexpr int64_t kPerRequest = 50;
+  static constexpr int64_t kPerNode = 200;
+  // About a millisecond.
+  static constexpr int64_t kSlice = 10'000;
+
+  ShareKeeper(const QueueTree& tree, Ledger& ledger, const AppTable& apps)
+      : tree_(tree), ledger_(ledger), apps_(apps) {}
+
+  void Earn(int64_t credit) { credit_ += credit; }
+  void NoteCapacityChange();
+
+  bool fresh() const { return !refresh_ && !ledger_.shares_stale(); }
+  // While this is false, cached keys may come from older shares or an older cluster size.
+  bool keys_current() const { return !refresh_ && !capacity_changed_; }
+
+  // Spends the credit that has been earned, a slice at most. Returns false if grants should wait
+  // for another slice.
+  bool SpendCredit(absl::Time now);
+  // Works for `budget` units, whatever the credit.
+  void Work(int64_t budget);
+
+ private:
+  int64_t RunRefresh(int64_t budget);
+  bool IsSmall() const;
+  bool SharesCouldDecideAGrant() const;
+
+  const QueueTree& tree_;
+  Ledger& ledger_;
+  const AppTable& apps_;
+  std::optional<ShareRefresh> refresh_;
+  bool capacity_changed_ = false;
+  Quantities capacity_in_shares_;  // At the start of the last refresh.
+  int64_t credit_ = 0;
+  absl::Time credited_until_ = absl::InfinitePast();
+};
+
+}  // namespace fairshare

@@ -1,0 +1,40 @@
+// One recomputation of the fair shares, in slices: read the tree, fill, then publish the shares and
+// the keys that depend on them. Grants may go on between slices.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "scheduler/lifecycle/app_table.h"
+#include "scheduler/shares/filler.h"
+#include "scheduler/tree/ledger.h"
+#include "scheduler/tree/queue_tree.h"
+
+namespace fairshare {
+
+class ShareRefresh {
+ public:
+  // Apps' keys are shares of the cluster, so they need renewing only if its size has changed.
+  ShareRefresh(const QueueTree& tree, Ledger& ledger, const AppTable& apps, bool rekey_apps);
+
+  // Works until it is done, which returns true, or `budget` is spent.
+  bool Run(int64_t& budget);
+
+ private:
+  void Read(Queue& queue);
+  void Publish(Queue& queue);
+  void Publish(Part& part);
+  bool RekeyApps(int64_t& budget);
+
+  const QueueTree& tree_;
+  Ledger& ledger_;
+  const AppTable& apps_;
+  std::unique_ptr<ShareFiller> filler_;
+  size_t read_ = 0;
+  bool filled_ = false;
+  size_t unpublished_;
+  bool rekey_apps_;
+  AppId next_app_{};
+};
+
+}  // namespace fairshare

@@ -1,0 +1,106 @@
+// The rules behind the cached order: keys, what a min covers and what a max bars.
+// Pure functions of cached totals, shared by the Ledger, the search, the audit and wait reasons.
+#pragma once
+
+#include <algorithm>
+#include <limits>
+
+#include "scheduler/model/app.h"
+#include "scheduler/model/queue.h"
+#include "scheduler/order/comparator.h"
+#include "scheduler/tree/queue_tree.h"
+
+namespace fairshare {
+
+inline constexpr double kNoShare = std::numeric_limits<double>::infinity();
+
+// The policy's measure of `usage`, over the weight.
+inline double WeightedMeasure(const Quantities& usage, Policy policy, double weight,
+                              const QueueTree& tree) {
+  if (policy == Policy::kFifo) return 0;
+  double measure = 0;
+  if (policy == Policy::kFair) measure = static_cast<double>(usage[kMemory]) * tree.scale()[kMemory];
+  // Under `fair`, work that holds no memory at all would otherwise always be first.
+  if (measure == 0) {
+    for (const Kind kind : tree.capacity_kinds()) {
+      measure = std::max(measure, static_cast<double>(usage[kind]) * tree.scale()[kind]);
+    }
+  }
+  // Weight 0 comes after every other weight, and still takes turns with its like.
+  constexpr double kBehindAllWeights = 1e30;
+  return weight > 0 ? measure / weight : (1 + measure) * kBehindAllWeights;
+}
+
+inline OrderKey AppKey(const App& app, const QueueTree& tree) {
+  const AppSettings& settings = app.facts.settings;
+  return {.tier = -settings.priority,
+          .measure = WeightedMeasure(app.totals.usage(), app.queue->settings.policy,
+                                     settings.weight, tree),
+          .age = Number(app.id())};
+}
+
+// True if work of these kinds uses one that the min names, and all such are still short.
+inline bool MinCovers(const Queue& queue, KindSet kinds) {
+  const KindSet named = kinds & queue.min_kinds;
+  for (const Kind kind : named) {
+    if (queue.totals.usage()[kind] >= queue.min[kind]) return false;
+  }
+  return !named.empty();
+}
+
+// The largest usage / fair share among `kinds`.
+inline double ShareRatio(const Queue& queue, KindSet kinds) {
+  double ratio = 0;
+  for (const Kind kind : kinds) {
+    if (queue.inverse_share[kind] == 0) return kNoShare;
+    ratio = std::max(ratio,
+                     static_cast<double>(queue.totals.usage()[kind]) * queue.inverse_share[kind]);
+  }
+  return ratio;
+}
+
+// A non-root queue's key for work of these kinds, before its children are taken into account.
+inline OrderKey QueueKey(const Queue& queue, KindSet kinds, double weighted_measure) {
+  return {.tier = MinCovers(queue, kinds) ? kCoveredTier : kUncoveredTier,
+          .ratio = ShareRatio(queue, kinds),
+          .measure = weighted_measure,
+          .age = queue.age};
+}
+
+inline double WeightedMeasure(const Queue& queue, const QueueTree& tree) {
+  return WeightedMeasure(queue.totals.usage(), queue.parent->settings.policy,
+                         queue.settings.weight, tree);
+}
+
+// What the queue's own max still allows.
+inline Sketch Headroom(const Queue& queue) {
+  Sketch headroom = Sketch::Unlimited();
+  for (const Kind kind : queue.max_kinds) {
+    headroom.Set(kind, queue.max[kind] - queue.totals.usage()[kind]);
+  }
+  return headroom;
+}
+
+struct MaxBar {
+  const Queue* queue = nullptr;  // Null if nothing bars.
+  Kind kind = 0;
+};
+
+enum class MaxCheck : uint8_t { kNow, kEvenIfEmpty };
+
+// The nearest max on the path that one more allocation of this shape would pass.
+inline MaxBar FindMaxBar(const Queue& leaf, const Shape& shape, MaxCheck check) {
+  for (const Queue* queue = &leaf; queue != nullptr; queue = queue->parent) {
+    for (const Kind kind : shape.kinds & queue->max_kinds) {
+      const int64_t held = check == MaxCheck::kNow ? queue->totals.usage()[kind] : 0;
+      if (held + shape.amounts[kind] > queue->max[kind]) return {queue, kind};
+    }
+  }
+  return {};
+}
+
+inline bool IsViable(const Queue& leaf, const Shape& shape) {
+  return shape.possible && FindMaxBar(leaf, shape, MaxCheck::kEvenIfEmpty).queue == nullptr;
+}
+
+}  // namespace fairshare

@@ -1,0 +1,186 @@
+#include "server/heartbeats.h"
+
+#include "absl/container/flat_hash_set.h"
+#include "api/specs.h"
+#include "api/to_proto.h"
+#include "server/stream.h"
+
+namespace fairshare {
+
+// It reads the next request only when the answer to the last has left, so a node that stops
+// reading falls silent instead of filling the daemon's memory.
+class Heartbeats::NodeStream final : public Stream<Reactor, v1::StreamHeartbeatsResponse>,
+                                     public std::enable_shared_from_this<NodeStream> {
+ public:
+  explicit NodeStream(Heartbeats& owner) : owner_(owner) {}
+
+  void Start() {
+    Own(shared_from_this());
+    OnFlushed();
+  }
+
+  const v1::StreamHeartbeatsRequest& request() const { return request_; }
+
+  // Only the loop touches these.
+  uint64_t answered = 0;
+  absl::flat_hash_set<NodeId> nodes;
+  std::shared_ptr<Responses> push;
+
+ private:
+  void OnReadDone(bool ok) override;
+  void OnFlushed() override {
+    IfOpen([&] { StartRead(&request_); });
+  }
+  void OnOver() override {
+    PostChore(owner_.inbox_, [self = shared_from_this()] {
+      for (const NodeId node : self->nodes) {
+        const auto bound = self->owner_.streams_.find(node);
+        if (bound != self->owner_.streams_.end() && bound->second == self) self->owner_.streams_.erase(bound);
+      }
+    });
+  }
+
+  Heartbeats& owner_;
+  v1::StreamHeartbeatsRequest request_;
+};
+
+// Orders for one stream, split into messages that a client with default limits can take.
+class Heartbeats::Responses final : public Delivery {
+ public:
+  Responses(std::shared_ptr<NodeStream> stream, bool is_answer)
+      : stream_(std::move(stream)), is_answer_(is_answer) {}
+
+  void AddOrders(const State& state, Node& node, Orders& orders) {
+    do {
+      TakeOrders(state, node, orders);
+      if (orders.start.empty() && orders.stop.empty() && !node.must_register) return;
+      v1::HeartbeatResponse& response = Add(orders.bytes);
+      Describe(state, node, orders, response);
+    } while (orders.more);
+  }
+
+  void AddRefusal(const std::string& node, const absl::Status& status, bool unknown) {
+    v1::HeartbeatResponse& response = Add(node.size() + status.message().size());
+    response.set_node(node);
+    response.set_error(std::string(status.message()));
+    response.set_resync(unknown);
+  }
+
+  void Seal() {
+    if (is_answer_ && messages_.empty()) messages_.emplace_back();
+    for (v1::StreamHeartbeatsResponse& message : messages_) message.set_answered(stream_->answered);
+    if (is_answer_) messages_.back().set_answered(++stream_->answered);
+  }
+
+  void Send() override {
+    if (!messages_.empty()) stream_->Write(std::move(messages_), is_answer_);
+  }
+  void Fail(const absl::Status& status) override { stream_->Close(status); }
+
+ private:
+  v1::HeartbeatResponse& Add(size_t bytes) {
+    constexpr size_t kMessageBytes = size_t{1} << 20;
+    if (messages_.empty() || bytes_ > kMessageBytes) {
+      messages_.emplace_back();
+      bytes_ = 0;
+    }
+    bytes_ += bytes;
+    return *messages_.back().add_nodes();
+  }
+
+  std::shared_ptr<NodeStream> stream_;
+  bool is_answer_;
+  std::vector<v1::StreamHeartbeatsResponse> messages_;
+  size_t bytes_ = 0;
+};
+
+// One request of a stream.
+class Heartbeats::Beats final : public Task {
+ public:
+  Beats(Heartbeats& owner, const std::shared_ptr<NodeStream>& stream)
+      : owner_(owner), stream_(stream), answer_(stream, /*is_answer=*/true) {}
+
+  void Apply(Scheduler& scheduler) override {
+    for (const v1::HeartbeatRequest& heartbeat : stream_->request().heartbeats()) {
+      const absl::StatusOr<Node*> node = owner_.Apply(scheduler, heartbeat);
+      if (node.ok()) {
+        nodes_.push_back(*node);
+      } else {
+        answer_.AddRefusal(heartbeat.node(), node.status(), scheduler.state().nodes.Find(heartbeat.node()) == nullptr);
+      }
+    }
+  }
+
+  void Answer(Scheduler& scheduler) override {
+    for (Node* const node : nodes_) {
+      std::shared_ptr<NodeStream>& bound = owner_.streams_[node->id()];
+      if (bound != stream_) {
+        // What was sent elsewhere may never have arrived.
+        RepeatOrders(*node);
+        bound = stream_;
+        stream_->nodes.insert(node->id());
+      }
+      answer_.AddOrders(scheduler.state(), *node, owner_.orders_);
+    }
+    answer_.Seal();
+  }
+
+  void Send() override { answer_.Send(); }
+  void Fail(const absl::Status& status) override { answer_.Fail(status); }
+
+ private:
+  Heartbeats& owner_;
+  std::shared_ptr<NodeStream> stream_;
+  std::vector<Node*> nodes_;
+  Responses answer_;
+};
+
+void Heartbeats::NodeStream::OnReadDone(bool ok) {
+  if (!ok) {
+    Close(absl::OkStatus());
+  } else if (request_.heartbeats_size() > limits::kNodesPerMessage) {
+    Close(Invalid("the message has more than the limit of ", limits::kNodesPerMessage, " heartbeats"));
+  } else {
+    owner_.inbox_.Post(Lane::kStreams, std::make_shared<Beats>(owner_, shared_from_this()), 1 + request_.heartbeats_size());
+  }
+}
+
+Heartbeats::Reactor* Heartbeats::Open() {
+  const auto stream = std::make_shared<NodeStream>(*this);
+  stream->Start();
+  return stream.get();
+}
+
+absl::StatusOr<Node*> Heartbeats::Apply(Scheduler& scheduler, const v1::HeartbeatRequest& request) {
+  ASSIGN_OR_RETURN(Node* const node, scheduler.state().nodes.Require(request.node()));
+  FromProto(request.exits(), exits_);
+  RETURN_IF_ERROR(scheduler.Beat(*node, {request.sequence(), AllocationId{request.order_cursor()}, exits_}));
+  return node;
+}
+
+void Heartbeats::AnswerUnary(const State& state, Node& node, v1::HeartbeatResponse& response) {
+  streams_.erase(node.id());
+  RepeatOrders(node);
+  TakeOrders(state, node, orders_);
+  Describe(state, node, orders_, response);
+}
+
+void Heartbeats::Push(const State& state, Outbox& outbox) {
+  std::vector<NodeStream*> pushed;
+  for (Node* const node : state.changes.nodes_with_orders) {
+    const auto bound = streams_.find(node->id());
+    if (bound == streams_.end()) continue;
+    NodeStream& stream = *bound->second;
+    if (stream.push == nullptr) {
+      stream.push = std::make_shared<Responses>(bound->second, /*is_answer=*/false);
+      pushed.push_back(&stream);
+    }
+    stream.push->AddOrders(state, *node, orders_);
+  }
+  for (NodeStream* const stream : pushed) {
+    stream->push->Seal();
+    outbox.push_back(std::move(stream->push));
+  }
+}
+
+}  // namespace fairshare

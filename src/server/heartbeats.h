@@ -1,0 +1,42 @@
+// Heartbeats, unary and streamed, and the pushing of orders to nodes on streams.
+#pragma once
+
+#include <grpcpp/support/server_callback.h>
+
+#include <memory>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "fairshare/v1/node_service.pb.h"
+#include "server/inbox.h"
+
+namespace fairshare {
+
+// All but Open run on the loop.
+class Heartbeats final : public Pusher {
+ public:
+  using Reactor = grpc::ServerBidiReactor<v1::StreamHeartbeatsRequest, v1::StreamHeartbeatsResponse>;
+
+  explicit Heartbeats(Inbox& inbox) : inbox_(inbox) {}
+
+  Reactor* Open();
+
+  absl::StatusOr<Node*> Apply(Scheduler& scheduler, const v1::HeartbeatRequest& request);
+  void AnswerUnary(const State& state, Node& node, v1::HeartbeatResponse& response);
+
+  void Push(const State& state, Outbox& outbox) override;
+
+ private:
+  class NodeStream;
+  class Responses;
+  class Beats;
+
+  Inbox& inbox_;
+  // Where each node last beat, if that was a stream.
+  absl::flat_hash_map<NodeId, std::shared_ptr<NodeStream>> streams_;
+  // Kept for their capacity.
+  std::vector<Exit> exits_;
+  Orders orders_;
+};
+
+}  // namespace fairshare

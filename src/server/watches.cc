@@ -1,0 +1,109 @@
+#include "server/watches.h"
+
+#include "api/queries.h"
+#include "server/stream.h"
+
+namespace fairshare {
+
+using WatchReactor = grpc::ServerWriteReactor<v1::WatchAppEventsResponse>;
+
+// It is only ever in one place at a time: the inbox, `idle_`, an outbox or gRPC.
+class Watches::Watch final : public Stream<WatchReactor, v1::WatchAppEventsResponse>,
+                             public Delivery,
+                             public std::enable_shared_from_this<Watch> {
+ public:
+  Watch(Watches& watches, const v1::WatchAppEventsRequest& request) : watches_(watches) {
+    next_.set_app_id(request.app_id());
+    next_.set_cursor(request.cursor());
+  }
+
+  void Start() {
+    Own(shared_from_this());
+    OnFlushed();
+  }
+
+  void ReadPage(const State& state) {
+    v1::ReadAppEventsResponse page;
+    status_ = fairshare::Answer(state, next_, page);
+    next_.set_cursor(page.cursor());
+    page_.mutable_events()->Swap(page.mutable_events());
+    page_.mutable_app()->Swap(page.mutable_app());
+    page_.set_cursor(page.cursor());
+    page_.set_done(page.done());
+  }
+
+  void Send() override {
+    const bool last = !status_.ok() || page_.done();
+    if (status_.ok()) Write({std::exchange(page_, {})}, !last);
+    if (last) Close(status_);
+  }
+
+  void Fail(const absl::Status& status) override { Close(status); }
+
+ private:
+  // Asks the loop for the next page. If there is none yet, the watch becomes idle.
+  class Poll final : public Task {
+   public:
+    explicit Poll(std::shared_ptr<Watch> watch) : watch_(std::move(watch)) {}
+    void Answer(Scheduler& scheduler) override { ready_ = watch_->ReadOrIdle(scheduler.state()); }
+    void Send() override {
+      if (ready_) watch_->Send();
+    }
+    void Fail(const absl::Status& status) override { watch_->Fail(status); }
+
+   private:
+    std::shared_ptr<Watch> watch_;
+    bool ready_ = false;
+  };
+
+  AppId app() const { return AppId{next_.app_id()}; }
+
+  bool ReadOrIdle(const State& state) {
+    if (closed()) return false;
+    const App* const known = state.apps.Find(app());
+    if (std::exchange(greeted_, true) && known != nullptr && !known->retired() &&
+        known->events.last() == next_.cursor()) {
+      watches_.idle_[app()].push_back(shared_from_this());
+      return false;
+    }
+    ReadPage(state);
+    return true;
+  }
+
+  void OnFlushed() override { watches_.inbox_.Post(Lane::kStreams, std::make_shared<Poll>(shared_from_this())); }
+
+  void OnOver() override {
+    PostChore(watches_.inbox_, [self = shared_from_this()] {
+      const auto idle = self->watches_.idle_.find(self->app());
+      if (idle == self->watches_.idle_.end()) return;
+      std::erase(idle->second, self);
+      if (idle->second.empty()) self->watches_.idle_.erase(idle);
+    });
+  }
+
+  Watches& watches_;
+  v1::ReadAppEventsRequest next_;
+  bool greeted_ = false;
+  absl::Status status_;
+  v1::WatchAppEventsResponse page_;
+};
+
+WatchReactor* Watches::Open(const v1::WatchAppEventsRequest& request) {
+  const auto watch = std::make_shared<Watch>(*this, request);
+  watch->Start();
+  return watch.get();
+}
+
+void Watches::Push(const State& state, Outbox& outbox) {
+  if (idle_.empty()) return;
+  for (const App* const app : state.changes.apps_with_news) {
+    const auto idle = idle_.extract(app->id());
+    if (!idle) continue;
+    for (const std::shared_ptr<Watch>& watch : idle.mapped()) {
+      watch->ReadPage(state);
+      outbox.push_back(watch);
+    }
+  }
+}
+
+}  // namespace fairshare

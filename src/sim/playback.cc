@@ -1,0 +1,276 @@
+#include "sim/playback.h"
+
+#include <algorithm>
+#include <queue>
+
+#include "absl/container/flat_hash_map.h"
+#include "base/status.h"
+#include "sim/expectations.h"
+#include "sim/tally.h"
+
+namespace fairshare {
+namespace {
+
+// The finalizer of SplitMix64. Unlike the standard distributions, it is the same everywhere.
+uint64_t Mixed(uint64_t state, uint64_t value) {
+  uint64_t bits = state + value + 0x9E3779B97F4A7C15U;
+  bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9U;
+  bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBU;
+  return bits ^ (bits >> 31);
+}
+
+class Playback {
+ public:
+  Playback(const Scenario& scenario, Stage& stage) : scenario_(scenario), stage_(stage) {
+    for (size_t i = 0; i < scenario.apps.size(); ++i) cues_.push_back({scenario.apps[i].submit, Cue::kSubmit, i});
+    for (size_t i = 0; i < scenario.nodes.size(); ++i) cues_.push_back({scenario.nodes[i].join, Cue::kJoin, i});
+    for (size_t i = 0; i < scenario.events.size(); ++i) cues_.push_back({scenario.events[i].at, Cue::kEvent, i});
+    std::ranges::sort(cues_, {}, [](const Cue& cue) { return std::tie(cue.at, cue.step, cue.item); });
+    first_app_.resize(scenario.apps.size());
+    request_amounts_.resize(scenario.apps.size());
+    first_node_.resize(scenario.nodes.size());
+    for (const ScenarioApps& apps : scenario.apps) {
+      for (const RequestSpec& request : apps.spec.requests) expected_grants_ += static_cast<double>(request.number * apps.copies.size());
+    }
+  }
+
+  absl::StatusOr<v1::Report> Run(const std::function<void(const Progress&)>& on_progress) && {
+    const absl::Duration until = scenario_.until.value_or(absl::InfiniteDuration());
+    for (absl::Duration next = NextInstant(); next <= until && next != absl::InfiniteDuration(); next = NextInstant()) {
+      RETURN_IF_ERROR(PlayInstant(next));
+      if (on_progress) on_progress({now_, FractionDone(), tally_.granted()});
+    }
+    // Nothing more can happen, so the rest of the run need not be waited for.
+    if (NextInstant() != absl::InfiniteDuration()) RETURN_IF_ERROR(stage_.AdvanceTo(until));
+    tally_.AdvanceTo(scenario_.until.value_or(now_));
+    v1::Report report;
+    RETURN_IF_ERROR(stage_.Describe(report));
+    ListOwnApps(report);
+    tally_.Summarize(scenario_.kinds, report);
+    CheckExpectations(scenario_, report);
+    return report;
+  }
+
+ private:
+  struct Cue {
+    // The order within an instant. Apps come before nodes, so that none gets a head start.
+    enum Step : uint8_t { kSubmit, kJoin, kEvent };
+    absl::Duration at;
+    Step step;
+    size_t item;
+  };
+
+  struct PlayedApp {
+    size_t item = 0;
+    int64_t copy = 0;
+    Submission submission = Submission();
+    std::optional<absl::Duration> cancelled;
+    std::optional<absl::Duration> started;
+    absl::Duration last_ending;
+  };
+
+  struct PlayedNode {
+    size_t item = 0;
+    bool lost = false;
+  };
+
+  struct Running {
+    StagedGrant grant;
+    size_t app = 0;
+  };
+
+  using Ending = std::pair<absl::Duration, AllocationId>;
+
+  double FractionDone() const {
+    if (scenario_.until) return now_ < *scenario_.until ? absl::FDivDuration(now_, *scenario_.until) : 1;
+    return std::min(1.0, static_cast<double>(tally_.granted()) / std::max(expected_grants_, 1.0));
+  }
+
+  absl::Duration NextInstant() {
+    while (!endings_.empty() && !running_.contains(endings_.top().second)) endings_.pop();
+    return std::min(next_cue_ < cues_.size() ? cues_[next_cue_].at : absl::InfiniteDuration(),
+                    endings_.empty() ? absl::InfiniteDuration() : endings_.top().first);
+  }
+
+  const Cue* TakeCue(Cue::Step step) {
+    const bool due = next_cue_ < cues_.size() && cues_[next_cue_].at == now_ && cues_[next_cue_].step == step;
+    return due ? &cues_[next_cue_++] : nullptr;
+  }
+
+  absl::Status PlayInstant(absl::Duration now) {
+    now_ = now;
+    tally_.AdvanceTo(now);
+    RETURN_IF_ERROR(stage_.AdvanceTo(now));
+    while (const Cue* const cue = TakeCue(Cue::kSubmit)) RETURN_IF_ERROR(Submit(cue->item));
+    RETURN_IF_ERROR(FinishDue());
+    RETURN_IF_ERROR(JoinDue());
+    while (const Cue* const cue = TakeCue(Cue::kEvent)) RETURN_IF_ERROR(Happen(scenario_.events[cue->item]));
+    grants_.clear();
+    RETURN_IF_ERROR(stage_.Settle(grants_));
+    for (const StagedGrant& grant : grants_) Start(grant);
+    return absl::OkStatus();
+  }
+
+  absl::Status Submit(size_t item) {
+    const ScenarioApps& apps = scenario_.apps[item];
+    first_app_[item] = apps_.size();
+    AppSpec spec = apps.spec;
+    for (const RequestSpec& request : spec.requests) {
+      request_amounts_[item].push_back(scenario_.kinds.ToQuantities(request.resources).value());
+    }
+    for (int64_t copy = 0; copy < apps.copies.size(); ++copy) {
+      spec.settings.name = apps.copies.NameOf(copy);
+      PlayedApp& app = apps_.emplace_back(PlayedApp{.item = item, .copy = copy});
+      RETURN_IF_ERROR(stage_.Submit(spec, app.submission));
+      if (app.submission.ok()) apps_by_id_[*app.submission] = apps_.size() - 1;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status JoinDue() {
+    std::vector<NodeSpec> joining;
+    const size_t first = nodes_.size();
+    while (const Cue* const cue = TakeCue(Cue::kJoin)) {
+      const ScenarioNodes& nodes = scenario_.nodes[cue->item];
+      first_node_[cue->item] = nodes_.size();
+      for (int64_t copy = 0; copy < nodes.copies.size(); ++copy) {
+        joining.emplace_back(nodes.spec).name = nodes.copies.NameOf(copy);
+        nodes_.push_back({.item = cue->item});
+      }
+    }
+    if (joining.empty()) return absl::OkStatus();
+    RETURN_IF_ERROR(stage_.Join(joining));
+    // Only now is it known that the sum is within the limit.
+    for (size_t node = first; node < nodes_.size(); ++node) tally_.AddCapacity(CapacityOf(nodes_[node]), 1);
+    return absl::OkStatus();
+  }
+
+  Quantities CapacityOf(const PlayedNode& node) const {
+    return scenario_.kinds.ToQuantities(scenario_.nodes[node.item].spec.capacity).value();
+  }
+
+  absl::Status FinishDue() {
+    grants_.clear();
+    for (; !endings_.empty() && endings_.top().first == now_; endings_.pop()) {
+      if (const auto ended = running_.extract(endings_.top().second)) {
+        grants_.push_back(ended.mapped().grant);
+        NoteEnd(ended.mapped());
+      }
+    }
+    return grants_.empty() ? absl::OkStatus() : stage_.Finish(grants_);
+  }
+
+  absl::Status Happen(const ScenarioEvent& event) {
+    for (int64_t copy = event.targets.begin; copy < event.targets.end; ++copy) {
+      RETURN_IF_ERROR(event.action == ScenarioEvent::Action::kCancel
+                          ? Cancel(apps_[first_app_[event.targets.item] + copy])
+                          : Lose(first_node_[event.targets.item] + copy));
+    }
+    absl::erase_if(running_, [&](const auto& entry) {
+      const bool gone = IsGone(entry.second);
+      if (gone) NoteEnd(entry.second);
+      return gone;
+    });
+    return absl::OkStatus();
+  }
+
+  absl::Status Cancel(PlayedApp& app) {
+    if (!app.submission.ok() || app.cancelled) return absl::OkStatus();
+    app.cancelled = now_;
+    return stage_.Cancel(*app.submission);
+  }
+
+  absl::Status Lose(size_t node) {
+    if (std::exchange(nodes_[node].lost, true)) return absl::OkStatus();
+    tally_.AddCapacity(CapacityOf(nodes_[node]), -1);
+    return stage_.Lose(node);
+  }
+
+  bool IsGone(const Running& running) const { return apps_[running.app].cancelled || nodes_[running.grant.node].lost; }
+
+  const Quantities& AmountsOf(const Running& running) const {
+    return request_amounts_[apps_[running.app].item][running.grant.request];
+  }
+
+  void Start(const StagedGrant& grant) {
+    const Running running{grant, apps_by_id_.at(grant.app)};
+    // A daemon may have made the grant before it heard of a loss in the same instant.
+    if (IsGone(running)) return;
+    PlayedApp& app = apps_[running.app];
+    if (!app.started) app.started = now_;
+    tally_.CountGrant();
+    tally_.AddUsage(AmountsOf(running), 1);
+    running_[grant.id] = running;
+    if (const auto& range = scenario_.apps[app.item].durations[grant.request]) {
+      endings_.emplace(now_ + DurationOf(app, grant, *range), grant.id);
+    }
+  }
+
+  void NoteEnd(const Running& running) {
+    tally_.AddUsage(AmountsOf(running), -1);
+    apps_[running.app].last_ending = now_;
+  }
+
+  // It depends on which allocation this is, not on when it was granted, so a change of policy
+  // changes no allocation's length.
+  absl::Duration DurationOf(const PlayedApp& app, const StagedGrant& grant, const Range<absl::Duration>& range) const {
+    const uint64_t bits = Mixed(Mixed(Mixed(Mixed(Mixed(0, scenario_.seed), app.item), app.copy), grant.request), grant.index);
+    const uint64_t choices = absl::ToInt64Milliseconds(range.high - range.low) + 1;
+    return choices == 1 ? range.high : range.low + absl::Milliseconds(bits % choices);
+  }
+
+  // Replaces the stage's apps by the scenario's own, rejected ones included, in scenario time.
+  void ListOwnApps(v1::Report& report) const {
+    google::protobuf::RepeatedPtrField<v1::App> staged;
+    staged.Swap(report.mutable_apps());
+    for (const PlayedApp& app : apps_) {
+      const ScenarioApps& given = scenario_.apps[app.item];
+      v1::App& out = *report.add_apps();
+      if (app.submission.ok()) {
+        const auto found = std::lower_bound(staged.begin(), staged.end(), Number(*app.submission),
+                                            [](const v1::App& other, uint64_t id) { return other.id() < id; });
+        if (found != staged.end() && found->id() == Number(*app.submission)) out = *found;
+      } else {
+        out.set_queue(given.spec.queue);
+        out.set_user(given.spec.settings.user);
+        out.set_state(v1::APP_STATE_REJECTED);
+        out.set_reason(std::string(app.submission.status().message()));
+      }
+      out.set_name(given.copies.NameOf(app.copy));
+      out.set_submitted(absl::ToDoubleSeconds(given.submit));
+      out.clear_started();
+      if (app.started) out.set_started(absl::ToDoubleSeconds(*app.started));
+      if (!out.has_ended()) continue;
+      const bool cancelled = app.cancelled && out.state() == v1::APP_STATE_CANCELLED;
+      out.set_ended(absl::ToDoubleSeconds(cancelled ? *app.cancelled : app.last_ending));
+    }
+  }
+
+  const Scenario& scenario_;
+  Stage& stage_;
+  absl::Duration now_;
+  std::vector<Cue> cues_;
+  size_t next_cue_ = 0;
+  double expected_grants_ = 0;
+
+  std::vector<PlayedApp> apps_;
+  std::vector<PlayedNode> nodes_;
+  // By the scenario's item.
+  std::vector<size_t> first_app_;
+  std::vector<size_t> first_node_;
+  std::vector<std::vector<Quantities>> request_amounts_;
+  absl::flat_hash_map<AppId, size_t> apps_by_id_;
+
+  absl::flat_hash_map<AllocationId, Running> running_;
+  std::priority_queue<Ending, std::vector<Ending>, std::greater<>> endings_;
+  std::vector<StagedGrant> grants_;
+  Tally tally_;
+};
+
+}  // namespace
+
+absl::StatusOr<v1::Report> Play(const Scenario& scenario, Stage& stage, const std::function<void(const Progress&)>& on_progress) {
+  return Playback(scenario, stage).Run(on_progress);
+}
+
+}  // namespace fairshare

@@ -1,0 +1,188 @@
+#include "sim/scenario_file.h"
+
+#include <filesystem>
+
+#include "absl/container/flat_hash_set.h"
+#include "base/duration.h"
+#include "config/queue_file.h"
+#include "scheduler/lifecycle/checks.h"
+#include "scheduler/state.h"
+#include "sim/expectation_reader.h"
+#include "sim/name_index.h"
+#include "sim/ranges.h"
+
+namespace fairshare {
+namespace {
+
+constexpr int64_t kLargestSeed = int64_t{1} << 53;
+
+class ScenarioReader {
+ public:
+  ScenarioReader(YamlDocument& document, std::filesystem::path directory)
+      : document_(document), root_(document), directory_(std::move(directory)) {}
+
+  absl::StatusOr<Scenario> Read() && {
+    if (root_["queues"].present() && !root_["config"].present()) {
+      root_["queues"].Report("this looks like a queue file; a scenario names one under `config`");
+      return document_.status();
+    }
+    root_.CheckKeys({.known = {"config", "nodes", "apps", "events", "until", "seed", "expect"}});
+    RETURN_IF_ERROR(ReadQueues(root_["config"]));
+    scenario_.until = root_["until"].Duration();
+    scenario_.seed = root_["seed"].Integer(0, kLargestSeed).value_or(1);
+    for (const YamlValue& item : root_["nodes"].Items()) ReadNodes(item);
+    for (const YamlValue& item : root_["apps"].Items()) ReadApps(item);
+    for (const YamlValue& item : root_["events"].Items()) ReadEvent(item);
+    scenario_.expectations = ReadExpectations(root_["expect"], scenario_.kinds, app_names_, node_names_);
+    CheckThatItEnds();
+    RETURN_IF_ERROR(document_.status());
+    return std::move(scenario_);
+  }
+
+ private:
+  absl::Status ReadQueues(const YamlValue& value) {
+    std::vector<std::string> node_kinds;
+    for (const YamlValue& item : root_["nodes"].Items()) {
+      for (const YamlValue& field : item["resources"].Fields()) node_kinds.push_back(field.key());
+    }
+    scenario_.config = DefaultConfig();
+    if (value.is_map()) {
+      scenario_.config = ReadConfig(value, node_kinds);
+    } else if (const std::optional<std::string> path = value.Text()) {
+      ASSIGN_OR_RETURN(scenario_.config, ReadQueueFile(directory_ / *path));
+    }
+    scenario_.kinds = KindsOf(scenario_.config);
+    for (const std::string& name : node_kinds) root_["nodes"].Check(scenario_.kinds.Learn({{name, 0}}));
+    return absl::OkStatus();
+  }
+
+  // `total` counts the copies so far.
+  static Copies ReadCopies(const YamlValue& item, size_t& total, size_t limit) {
+    Copies copies{.name = item.Required("name").Text().value_or("?"),
+                  .count = item["count"].Integer(0, static_cast<int64_t>(limit))};
+    if (total + copies.size() > limit) {
+      item.Report(absl::StrCat("there are more than the limit of ", limit));
+      copies.count = 0;
+    }
+    total += copies.size();
+    return copies;
+  }
+
+  void ReadNodes(const YamlValue& item) {
+    item.CheckKeys({.known = {"name", "count", "resources", "labels", "join"},
+                    .unsupported = {"ports", "volumes", "reserved"}});
+    ScenarioNodes& nodes = scenario_.nodes.emplace_back();
+    nodes.copies = ReadCopies(item, node_total_, limits::kNodes);
+    nodes.join = item["join"].Duration().value_or(absl::ZeroDuration());
+    nodes.spec = {.name = nodes.copies.name,
+                  .capacity = item.Required("resources").Amounts(scenario_.kinds),
+                  .labels = item["labels"].ToLabels()};
+    if (item["resources"].present()) item.Check(CheckedCapacity(nodes.spec, scenario_.kinds).status());
+    node_names_.Add(nodes.copies);
+    for (int64_t copy = 0; copy < nodes.copies.size(); ++copy) {
+      if (distinct_nodes_.insert(nodes.copies.NameOf(copy)).second) continue;
+      item["name"].Report("there is already a node named " + Quoted(nodes.copies.NameOf(copy)));
+      break;
+    }
+  }
+
+  void ReadApps(const YamlValue& item) {
+    item.CheckKeys({.known = {"name", "count", "queue", "user", "labels", "priority", "weight", "submit", "requests"},
+                    .unsupported = {"groups"}});
+    ScenarioApps& apps = scenario_.apps.emplace_back();
+    apps.copies = ReadCopies(item, app_total_, limits::kLiveApps);
+    apps.submit = item["submit"].Duration().value_or(absl::ZeroDuration());
+    apps.spec.queue = item["queue"].Text().value_or("");
+    apps.spec.settings = {
+        .name = apps.copies.name,
+        .user = item["user"].Text().value_or("anonymous"),
+        .labels = item["labels"].ToLabels(),
+        .priority = static_cast<int32_t>(item["priority"].Integer(-limits::kPriority, limits::kPriority).value_or(0)),
+        .weight = item["weight"].Number().value_or(1)};
+    item.Check(CheckAppSettings(apps.spec.settings));
+    const std::vector<YamlValue> requests = item.Required("requests").Items();
+    if (item["requests"].present() && requests.empty()) item["requests"].Report("list at least one request");
+    for (const YamlValue& request : requests) ReadRequest(request, apps);
+    app_names_.Add(apps.copies);
+  }
+
+  void ReadRequest(const YamlValue& item, ScenarioApps& apps) {
+    item.CheckKeys({.known = {"name", "count", "keep", "resources", "selector", "duration"},
+                    .unsupported = {"gang", "driver", "time_limit", "prefer", "ports", "volumes"}});
+    const bool keeps = item["keep"].present();
+    if (keeps && item["count"].present()) item["keep"].Report("give count or keep, not both");
+    RequestSpec request{
+        .name = item["name"].Text().value_or(DefaultRequestName(apps.spec.requests.size())),
+        .mode = keeps ? RequestMode::kKeep : RequestMode::kCount,
+        .number = item[keeps ? "keep" : "count"].Integer(0, limits::kAllocationsPerRequest).value_or(1),
+        .resources = item.Required("resources").Amounts(scenario_.kinds)};
+    for (const YamlValue& term : item["selector"].Fields()) request.selector[term.key()] = term.Texts();
+    if (!request.resources.empty() || (item["resources"].present() && item["resources"].Fields().empty())) {
+      item.Check(CheckedRequest(request, scenario_.kinds).status());
+    }
+    apps.spec.requests.push_back(std::move(request));
+
+    const auto duration = item["duration"].Parsed([](const std::string& text) { return ParseRange<absl::Duration>(text, ParseDuration); });
+    apps.durations.push_back(duration);
+    if (!keeps || !duration) return;
+    if (duration->high < absl::Milliseconds(1)) {
+      item["duration"].Report("a `keep` whose allocations take no time would be replaced for ever");
+    }
+    endless_.emplace_back(scenario_.apps.size() - 1, item["keep"]);
+  }
+
+  void ReadEvent(const YamlValue& item) {
+    item.CheckKeys({.known = {"at", "lose_node", "cancel"}, .unsupported = {"move", "config"}});
+    const absl::Duration at = item.Required("at").Duration().value_or(absl::ZeroDuration());
+    if (item.Fields().size() == 1 && item["at"].present()) item.Report("say what happens, with `lose_node` or `cancel`");
+    const auto add = [&](const char* key, ScenarioEvent::Action action, const NameIndex& names, const auto& due_of) {
+      const auto targets = item[key].Parsed([&](const std::string& name) { return names.Find(name); });
+      if (!targets) return;
+      if (at < due_of(targets->item)) item[key].Report("it is not there yet at " + DurationText(at));
+      scenario_.events.push_back({at, action, *targets});
+    };
+    add("lose_node", ScenarioEvent::Action::kLoseNode, node_names_, [&](size_t at) { return scenario_.nodes[at].join; });
+    add("cancel", ScenarioEvent::Action::kCancel, app_names_, [&](size_t at) { return scenario_.apps[at].submit; });
+  }
+
+  void CheckThatItEnds() const {
+    if (root_["until"].present()) return;
+    absl::flat_hash_set<std::pair<size_t, int64_t>> cancelled;
+    for (const ScenarioEvent& event : scenario_.events) {
+      if (event.action != ScenarioEvent::Action::kCancel) continue;
+      for (int64_t copy = event.targets.begin; copy < event.targets.end; ++copy) cancelled.emplace(event.targets.item, copy);
+    }
+    for (const auto& [item, keep] : endless_) {
+      int64_t copy = 0;
+      while (cancelled.contains(std::pair(item, copy))) ++copy;
+      if (copy < scenario_.apps[item].copies.size()) {
+        keep.Report("what ends is replaced for ever, so the scenario needs `until`");
+      }
+    }
+  }
+
+  YamlDocument& document_;
+  YamlValue root_;
+  std::filesystem::path directory_;
+  Scenario scenario_;
+  NameIndex node_names_{"node"};
+  NameIndex app_names_{"app"};
+  absl::flat_hash_set<std::string> distinct_nodes_;
+  size_t node_total_ = 0;
+  size_t app_total_ = 0;
+  std::vector<std::pair<size_t, YamlValue>> endless_;  // Each `keep` with a duration, and its app.
+};
+
+}  // namespace
+
+absl::StatusOr<Scenario> ReadScenarioFile(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<YamlDocument> document, YamlDocument::Read(path));
+  return ScenarioReader(*document, std::filesystem::path(path).parent_path()).Read();
+}
+
+absl::StatusOr<Scenario> ParseScenario(const std::string& text) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<YamlDocument> document, YamlDocument::Parse("scenario.yaml", text));
+  return ScenarioReader(*document, ".").Read();
+}
+
+}  // namespace fairshare

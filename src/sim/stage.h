@@ -1,0 +1,47 @@
+// Where a scenario is played: on a core in virtual time, or against a daemon in real time.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "scheduler/model/specs.h"
+
+namespace fairshare {
+
+namespace v1 {
+class Report;
+}  // namespace v1
+
+struct StagedGrant {
+  AllocationId id{};
+  AppId app{};
+  size_t node = 0;  // Nodes are numbered in the order in which they joined.
+  uint32_t request = 0;
+  uint32_t attempt = 0;
+  int64_t index = 0;
+};
+
+// The app's id, or why it was rejected.
+using Submission = absl::StatusOr<AppId>;
+
+// A failure of any method ends the run.
+class Stage {
+ public:
+  virtual ~Stage() = default;
+
+  virtual absl::Status AdvanceTo(absl::Duration time) = 0;
+  virtual absl::Status Submit(const AppSpec& app, Submission& outcome) = 0;
+  virtual absl::Status Cancel(AppId app) = 0;
+  virtual absl::Status Join(const std::vector<NodeSpec>& nodes) = 0;
+  virtual absl::Status Lose(size_t node) = 0;
+  // These allocations have run their time.
+  virtual absl::Status Finish(const std::vector<StagedGrant>& grants) = 0;
+  // Lets scheduling run until nothing more fits, and appends the new grants.
+  virtual absl::Status Settle(std::vector<StagedGrant>& grants) = 0;
+  // The queues with fresh shares, the nodes and the apps, by id.
+  virtual absl::Status Describe(v1::Report& report) = 0;
+};
+
+}  // namespace fairshare

@@ -1,0 +1,83 @@
+#include "sim/virtual_stage.h"
+
+#include <limits>
+
+#include "absl/strings/str_join.h"
+#include "api/to_proto.h"
+#include "base/status.h"
+#include "fairshare/v1/report.pb.h"
+#include "scheduler/inspect/audit.h"
+
+namespace fairshare {
+namespace {
+
+constexpr size_t kAll = std::numeric_limits<size_t>::max();
+
+}  // namespace
+
+// The report lists every app and node, and nobody will ask about ended allocations.
+VirtualStage::VirtualStage(const Config& config)
+    : scheduler_(config, {.retention = {.apps = kAll, .allocations = 0, .nodes = kAll}}) {}
+
+absl::Status VirtualStage::AdvanceTo(absl::Duration time) {
+  scheduler_.AdvanceTo(absl::UnixEpoch() + time);
+  return absl::OkStatus();
+}
+
+absl::Status VirtualStage::Submit(const AppSpec& app, Submission& outcome) {
+  const absl::StatusOr<const App*> submitted = scheduler_.Submit(app);
+  outcome = submitted.ok() ? Submission((*submitted)->id()) : submitted.status();
+  return absl::OkStatus();
+}
+
+absl::Status VirtualStage::Cancel(AppId app) { return scheduler_.Cancel(app).status(); }
+
+absl::Status VirtualStage::Join(const std::vector<NodeSpec>& nodes) {
+  std::vector<Registration> registrations;
+  registrations.reserve(nodes.size());
+  for (const NodeSpec& node : nodes) registrations.push_back({.node = node});
+  RETURN_IF_ERROR(scheduler_.Register(std::move(registrations)));
+  for (const NodeSpec& node : nodes) nodes_.push_back(scheduler_.state().nodes.Find(node.name));
+  return absl::OkStatus();
+}
+
+absl::Status VirtualStage::Lose(size_t node) { return scheduler_.Unregister(nodes_[node]->facts.spec.name); }
+
+absl::Status VirtualStage::Finish(const std::vector<StagedGrant>& grants) {
+  for (const StagedGrant& grant : grants) {
+    Node& node = *nodes_[grant.node];
+    const Exit exit{.allocation = grant.id};
+    RETURN_IF_ERROR(scheduler_.Beat(node, {.order_cursor = node.told_through, .exits = {&exit, 1}}));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status VirtualStage::Settle(std::vector<StagedGrant>& grants) {
+  for (bool settled = false; !settled; scheduler_.ClearChanges()) {
+    settled = scheduler_.Schedule();
+    for (Node* const node : scheduler_.changes().nodes_with_orders) {
+      do {
+        TakeOrders(scheduler_.state(), *node, orders_);
+        for (const Allocation* const allocation : orders_.start) {
+          const AllocationFacts& facts = allocation->facts;
+          grants.push_back({facts.id, facts.app, Number(facts.node) - 1, facts.request, facts.attempt, facts.index});
+        }
+      } while (orders_.more);
+    }
+  }
+  if (!audits_) return absl::OkStatus();
+  const std::vector<std::string> problems = Audit(scheduler_.state());
+  if (problems.empty()) return absl::OkStatus();
+  return absl::InternalError("the audit failed:\n" + absl::StrJoin(problems, "\n"));
+}
+
+absl::Status VirtualStage::Describe(v1::Report& report) {
+  scheduler_.RenewShares();
+  const State& state = scheduler_.state();
+  for (const auto& queue : state.tree.queues()) fairshare::Describe(state, *queue, *report.add_queues());
+  for (const auto& [id, app] : state.apps.by_id()) fairshare::Describe(state, *app, *report.add_apps());
+  for (const Node* const node : nodes_) fairshare::Describe(state, *node, *report.add_nodes());
+  return absl::OkStatus();
+}
+
+}  // namespace fairshare

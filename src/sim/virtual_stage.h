@@ -1,0 +1,34 @@
+// Plays on a core of its own, as fast as it can.
+#pragma once
+
+#include <vector>
+
+#include "scheduler/scheduler.h"
+#include "sim/stage.h"
+
+namespace fairshare {
+
+class VirtualStage final : public Stage {
+ public:
+  explicit VirtualStage(const Config& config);
+
+  absl::Status AdvanceTo(absl::Duration time) override;
+  absl::Status Submit(const AppSpec& app, Submission& outcome) override;
+  absl::Status Cancel(AppId app) override;
+  absl::Status Join(const std::vector<NodeSpec>& nodes) override;
+  absl::Status Lose(size_t node) override;
+  absl::Status Finish(const std::vector<StagedGrant>& grants) override;
+  absl::Status Settle(std::vector<StagedGrant>& grants) override;
+  absl::Status Describe(v1::Report& report) override;
+
+  // Makes Settle audit the core each time, and fail if anything is wrong.
+  void AuditEveryStep() { audits_ = true; }
+
+ private:
+  Scheduler scheduler_;
+  std::vector<Node*> nodes_;
+  Orders orders_;
+  bool audits_ = false;
+};
+
+}  // namespace fairshare

@@ -1,0 +1,26 @@
+find_package(benchmark REQUIRED)
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC config GTest::gmock GTest::gtest)
+target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}" BINARY="$<TARGET_FILE:fairshare>")
+
+function(fairshare_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "FILES;LINK")
+  file(GLOB sources CONFIGURE_DEPENDS ${test_FILES})
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE test_support GTest::gtest_main ${test_LINK})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
+endfunction()
+
+fairshare_test(core_tests FILES base/*.cc resources/*.cc scheduler/*.cc config/*.cc)
+fairshare_test(heap_use_tests FILES heap_use_test.cc)
+fairshare_test(service_tests FILES sim/*.cc server/*.cc e2e/*.cc LINK server sim)
+add_dependencies(service_tests fairshare)
+
+file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.cc)
+add_executable(benchmarks EXCLUDE_FROM_ALL ${bench_sources})
+target_link_libraries(benchmarks PRIVATE test_support benchmark::benchmark_main)

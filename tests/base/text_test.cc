@@ -1,0 +1,54 @@
+#include "base/text.h"
+
+#include "base/duration.h"
+#include "base/files.h"
+#include "support/matchers.h"
+
+namespace fairshare {
+namespace {
+
+TEST(Text, NamesMayBeAnyLanguageButNotDriveATerminal) {
+  EXPECT_TRUE(IsOk(CheckName("the name", "équipe 研究")));
+  EXPECT_TRUE(Fails(CheckName("the name", ""), "the name is empty"));
+  EXPECT_TRUE(Fails(CheckName("the name", std::string(254, 'x')), "limit of 253 bytes"));
+  for (const char* name : {"a\x1b[2J", "a\nb", "a\xc2\x9b", "a\xff", "a\xed\xa0\x80"}) {
+    EXPECT_TRUE(Fails(CheckName("the name", name), "control character"));
+  }
+  EXPECT_EQ(Printable("a\x1b[2J"), "a\\x1b[2J");
+  EXPECT_EQ(Printable("équipe"), "équipe");
+}
+
+TEST(Text, SuggestsTheNearestWord) {
+  const std::vector<std::string> known = {"cpu", "memory", "disk", "gpu"};
+  EXPECT_EQ(Suggestion("memroy", known), "; did you mean \"memory\"?");
+  EXPECT_EQ(Suggestion("mem", known), "; did you mean \"memory\"?");
+  EXPECT_EQ(Suggestion("GPUs", known), "; did you mean \"gpu\"?");
+}
+
+TEST(Durations, ReadAsPeopleWriteThem) {
+  EXPECT_EQ(ParseDuration("90s").value(), absl::Seconds(90));
+  EXPECT_EQ(ParseDuration("1h30m").value(), absl::Minutes(90));
+  EXPECT_EQ(ParseDuration("1H 30 min").value(), absl::Minutes(90));
+  EXPECT_EQ(ParseDuration("7 days").value(), absl::Hours(168));
+  EXPECT_EQ(ParseDuration("1.5s").value(), absl::Milliseconds(1500));
+  EXPECT_EQ(ParseDuration("250ms").value(), absl::Milliseconds(250));
+  EXPECT_EQ(ParseDuration("0").value(), absl::ZeroDuration());
+  EXPECT_EQ(DurationText(absl::Seconds(5400)), "1h30m");
+}
+
+TEST(Durations, RefuseWhatIsAmbiguous) {
+  for (const char* text : {"", "30", "1h30", "1:30", "1,5h", "inf", "3 fortnights"}) {
+    EXPECT_TRUE(Fails(ParseDuration(text), "is not a duration"));
+  }
+  EXPECT_TRUE(Fails(ParseDuration("-5s"), "negative"));
+  EXPECT_TRUE(Fails(ParseDuration("99999999999999d"), "limit"));
+}
+
+TEST(Files, ErrorsNameTheCause) {
+  EXPECT_TRUE(Fails(ReadFile("/no/such/file"), "No such file"));
+  EXPECT_TRUE(Fails(ReadFile("/"), "Is a directory"));
+  EXPECT_TRUE(Fails(ReadFile("/dev/zero"), "limit of 64 MiB"));
+}
+
+}  // namespace
+}  // namespace fairshare

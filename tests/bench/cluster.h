@@ -1,0 +1,46 @@
+// A full cluster for the benchmarks to turn over.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "scheduler/scheduler.h"
+
+namespace fairshare {
+
+struct TreeSize {
+  int parents = 1;
+  int leaves_each = 1;
+};
+
+// Weights go 1, 2, 3, 1... Appends the leaves' paths.
+Config TwoLevels(TreeSize size, std::vector<std::string>& leaves);
+
+// `count` allocations of so many CPUs, each with 4 GiB.
+AppSpec BenchApp(const std::string& queue, double cpus, int64_t count);
+
+class BenchCluster {
+ public:
+  BenchCluster(TreeSize size, int nodes);
+
+  Scheduler& core() { return *core_; }
+  const std::vector<std::string>& leaves() const { return leaves_; }
+  void Submit(const AppSpec& app);
+  // Joins the nodes, of 16 CPUs and 64 GiB each, and fills them.
+  void Fill();
+
+  // All that the daemon's loop asks of the core for the next node's heartbeat, in a batch of its
+  // own. Returns how many allocations the node is told to start.
+  size_t Beat(bool release);
+
+ private:
+  std::vector<std::string> leaves_;
+  std::unique_ptr<Scheduler> core_;
+  std::vector<std::string> node_names_;
+  size_t beats_ = 0;
+  absl::Time now_ = absl::UnixEpoch();
+  Orders orders_;
+};
+
+}  // namespace fairshare

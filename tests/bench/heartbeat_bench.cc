@@ -1,0 +1,101 @@
+#include <benchmark/benchmark.h>
+
+#include "bench/cluster.h"
+#include "scheduler/tree/keys.h"
+
+namespace fairshare {
+namespace {
+
+constexpr int kNodes = 2000;
+constexpr int kHeartbeats = 1'773'000;
+constexpr int kCrowd = 10'000;
+
+void SubmitEvenly(BenchCluster& cluster, int apps) {
+  // More than any app is granted in a run, and within the limit on total demand.
+  const int64_t count = std::min<int64_t>(limits::kAllocationsPerRequest, 500'000'000 / apps);
+  for (int i = 0; i < apps; ++i) cluster.Submit(BenchApp(cluster.leaves()[i % cluster.leaves().size()], 1, count));
+}
+
+// Each app has a shape of its own, which fits an empty node but not the one CPU that is freed.
+void SubmitCrowdThatDoesNotFit(BenchCluster& cluster) {
+  for (int i = 0; i < kCrowd; ++i) {
+    AppSpec app = BenchApp(cluster.leaves()[i % cluster.leaves().size()], (6000 + i) / 1000.0, 10);
+    app.settings.priority = 1;
+    cluster.Submit(app);
+  }
+  cluster.core().ScheduleFully();
+  cluster.core().RenewShares();
+  cluster.core().ClearChanges();
+}
+
+void TimeBeats(benchmark::State& timer, BenchCluster& cluster, bool release, size_t grants_each) {
+  size_t grants = 0;
+  for ([[maybe_unused]] const auto round : timer) grants += cluster.Beat(release);
+  if (grants != grants_each * timer.iterations()) timer.SkipWithError("the wrong number of grants was made");
+}
+
+void ReleaseAndGrant(benchmark::State& timer, TreeSize size, int apps) {
+  BenchCluster cluster(size, kNodes);
+  SubmitEvenly(cluster, apps);
+  cluster.Fill();
+  TimeBeats(timer, cluster, /*release=*/true, 1);
+}
+BENCHMARK_CAPTURE(ReleaseAndGrant, 5x6_leaves_300_apps, TreeSize{5, 6}, 300)->Iterations(kHeartbeats);
+BENCHMARK_CAPTURE(ReleaseAndGrant, 1000_leaves_under_one_parent, TreeSize{1, 1000}, 10'000)->Iterations(kHeartbeats);
+BENCHMARK_CAPTURE(ReleaseAndGrant, 10000_apps_in_one_leaf, TreeSize{1, 1}, 10'000)->Iterations(kHeartbeats);
+
+void ReleaseAndGrantBehind10000ThatDoNotFit(benchmark::State& timer) {
+  BenchCluster cluster({1, 1}, kNodes);
+  SubmitEvenly(cluster, 1);
+  cluster.Fill();
+  SubmitCrowdThatDoesNotFit(cluster);
+  TimeBeats(timer, cluster, /*release=*/true, 1);
+}
+BENCHMARK(ReleaseAndGrantBehind10000ThatDoNotFit)->Iterations(kHeartbeats);
+
+// With a release the search has to run. Each node frees two CPUs at most, where six are needed.
+void NothingFits(benchmark::State& timer, bool release) {
+  constexpr int kManyNodes = 20'000;
+  BenchCluster cluster({5, 6}, release ? kManyNodes : kNodes);
+  cluster.Submit(BenchApp(cluster.leaves().front(), 1, int64_t{16} * (release ? kManyNodes : kNodes)));
+  cluster.Fill();
+  SubmitCrowdThatDoesNotFit(cluster);
+  TimeBeats(timer, cluster, release, 0);
+}
+BENCHMARK_CAPTURE(NothingFits, plain_heartbeat, false)->Iterations(kHeartbeats);
+BENCHMARK_CAPTURE(NothingFits, after_a_release, true)->Iterations(40'000);
+
+Quantities SumOverApps(const Queue& queue, const std::vector<std::vector<const App*>>& apps_by_leaf) {
+  Quantities usage;
+  for (const App* const app : apps_by_leaf[queue.age]) usage += app->totals.usage();
+  for (const Queue* const child : queue.children) usage += SumOverApps(*child, apps_by_leaf);
+  return usage;
+}
+
+// Two children of the root, compared as the search does it and with their usage summed afresh.
+void CompareQueues(benchmark::State& timer, bool cached, TreeSize size, int apps) {
+  BenchCluster cluster(size, kNodes);
+  SubmitEvenly(cluster, apps);
+  cluster.Fill();
+  const State& state = cluster.core().state();
+  std::vector<std::vector<const App*>> apps_by_leaf(state.tree.queues().size() + 1);
+  for (const auto& [id, app] : state.apps.by_id()) apps_by_leaf[app->queue->age].push_back(app.get());
+  const auto key_of = [&](const Queue& queue) {
+    if (cached) return queue.parts.front()->entry.key();
+    const Quantities usage = SumOverApps(queue, apps_by_leaf);
+    OrderKey key{.measure = WeightedMeasure(usage, Policy::kDrf, queue.settings.weight, state.tree), .age = queue.age};
+    for (const Kind kind : {kCpu, kMemory}) key.ratio = std::max(key.ratio, static_cast<double>(usage[kind]) * queue.inverse_share[kind]);
+    return key;
+  };
+  const std::vector<Queue*>& rivals = state.tree.root().children;
+  for ([[maybe_unused]] const auto round : timer) {
+    benchmark::DoNotOptimize(kGoesBefore(key_of(*rivals[0]), key_of(*rivals[1])));
+  }
+}
+BENCHMARK_CAPTURE(CompareQueues, cached_300_apps, true, TreeSize{5, 6}, 300);
+BENCHMARK_CAPTURE(CompareQueues, recomputed_300_apps, false, TreeSize{5, 6}, 300);
+BENCHMARK_CAPTURE(CompareQueues, cached_10000_apps, true, TreeSize{5, 200}, 10'000);
+BENCHMARK_CAPTURE(CompareQueues, recomputed_10000_apps, false, TreeSize{5, 200}, 10'000);
+
+}  // namespace
+}  // namespace fairshare

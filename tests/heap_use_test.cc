@@ -1,0 +1,79 @@
+// Counts calls to operator new. It replaces the global one, so it is a program of its own.
+#include <cstdlib>
+#include <new>
+
+#include "resources/resources.h"
+#include "scheduler/lifecycle/app_commands.h"
+#include "scheduler/lifecycle/membership.h"
+#include "scheduler/lifecycle/node_commands.h"
+#include "support/matchers.h"
+#include "support/random_cluster.h"
+
+namespace {
+size_t heap_allocations = 0;
+}  // namespace
+
+// Out of line, or GCC sees a `new` paired with `free`.
+[[gnu::noinline]] void* operator new(size_t size) {
+  ++heap_allocations;
+  if (void* const memory = std::malloc(size)) return memory;
+  throw std::bad_alloc();
+}
+[[gnu::noinline]] void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  ++heap_allocations;
+  return std::malloc(size);
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
+
+namespace fairshare {
+namespace {
+
+template <typename Work>
+size_t AllocationsIn(const Work& work) {
+  const size_t before = heap_allocations;
+  work();
+  return heap_allocations - before;
+}
+
+TEST(HeapUse, NoneInArithmeticOrCopiesUntilAWrite) {
+  Resources heavy;
+  heavy.mutable_heavy().devices["gpu0"] = 1000;
+  Resources small;
+  small.mutable_quantities()[kCpu] = 500;
+  Resources total;
+  EXPECT_EQ(AllocationsIn([&] {
+              total = heavy;
+              total += small;
+              total = total + small + small;
+              total = total - small;
+              total -= small;
+            }), 0);
+  EXPECT_EQ(total.quantities()[kCpu], 500);
+  EXPECT_GT(AllocationsIn([&] { total.mutable_heavy(); }), 0);
+}
+
+TEST(HeapUse, NoneInPushingUp) {
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    Dice dice(seed);
+    std::vector<std::string> leaves;
+    State state(RandomConfig(dice, leaves), {});
+    ASSERT_TRUE(IsOk(RegisterNodes(state, {{.node = RandomNode(dice, "n0")}, {.node = RandomNode(dice, "n1")}})));
+    ReviewCluster(state);
+    std::vector<Request*> requests;
+    for (int i = 0; i < 30; ++i) {
+      for (const auto& request : SubmitApp(state, RandomApp(dice, leaves)).value()->requests) requests.push_back(request.get());
+    }
+    state.shares.Work(1'000'000);
+    EXPECT_EQ(AllocationsIn([&] {
+                for (int step = 0; step < 2000; ++step) {
+                  Request& request = *dice.From(requests);
+                  const int64_t running = request.pending > 0 && (request.running == 0 || dice.OneIn(2)) ? 1 : -1;
+                  state.ledger.PushUp(request, running, -running);
+                }
+              }), 0) << "seed " << seed;
+  }
+}
+
+}  // namespace
+}  // namespace fairshare

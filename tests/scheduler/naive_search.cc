@@ -1,0 +1,112 @@
+#include "scheduler/naive_search.h"
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+#include <tuple>
+
+namespace fairshare {
+namespace {
+
+using Requests = std::vector<const Request*>;
+
+struct Choice {
+  const Request* request = nullptr;
+  double ratio = std::numeric_limits<double>::infinity();
+};
+
+template <typename Filter>
+Quantities UsageWhere(const State& state, const Filter& counts) {
+  Quantities usage;
+  for (const auto& [id, node] : state.nodes.by_id()) {
+    for (const Allocation* const allocation : node->allocations) {
+      if (counts(*allocation->request->app)) usage += allocation->request->shape->amounts;
+    }
+  }
+  return usage;
+}
+
+Quantities UsageOf(const State& state, const Queue& queue) {
+  return UsageWhere(state, [&](const App& app) { return IsWithin(*app.queue, queue); });
+}
+
+// Weight 0 last, then the measure over the weight.
+std::pair<bool, double> Weighed(const State& state, const Quantities& usage, Policy policy, double weight) {
+  if (policy == Policy::kFifo) return {false, 0};
+  const bool by_memory = policy == Policy::kFair && usage[kMemory] > 0;
+  double measure = 0;
+  for (const Kind kind : usage.Kinds()) {
+    if (!by_memory || kind == kMemory) measure = std::max(measure, static_cast<double>(usage[kind]) * state.tree.scale()[kind]);
+  }
+  return {weight == 0, weight == 0 ? (1 + measure) * 1e30 : measure / weight};
+}
+
+bool Covered(const Queue& queue, const Quantities& usage, const Request& request) {
+  int named = 0;
+  int short_of = 0;
+  for (const Kind kind : request.shape->kinds & queue.min_kinds) {
+    ++named;
+    if (usage[kind] < queue.min[kind]) ++short_of;
+  }
+  return named > 0 && named == short_of;
+}
+
+Choice ChooseInLeaf(const State& state, const Queue& leaf, const Requests& requests) {
+  return {std::ranges::min(requests, {}, [&](const Request* request) {
+    const App& app = *request->app;
+    const Quantities usage = UsageWhere(state, [&](const App& other) { return &other == &app; });
+    return std::tuple(-app.facts.settings.priority, Weighed(state, usage, leaf.settings.policy, app.facts.settings.weight), app.id(), request->ordinal);
+  })};
+}
+
+Choice Choose(const State& state, const Queue& queue, const Requests& requests) {
+  if (queue.is_leaf()) return ChooseInLeaf(state, queue, requests);
+  std::vector<std::tuple<bool, double, std::pair<bool, double>, uint64_t, const Request*>> ranking;
+  for (const Queue* const child : queue.children) {
+    Requests below = requests;
+    std::erase_if(below, [&](const Request* request) { return !IsWithin(*request->app->queue, *child); });
+    if (below.empty()) continue;
+    const Quantities usage = UsageOf(state, *child);
+    const bool covered = std::ranges::any_of(below, [&](const Request* request) { return Covered(*child, usage, *request); });
+    if (covered) std::erase_if(below, [&](const Request* request) { return !Covered(*child, usage, *request); });
+    const Choice choice = Choose(state, *child, below);
+    double ratio = 0;
+    for (const Kind kind : choice.request->shape->kinds) {
+      const double inverse = child->inverse_share[kind];
+      ratio = std::max(ratio, inverse == 0 ? Choice().ratio : static_cast<double>(usage[kind]) * inverse);
+    }
+    ranking.emplace_back(!covered, std::min(ratio, choice.ratio), Weighed(state, usage, queue.settings.policy, child->settings.weight), child->age, choice.request);
+  }
+  std::ranges::sort(ranking);
+  return {std::get<4>(ranking.front()), std::get<1>(ranking.front())};
+}
+
+}  // namespace
+
+bool MayGrant(const State& state, const Request& request, const Node& node) {
+  const Shape& shape = *request.shape;
+  if (request.pending == 0 || node.state != NodeState::kReady || !shape.amounts.FitsIn(node.free, shape.kinds) ||
+      !Matches(request.spec.selector, node.facts.spec.labels)) {
+    return false;
+  }
+  for (const Queue* queue = request.app->queue; queue != nullptr; queue = queue->parent) {
+    if (queue->max_kinds.empty()) continue;
+    if (!(UsageOf(state, *queue) + shape.amounts).FitsIn(queue->max, queue->max_kinds & shape.kinds)) return false;
+  }
+  return true;
+}
+
+const Request* NaiveNextGrant(const State& state) {
+  Requests fitting;
+  for (const auto& [id, app] : state.apps.by_id()) {
+    if (!app->live()) continue;
+    for (const auto& request : app->requests) {
+      if (std::ranges::any_of(state.nodes.by_id(), [&](const auto& node) { return MayGrant(state, *request, *node.second); })) {
+        fitting.push_back(request.get());
+      }
+    }
+  }
+  return fitting.empty() ? nullptr : Choose(state, state.tree.root(), fitting).request;
+}
+
+}  // namespace fairshare

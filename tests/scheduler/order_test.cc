@@ -1,0 +1,69 @@
+// The ordered index and the heap, against a full sort.
+#include <algorithm>
+#include <deque>
+
+#include "scheduler/order/key_heap.h"
+#include "scheduler/order/summary_tree.h"
+#include "support/dice.h"
+#include "support/matchers.h"
+
+namespace fairshare {
+namespace {
+
+struct Least {
+  int size = 0;
+  void Absorb(const Least& other) { size = std::min(size, other.size); }
+  bool operator==(const Least&) const = default;
+};
+
+struct Item;
+using Tree = SummaryTree<Item, OrderKey, Least, FairShareComparator>;
+struct Item {
+  Tree::Entry entry{this};
+  size_t heap_place = kNotInHeap;
+};
+
+TEST(Order, AgreesWithAFullSort) {
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    std::deque<Item> items(dice.Between(1, 80));
+    Tree tree;
+    KeyHeap<Item> heap;
+    for (int step = 0; step < 600; ++step) {
+      const size_t at = dice.Below(items.size());
+      if (dice.OneIn(4)) {
+        tree.Remove(items[at].entry);
+        heap.Remove(items[at]);
+      } else {
+        const OrderKey key{.tier = dice.Between(0, 1), .ratio = dice.Between(0, 4) / 4.0, .measure = dice.Between(0, 2) / 2.0, .age = at};
+        tree.Put(items[at].entry, key, {dice.Between(1, 20)});
+        heap.Put(items[at], key);
+      }
+      ASSERT_TRUE(tree.IsSound() && heap.IsSound());
+
+      std::vector<const Item*> sorted;
+      for (const Item& item : items) {
+        if (item.entry.linked()) sorted.push_back(&item);
+      }
+      std::ranges::sort(sorted, {}, [](const Item* item) {
+        const OrderKey& key = item->entry.key();
+        return std::tie(key.tier, key.ratio, key.measure, key.age);
+      });
+      ASSERT_EQ(heap.empty() ? nullptr : heap.top().item, sorted.empty() ? nullptr : sorted.front());
+
+      const int room = dice.Between(0, 20);
+      std::erase_if(sorted, [&](const Item* item) { return item->entry.summary().size > room; });
+      std::vector<const Item*> visited;
+      tree.Visit([&](const Least& least) { return least.size <= room; },
+                 [&](const Tree::Entry& entry) {
+                   visited.push_back(&entry.owner());
+                   return false;
+                 });
+      ASSERT_EQ(visited, sorted);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace fairshare

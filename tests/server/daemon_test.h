@@ -1,0 +1,52 @@
+// A daemon inside the test's process, reached over real gRPC on loopback.
+#pragma once
+
+#include <google/protobuf/text_format.h>
+
+#include <memory>
+#include <string>
+
+#include "api/client.h"
+#include "config/queue_file.h"
+#include "fairshare/v1/app_service.pb.h"
+#include "fairshare/v1/query_service.pb.h"
+#include "server/daemon.h"
+#include "support/matchers.h"
+
+namespace fairshare {
+
+template <typename Message>
+Message FromText(const std::string& text) {
+  Message message;
+  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &message)) << text;
+  return message;
+}
+
+// Calls the RPC `name` with a request in protobuf's text format.
+#define RPC(name, text) client().Call<v1::name##Response>(FromText<v1::name##Request>(text))
+
+class DaemonTest : public testing::Test {
+ protected:
+  DaemonTest() {
+    daemon_ = Daemon::Start({.config = ParseQueueFile("queues: [{name: default}, {name: lab, queues: [{name: x}]}]").value(),
+                             .listen = "127.0.0.1:0"}).value();
+    client_ = std::make_unique<Client>(ClientOptions{.addresses = {daemon_->address()}});
+  }
+
+  Client& client() { return *client_; }
+  void StopDaemon() { daemon_.reset(); }
+
+  void AddNode(const std::string& name, int cpus) {
+    ASSERT_TRUE(IsOk(RPC(RegisterNodes, absl::StrCat("nodes {name: '", name, "' address: 'host:22' capacity {key: 'cpu' value: ", cpus, "}}"))));
+  }
+
+  v1::App Submit(int count, const std::string& more = "") {
+    return RPC(SubmitApp, absl::StrCat("name: 'job' requests {count: ", count, " resources {key: 'cpu' value: 1}} ", more)).value().app();
+  }
+
+ private:
+  std::unique_ptr<Daemon> daemon_;
+  std::unique_ptr<Client> client_;
+};
+
+}  // namespace fairshare

@@ -1,0 +1,76 @@
+#include "support/random_cluster.h"
+
+#include "absl/strings/str_cat.h"
+
+namespace fairshare {
+namespace {
+
+NamedAmounts RandomAmounts(Dice& dice, int most) {
+  NamedAmounts amounts;
+  if (!dice.OneIn(4)) amounts["cpu"] = dice.Between(1, 2 * most) / 2.0;
+  if (dice.OneIn(2)) amounts["memory"] = dice.Between(1, 2 * most) * kGi;
+  if (amounts.empty() || dice.OneIn(4)) amounts["gpu"] = dice.Between(1, std::max(1, most / 3));
+  return amounts;
+}
+
+QueueSpec RandomQueue(Dice& dice, const std::string& name, const std::string& path, int depth, std::vector<std::string>& leaves) {
+  QueueSpec queue{.settings = {.name = name, .weight = dice.Pick({1.0, 1.0, 1.0, 2.0, 3.0, 0.5, 0.0})}};
+  QueueSettings& settings = queue.settings;
+  if (depth > 0 && dice.OneIn(4)) settings.min.amounts = RandomAmounts(dice, 12);
+  if (dice.OneIn(6)) {
+    settings.max.amounts = RandomAmounts(dice, 20);
+    if (dice.OneIn(5)) settings.max.amounts["gpu"] = 0;
+  } else if (dice.OneIn(8)) {
+    settings.max.percents["cpu"] = dice.Between(10, 80);
+  }
+  if (depth == 3 || (depth > 0 && !dice.OneIn(3))) {
+    settings.policy = dice.Pick({Policy::kDrf, Policy::kDrf, Policy::kFair, Policy::kFifo});
+    leaves.push_back(path);
+    return queue;
+  }
+  settings.policy = dice.OneIn(4) ? Policy::kFair : Policy::kDrf;
+  for (int i = dice.Between(depth == 0 ? 2 : 1, 4); i > 0; --i) {
+    const std::string child = absl::StrCat("q", i);
+    queue.children.push_back(RandomQueue(dice, child, absl::StrCat(path, ".", child), depth + 1, leaves));
+  }
+  return queue;
+}
+
+}  // namespace
+
+Config RandomConfig(Dice& dice, std::vector<std::string>& leaves) {
+  return {.root = RandomQueue(dice, "root", "root", 0, leaves)};
+}
+
+NodeSpec RandomNode(Dice& dice, const std::string& name) {
+  NodeSpec node{.name = name,
+                .capacity = {{"cpu", dice.Between(2, 16)}, {"memory", dice.Between(4, 32) * kGi}},
+                .labels = {{"rack", dice.Pick({"a", "b", "c"})}, {"host", name}}};
+  if (dice.OneIn(2)) node.capacity["gpu"] = dice.Between(1, 4);
+  return node;
+}
+
+RequestSpec RandomRequest(Dice& dice, const std::string& name) {
+  RequestSpec request{.name = name,
+                      .mode = dice.OneIn(4) ? RequestMode::kKeep : RequestMode::kCount,
+                      .number = dice.Pick({1, 2, 3, 5, 10, 1000}),
+                      .resources = RandomAmounts(dice, dice.Pick({1, 2, 4, 12}))};
+  if (dice.OneIn(5)) request.selector["rack"] = {dice.Pick({"a", "b"}), dice.Pick({"b", "c", "nowhere"})};
+  if (dice.OneIn(12)) request.selector["host"] = {absl::StrCat("n", dice.Between(0, 5))};
+  if (dice.OneIn(3)) {
+    request.command = std::make_shared<const Command>(Command{.arguments = {"work"}, .environment = {{"KEY", "secret"}}});
+  }
+  return request;
+}
+
+AppSpec RandomApp(Dice& dice, const std::vector<std::string>& leaves) {
+  AppSpec app{.settings = {.name = "app",
+                           .user = dice.Pick({"ana", "ben", "cy"}),
+                           .priority = dice.Pick({0, 0, 0, 5, -1}),
+                           .weight = dice.Pick({1.0, 1.0, 2.0, 0.0})},
+              .queue = dice.From(leaves)};
+  for (int i = dice.Pick({1, 1, 2, 4}); i > 0; --i) app.requests.push_back(RandomRequest(dice, absl::StrCat("r", i)));
+  return app;
+}
+
+}  // namespace fairshare

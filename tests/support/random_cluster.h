@@ -1,0 +1,20 @@
+// Random queue trees, nodes and apps for property tests.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scheduler/model/specs.h"
+#include "support/dice.h"
+
+namespace fairshare {
+
+inline constexpr double kGi = 1 << 30;
+
+// Up to three levels, with weights, mins, maxes and every policy. Appends the leaves' paths.
+Config RandomConfig(Dice& dice, std::vector<std::string>& leaves);
+NodeSpec RandomNode(Dice& dice, const std::string& name);
+RequestSpec RandomRequest(Dice& dice, const std::string& name);
+AppSpec RandomApp(Dice& dice, const std::vector<std::string>& leaves);
+
+}  // namespace fairshare
