@@ -24,7 +24,9 @@ size_t heap_allocations = 0;
   return std::malloc(size);
 }
 [[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, size_t /*size*/) noexcept {
+  std::free(memory);
+}
 
 namespace fairshare {
 namespace {
@@ -48,7 +50,8 @@ TEST(HeapUse, NoneInArithmeticOrCopiesUntilAWrite) {
               total = total + small + small;
               total = total - small;
               total -= small;
-            }), 0);
+            }),
+            0);
   EXPECT_EQ(total.quantities()[kCpu], 500);
   EXPECT_GT(AllocationsIn([&] { total.mutable_heavy(); }), 0);
 }
@@ -58,20 +61,25 @@ TEST(HeapUse, NoneInPushingUp) {
     Dice dice(seed);
     std::vector<std::string> leaves;
     State state(RandomConfig(dice, leaves), {});
-    ASSERT_TRUE(IsOk(RegisterNodes(state, {{.node = RandomNode(dice, "n0")}, {.node = RandomNode(dice, "n1")}})));
+    ASSERT_TRUE(IsOk(RegisterNodes(
+        state, {{.node = RandomNode(dice, "n0")}, {.node = RandomNode(dice, "n1")}})));
     ReviewCluster(state);
     std::vector<Request*> requests;
     for (int i = 0; i < 30; ++i) {
-      for (const auto& request : SubmitApp(state, RandomApp(dice, leaves)).value()->requests) requests.push_back(request.get());
+      for (const auto& request : SubmitApp(state, RandomApp(dice, leaves)).value()->requests)
+        requests.push_back(request.get());
     }
     state.shares.Work(1'000'000);
     EXPECT_EQ(AllocationsIn([&] {
                 for (int step = 0; step < 2000; ++step) {
                   Request& request = *dice.From(requests);
-                  const int64_t running = request.pending > 0 && (request.running == 0 || dice.OneIn(2)) ? 1 : -1;
+                  const int64_t running =
+                      request.pending > 0 && (request.running == 0 || dice.OneIn(2)) ? 1 : -1;
                   state.ledger.PushUp(request, running, -running);
                 }
-              }), 0) << "seed " << seed;
+              }),
+              0)
+        << "seed " << seed;
   }
 }
 

@@ -27,18 +27,21 @@ absl::StatusOr<std::string> MethodPath(const Message& request, const Message& re
   const google::protobuf::FileDescriptor& file = *request.GetDescriptor()->file();
   for (int i = 0; file.service_count() > 0 && i < file.service(0)->method_count(); ++i) {
     const google::protobuf::MethodDescriptor& method = *file.service(0)->method(i);
-    if (method.input_type() == request.GetDescriptor() && method.output_type() == response.GetDescriptor()) {
+    if (method.input_type() == request.GetDescriptor() &&
+        method.output_type() == response.GetDescriptor()) {
       return absl::StrCat("/", method.service()->full_name(), "/", method.name());
     }
   }
-  return absl::InternalError("no RPC takes " + request.GetTypeName() + " and gives " + response.GetTypeName());
+  return absl::InternalError("no RPC takes " + request.GetTypeName() + " and gives " +
+                             response.GetTypeName());
 }
 
 grpc::Status CallOnce(const std::shared_ptr<grpc::Channel>& channel, grpc::ClientContext& context,
                       const std::string& path, const Message& request, Message& response) {
   grpc::CompletionQueue queue;
   grpc::Status status;
-  const auto call = grpc::TemplatedGenericStub<Message, Message>(channel).PrepareUnaryCall(&context, path, request, &queue);
+  const auto call = grpc::TemplatedGenericStub<Message, Message>(channel).PrepareUnaryCall(
+      &context, path, request, &queue);
   call->StartCall();
   call->Finish(&response, &status, nullptr);
   void* tag = nullptr;
@@ -55,7 +58,9 @@ class GrpcHeartbeatStream final : public HeartbeatStream {
   }
   ~GrpcHeartbeatStream() override { context_.TryCancel(); }
 
-  bool Write(const v1::StreamHeartbeatsRequest& request) override { return stream_->Write(request); }
+  bool Write(const v1::StreamHeartbeatsRequest& request) override {
+    return stream_->Write(request);
+  }
 
   absl::Status Read(v1::StreamHeartbeatsResponse& response) override {
     if (!ending_.ok() || stream_->Read(&response)) return ending_;
@@ -66,7 +71,9 @@ class GrpcHeartbeatStream final : public HeartbeatStream {
 
  private:
   grpc::ClientContext context_;
-  std::unique_ptr<grpc::ClientReaderWriter<v1::StreamHeartbeatsRequest, v1::StreamHeartbeatsResponse>> stream_;
+  std::unique_ptr<
+      grpc::ClientReaderWriter<v1::StreamHeartbeatsRequest, v1::StreamHeartbeatsResponse>>
+      stream_;
   absl::Status ending_;
 };
 
@@ -81,7 +88,8 @@ void Client::Connect() {
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // A shared subchannel would carry over the back-off from the last failed attempt.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  channel_ = grpc::CreateCustomChannel(options_.addresses[current_], grpc::InsecureChannelCredentials(), arguments);
+  channel_ = grpc::CreateCustomChannel(options_.addresses[current_],
+                                       grpc::InsecureChannelCredentials(), arguments);
 }
 
 void Client::Prepare(grpc::ClientContext& /*context*/) const {}
@@ -99,7 +107,8 @@ absl::Status Client::Invoke(const Message& request, Message& response) {
       if (absl::Now() >= give_up) {
         return absl::UnavailableError(absl::StrCat(
             "no daemon answers at ", Printable(absl::StrJoin(options_.addresses, ", ")),
-            "; start one with `fairshare serve`, or name one with --server (", status.message(), ")"));
+            "; start one with `fairshare serve`, or name one with --server (", status.message(),
+            ")"));
       }
       absl::SleepFor(kRetryPause);
     }
@@ -112,7 +121,8 @@ absl::StatusOr<KindTable> Client::Kinds() {
   ASSIGN_OR_RETURN(const auto cluster, Call<v1::GetClusterResponse>(v1::GetClusterRequest()));
   KindTable kinds;
   for (const v1::ResourceKind& kind : cluster.kinds()) {
-    RETURN_IF_ERROR(kinds.Declare(kind.name(), kind.bytes() ? Unit::kBytes : Unit::kCount).status());
+    RETURN_IF_ERROR(
+        kinds.Declare(kind.name(), kind.bytes() ? Unit::kBytes : Unit::kCount).status());
   }
   return kinds;
 }

@@ -73,7 +73,8 @@ class Client {
   void Prepare(grpc::ClientContext& context) const;
 
  private:
-  absl::Status Invoke(const google::protobuf::Message& request, google::protobuf::Message& response);
+  absl::Status Invoke(const google::protobuf::Message& request,
+                      google::protobuf::Message& response);
   void Connect();
 
   ClientOptions options_;

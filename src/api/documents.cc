@@ -22,7 +22,8 @@ Json ToTree(const Message& message);
 
 Json WithoutNeedlessFraction(double number) {
   constexpr double kExactUpTo = 0x1p62;
-  if (number == std::floor(number) && std::abs(number) <= kExactUpTo) return static_cast<int64_t>(number);
+  if (number == std::floor(number) && std::abs(number) <= kExactUpTo)
+    return static_cast<int64_t>(number);
   return number;
 }
 
@@ -30,7 +31,8 @@ Json WithoutNeedlessFraction(double number) {
 Json ValueOf(const Message& message, const FieldDescriptor* field, int index) {
   const Reflection& read = *message.GetReflection();
   const auto get = [&](auto single, auto repeated) {
-    return index == kSingle ? (read.*single)(message, field) : (read.*repeated)(message, field, index);
+    return index == kSingle ? (read.*single)(message, field)
+                            : (read.*repeated)(message, field, index);
   };
   switch (field->cpp_type()) {
     case FieldDescriptor::CPPTYPE_INT32:
@@ -54,7 +56,8 @@ Json ValueOf(const Message& message, const FieldDescriptor* field, int index) {
     case FieldDescriptor::CPPTYPE_MESSAGE:
       break;
   }
-  return ToTree(index == kSingle ? read.GetMessage(message, field) : read.GetRepeatedMessage(message, field, index));
+  return ToTree(index == kSingle ? read.GetMessage(message, field)
+                                 : read.GetRepeatedMessage(message, field, index));
 }
 
 Json FieldOf(const Message& message, const FieldDescriptor* field) {
@@ -76,7 +79,8 @@ Json ToTree(const Message& message) {
     const FieldDescriptor* const field = type.field(i);
     const bool absent = field->has_presence() && !message.GetReflection()->HasField(message, field);
     // The command line has already followed every page.
-    if (!absent && field->name() != "next_page_token") tree[field->name()] = FieldOf(message, field);
+    if (!absent && field->name() != "next_page_token")
+      tree[field->name()] = FieldOf(message, field);
   }
   return tree;
 }
@@ -91,8 +95,9 @@ void Emit(const Json& tree, YAML::Emitter& out) {
   if (tree.is_object()) {
     out << YAML::BeginMap;
     for (const auto& [key, value] : tree.items()) {
-      const bool is_word = key.size() > 2 && key != "yes" && key != "off" && key != "true" && key != "false" &&
-                           key.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == std::string::npos;
+      const bool is_word =
+          key.size() > 2 && key != "yes" && key != "off" && key != "true" && key != "false" &&
+          key.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == std::string::npos;
       out << YAML::Key << (is_word ? YAML::Auto : YAML::DoubleQuoted) << key << YAML::Value;
       Emit(value, out);
     }

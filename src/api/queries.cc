@@ -59,7 +59,8 @@ absl::Status ContinueAt(uint64_t position, Response& response) {
 // A filter of enum values, as a bit for each. With none given, all pass.
 class StateFilter {
  public:
-  static absl::StatusOr<StateFilter> Of(const google::protobuf::RepeatedField<int>& states, bool (*is_valid)(int)) {
+  static absl::StatusOr<StateFilter> Of(const google::protobuf::RepeatedField<int>& states,
+                                        bool (*is_valid)(int)) {
     StateFilter filter;
     for (const int state : states) {
       if (state == 0 || !is_valid(state)) return Invalid("states has the unknown value ", state);
@@ -74,7 +75,8 @@ class StateFilter {
   uint32_t bits_ = 0;
 };
 
-bool HasLabels(const Labels& labels, const google::protobuf::Map<std::string, std::string>& wanted) {
+bool HasLabels(const Labels& labels,
+               const google::protobuf::Map<std::string, std::string>& wanted) {
   return std::all_of(wanted.begin(), wanted.end(), [&](const auto& label) {
     const auto found = labels.find(label.first);
     return found != labels.end() && found->second == label.second;
@@ -82,7 +84,8 @@ bool HasLabels(const Labels& labels, const google::protobuf::Map<std::string, st
 }
 
 bool IsUnder(absl::string_view path, const Queue& top) {
-  return absl::StartsWith(path, top.path) && (path.size() == top.path.size() || path[top.path.size()] == '.');
+  return absl::StartsWith(path, top.path) &&
+         (path.size() == top.path.size() || path[top.path.size()] == '.');
 }
 
 absl::StatusOr<Queue*> TopQueue(const State& state, const std::string& path) {
@@ -99,7 +102,8 @@ const Allocation* FirstFrom(const State& state, const App& app, AllocationId id)
 
 }  // namespace
 
-absl::Status Answer(const State& state, const v1::GetClusterRequest& /*request*/, v1::GetClusterResponse& response) {
+absl::Status Answer(const State& state, const v1::GetClusterRequest& /*request*/,
+                    v1::GetClusterResponse& response) {
   response.set_version(Version());
   for (Kind kind = 0; kind < state.kinds.size(); ++kind) {
     v1::ResourceKind& out = *response.add_kinds();
@@ -115,11 +119,13 @@ absl::Status Answer(const State& state, const v1::GetClusterRequest& /*request*/
   return absl::OkStatus();
 }
 
-absl::Status Answer(const State& state, const v1::ListQueuesRequest& request, v1::ListQueuesResponse& response) {
+absl::Status Answer(const State& state, const v1::ListQueuesRequest& request,
+                    v1::ListQueuesResponse& response) {
   ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), request.page_token()));
   ASSIGN_OR_RETURN(const Queue* const top, TopQueue(state, request.queue()));
   const auto& queues = state.tree.queues();
-  auto at = std::ranges::lower_bound(queues, page.start(), {}, [](const auto& queue) { return queue->age; });
+  auto at = std::ranges::lower_bound(queues, page.start(), {},
+                                     [](const auto& queue) { return queue->age; });
   for (; at != queues.end(); ++at) {
     if (page.IsFull()) return ContinueAt((*at)->age, response);
     if (IsUnder((*at)->path, *top)) page.Add(state, **at, *response.add_queues());
@@ -127,12 +133,14 @@ absl::Status Answer(const State& state, const v1::ListQueuesRequest& request, v1
   return absl::OkStatus();
 }
 
-absl::Status Answer(const State& state, const v1::GetAppRequest& request, v1::GetAppResponse& response) {
+absl::Status Answer(const State& state, const v1::GetAppRequest& request,
+                    v1::GetAppResponse& response) {
   if (request.app_case() == v1::GetAppRequest::APP_NOT_SET) return Invalid("give app_id or name");
   if (request.first_request() < 0) return Invalid("first_request is negative");
   const std::string user = request.user().empty() ? std::string(kAnonymous) : request.user();
-  ASSIGN_OR_RETURN(const App* const app, request.has_name() ? state.apps.RequireNamed(request.name(), user)
-                                                            : state.apps.Require(AppId{request.app_id()}));
+  ASSIGN_OR_RETURN(const App* const app, request.has_name()
+                                             ? state.apps.RequireNamed(request.name(), user)
+                                             : state.apps.Require(AppId{request.app_id()}));
   Describe(state, *app, *response.mutable_app());
   response.set_cursor(app->events.last());
   Page page;
@@ -146,10 +154,12 @@ absl::Status Answer(const State& state, const v1::GetAppRequest& request, v1::Ge
   return absl::OkStatus();
 }
 
-absl::Status Answer(const State& state, const v1::ListAppsRequest& request, v1::ListAppsResponse& response) {
+absl::Status Answer(const State& state, const v1::ListAppsRequest& request,
+                    v1::ListAppsResponse& response) {
   ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), request.page_token()));
   ASSIGN_OR_RETURN(const Queue* const top, TopQueue(state, request.queue()));
-  ASSIGN_OR_RETURN(const StateFilter states, StateFilter::Of(request.states(), v1::AppState_IsValid));
+  ASSIGN_OR_RETURN(const StateFilter states,
+                   StateFilter::Of(request.states(), v1::AppState_IsValid));
   const AppTable::ById& apps = state.apps.by_id();
   for (auto at = apps.lower_bound(AppId{page.start()}); at != apps.end(); ++at) {
     if (page.IsFull()) return ContinueAt(Number(at->first), response);
@@ -165,15 +175,18 @@ absl::Status Answer(const State& state, const v1::ListAppsRequest& request, v1::
   return absl::OkStatus();
 }
 
-absl::Status Answer(const State& state, const v1::ListAllocationsRequest& request, v1::ListAllocationsResponse& response) {
+absl::Status Answer(const State& state, const v1::ListAllocationsRequest& request,
+                    v1::ListAllocationsResponse& response) {
   ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), request.page_token()));
   ASSIGN_OR_RETURN(const App* const app, state.apps.Require(AppId{request.app_id()}));
-  ASSIGN_OR_RETURN(const StateFilter states, StateFilter::Of(request.states(), v1::AllocationState_IsValid));
+  ASSIGN_OR_RETURN(const StateFilter states,
+                   StateFilter::Of(request.states(), v1::AllocationState_IsValid));
   const Node* node = nullptr;
   if (!request.node().empty()) {
     ASSIGN_OR_RETURN(node, state.nodes.Require(request.node()));
   }
-  for (const Allocation* at = FirstFrom(state, *app, AllocationId{page.start()}); at != nullptr; at = at->newer) {
+  for (const Allocation* at = FirstFrom(state, *app, AllocationId{page.start()}); at != nullptr;
+       at = at->newer) {
     if (page.IsFull()) return ContinueAt(Number(at->facts.id), response);
     if (states.Passes(StateOf(*at)) && (node == nullptr || at->node == node)) {
       page.Add(state, *at, *response.add_allocations());
@@ -182,9 +195,11 @@ absl::Status Answer(const State& state, const v1::ListAllocationsRequest& reques
   return absl::OkStatus();
 }
 
-absl::Status Answer(const State& state, const v1::ListNodesRequest& request, v1::ListNodesResponse& response) {
+absl::Status Answer(const State& state, const v1::ListNodesRequest& request,
+                    v1::ListNodesResponse& response) {
   ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), request.page_token()));
-  ASSIGN_OR_RETURN(const StateFilter states, StateFilter::Of(request.states(), v1::NodeState_IsValid));
+  ASSIGN_OR_RETURN(const StateFilter states,
+                   StateFilter::Of(request.states(), v1::NodeState_IsValid));
   const NodeTable::ById& nodes = state.nodes.by_id();
   for (auto at = nodes.lower_bound(NodeId{page.start()}); at != nodes.end(); ++at) {
     if (page.IsFull()) return ContinueAt(Number(at->first), response);
@@ -196,17 +211,19 @@ absl::Status Answer(const State& state, const v1::ListNodesRequest& request, v1:
   return absl::OkStatus();
 }
 
-absl::Status Answer(const State& state, const v1::ReadAppEventsRequest& request, v1::ReadAppEventsResponse& response) {
+absl::Status Answer(const State& state, const v1::ReadAppEventsRequest& request,
+                    v1::ReadAppEventsResponse& response) {
   if (request.page_size() < 0) return Invalid("page_size is negative: ", request.page_size());
   ASSIGN_OR_RETURN(const App* const app, state.apps.Require(AppId{request.app_id()}));
   uint64_t cursor = request.cursor();
   if (cursor < app->events.forgotten() || cursor > app->events.last()) {
-    return absl::OutOfRangeError(absl::StrCat(
-        "cursor ", cursor, " is outside the events that app ", request.app_id(), " has now, ",
-        app->events.forgotten(), " to ", app->events.last(),
-        "; take the cursor from GetApp and list the allocations again"));
+    return absl::OutOfRangeError(
+        absl::StrCat("cursor ", cursor, " is outside the events that app ", request.app_id(),
+                     " has now, ", app->events.forgotten(), " to ", app->events.last(),
+                     "; take the cursor from GetApp and list the allocations again"));
   }
-  const int size = request.page_size() == 0 ? limits::kPageSize : std::min(request.page_size(), limits::kPageSize);
+  const int size = request.page_size() == 0 ? limits::kPageSize
+                                            : std::min(request.page_size(), limits::kPageSize);
   const uint64_t last = std::min(app->events.last(), cursor + size);
   while (cursor < last) DescribeEvent(state, *app, ++cursor, *response.add_events());
   response.set_cursor(cursor);
@@ -215,7 +232,8 @@ absl::Status Answer(const State& state, const v1::ReadAppEventsRequest& request,
   return absl::OkStatus();
 }
 
-absl::Status Answer(const State& state, const v1::AuditRequest& /*request*/, v1::AuditResponse& response) {
+absl::Status Answer(const State& state, const v1::AuditRequest& /*request*/,
+                    v1::AuditResponse& response) {
   for (std::string& problem : Audit(state)) response.add_problems(std::move(problem));
   response.set_ok(response.problems().empty());
   return absl::OkStatus();

@@ -8,14 +8,22 @@
 
 namespace fairshare {
 
-absl::Status Answer(const State& state, const v1::GetClusterRequest& request, v1::GetClusterResponse& response);
-absl::Status Answer(const State& state, const v1::ListQueuesRequest& request, v1::ListQueuesResponse& response);
-absl::Status Answer(const State& state, const v1::GetAppRequest& request, v1::GetAppResponse& response);
-absl::Status Answer(const State& state, const v1::ListAppsRequest& request, v1::ListAppsResponse& response);
-absl::Status Answer(const State& state, const v1::ListAllocationsRequest& request, v1::ListAllocationsResponse& response);
-absl::Status Answer(const State& state, const v1::ListNodesRequest& request, v1::ListNodesResponse& response);
-absl::Status Answer(const State& state, const v1::ReadAppEventsRequest& request, v1::ReadAppEventsResponse& response);
+absl::Status Answer(const State& state, const v1::GetClusterRequest& request,
+                    v1::GetClusterResponse& response);
+absl::Status Answer(const State& state, const v1::ListQueuesRequest& request,
+                    v1::ListQueuesResponse& response);
+absl::Status Answer(const State& state, const v1::GetAppRequest& request,
+                    v1::GetAppResponse& response);
+absl::Status Answer(const State& state, const v1::ListAppsRequest& request,
+                    v1::ListAppsResponse& response);
+absl::Status Answer(const State& state, const v1::ListAllocationsRequest& request,
+                    v1::ListAllocationsResponse& response);
+absl::Status Answer(const State& state, const v1::ListNodesRequest& request,
+                    v1::ListNodesResponse& response);
+absl::Status Answer(const State& state, const v1::ReadAppEventsRequest& request,
+                    v1::ReadAppEventsResponse& response);
 // The exception: it reads everything.
-absl::Status Answer(const State& state, const v1::AuditRequest& request, v1::AuditResponse& response);
+absl::Status Answer(const State& state, const v1::AuditRequest& request,
+                    v1::AuditResponse& response);
 
 }  // namespace fairshare

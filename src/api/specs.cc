@@ -110,7 +110,8 @@ Registration FromProto(const v1::NodeRegistration& node) {
                                      .labels = ToMap(node.labels())},
                             .order_cursor = AllocationId{node.order_cursor()}};
   for (const v1::RunningAllocation& running : node.running()) {
-    registration.running.push_back({AllocationId{running.allocation_id()}, ToMap(running.resources())});
+    registration.running.push_back(
+        {AllocationId{running.allocation_id()}, ToMap(running.resources())});
   }
   FromProto(node.exits(), registration.exits);
   return registration;
@@ -118,7 +119,8 @@ Registration FromProto(const v1::NodeRegistration& node) {
 
 void FromProto(const google::protobuf::RepeatedPtrField<v1::Exit>& exits, std::vector<Exit>& out) {
   out.clear();
-  for (const v1::Exit& exit : exits) out.push_back({AllocationId{exit.allocation_id()}, exit.exit_code()});
+  for (const v1::Exit& exit : exits)
+    out.push_back({AllocationId{exit.allocation_id()}, exit.exit_code()});
 }
 
 }  // namespace fairshare

@@ -17,7 +17,8 @@ using ProtoAmounts = google::protobuf::Map<std::string, double>;
 inline constexpr absl::string_view kAnonymous = "anonymous";
 
 template <typename Value>
-void CopyMap(const std::map<std::string, Value>& from, google::protobuf::Map<std::string, Value>& to) {
+void CopyMap(const std::map<std::string, Value>& from,
+             google::protobuf::Map<std::string, Value>& to) {
   for (const auto& [key, value] : from) to[key] = value;
 }
 

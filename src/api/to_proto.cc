@@ -15,7 +15,8 @@ static_assert(static_cast<int>(AllocationState::kEnded) + 1 == v1::ALLOCATION_ST
 static_assert(static_cast<int>(NodeState::kLost) + 1 == v1::NODE_STATE_LOST);
 
 void Fill(const State& state, const Quantities& amounts, KindSet kinds, ProtoAmounts& out) {
-  for (const Kind kind : kinds) out[state.kinds.name(kind)] = state.kinds.ToAmount(kind, amounts[kind]);
+  for (const Kind kind : kinds)
+    out[state.kinds.name(kind)] = state.kinds.ToAmount(kind, amounts[kind]);
 }
 
 void Fill(const State& state, const Quantities& amounts, ProtoAmounts& out) {
@@ -89,7 +90,8 @@ void Describe(const State& state, const App& app, v1::App& out) {
   out.set_failed(app.failed);
   SetReason(WhyWaiting(state, app), out);
   if (facts.outcome == AppOutcome::kLeaseExpired) out.set_reason("its lease ran out");
-  if (facts.outcome == AppOutcome::kFailed) out.set_reason(Counted(app.failed, "allocation") + " failed");
+  if (facts.outcome == AppOutcome::kFailed)
+    out.set_reason(Counted(app.failed, "allocation") + " failed");
   out.set_submitted(UnixSeconds(facts.submitted));
   if (facts.started) out.set_started(UnixSeconds(*facts.started));
   if (facts.ended) out.set_ended(UnixSeconds(*facts.ended));
@@ -103,7 +105,8 @@ void Describe(const State& state, const App& app, v1::App& out) {
 
 void Describe(const State& state, const Request& request, v1::RequestStatus& out) {
   ToProto(request.spec, *out.mutable_request());
-  if (request.spec.command != nullptr) out.mutable_request()->mutable_command()->clear_environment();
+  if (request.spec.command != nullptr)
+    out.mutable_request()->mutable_command()->clear_environment();
   out.set_running(request.running);
   out.set_pending(request.pending);
   out.set_finished(request.progress.finished);
@@ -134,12 +137,14 @@ void Describe(const State& state, const Node& node, v1::Node& out) {
   out.set_address(spec.address);
   out.set_state(StateOf(node));
   CopyMap(spec.capacity, *out.mutable_capacity());
-  if (node.state != NodeState::kLost) Fill(state, node.capacity.quantities() - node.free, *out.mutable_usage());
+  if (node.state != NodeState::kLost)
+    Fill(state, node.capacity.quantities() - node.free, *out.mutable_usage());
   out.set_running(static_cast<int64_t>(node.allocations.size()));
   CopyMap(spec.labels, *out.mutable_labels());
 }
 
-void Describe(const State& state, const Node& node, const Orders& orders, v1::HeartbeatResponse& out) {
+void Describe(const State& state, const Node& node, const Orders& orders,
+              v1::HeartbeatResponse& out) {
   out.set_node(node.facts.spec.name);
   for (const Allocation* const allocation : orders.start) {
     v1::StartOrder& order = *out.add_start();

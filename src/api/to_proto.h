@@ -18,7 +18,8 @@ void Describe(const State& state, const App& app, v1::App& out);
 void Describe(const State& state, const Request& request, v1::RequestStatus& out);
 void Describe(const State& state, const Allocation& allocation, v1::Allocation& out);
 void Describe(const State& state, const Node& node, v1::Node& out);
-void Describe(const State& state, const Node& node, const Orders& orders, v1::HeartbeatResponse& out);
+void Describe(const State& state, const Node& node, const Orders& orders,
+              v1::HeartbeatResponse& out);
 
 void DescribeEvent(const State& state, const App& app, uint64_t cursor, v1::AppEvent& out);
 

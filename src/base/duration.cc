@@ -22,10 +22,20 @@ struct TimeUnit {
 constexpr int64_t kMinute = 60;
 constexpr int64_t kHour = 60 * kMinute;
 constexpr int64_t kDay = 24 * kHour;
-constexpr auto kUnits = std::to_array<TimeUnit>({
-    {"ms", 0.001},    {"s", 1},           {"sec", 1},  {"second", 1}, {"m", kMinute},
-    {"min", kMinute}, {"minute", kMinute}, {"h", kHour}, {"hr", kHour}, {"hour", kHour},
-    {"d", kDay},      {"day", kDay},      {"w", 7 * kDay}, {"week", 7 * kDay}});
+constexpr auto kUnits = std::to_array<TimeUnit>({{"ms", 0.001},
+                                                 {"s", 1},
+                                                 {"sec", 1},
+                                                 {"second", 1},
+                                                 {"m", kMinute},
+                                                 {"min", kMinute},
+                                                 {"minute", kMinute},
+                                                 {"h", kHour},
+                                                 {"hr", kHour},
+                                                 {"hour", kHour},
+                                                 {"d", kDay},
+                                                 {"day", kDay},
+                                                 {"w", 7 * kDay},
+                                                 {"week", 7 * kDay}});
 
 }  // namespace
 

@@ -12,7 +12,8 @@
 namespace fairshare {
 
 absl::Status FileError(absl::string_view action, const std::string& path) {
-  return WrongState("cannot ", action, " ", Printable(path), ": ", std::generic_category().message(errno));
+  return WrongState("cannot ", action, " ", Printable(path), ": ",
+                    std::generic_category().message(errno));
 }
 
 absl::StatusOr<std::string> ReadFile(const std::string& path) {
@@ -22,7 +23,8 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
   while (file.good()) {
     text.append(block.data(), file.read(block.data(), block.size()).gcount());
     if (text.size() > limits::kFileBytes) {
-      return Invalid(Printable(path), " is larger than the limit of ", limits::kFileBytes >> 20, " MiB");
+      return Invalid(Printable(path), " is larger than the limit of ", limits::kFileBytes >> 20,
+                     " MiB");
     }
   }
   if (!file.eof()) return FileError("read", path);

@@ -7,21 +7,21 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 
-#define RETURN_IF_ERROR(expression)                                  \
-  do {                                                               \
+#define RETURN_IF_ERROR(expression)                                           \
+  do {                                                                        \
     if (absl::Status returned_status = (expression); !returned_status.ok()) { \
-      return returned_status;                                        \
-    }                                                                \
+      return returned_status;                                                 \
+    }                                                                         \
   } while (false)
 
 #define FAIRSHARE_JOIN_EXPANDED(a, b) a##b
 #define FAIRSHARE_JOIN(a, b) FAIRSHARE_JOIN_EXPANDED(a, b)
 // NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.
-#define ASSIGN_OR_RETURN(target, expression)                  \
-  auto FAIRSHARE_JOIN(result_, __LINE__) = (expression);      \
-  if (!FAIRSHARE_JOIN(result_, __LINE__).ok()) {              \
-    return FAIRSHARE_JOIN(result_, __LINE__).status();        \
-  }                                                           \
+#define ASSIGN_OR_RETURN(target, expression)             \
+  auto FAIRSHARE_JOIN(result_, __LINE__) = (expression); \
+  if (!FAIRSHARE_JOIN(result_, __LINE__).ok()) {         \
+    return FAIRSHARE_JOIN(result_, __LINE__).status();   \
+  }                                                      \
   target = *std::move(FAIRSHARE_JOIN(result_, __LINE__))
 // NOLINTEND(bugprone-macro-parentheses)
 

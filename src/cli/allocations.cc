@@ -25,10 +25,13 @@ absl::Status Allocations(AllocationsFlags& flags) {
 
 void AddAllocations(CliCommand& root) {
   const auto flags = std::make_shared<AllocationsFlags>();
-  CliCommand command = root.Add("allocations", "List an app's allocations",
-                                {"fairshare allocations train", "fairshare allocations 42 --state running"});
+  CliCommand command =
+      root.Add("allocations", "List an app's allocations",
+               {"fairshare allocations train", "fairshare allocations 42 --state running"});
   command.Argument("APP", flags->app, "Its id or name")
-      .Options("--state", "STATES", IntoStates(*flags->request.mutable_states(), *v1::AllocationState_descriptor()), "Only running, stopping or ended ones")
+      .Options("--state", "STATES",
+               IntoStates(*flags->request.mutable_states(), *v1::AllocationState_descriptor()),
+               "Only running, stopping or ended ones")
       .Option("--node", "NAME", *flags->request.mutable_node(), "Only those on this node");
   flags->AddTo(command);
   command.Run([flags] { return Allocations(*flags); });

@@ -23,12 +23,17 @@ void AddApps(CliCommand& root) {
   const auto flags = std::make_shared<AppsFlags>();
   v1::ListAppsRequest& request = flags->request;
   CliCommand command = root.Add("apps", "List apps, and why they wait",
-                                {"fairshare apps --state pending,running", "fairshare apps --queue research --user ana -o json"});
-  command.Option("-q,--queue", "PATH", *request.mutable_queue(), "Only those in or below this queue")
+                                {"fairshare apps --state pending,running",
+                                 "fairshare apps --queue research --user ana -o json"});
+  command
+      .Option("-q,--queue", "PATH", *request.mutable_queue(), "Only those in or below this queue")
       .Option("-u,--user", "NAME", *request.mutable_user(), "Only this user's")
       .Option("--name", "NAME", *request.mutable_name(), "Only those with this name")
-      .Options("--state", "STATES", IntoStates(*request.mutable_states(), *v1::AppState_descriptor()), "Only pending, running, finished, failed or cancelled ones")
-      .Options("--labels", "K=V,...", IntoLabels(*request.mutable_labels()), "Only those with these labels");
+      .Options("--state", "STATES",
+               IntoStates(*request.mutable_states(), *v1::AppState_descriptor()),
+               "Only pending, running, finished, failed or cancelled ones")
+      .Options("--labels", "K=V,...", IntoLabels(*request.mutable_labels()),
+               "Only those with these labels");
   flags->AddTo(command);
   command.Run([flags] { return Apps(*flags); });
 }

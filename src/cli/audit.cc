@@ -13,14 +13,16 @@ absl::Status RunAudit(const QueryFlags& flags) {
     return audit.ok() ? "ok: every cached total and order agrees with the allocations\n"
                       : absl::StrJoin(audit.problems(), "\n") + "\n";
   });
-  return audit.ok() ? absl::OkStatus() : absl::InternalError("the audit failed, which is a bug in the daemon");
+  return audit.ok() ? absl::OkStatus()
+                    : absl::InternalError("the audit failed, which is a bug in the daemon");
 }
 
 }  // namespace
 
 void AddAudit(CliCommand& root) {
   const auto flags = std::make_shared<QueryFlags>();
-  CliCommand command = root.Add("audit", "Recompute the daemon's cached totals and compare", {"fairshare audit"});
+  CliCommand command =
+      root.Add("audit", "Recompute the daemon's cached totals and compare", {"fairshare audit"});
   flags->AddTo(command);
   command.Run([flags] { return RunAudit(*flags); });
 }

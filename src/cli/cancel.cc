@@ -25,7 +25,8 @@ absl::Status Cancel(const CancelFlags& flags) {
     request.set_app_id(app.id());
     ASSIGN_OR_RETURN(const auto response, client.Call<v1::CancelAppResponse>(request));
     *after.add_apps() = response.app();
-    absl::StrAppend(&lines, "app ", app.id(), " (", Printable(app.name()), ") ", app.has_ended() ? "had already ended: " : "is ",
+    absl::StrAppend(&lines, "app ", app.id(), " (", Printable(app.name()), ") ",
+                    app.has_ended() ? "had already ended: " : "is ",
                     ShortName(*v1::AppState_descriptor(), response.app().state()), "\n");
   }
   flags.output.Print(after, [&] { return lines; });
@@ -36,7 +37,8 @@ absl::Status Cancel(const CancelFlags& flags) {
 
 void AddCancel(CliCommand& root) {
   const auto flags = std::make_shared<CancelFlags>();
-  CliCommand command = root.Add("cancel", "End apps and stop their work", {"fairshare cancel train", "fairshare cancel 41 42"});
+  CliCommand command = root.Add("cancel", "End apps and stop their work",
+                                {"fairshare cancel train", "fairshare cancel 41 42"});
   command.Arguments("APP", flags->apps, "Ids or names");
   flags->AddTo(command);
   command.Run([flags] { return Cancel(*flags); });

@@ -29,7 +29,8 @@ CLI::App& Deepest(CLI::App& app) {
 }
 
 std::string FullName(const CLI::App& app) {
-  return app.get_parent() == nullptr ? app.get_name() : FullName(*app.get_parent()) + " " + app.get_name();
+  return app.get_parent() == nullptr ? app.get_name()
+                                     : FullName(*app.get_parent()) + " " + app.get_name();
 }
 
 int ComplainOfUsage(const CLI::App& command, absl::string_view message) {
@@ -46,8 +47,10 @@ std::string Unknown(CLI::App& command, const std::string& word) {
     }
     return "unknown flag " + Quoted(word) + Suggestion(word, known);
   }
-  for (const CLI::App* const child : command.get_subcommands({})) known.push_back(child->get_name());
-  return (known.empty() ? "unexpected argument " : "unknown command ") + Quoted(word) + Suggestion(word, known);
+  for (const CLI::App* const child : command.get_subcommands({}))
+    known.push_back(child->get_name());
+  return (known.empty() ? "unexpected argument " : "unknown command ") + Quoted(word) +
+         Suggestion(word, known);
 }
 
 }  // namespace
@@ -90,7 +93,8 @@ int CliCommand::Main(int argc, char** argv, const std::function<void(CliCommand&
     return app.exit(done);
   } catch (const CLI::ParseError& error) {
     const std::vector<std::string> extras = app.remaining(/*recurse=*/true);
-    return ComplainOfUsage(Deepest(app), extras.empty() ? error.what() : Unknown(Deepest(app), extras.front()));
+    return ComplainOfUsage(Deepest(app),
+                           extras.empty() ? error.what() : Unknown(Deepest(app), extras.front()));
   }
   const CLI::App& chosen = Deepest(app);
   if (!shared.actions.contains(&chosen)) {
@@ -98,7 +102,8 @@ int CliCommand::Main(int argc, char** argv, const std::function<void(CliCommand&
     return kWrongUsage;
   }
   if (dashes != end) {
-    if (!shared.trailing.contains(&chosen)) return ComplainOfUsage(chosen, "this command takes nothing after --");
+    if (!shared.trailing.contains(&chosen))
+      return ComplainOfUsage(chosen, "this command takes nothing after --");
     if (dashes + 1 == end) return ComplainOfUsage(chosen, "no command follows --");
     shared.trailing[&chosen]->assign(dashes + 1, end);
   }
@@ -110,27 +115,34 @@ int CliCommand::Main(int argc, char** argv, const std::function<void(CliCommand&
   return status.ok() ? 0 : kFailed;
 }
 
-CliCommand CliCommand::Add(const std::string& name, const std::string& summary, const std::vector<std::string>& examples) {
+CliCommand CliCommand::Add(const std::string& name, const std::string& summary,
+                           const std::vector<std::string>& examples) {
   CLI::App& command = *app_->add_subcommand(name, summary);
   command.group("Commands");
   command.footer(examples.empty() ? "" : "Examples:\n  " + absl::StrJoin(examples, "\n  "));
   return {command, *shared_};
 }
 
-CliCommand& CliCommand::Option(const std::string& names, const std::string& type, std::string& target, const std::string& help) {
-  shared_->last_option = app_->add_option(names, target, help)->type_name(type)->capture_default_str();
+CliCommand& CliCommand::Option(const std::string& names, const std::string& type,
+                               std::string& target, const std::string& help) {
+  shared_->last_option =
+      app_->add_option(names, target, help)->type_name(type)->capture_default_str();
   return *this;
 }
 
-CliCommand& CliCommand::Option(const std::string& names, const std::string& type, const Reader& read, const std::string& help) {
+CliCommand& CliCommand::Option(const std::string& names, const std::string& type,
+                               const Reader& read, const std::string& help) {
   const auto take = [read](const std::string& text) {
-    if (const absl::Status status = read(text); !status.ok()) throw CLI::ValidationError(std::string(status.message()));
+    if (const absl::Status status = read(text); !status.ok())
+      throw CLI::ValidationError(std::string(status.message()));
   };
-  shared_->last_option = app_->add_option(names, CLI::callback_t(), help)->type_name(type)->each(take);
+  shared_->last_option =
+      app_->add_option(names, CLI::callback_t(), help)->type_name(type)->each(take);
   return *this;
 }
 
-CliCommand& CliCommand::Options(const std::string& names, const std::string& type, const Reader& read, const std::string& help) {
+CliCommand& CliCommand::Options(const std::string& names, const std::string& type,
+                                const Reader& read, const std::string& help) {
   Option(names, type, read, help);
   shared_->last_option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   return *this;
@@ -146,12 +158,14 @@ CliCommand& CliCommand::OrEnvironment(const std::string& variable) {
   return *this;
 }
 
-CliCommand& CliCommand::Argument(const std::string& name, std::string& target, const std::string& help) {
+CliCommand& CliCommand::Argument(const std::string& name, std::string& target,
+                                 const std::string& help) {
   app_->add_option(name, target, help)->type_name("")->required();
   return *this;
 }
 
-CliCommand& CliCommand::Arguments(const std::string& name, std::vector<std::string>& target, const std::string& help) {
+CliCommand& CliCommand::Arguments(const std::string& name, std::vector<std::string>& target,
+                                  const std::string& help) {
   app_->add_option(name, target, help)->type_name("")->required();
   return *this;
 }

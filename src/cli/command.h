@@ -29,19 +29,24 @@ class CliCommand {
   // Runs the command line against the commands that `declare` adds, and returns the exit status.
   static int Main(int argc, char** argv, const std::function<void(CliCommand&)>& declare);
 
-  CliCommand Add(const std::string& name, const std::string& summary, const std::vector<std::string>& examples = {});
+  CliCommand Add(const std::string& name, const std::string& summary,
+                 const std::vector<std::string>& examples = {});
 
   // `names` is "--name" or "-n,--name". A default in `target` is shown in the help.
-  CliCommand& Option(const std::string& names, const std::string& type, std::string& target, const std::string& help);
-  CliCommand& Option(const std::string& names, const std::string& type, const Reader& read, const std::string& help);
+  CliCommand& Option(const std::string& names, const std::string& type, std::string& target,
+                     const std::string& help);
+  CliCommand& Option(const std::string& names, const std::string& type, const Reader& read,
+                     const std::string& help);
   // May be given several times.
-  CliCommand& Options(const std::string& names, const std::string& type, const Reader& read, const std::string& help);
+  CliCommand& Options(const std::string& names, const std::string& type, const Reader& read,
+                      const std::string& help);
   CliCommand& Flag(const std::string& names, bool& target, const std::string& help);
   // Of the option that was added last.
   CliCommand& OrEnvironment(const std::string& variable);
 
   CliCommand& Argument(const std::string& name, std::string& target, const std::string& help);
-  CliCommand& Arguments(const std::string& name, std::vector<std::string>& target, const std::string& help);
+  CliCommand& Arguments(const std::string& name, std::vector<std::string>& target,
+                        const std::string& help);
   // Everything after "--", exactly as given.
   CliCommand& Trailing(std::vector<std::string>& target);
 

@@ -21,17 +21,20 @@ absl::Status Check(const CheckFlags& flags) {
   v1::CheckedConfig checked;
   for (const auto& queue : state.tree.queues()) Describe(state, *queue, *checked.add_queues());
   flags.output.Print(checked, [&] { return SettingsView(checked.queues(), state.kinds); });
-  std::cerr << Printable(flags.file) << " is valid: " << Counted(checked.queues_size(), "queue") << "\n";
+  std::cerr << Printable(flags.file) << " is valid: " << Counted(checked.queues_size(), "queue")
+            << "\n";
   return absl::OkStatus();
 }
 
 }  // namespace
 
 void AddConfig(CliCommand& root) {
-  CliCommand group = root.Add("config", "Work with queue files", {"fairshare config check queues.yaml"});
+  CliCommand group =
+      root.Add("config", "Work with queue files", {"fairshare config check queues.yaml"});
   const auto flags = std::make_shared<CheckFlags>();
-  CliCommand check = group.Add("check", "Check a queue file and show its settings; needs no daemon",
-                               {"fairshare config check queues.yaml", "fairshare config check queues.yaml -o json"});
+  CliCommand check = group.Add(
+      "check", "Check a queue file and show its settings; needs no daemon",
+      {"fairshare config check queues.yaml", "fairshare config check queues.yaml -o json"});
   check.Argument("FILE", flags->file, "The queue file");
   flags->output.AddTo(check);
   check.Run([flags] { return Check(*flags); });

@@ -25,10 +25,12 @@ absl::StatusOr<double> ParseSpeed(const std::string& text) {
 absl::Status Drive(const DriveFlags& flags) {
   ASSIGN_OR_RETURN(const Scenario scenario, ReadScenarioFile(flags.file));
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
-  ASSIGN_OR_RETURN(const auto cluster, client.Call<v1::GetClusterResponse>(v1::GetClusterRequest()));
+  ASSIGN_OR_RETURN(const auto cluster,
+                   client.Call<v1::GetClusterResponse>(v1::GetClusterRequest()));
   if (cluster.nodes() > 0 || cluster.live_apps() > 0) {
-    std::cerr << "fairshare: warning: the daemon already has " << Counted(cluster.nodes(), "node") << " and "
-              << Counted(cluster.live_apps(), "live app") << ", so the result may differ from a simulation\n";
+    std::cerr << "fairshare: warning: the daemon already has " << Counted(cluster.nodes(), "node")
+              << " and " << Counted(cluster.live_apps(), "live app")
+              << ", so the result may differ from a simulation\n";
   }
   LiveStage stage(client, flags.speed);
   absl::Status status = PlayAndPrint(flags.file, scenario, stage, flags.output);
@@ -40,10 +42,14 @@ absl::Status Drive(const DriveFlags& flags) {
 
 void AddDrive(CliCommand& root) {
   const auto flags = std::make_shared<DriveFlags>();
-  CliCommand command = root.Add("drive", "Play a scenario's nodes and apps against a daemon, in real time",
-                                {"fairshare drive config/busy-cluster.yaml --speed 600", "fairshare drive scenario.yaml --clean"});
-  command.Argument("SCENARIO", flags->file, "The scenario file; the daemon's own queue file applies")
-      .Option("--speed", "X", Into(flags->speed, ParseSpeed), "Play this many times faster than real time (1)")
+  CliCommand command =
+      root.Add("drive", "Play a scenario's nodes and apps against a daemon, in real time",
+               {"fairshare drive config/busy-cluster.yaml --speed 600",
+                "fairshare drive scenario.yaml --clean"});
+  command
+      .Argument("SCENARIO", flags->file, "The scenario file; the daemon's own queue file applies")
+      .Option("--speed", "X", Into(flags->speed, ParseSpeed),
+              "Play this many times faster than real time (1)")
       .Flag("--clean", flags->clean, "At the end, cancel its apps and unregister its nodes");
   flags->AddTo(command);
   command.Run([flags] { return Drive(*flags); });

@@ -18,14 +18,19 @@
 namespace fairshare {
 
 void OutputFlag::AddTo(CliCommand& command) {
-  command.Option("-o,--output", "FORMAT", Into(format_, [](const std::string& text) -> absl::StatusOr<std::string> {
-                   const std::string format = absl::AsciiStrToLower(text);
-                   if (format == "table" || format == "json" || format == "yaml") return format;
-                   return Invalid(Quoted(text), " is not table, json or yaml");
-                 }), "table (default), json or yaml");
+  command.Option("-o,--output", "FORMAT",
+                 Into(format_,
+                      [](const std::string& text) -> absl::StatusOr<std::string> {
+                        const std::string format = absl::AsciiStrToLower(text);
+                        if (format == "table" || format == "json" || format == "yaml")
+                          return format;
+                        return Invalid(Quoted(text), " is not table, json or yaml");
+                      }),
+                 "table (default), json or yaml");
 }
 
-void OutputFlag::Print(const google::protobuf::Message& message, const std::function<std::string()>& table) const {
+void OutputFlag::Print(const google::protobuf::Message& message,
+                       const std::function<std::string()>& table) const {
   if (is_table()) {
     std::cout << table();
   } else {
@@ -34,7 +39,8 @@ void OutputFlag::Print(const google::protobuf::Message& message, const std::func
 }
 
 void ServerFlags::AddTo(CliCommand& command) {
-  command.Option("--server", "ADDR", server_, "The daemon's HOST:PORT, or several with commas").OrEnvironment("FAIRSHARE_SERVER");
+  command.Option("--server", "ADDR", server_, "The daemon's HOST:PORT, or several with commas")
+      .OrEnvironment("FAIRSHARE_SERVER");
 }
 
 absl::StatusOr<Client> ServerFlags::Connect() const {
@@ -52,7 +58,8 @@ CliCommand::Reader IntoLabels(google::protobuf::Map<std::string, std::string>& l
       const std::vector<std::string> sides = absl::StrSplit(item, absl::MaxSplits('=', 1));
       if (sides.size() != 2) return Invalid(Quoted(item), " is not KEY=VALUE");
       RETURN_IF_ERROR(CheckName("the label", item));
-      if (!labels.insert({sides[0], sides[1]}).second) return Invalid(Quoted(sides[0]), " is given twice");
+      if (!labels.insert({sides[0], sides[1]}).second)
+        return Invalid(Quoted(sides[0]), " is given twice");
     }
     return absl::OkStatus();
   };
@@ -63,16 +70,22 @@ std::string ShortName(const google::protobuf::EnumDescriptor& type, int value) {
   if (named == nullptr) return absl::StrCat(value);
   // Every enum starts with PREFIX_UNSPECIFIED.
   const size_t prefix = type.value(0)->name().rfind('_') + 1;
-  return value == 0 ? "" : absl::StrReplaceAll(absl::AsciiStrToLower(named->name().substr(prefix)), {{"_", " "}});
+  return value == 0 ? ""
+                    : absl::StrReplaceAll(absl::AsciiStrToLower(named->name().substr(prefix)),
+                                          {{"_", " "}});
 }
 
-CliCommand::Reader IntoStates(google::protobuf::RepeatedField<int>& states, const google::protobuf::EnumDescriptor& type) {
+CliCommand::Reader IntoStates(google::protobuf::RepeatedField<int>& states,
+                              const google::protobuf::EnumDescriptor& type) {
   return [&states, &type](const std::string& text) {
     std::vector<std::string> names;
-    for (int i = 1; i < type.value_count(); ++i) names.push_back(ShortName(type, type.value(i)->number()));
+    for (int i = 1; i < type.value_count(); ++i)
+      names.push_back(ShortName(type, type.value(i)->number()));
     for (const absl::string_view word : absl::StrSplit(text, ',')) {
-      const auto found = std::ranges::find(names, absl::AsciiStrToLower(absl::StripAsciiWhitespace(word)));
-      if (found == names.end()) return Invalid(Quoted(word), " is not one of ", absl::StrJoin(names, ", "));
+      const auto found =
+          std::ranges::find(names, absl::AsciiStrToLower(absl::StripAsciiWhitespace(word)));
+      if (found == names.end())
+        return Invalid(Quoted(word), " is not one of ", absl::StrJoin(names, ", "));
       states.Add(type.value(static_cast<int>(found - names.begin()) + 1)->number());
     }
     return absl::OkStatus();
@@ -85,7 +98,8 @@ absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name) {
   request.set_user(CurrentUser());
   absl::StatusOr<v1::GetAppResponse> by_id = absl::NotFoundError("");
   uint64_t id = 0;
-  const bool is_number = std::ranges::all_of(id_or_name, absl::ascii_isdigit) && absl::SimpleAtoi(id_or_name, &id);
+  const bool is_number =
+      std::ranges::all_of(id_or_name, absl::ascii_isdigit) && absl::SimpleAtoi(id_or_name, &id);
   if (is_number) {
     request.set_app_id(id);
     by_id = client.Call<v1::GetAppResponse>(request);

@@ -18,7 +18,8 @@ class OutputFlag {
   bool is_table() const { return format_ == "table"; }
   bool is_yaml() const { return format_ == "yaml"; }
   // `table` is called only for the table format.
-  void Print(const google::protobuf::Message& message, const std::function<std::string()>& table) const;
+  void Print(const google::protobuf::Message& message,
+             const std::function<std::string()>& table) const;
 
  private:
   std::string format_ = "table";
@@ -49,7 +50,8 @@ struct QueryFlags {
 CliCommand::Reader IntoLabels(google::protobuf::Map<std::string, std::string>& labels);
 
 // Reads "running,pending" as values of an enum whose names end so.
-CliCommand::Reader IntoStates(google::protobuf::RepeatedField<int>& states, const google::protobuf::EnumDescriptor& type);
+CliCommand::Reader IntoStates(google::protobuf::RepeatedField<int>& states,
+                              const google::protobuf::EnumDescriptor& type);
 
 // "running" for APP_STATE_RUNNING, and "node lost" for END_REASON_NODE_LOST.
 std::string ShortName(const google::protobuf::EnumDescriptor& type, int value);

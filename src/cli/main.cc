@@ -6,8 +6,8 @@ int main(int argc, char** argv) {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   return fairshare::CliCommand::Main(argc, argv, [](fairshare::CliCommand& root) {
     using namespace fairshare;  // NOLINT(google-build-using-namespace)
-    for (const auto add : {AddServe, AddQueues, AddApps, AddAllocations, AddNodes, AddAudit, AddSubmit,
-                           AddCancel, AddConfig, AddSimulate, AddDrive}) {
+    for (const auto add : {AddServe, AddQueues, AddApps, AddAllocations, AddNodes, AddAudit,
+                           AddSubmit, AddCancel, AddConfig, AddSimulate, AddDrive}) {
       add(root);
     }
   });

@@ -22,10 +22,15 @@ absl::Status Nodes(const NodesFlags& flags) {
 
 void AddNodes(CliCommand& root) {
   const auto flags = std::make_shared<NodesFlags>();
-  CliCommand command = root.Add("nodes", "List nodes, with usage against capacity",
-                                {"fairshare nodes --labels model=A100", "fairshare nodes --state unreachable,lost"});
-  command.Options("--state", "STATES", IntoStates(*flags->request.mutable_states(), *v1::NodeState_descriptor()), "Only ready, unreachable or lost ones")
-      .Options("--labels", "K=V,...", IntoLabels(*flags->request.mutable_labels()), "Only those with these labels");
+  CliCommand command =
+      root.Add("nodes", "List nodes, with usage against capacity",
+               {"fairshare nodes --labels model=A100", "fairshare nodes --state unreachable,lost"});
+  command
+      .Options("--state", "STATES",
+               IntoStates(*flags->request.mutable_states(), *v1::NodeState_descriptor()),
+               "Only ready, unreachable or lost ones")
+      .Options("--labels", "K=V,...", IntoLabels(*flags->request.mutable_labels()),
+               "Only those with these labels");
   flags->AddTo(command);
   command.Run([flags] { return Nodes(*flags); });
 }

@@ -30,8 +30,9 @@ class ProgressBar {
     drawn_ = true;
     constexpr size_t kWidth = 30;
     const auto filled = static_cast<size_t>(progress.fraction * kWidth);
-    std::cerr << absl::StrFormat("%s[%s%s] %3.0f%%  %s  %s", kClearLine, std::string(filled, '#'), std::string(kWidth - filled, '-'),
-                                 100 * progress.fraction, DurationText(progress.now), Counted(progress.granted, "grant"));
+    std::cerr << absl::StrFormat("%s[%s%s] %3.0f%%  %s  %s", kClearLine, std::string(filled, '#'),
+                                 std::string(kWidth - filled, '-'), 100 * progress.fraction,
+                                 DurationText(progress.now), Counted(progress.granted, "grant"));
   }
 
  private:
@@ -50,7 +51,8 @@ absl::StatusOr<v1::Report> PlayWithProgress(const Scenario& scenario, Stage& sta
 
 }  // namespace
 
-absl::Status PlayAndPrint(const std::string& path, const Scenario& scenario, Stage& stage, const OutputFlag& output) {
+absl::Status PlayAndPrint(const std::string& path, const Scenario& scenario, Stage& stage,
+                          const OutputFlag& output) {
   ASSIGN_OR_RETURN(const v1::Report report, PlayWithProgress(scenario, stage));
   output.Print(report, [&] { return ReportView(report, scenario.kinds); });
   std::cout.flush();
@@ -59,7 +61,8 @@ absl::Status PlayAndPrint(const std::string& path, const Scenario& scenario, Sta
   for (const v1::ExpectationResult& result : report.expectations()) {
     if (result.met()) continue;
     ++failed;
-    absl::StrAppend(&failures, path, ":", result.line(), ": ", result.subject(), " is ", result.actual(), ", expected ", result.expected(), "\n");
+    absl::StrAppend(&failures, path, ":", result.line(), ": ", result.subject(), " is ",
+                    result.actual(), ", expected ", result.expected(), "\n");
   }
   const std::string all = Counted(report.expectations_size(), "expectation");
   if (failed > 0) return WrongState(failures, failed, " of ", all, " not met");

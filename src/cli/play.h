@@ -10,6 +10,7 @@
 namespace fairshare {
 
 // Fails if an expectation is not met. `path` is the scenario's, for the messages.
-absl::Status PlayAndPrint(const std::string& path, const Scenario& scenario, Stage& stage, const OutputFlag& output);
+absl::Status PlayAndPrint(const std::string& path, const Scenario& scenario, Stage& stage,
+                          const OutputFlag& output);
 
 }  // namespace fairshare

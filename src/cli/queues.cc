@@ -23,7 +23,8 @@ absl::Status Show(const QueuesFlags& flags, Client& client) {
   flags.output.Print(list, [&] {
     constexpr const char* kClearScreen = "\x1b[H\x1b[2J";
     const char* const between = isatty(STDOUT_FILENO) != 0 ? kClearScreen : "\n";
-    return (flags.watch ? between : "") + (flags.settings ? SettingsView : QueuesView)(list.queues(), kinds);
+    return (flags.watch ? between : "") +
+           (flags.settings ? SettingsView : QueuesView)(list.queues(), kinds);
   });
   return absl::OkStatus();
 }
@@ -45,9 +46,12 @@ absl::Status Queues(const QueuesFlags& flags) {
 
 void AddQueues(CliCommand& root) {
   const auto flags = std::make_shared<QueuesFlags>();
-  CliCommand command = root.Add("queues", "Show the queue tree, with usage against fair share",
-                                {"fairshare queues --watch", "fairshare queues --queue research -o json"});
-  command.Option("-q,--queue", "PATH", *flags->request.mutable_queue(), "Only this queue and those below it")
+  CliCommand command =
+      root.Add("queues", "Show the queue tree, with usage against fair share",
+               {"fairshare queues --watch", "fairshare queues --queue research -o json"});
+  command
+      .Option("-q,--queue", "PATH", *flags->request.mutable_queue(),
+              "Only this queue and those below it")
       .Flag("-w,--watch", flags->watch, "Show it again every second, until Ctrl-C")
       .Flag("--settings", flags->settings, "Show policy, min and max instead of usage");
   flags->AddTo(command);

@@ -23,7 +23,8 @@ struct ServeFlags {
 
 absl::StatusOr<spdlog::level::level_enum> ParseLogLevel(const std::string& text) {
   const spdlog::level::level_enum level = spdlog::level::from_str(text);
-  if (level == spdlog::level::off && text != "off") return Invalid(Quoted(text), " is not debug, info, warn, error or off");
+  if (level == spdlog::level::off && text != "off")
+    return Invalid(Quoted(text), " is not debug, info, warn, error or off");
   return level;
 }
 
@@ -37,7 +38,8 @@ void SetUpLogs(spdlog::level::level_enum level) {
   spdlog::set_default_logger(spdlog::stderr_color_mt("fairshare"));
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %^%l%$ %v");
   spdlog::set_level(level);
-  gpr_set_log_function([](gpr_log_func_args* entry) { spdlog::debug("gRPC: {}", Printable(entry->message)); });
+  gpr_set_log_function(
+      [](gpr_log_func_args* entry) { spdlog::debug("gRPC: {}", Printable(entry->message)); });
 }
 
 absl::Status Serve(ServeFlags& flags) {
@@ -45,7 +47,8 @@ absl::Status Serve(ServeFlags& flags) {
   if (timeouts.node_lost < timeouts.node_unreachable) {
     return WrongUsage("--node-lost-after must not be shorter than --node-unreachable-after");
   }
-  ASSIGN_OR_RETURN(flags.daemon.config, flags.config.empty() ? DefaultConfig() : ReadQueueFile(flags.config));
+  ASSIGN_OR_RETURN(flags.daemon.config,
+                   flags.config.empty() ? DefaultConfig() : ReadQueueFile(flags.config));
   SetUpLogs(flags.log_level);
 
   // Blocked before any thread starts, so that only sigwait sees them.
@@ -69,12 +72,18 @@ absl::Status Serve(ServeFlags& flags) {
 void AddServe(CliCommand& root) {
   const auto flags = std::make_shared<ServeFlags>();
   Timeouts& timeouts = flags->daemon.timeouts;
-  root.Add("serve", "Run the daemon", {"fairshare serve --config config/queues.yaml", "fairshare serve --listen 127.0.0.1:9000"})
-      .Option("--config", "FILE", flags->config, "The queue file; without one, a single queue root.default")
+  root.Add("serve", "Run the daemon",
+           {"fairshare serve --config config/queues.yaml",
+            "fairshare serve --listen 127.0.0.1:9000"})
+      .Option("--config", "FILE", flags->config,
+              "The queue file; without one, a single queue root.default")
       .Option("--listen", "ADDR", flags->daemon.listen, "HOST:PORT; port 0 takes any free one")
-      .Option("--node-unreachable-after", "TIME", Into(timeouts.node_unreachable, ParseTimeout), "Silence after which a node gets no new work (30s)")
-      .Option("--node-lost-after", "TIME", Into(timeouts.node_lost, ParseTimeout), "Silence after which its work is pending again (5m)")
-      .Option("--log-level", "LEVEL", Into(flags->log_level, ParseLogLevel), "debug, info (default), warn, error or off")
+      .Option("--node-unreachable-after", "TIME", Into(timeouts.node_unreachable, ParseTimeout),
+              "Silence after which a node gets no new work (30s)")
+      .Option("--node-lost-after", "TIME", Into(timeouts.node_lost, ParseTimeout),
+              "Silence after which its work is pending again (5m)")
+      .Option("--log-level", "LEVEL", Into(flags->log_level, ParseLogLevel),
+              "debug, info (default), warn, error or off")
       .Run([flags] { return Serve(*flags); });
 }
 

@@ -23,8 +23,9 @@ absl::Status Simulate(const SimulateFlags& flags) {
 
 void AddSimulate(CliCommand& root) {
   const auto flags = std::make_shared<SimulateFlags>();
-  CliCommand command = root.Add("simulate", "Run a scenario in virtual time; needs no daemon",
-                                {"fairshare simulate config/busy-cluster.yaml", "fairshare simulate scenario.yaml -o json"});
+  CliCommand command = root.Add(
+      "simulate", "Run a scenario in virtual time; needs no daemon",
+      {"fairshare simulate config/busy-cluster.yaml", "fairshare simulate scenario.yaml -o json"});
   command.Argument("SCENARIO", flags->file, "The scenario file")
       .Flag("--audit", flags->audit, "Audit the scheduler after every instant, which is slow");
   flags->output.AddTo(command);

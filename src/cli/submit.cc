@@ -29,7 +29,8 @@ absl::Status AddToSelector(Selector& selector, const std::string& text) {
   google::protobuf::Map<std::string, std::string> terms;
   RETURN_IF_ERROR(IntoLabels(terms)(text));
   for (const auto& [key, values] : terms) {
-    for (const absl::string_view value : absl::StrSplit(values, '|')) selector[key].emplace_back(value);
+    for (const absl::string_view value : absl::StrSplit(values, '|'))
+      selector[key].emplace_back(value);
   }
   return absl::OkStatus();
 }
@@ -67,8 +68,9 @@ absl::Status Submit(const SubmitFlags& flags) {
   ToProto(spec, request);
   ASSIGN_OR_RETURN(const auto response, client.Call<v1::SubmitAppResponse>(request));
   const v1::App& app = response.app();
-  std::cerr << "Submitted " << Printable(app.name()) << " to " << Printable(app.queue()) << ": " << app.running()
-            << " running, " << app.pending() << " pending" << (app.reason().empty() ? "" : " (" + Printable(app.reason()) + ")") << "\n";
+  std::cerr << "Submitted " << Printable(app.name()) << " to " << Printable(app.queue()) << ": "
+            << app.running() << " running, " << app.pending() << " pending"
+            << (app.reason().empty() ? "" : " (" + Printable(app.reason()) + ")") << "\n";
   flags.output.Print(app, [&] { return absl::StrCat(app.id(), "\n"); });
   return absl::OkStatus();
 }
@@ -77,22 +79,38 @@ absl::Status Submit(const SubmitFlags& flags) {
 
 void AddSubmit(CliCommand& root) {
   const auto flags = std::make_shared<SubmitFlags>();
-  const auto number = [](const std::string& text) { return ParseInteger(text, 1, limits::kAllocationsPerRequest); };
-  const auto priority = [](const std::string& text) { return ParseInteger(text, -limits::kPriority, limits::kPriority); };
+  const auto number = [](const std::string& text) {
+    return ParseInteger(text, 1, limits::kAllocationsPerRequest);
+  };
+  const auto priority = [](const std::string& text) {
+    return ParseInteger(text, -limits::kPriority, limits::kPriority);
+  };
   const auto as_is = [](const std::string& text) { return absl::StatusOr<std::string>(text); };
-  CliCommand command = root.Add("submit", "Submit an app and print its id. A command may follow --",
-                                {"fairshare submit --queue research --count 8 --resources cpu=4,memory=16Gi,gpu=1",
-                                 "fairshare submit --selector 'model=A100|H100' --resources gpu=8 -- python train.py"});
-  command.Option("-n,--name", "NAME", Into(flags->name, as_is), "By default the program's name, else \"app\"")
-      .Option("-q,--queue", "PATH", flags->queue, "A leaf; by default root.default, else the only leaf")
+  CliCommand command = root.Add(
+      "submit", "Submit an app and print its id. A command may follow --",
+      {"fairshare submit --queue research --count 8 --resources cpu=4,memory=16Gi,gpu=1",
+       "fairshare submit --selector 'model=A100|H100' --resources gpu=8 -- python train.py"});
+  command
+      .Option("-n,--name", "NAME", Into(flags->name, as_is),
+              "By default the program's name, else \"app\"")
+      .Option("-q,--queue", "PATH", flags->queue,
+              "A leaf; by default root.default, else the only leaf")
       .Option("-c,--count", "K", Into(flags->count, number), "Allocations to run in all (1)")
-      .Option("--keep", "K", Into(flags->keep, number), "Allocations to hold at a time, replacing those that end")
-      .Option("-r,--resources", "R", flags->resources, "For each allocation, as in cpu=0.5,memory=8Gi")
-      .Options("--selector", "K=V|V,...", [flags](const std::string& text) { return AddToSelector(flags->selector, text); }, "Only nodes with these labels")
+      .Option("--keep", "K", Into(flags->keep, number),
+              "Allocations to hold at a time, replacing those that end")
+      .Option("-r,--resources", "R", flags->resources,
+              "For each allocation, as in cpu=0.5,memory=8Gi")
+      .Options(
+          "--selector", "K=V|V,...",
+          [flags](const std::string& text) { return AddToSelector(flags->selector, text); },
+          "Only nodes with these labels")
       .Options("--labels", "K=V,...", IntoLabels(flags->labels), "Labels for the app")
-      .Option("--priority", "N", Into(flags->priority, priority), "Higher goes first within its queue (0)")
-      .Option("--weight", "W", Into(flags->weight, ParseNumber), "Its claim against other apps in its queue (1)")
-      .Option("--retry-key", "KEY", flags->retry_key, "Submitting again with the same key makes no second app")
+      .Option("--priority", "N", Into(flags->priority, priority),
+              "Higher goes first within its queue (0)")
+      .Option("--weight", "W", Into(flags->weight, ParseNumber),
+              "Its claim against other apps in its queue (1)")
+      .Option("--retry-key", "KEY", flags->retry_key,
+              "Submitting again with the same key makes no second app")
       .Trailing(flags->command);
   flags->AddTo(command);
   command.Run([flags] { return Submit(*flags); });

@@ -12,9 +12,11 @@
 
 namespace fairshare {
 
-Table::Table(const std::vector<std::pair<std::string, Column>>& columns) : table_(scols_new_table(), scols_unref_table) {
+Table::Table(const std::vector<std::pair<std::string, Column>>& columns)
+    : table_(scols_new_table(), scols_unref_table) {
   // Names are UTF-8 whatever the user's locale, and their widths must be measured as such.
-  static const char* const kLocale = std::setlocale(LC_CTYPE, "C.UTF-8");  // NOLINT(concurrency-mt-unsafe)
+  static const char* const kLocale =
+      std::setlocale(LC_CTYPE, "C.UTF-8");  // NOLINT(concurrency-mt-unsafe)
   std::ignore = kLocale;
   // Cutting a cell to the terminal's width would hide the end of a reason.
   scols_table_set_termforce(table_.get(), SCOLS_TERMFORCE_NEVER);
@@ -27,7 +29,8 @@ Table::Table(const std::vector<std::pair<std::string, Column>>& columns) : table
 
 Table::Row Table::Add(const std::vector<std::string>& cells, Row parent) {
   Row row = scols_table_new_line(table_.get(), parent);
-  for (size_t i = 0; i < cells.size(); ++i) scols_line_set_data(row, i, Printable(cells[i]).c_str());
+  for (size_t i = 0; i < cells.size(); ++i)
+    scols_line_set_data(row, i, Printable(cells[i]).c_str());
   return row;
 }
 
@@ -36,7 +39,8 @@ std::string Table::Render() const {
   scols_print_table_to_string(table_.get(), &printed);
   const std::unique_ptr<char, decltype(&std::free)> owner(printed, std::free);
   std::string text;
-  for (const absl::string_view line : absl::StrSplit(absl::NullSafeStringView(printed), '\n', absl::SkipEmpty())) {
+  for (const absl::string_view line :
+       absl::StrSplit(absl::NullSafeStringView(printed), '\n', absl::SkipEmpty())) {
     absl::StrAppend(&text, absl::StripTrailingAsciiWhitespace(line), "\n");
   }
   return text;

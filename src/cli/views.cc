@@ -30,10 +30,14 @@ double AmountOf(const ProtoAmounts& amounts, const std::string& kind) {
 
 // A column for each kind that some message has in `amounts_of`.
 template <typename Message, typename Getter>
-std::vector<Kind> AddKindColumns(const Messages<Message>& messages, Getter amounts_of, const KindTable& kinds, Columns& columns) {
+std::vector<Kind> AddKindColumns(const Messages<Message>& messages, Getter amounts_of,
+                                 const KindTable& kinds, Columns& columns) {
   std::vector<Kind> shown;
   for (Kind kind = 0; kind < kinds.size(); ++kind) {
-    if (std::none_of(messages.begin(), messages.end(), [&](const Message& message) { return AmountOf((message.*amounts_of)(), kinds.name(kind)) > 0; })) continue;
+    if (std::none_of(messages.begin(), messages.end(), [&](const Message& message) {
+          return AmountOf((message.*amounts_of)(), kinds.name(kind)) > 0;
+        }))
+      continue;
     shown.push_back(kind);
     columns.emplace_back(absl::AsciiStrToUpper(kinds.name(kind)), kNumber);
   }
@@ -41,7 +45,8 @@ std::vector<Kind> AddKindColumns(const Messages<Message>& messages, Getter amoun
 }
 
 // "3/8".
-std::string OutOf(const ProtoAmounts& part, const ProtoAmounts& whole, Kind kind, const KindTable& kinds) {
+std::string OutOf(const ProtoAmounts& part, const ProtoAmounts& whole, Kind kind,
+                  const KindTable& kinds) {
   const double used = AmountOf(part, kinds.name(kind));
   const double all = AmountOf(whole, kinds.name(kind));
   if (used == 0 && all == 0) return "-";
@@ -68,23 +73,27 @@ std::string ShareGauge(const v1::Queue& queue) {
   return absl::StrFormat("%s%s %3.0f%%", bar, ratio >= 1.005 ? "+" : " ", 100 * ratio);
 }
 
-std::string BoundText(const ProtoAmounts& amounts, const ProtoAmounts& percents, const KindTable& kinds) {
+std::string BoundText(const ProtoAmounts& amounts, const ProtoAmounts& percents,
+                      const KindTable& kinds) {
   NamedAmounts absolute = ToMap(amounts);
   std::erase_if(absolute, [&](const auto& entry) { return percents.contains(entry.first); });
   std::vector<std::string> terms;
   if (!absolute.empty()) terms.push_back(kinds.Format(absolute));
-  for (const auto& [kind, percent] : ToMap(percents)) terms.push_back(absl::StrCat(kind, "=", percent, "%"));
+  for (const auto& [kind, percent] : ToMap(percents))
+    terms.push_back(absl::StrCat(kind, "=", percent, "%"));
   return terms.empty() ? "-" : absl::StrJoin(terms, ",");
 }
 
 // The first column is the queue's name, and `cells_of` gives the rest.
 template <typename CellsOf>
-std::string TreeView(const Messages<v1::Queue>& queues, const Columns& columns, const CellsOf& cells_of) {
+std::string TreeView(const Messages<v1::Queue>& queues, const Columns& columns,
+                     const CellsOf& cells_of) {
   Table table(columns);
   absl::flat_hash_map<std::string, Table::Row> rows;
   for (const v1::Queue& queue : queues) {
     const size_t dot = queue.path().rfind('.');
-    const auto parent = dot == std::string::npos ? rows.end() : rows.find(queue.path().substr(0, dot));
+    const auto parent =
+        dot == std::string::npos ? rows.end() : rows.find(queue.path().substr(0, dot));
     const bool is_top = parent == rows.end();
     Cells cells = cells_of(queue);
     cells.insert(cells.begin(), is_top ? queue.path() : queue.path().substr(dot + 1));
@@ -101,22 +110,39 @@ std::string SummaryView(const v1::Summary& summary) {
   for (const auto& [kind, part] : ToMap(summary.utilization_by_kind())) {
     utilization.push_back(absl::StrFormat("%s %.1f%%", kind, 100 * part));
   }
-  return absl::StrFormat("%s and %s in %s. Utilization: %s.\nWait to start: mean %s, longest %s%s. Bounded slowdown: %.2f.\n",
-                         Counted(summary.apps(), "app"), Counted(summary.granted(), "grant"), Seconds(summary.duration()),
-                         utilization.empty() ? "no nodes" : absl::StrJoin(utilization, ", "), Seconds(summary.mean_wait()), Seconds(summary.max_wait()),
-                         summary.never_started() > 0 ? absl::StrCat("; ", summary.never_started(), " never started") : "",
-                         summary.bounded_slowdown());
+  return absl::StrFormat(
+      "%s and %s in %s. Utilization: %s.\nWait to start: mean %s, longest %s%s. Bounded slowdown: "
+      "%.2f.\n",
+      Counted(summary.apps(), "app"), Counted(summary.granted(), "grant"),
+      Seconds(summary.duration()),
+      utilization.empty() ? "no nodes" : absl::StrJoin(utilization, ", "),
+      Seconds(summary.mean_wait()), Seconds(summary.max_wait()),
+      summary.never_started() > 0 ? absl::StrCat("; ", summary.never_started(), " never started")
+                                  : "",
+      summary.bounded_slowdown());
 }
 
 template <typename Iterator>
 std::string AppsView(Iterator begin, Iterator end) {
-  Table table({{"ID", kNumber}, {"NAME", kText}, {"QUEUE", kText}, {"USER", kText}, {"STATE", kText}, {"RUNNING", kNumber},
-               {"PENDING", kNumber}, {"FINISHED", kNumber}, {"FAILED", kNumber}, {"WAITED", kNumber}, {"REASON", kText}});
+  Table table({{"ID", kNumber},
+               {"NAME", kText},
+               {"QUEUE", kText},
+               {"USER", kText},
+               {"STATE", kText},
+               {"RUNNING", kNumber},
+               {"PENDING", kNumber},
+               {"FINISHED", kNumber},
+               {"FAILED", kNumber},
+               {"WAITED", kNumber},
+               {"REASON", kText}});
   std::for_each(begin, end, [&](const v1::App& app) {
-    table.Add({app.id() == 0 ? "-" : absl::StrCat(app.id()), app.name(), app.queue(), app.user(),
-               ShortName(*v1::AppState_descriptor(), app.state()), absl::StrCat(app.running()), absl::StrCat(app.pending()),
-               absl::StrCat(app.finished()), absl::StrCat(app.failed()),
-               app.has_started() ? Seconds(std::round((app.started() - app.submitted()) * 1000) / 1000) : "-", app.reason()});
+    table.Add(
+        {app.id() == 0 ? "-" : absl::StrCat(app.id()), app.name(), app.queue(), app.user(),
+         ShortName(*v1::AppState_descriptor(), app.state()), absl::StrCat(app.running()),
+         absl::StrCat(app.pending()), absl::StrCat(app.finished()), absl::StrCat(app.failed()),
+         app.has_started() ? Seconds(std::round((app.started() - app.submitted()) * 1000) / 1000)
+                           : "-",
+         app.reason()});
   });
   return table.Render();
 }
@@ -124,35 +150,50 @@ std::string AppsView(Iterator begin, Iterator end) {
 }  // namespace
 
 std::string QueuesView(const Messages<v1::Queue>& queues, const KindTable& kinds) {
-  Columns columns = {{"QUEUE", kTree}, {"WEIGHT", kNumber}, {"RUNNING", kNumber}, {"PENDING", kNumber}};
+  Columns columns = {
+      {"QUEUE", kTree}, {"WEIGHT", kNumber}, {"RUNNING", kNumber}, {"PENDING", kNumber}};
   const std::vector<Kind> shown = AddKindColumns(queues, &v1::Queue::demand, kinds, columns);
   columns.emplace_back("USED/SHARE", kText);
   return TreeView(queues, columns, [&](const v1::Queue& queue) {
-    Cells cells = {absl::StrCat(queue.weight()), absl::StrCat(queue.running()), absl::StrCat(queue.pending())};
-    for (const Kind kind : shown) cells.push_back(OutOf(queue.usage(), queue.fair_share(), kind, kinds));
+    Cells cells = {absl::StrCat(queue.weight()), absl::StrCat(queue.running()),
+                   absl::StrCat(queue.pending())};
+    for (const Kind kind : shown)
+      cells.push_back(OutOf(queue.usage(), queue.fair_share(), kind, kinds));
     cells.push_back(ShareGauge(queue));
     return cells;
   });
 }
 
 std::string SettingsView(const Messages<v1::Queue>& queues, const KindTable& kinds) {
-  return TreeView(queues, {{"QUEUE", kTree}, {"WEIGHT", kNumber}, {"POLICY", kText}, {"MIN", kText}, {"MAX", kText}},
-                  [&](const v1::Queue& queue) {
-                    return Cells{absl::StrCat(queue.weight()), queue.policy(), BoundText(queue.min(), queue.min_percent(), kinds),
-                                 BoundText(queue.max(), queue.max_percent(), kinds)};
-                  });
+  return TreeView(
+      queues,
+      {{"QUEUE", kTree}, {"WEIGHT", kNumber}, {"POLICY", kText}, {"MIN", kText}, {"MAX", kText}},
+      [&](const v1::Queue& queue) {
+        return Cells{absl::StrCat(queue.weight()), queue.policy(),
+                     BoundText(queue.min(), queue.min_percent(), kinds),
+                     BoundText(queue.max(), queue.max_percent(), kinds)};
+      });
 }
 
 std::string AppsView(const Messages<v1::App>& apps) { return AppsView(apps.begin(), apps.end()); }
 
 std::string AllocationsView(const Messages<v1::Allocation>& allocations, const KindTable& kinds) {
-  Table table({{"ID", kNumber}, {"REQUEST", kText}, {"INDEX", kNumber}, {"ATTEMPT", kNumber}, {"NODE", kText},
-               {"RESOURCES", kText}, {"STATE", kText}, {"RAN", kNumber}, {"REASON", kText}});
+  Table table({{"ID", kNumber},
+               {"REQUEST", kText},
+               {"INDEX", kNumber},
+               {"ATTEMPT", kNumber},
+               {"NODE", kText},
+               {"RESOURCES", kText},
+               {"STATE", kText},
+               {"RAN", kNumber},
+               {"REASON", kText}});
   for (const v1::Allocation& allocation : allocations) {
     std::string reason = ShortName(*v1::EndReason_descriptor(), allocation.end_reason());
-    if (allocation.exit_code() != 0) absl::StrAppend(&reason, " (exit code ", allocation.exit_code(), ")");
+    if (allocation.exit_code() != 0)
+      absl::StrAppend(&reason, " (exit code ", allocation.exit_code(), ")");
     const double until = allocation.has_ended() ? allocation.ended() : UnixSeconds(absl::Now());
-    table.Add({absl::StrCat(allocation.id()), allocation.request(), absl::StrCat(allocation.index()), absl::StrCat(allocation.attempt()),
+    table.Add({absl::StrCat(allocation.id()), allocation.request(),
+               absl::StrCat(allocation.index()), absl::StrCat(allocation.attempt()),
                allocation.node(), kinds.Format(ToMap(allocation.resources())),
                ShortName(*v1::AllocationState_descriptor(), allocation.state()),
                Seconds(std::max(0.0, until - allocation.granted())), reason});
@@ -166,8 +207,10 @@ std::string NodesView(const Messages<v1::Node>& nodes, const KindTable& kinds) {
   columns.insert(columns.end(), {{"ADDRESS", kText}, {"LABELS", kText}});
   Table table(columns);
   for (const v1::Node& node : nodes) {
-    Cells cells = {node.name(), ShortName(*v1::NodeState_descriptor(), node.state()), absl::StrCat(node.running())};
-    for (const Kind kind : shown) cells.push_back(OutOf(node.usage(), node.capacity(), kind, kinds));
+    Cells cells = {node.name(), ShortName(*v1::NodeState_descriptor(), node.state()),
+                   absl::StrCat(node.running())};
+    for (const Kind kind : shown)
+      cells.push_back(OutOf(node.usage(), node.capacity(), kind, kinds));
     cells.push_back(node.address().empty() ? "-" : node.address());
     cells.push_back(absl::StrJoin(ToMap(node.labels()), ",", absl::PairFormatter("=")));
     table.Add(cells);
@@ -179,7 +222,8 @@ std::string ReportView(const v1::Report& report, const KindTable& kinds) {
   const int shown = std::min(report.apps_size(), kMostAppsInReport);
   std::string text = QueuesView(report.queues(), kinds) + "\n";
   if (shown > 0) text += AppsView(report.apps().begin(), report.apps().begin() + shown);
-  if (shown < report.apps_size()) absl::StrAppend(&text, "and ", report.apps_size() - shown, " more; -o json lists them all\n");
+  if (shown < report.apps_size())
+    absl::StrAppend(&text, "and ", report.apps_size() - shown, " more; -o json lists them all\n");
   return text + (shown > 0 ? "\n" : "") + SummaryView(report.summary());
 }
 

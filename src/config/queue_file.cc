@@ -31,7 +31,9 @@ absl::StatusOr<double> ParsePercent(absl::string_view text) {
 absl::StatusOr<std::string> ParseQueueName(const std::string& name) {
   RETURN_IF_ERROR(CheckName("the queue name", name));
   if (absl::StrContains(name, '.')) {
-    return Invalid(Quoted(name), " has a dot, which separates the levels of a path; nest it under `queues` instead");
+    return Invalid(
+        Quoted(name),
+        " has a dot, which separates the levels of a path; nest it under `queues` instead");
   }
   return name;
 }
@@ -76,7 +78,8 @@ class ConfigReader {
     CheckMinWithinMax(value["min"], settings.min.percents, settings.max.percents);
     ReadChildren(value["queues"], queue, depth + 1);
     if (policy && settings.policy == Policy::kFifo && !queue.children.empty()) {
-      value["policy"].Report("fifo orders apps, so only a leaf can have it; this queue holds queues");
+      value["policy"].Report(
+          "fifo orders apps, so only a leaf can have it; this queue holds queues");
     }
     return queue;
   }
@@ -85,12 +88,14 @@ class ConfigReader {
     absl::flat_hash_map<std::string, int> lines;
     for (const YamlValue& item : list.Items()) {
       if (depth > limits::kTreeDepth) {
-        item.Report(absl::StrCat("the tree is deeper than the limit of ", limits::kTreeDepth, " levels below the root"));
+        item.Report(absl::StrCat("the tree is deeper than the limit of ", limits::kTreeDepth,
+                                 " levels below the root"));
         return;
       }
       if (++queues_ > limits::kQueues) {
         if (queues_ == limits::kQueues + 1) {
-          item.Report(absl::StrCat("there are more than the limit of ", limits::kQueues, " queues"));
+          item.Report(
+              absl::StrCat("there are more than the limit of ", limits::kQueues, " queues"));
         }
         return;
       }
@@ -98,9 +103,11 @@ class ConfigReader {
       const auto [first, is_new] = lines.emplace(absl::AsciiStrToLower(name), item.line());
       if (!is_new && !name.empty()) {
         item["name"].Report(absl::StrCat(Quoted(name), " is also the name of the queue on line ",
-                                         first->second, "; letter case does not tell queues apart"));
+                                         first->second,
+                                         "; letter case does not tell queues apart"));
       }
-      parent.children.push_back(ReadQueue(item, {.name = name, .policy = parent.settings.policy}, depth));
+      parent.children.push_back(
+          ReadQueue(item, {.name = name, .policy = parent.settings.policy}, depth));
     }
   }
 
@@ -117,7 +124,8 @@ class ConfigReader {
     return bound;
   }
 
-  static void CheckMinWithinMax(const YamlValue& where, const NamedAmounts& min, const NamedAmounts& max) {
+  static void CheckMinWithinMax(const YamlValue& where, const NamedAmounts& min,
+                                const NamedAmounts& max) {
     for (const auto& [kind, amount] : min) {
       const auto limit = max.find(kind);
       if (limit != max.end() && amount > limit->second) {
@@ -146,7 +154,9 @@ Config ReadConfig(const YamlValue& root, const std::vector<std::string>& other_k
   return ConfigReader().Read(root, other_kinds);
 }
 
-absl::StatusOr<Config> ReadQueueFile(const std::string& path) { return ToConfig(YamlDocument::Read(path)); }
+absl::StatusOr<Config> ReadQueueFile(const std::string& path) {
+  return ToConfig(YamlDocument::Read(path));
+}
 
 absl::StatusOr<Config> ParseQueueFile(const std::string& text) {
   return ToConfig(YamlDocument::Parse("queues.yaml", text));

@@ -21,7 +21,9 @@ constexpr size_t kMostProblems = 200;
 constexpr size_t kMostAliasedNodes = 5'000'000;
 constexpr int kMostLevels = 200;
 
-std::string TooDeep() { return absl::StrCat("the file nests deeper than the limit of ", kMostLevels, " levels"); }
+std::string TooDeep() {
+  return absl::StrCat("the file nests deeper than the limit of ", kMostLevels, " levels");
+}
 
 }  // namespace
 
@@ -45,10 +47,12 @@ class YamlDocument::Builder : public YAML::EventHandler {
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto target = anchors_.find(anchor);
-    if (target == anchors_.end()) throw YAML::ParserException(mark, "this alias is inside its own anchor");
+    if (target == anchors_.end())
+      throw YAML::ParserException(mark, "this alias is inside its own anchor");
     aliased_nodes_ += target->second->expanded_size;
     if (aliased_nodes_ > kMostAliasedNodes) {
-      throw YAML::ParserException(mark, absl::StrCat("aliases expand to more than the limit of ", kMostAliasedNodes, " values"));
+      throw YAML::ParserException(mark, absl::StrCat("aliases expand to more than the limit of ",
+                                                     kMostAliasedNodes, " values"));
     }
     Complete(*target->second, YAML::NullAnchor);
   }
@@ -71,8 +75,10 @@ class YamlDocument::Builder : public YAML::EventHandler {
     if (mark.pos != last_position_) nodes_at_position_ = 0;
     last_position_ = mark.pos;
     // At a stray comma yaml-cpp makes empty values for ever, without moving on.
-    if (++nodes_at_position_ > kMostLevels) throw YAML::ParserException(mark, "unexpected character");
-    return document_.nodes_.emplace_back(YamlNode{.type = type, .line = mark.line + 1, .column = mark.column + 1});
+    if (++nodes_at_position_ > kMostLevels)
+      throw YAML::ParserException(mark, "unexpected character");
+    return document_.nodes_.emplace_back(
+        YamlNode{.type = type, .line = mark.line + 1, .column = mark.column + 1});
   }
 
   void Close() {
@@ -91,7 +97,8 @@ class YamlDocument::Builder : public YAML::EventHandler {
       parent.height = std::max(parent.height, node.height + 1);
     } else if (node.type != YamlNode::Type::kNull) {
       if (document_.root_ != nullptr) {
-        throw YAML::ParserException(MarkOf(node), "a second document starts here; a file holds only one");
+        throw YAML::ParserException(MarkOf(node),
+                                    "a second document starts here; a file holds only one");
       }
       document_.root_ = &node;
     }
@@ -115,7 +122,8 @@ class YamlDocument::Builder : public YAML::EventHandler {
       if (key.type != YamlNode::Type::kScalar) {
         document_.Report(key, "a key must be plain text");
       } else if (const auto [first, is_new] = lines.emplace(key.text, key.line); !is_new) {
-        document_.Report(key, absl::StrCat("the key ", Quoted(key.text), " is repeated; it is also on line ", first->second));
+        document_.Report(key, absl::StrCat("the key ", Quoted(key.text),
+                                           " is repeated; it is also on line ", first->second));
       } else if (key.text == "<<") {
         merged = value.type == YamlNode::Type::kList ? value.items : std::vector{&value};
       } else {
@@ -123,7 +131,8 @@ class YamlDocument::Builder : public YAML::EventHandler {
       }
     }
     for (const YamlNode* const source : merged) {
-      if (source->type != YamlNode::Type::kMap) document_.Report(*source, "`<<` can merge only maps");
+      if (source->type != YamlNode::Type::kMap)
+        document_.Report(*source, "`<<` can merge only maps");
       for (const YamlNode::Field& field : source->fields) {
         if (lines.emplace(field.key->text, field.key->line).second) map.fields.push_back(field);
       }
@@ -138,7 +147,8 @@ class YamlDocument::Builder : public YAML::EventHandler {
   int nodes_at_position_ = 0;
 };
 
-absl::StatusOr<std::unique_ptr<YamlDocument>> YamlDocument::Parse(std::string name, const std::string& text) {
+absl::StatusOr<std::unique_ptr<YamlDocument>> YamlDocument::Parse(std::string name,
+                                                                  const std::string& text) {
   auto document = std::make_unique<YamlDocument>();
   document->name_ = std::move(name);
   const auto fail = [&](const YAML::Mark& mark, std::string message) {
@@ -154,8 +164,10 @@ absl::StatusOr<std::unique_ptr<YamlDocument>> YamlDocument::Parse(std::string na
   } catch (const YAML::DeepRecursion& error) {
     return fail(error.mark, TooDeep());
   } catch (const YAML::Exception& error) {
-    const bool has_tabs = text.find("\n\t") != std::string::npos || text.find(" \t") != std::string::npos;
-    return fail(error.mark, Printable(error.msg) + (has_tabs ? " (YAML is indented with spaces, not tabs)" : ""));
+    const bool has_tabs =
+        text.find("\n\t") != std::string::npos || text.find(" \t") != std::string::npos;
+    return fail(error.mark, Printable(error.msg) +
+                                (has_tabs ? " (YAML is indented with spaces, not tabs)" : ""));
   }
   if (document->root_ == nullptr) return fail({}, "the file is empty");
   return document;
@@ -180,9 +192,11 @@ absl::Status YamlDocument::status() const {
   std::ranges::sort(problems);
   // An anchor is read once for each of its aliases.
   problems.erase(std::ranges::unique(problems).begin(), problems.end());
-  return Invalid(absl::StrJoin(problems, "\n", [&](std::string* out, const Problem& problem) {
-                   absl::StrAppend(out, name_, ":", problem.line, ":", problem.column, ": ", problem.message);
-                 }),
+  return Invalid(absl::StrJoin(problems, "\n",
+                               [&](std::string* out, const Problem& problem) {
+                                 absl::StrAppend(out, name_, ":", problem.line, ":", problem.column,
+                                                 ": ", problem.message);
+                               }),
                  unlisted_problems_ > 0 ? absl::StrCat("\nand ", unlisted_problems_, " more") : "");
 }
 

@@ -1,5 +1,6 @@
-// A YAML file as a plain tree with positions. Aliases and `<<` are resolved, and what yaml-cpp would
-// let through in silence is refused: repeated keys, a second document, cycles and alias bombs.
+// A YAML file as a plain tree with positions. Aliases and `<<` are resolved, and what yaml-cpp
+// would let through in silence is refused: repeated keys, a second document, cycles and alias
+// bombs.
 #pragma once
 
 #include <deque>
@@ -40,7 +41,8 @@ struct Problem {
 class YamlDocument {
  public:
   // `name` stands before every message.
-  static absl::StatusOr<std::unique_ptr<YamlDocument>> Parse(std::string name, const std::string& text);
+  static absl::StatusOr<std::unique_ptr<YamlDocument>> Parse(std::string name,
+                                                             const std::string& text);
   static absl::StatusOr<std::unique_ptr<YamlDocument>> Read(const std::string& path);
 
   const std::string& name() const { return name_; }

@@ -15,7 +15,10 @@ namespace fairshare {
 using Type = YamlNode::Type;
 
 void YamlValue::Report(absl::string_view message) const {
-  document_->Report(*position_, key_.empty() ? std::string(message) : absl::StrCat(Printable(key_.substr(0, limits::kNameBytes)), ": ", message));
+  document_->Report(
+      *position_, key_.empty()
+                      ? std::string(message)
+                      : absl::StrCat(Printable(key_.substr(0, limits::kNameBytes)), ": ", message));
 }
 
 bool YamlValue::Check(const absl::Status& status) const {
@@ -46,7 +49,8 @@ YamlValue YamlValue::Child(const YamlNode::Field& field) const {
 // Inside braces, "cpu: 0,5" is the field "cpu: 0" and then a key "5".
 bool YamlValue::IsHalfOfANumber(const YamlNode::Field& field) const {
   const std::string& key = field.key->text;
-  if (field.value->type != Type::kNull || key.empty() || !absl::ascii_isdigit(key.front())) return false;
+  if (field.value->type != Type::kNull || key.empty() || !absl::ascii_isdigit(key.front()))
+    return false;
   document_->Report(*field.key, absl::StrCat("a comma splits a number before ", Quoted(key),
                                              "; write decimals as 0.5 and thousands as 1000"));
   return true;
@@ -57,10 +61,10 @@ void YamlValue::CheckKeys(const YamlKeys& keys) const {
   for (const YamlNode::Field& field : node_->fields) {
     const std::string& key = field.key->text;
     if (std::ranges::count(keys.known, key) > 0 || IsHalfOfANumber(field)) continue;
-    document_->Report(*field.key,
-                      std::ranges::count(keys.unsupported, key) > 0
-                          ? absl::StrCat("the key ", Quoted(key), " is not supported in this release")
-                          : absl::StrCat("unknown key ", Quoted(key), Suggestion(key, keys.known)));
+    document_->Report(
+        *field.key, std::ranges::count(keys.unsupported, key) > 0
+                        ? absl::StrCat("the key ", Quoted(key), " is not supported in this release")
+                        : absl::StrCat("unknown key ", Quoted(key), Suggestion(key, keys.known)));
   }
 }
 

@@ -22,7 +22,8 @@ struct YamlKeys {
 
 class YamlValue {
  public:
-  explicit YamlValue(YamlDocument& document) : YamlValue(document, &document.root(), &document.root(), "") {}
+  explicit YamlValue(YamlDocument& document)
+      : YamlValue(document, &document.root(), &document.root(), "") {}
 
   bool present() const { return node_ != nullptr; }
   bool is_map() const { return present() && node_->type == YamlNode::Type::kMap; }
@@ -60,7 +61,8 @@ class YamlValue {
 
   // The text, through a parser that returns absl::StatusOr.
   template <typename Parser>
-  auto Parsed(const Parser& parse) const -> std::optional<typename std::invoke_result_t<Parser, std::string>::value_type> {
+  auto Parsed(const Parser& parse) const
+      -> std::optional<typename std::invoke_result_t<Parser, std::string>::value_type> {
     const std::optional<std::string> text = Text();
     if (!text) return std::nullopt;
     auto result = parse(*text);

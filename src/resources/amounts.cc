@@ -83,7 +83,8 @@ absl::StatusOr<int64_t> ParseInteger(absl::string_view text, int64_t least, int6
   ASSIGN_OR_RETURN(const double number, ParseNumber(text));
   if (number != std::floor(number)) return Invalid(Quoted(text), " is not a whole number");
   if (number < static_cast<double>(least)) return Invalid(Quoted(text), " is below ", least);
-  if (number > static_cast<double>(most)) return Invalid(Quoted(text), " is above the limit of ", most);
+  if (number > static_cast<double>(most))
+    return Invalid(Quoted(text), " is above the limit of ", most);
   return static_cast<int64_t>(number);
 }
 

@@ -46,22 +46,36 @@ class Resources {
 
   Resources& operator+=(const Resources& other) {
     quantities_ += other.quantities_;
-    if (other.heavy() != nullptr) [[unlikely]] AddHeavy(other.heavy_);
+    if (other.heavy() != nullptr) [[unlikely]]
+      AddHeavy(other.heavy_);
     return *this;
   }
 
   Resources& operator-=(const Resources& other) {
     quantities_ -= other.quantities_;
-    if (other.heavy() != nullptr) [[unlikely]] SubtractHeavy(other.heavy_);
+    if (other.heavy() != nullptr) [[unlikely]]
+      SubtractHeavy(other.heavy_);
     return *this;
   }
 
-  friend Resources operator+(Resources a, const Resources& b) { return std::move(a += b); }
-  friend Resources operator-(Resources a, const Resources& b) { return std::move(a -= b); }
+  friend Resources operator+(const Resources& a, const Resources& b) {
+    if (b.heavy() != nullptr) [[unlikely]]
+      return Resources(a) += b;
+    return {a.quantities_ + b.quantities_, a.heavy_};
+  }
+
+  friend Resources operator-(const Resources& a, const Resources& b) {
+    if (b.heavy() != nullptr) [[unlikely]]
+      return Resources(a) -= b;
+    return {a.quantities_ - b.quantities_, a.heavy_};
+  }
 
   bool operator==(const Resources& other) const;
 
  private:
+  Resources(const Quantities& quantities, CopyOnWrite<HeavyResources> heavy)
+      : quantities_(quantities), heavy_(std::move(heavy)) {}
+
   // By value: the extra owner keeps `r -= r` from reading the part that it is writing.
   void AddHeavy(CopyOnWrite<HeavyResources> other);
   void SubtractHeavy(CopyOnWrite<HeavyResources> other);

@@ -37,8 +37,8 @@ void Scheduler::AdvanceTo(absl::Time now) {
 bool Scheduler::Schedule() {
   ReviewCluster(state_);
   const auto grant = [&](Request& request, Node& node) { Grant(state_, request, node); };
-  state_.settled = !state_.placer.HasWork() ||
-                   (state_.shares.SpendCredit(state_.now) && state_.placer.Place(kVisitsPerStep, grant));
+  state_.settled = !state_.placer.HasWork() || (state_.shares.SpendCredit(state_.now) &&
+                                                state_.placer.Place(kVisitsPerStep, grant));
   return state_.settled;
 }
 

@@ -24,16 +24,24 @@ class Scheduler {
   absl::Time next_timer() const { return state_.timers.next(); }
 
   absl::StatusOr<const App*> Submit(AppSpec spec) { return SubmitApp(state_, std::move(spec)); }
-  absl::StatusOr<const App*> Update(AppUpdate update) { return UpdateApp(state_, std::move(update)); }
+  absl::StatusOr<const App*> Update(AppUpdate update) {
+    return UpdateApp(state_, std::move(update));
+  }
   absl::StatusOr<const App*> Attach(AppId app, const std::string& retry_key) {
     return AttachApp(state_, app, retry_key);
   }
-  absl::StatusOr<const App*> Close(AppId app, uint64_t epoch) { return CloseApp(state_, app, epoch); }
+  absl::StatusOr<const App*> Close(AppId app, uint64_t epoch) {
+    return CloseApp(state_, app, epoch);
+  }
   absl::StatusOr<const App*> Cancel(AppId app) { return CancelApp(state_, app); }
 
-  absl::Status Register(std::vector<Registration> nodes) { return RegisterNodes(state_, std::move(nodes)); }
+  absl::Status Register(std::vector<Registration> nodes) {
+    return RegisterNodes(state_, std::move(nodes));
+  }
   absl::Status Unregister(absl::string_view node) { return UnregisterNode(state_, node); }
-  absl::Status Beat(Node& node, const Heartbeat& heartbeat) { return ApplyHeartbeat(state_, node, heartbeat); }
+  absl::Status Beat(Node& node, const Heartbeat& heartbeat) {
+    return ApplyHeartbeat(state_, node, heartbeat);
+  }
 
   // Grants what fits, for a few milliseconds at most. Returns false if it should be called again.
   bool Schedule();

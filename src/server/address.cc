@@ -17,8 +17,9 @@ absl::StatusOr<ListenAddress> ParseListenAddress(const std::string& text) {
   }
   if (address.host.empty()) address.host = "[::]";
   in_addr ipv4{};
-  address.loopback = address.host == "localhost" || address.host == "[::1]" ||
-                     (inet_pton(AF_INET, address.host.c_str(), &ipv4) == 1 && ntohl(ipv4.s_addr) >> 24 == 127);
+  address.loopback =
+      address.host == "localhost" || address.host == "[::1]" ||
+      (inet_pton(AF_INET, address.host.c_str(), &ipv4) == 1 && ntohl(ipv4.s_addr) >> 24 == 127);
   return address;
 }
 

@@ -53,7 +53,8 @@ class GrpcDaemon final : public Daemon {
     }
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) {
-      return WrongState("cannot listen on ", Printable(wanted), ": the port is in use, or the address is not this machine's");
+      return WrongState("cannot listen on ", Printable(wanted),
+                        ": the port is in use, or the address is not this machine's");
     }
     address_ = absl::StrCat(address.host, ":", port);
     loop_ = std::thread([this, pushers] { Loop(scheduler_, inbox_, pushers).Run(); });
@@ -75,7 +76,8 @@ class GrpcDaemon final : public Daemon {
 
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options) {
   ASSIGN_OR_RETURN(const ListenAddress address, ParseListenAddress(options.listen));
-  if (!address.loopback) return Invalid("calls are not authenticated, so the daemon listens only on loopback");
+  if (!address.loopback)
+    return Invalid("calls are not authenticated, so the daemon listens only on loopback");
   auto daemon = std::make_unique<GrpcDaemon>(options);
   RETURN_IF_ERROR(daemon->Listen(address));
   return daemon;

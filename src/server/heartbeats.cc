@@ -35,7 +35,8 @@ class Heartbeats::NodeStream final : public Stream<Reactor, v1::StreamHeartbeats
     PostChore(owner_.inbox_, [self = shared_from_this()] {
       for (const NodeId node : self->nodes) {
         const auto bound = self->owner_.streams_.find(node);
-        if (bound != self->owner_.streams_.end() && bound->second == self) self->owner_.streams_.erase(bound);
+        if (bound != self->owner_.streams_.end() && bound->second == self)
+          self->owner_.streams_.erase(bound);
       }
     });
   }
@@ -106,7 +107,8 @@ class Heartbeats::Beats final : public Task {
       if (node.ok()) {
         nodes_.push_back(*node);
       } else {
-        answer_.AddRefusal(heartbeat.node(), node.status(), scheduler.state().nodes.Find(heartbeat.node()) == nullptr);
+        answer_.AddRefusal(heartbeat.node(), node.status(),
+                           scheduler.state().nodes.Find(heartbeat.node()) == nullptr);
       }
     }
   }
@@ -139,9 +141,11 @@ void Heartbeats::NodeStream::OnReadDone(bool ok) {
   if (!ok) {
     Close(absl::OkStatus());
   } else if (request_.heartbeats_size() > limits::kNodesPerMessage) {
-    Close(Invalid("the message has more than the limit of ", limits::kNodesPerMessage, " heartbeats"));
+    Close(Invalid("the message has more than the limit of ", limits::kNodesPerMessage,
+                  " heartbeats"));
   } else {
-    owner_.inbox_.Post(Lane::kStreams, std::make_shared<Beats>(owner_, shared_from_this()), 1 + request_.heartbeats_size());
+    owner_.inbox_.Post(Lane::kStreams, std::make_shared<Beats>(owner_, shared_from_this()),
+                       1 + request_.heartbeats_size());
   }
 }
 
@@ -154,7 +158,8 @@ Heartbeats::Reactor* Heartbeats::Open() {
 absl::StatusOr<Node*> Heartbeats::Apply(Scheduler& scheduler, const v1::HeartbeatRequest& request) {
   ASSIGN_OR_RETURN(Node* const node, scheduler.state().nodes.Require(request.node()));
   FromProto(request.exits(), exits_);
-  RETURN_IF_ERROR(scheduler.Beat(*node, {request.sequence(), AllocationId{request.order_cursor()}, exits_}));
+  RETURN_IF_ERROR(
+      scheduler.Beat(*node, {request.sequence(), AllocationId{request.order_cursor()}, exits_}));
   return node;
 }
 

@@ -15,7 +15,8 @@ namespace fairshare {
 // All but Open run on the loop.
 class Heartbeats final : public Pusher {
  public:
-  using Reactor = grpc::ServerBidiReactor<v1::StreamHeartbeatsRequest, v1::StreamHeartbeatsResponse>;
+  using Reactor =
+      grpc::ServerBidiReactor<v1::StreamHeartbeatsRequest, v1::StreamHeartbeatsResponse>;
 
   explicit Heartbeats(Inbox& inbox) : inbox_(inbox) {}
 

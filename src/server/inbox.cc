@@ -21,8 +21,9 @@ void Inbox::Post(Lane lane, std::shared_ptr<Task> task, size_t weight) {
   const bool closed = closed_;
   if (closed || (lane != Lane::kStreams && queue.weight >= limits::kQueuedCalls)) {
     lock.unlock();
-    task->Fail(closed ? Stopping() : Exhausted("the daemon has its limit of ", limits::kQueuedCalls,
-                                               " calls waiting; try again shortly"));
+    task->Fail(closed ? Stopping()
+                      : Exhausted("the daemon has its limit of ", limits::kQueuedCalls,
+                                  " calls waiting; try again shortly"));
     return;
   }
   queue.tasks.emplace_back(std::move(task), weight);
@@ -38,11 +39,13 @@ bool Inbox::HasTasks() const {
 bool Inbox::Take(absl::Duration patience, std::vector<std::shared_ptr<Task>>& batch) {
   std::unique_lock lock(mutex_);
   if (patience > absl::ZeroDuration()) {
-    posted_.wait_for(lock, absl::ToChronoMicroseconds(patience), [&] { return closed_ || HasTasks(); });
+    posted_.wait_for(lock, absl::ToChronoMicroseconds(patience),
+                     [&] { return closed_ || HasTasks(); });
   }
   for (size_t lane = 0; lane < lanes_.size(); ++lane) {
     Queue& queue = lanes_[lane];
-    for (size_t taken = 0; taken < kBatchWeight[lane] && !queue.tasks.empty(); queue.tasks.pop_front()) {
+    for (size_t taken = 0; taken < kBatchWeight[lane] && !queue.tasks.empty();
+         queue.tasks.pop_front()) {
       auto& [task, weight] = queue.tasks.front();
       batch.push_back(std::move(task));
       taken += weight;

@@ -14,7 +14,8 @@ constexpr absl::Duration kLongestSleep = absl::Seconds(1);
 void LogChanges(const Changes& changes) {
   constexpr size_t kMostNamed = 20;
   if (changes.nodes.size() > kMostNamed) {
-    const auto lost = std::ranges::count_if(changes.nodes, [](const Node* node) { return node->facts.lost; });
+    const auto lost =
+        std::ranges::count_if(changes.nodes, [](const Node* node) { return node->facts.lost; });
     spdlog::info("{} nodes registered and {} were lost", std::ssize(changes.nodes) - lost, lost);
   } else {
     for (const Node* const node : changes.nodes) {

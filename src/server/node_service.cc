@@ -27,12 +27,15 @@ class NodeService final : public v1::NodeService::CallbackService {
 
   Pusher& pusher() { return heartbeats_; }
 
-  Reactor* RegisterNodes(Context* context, const v1::RegisterNodesRequest* request, v1::RegisterNodesResponse* response) override {
+  Reactor* RegisterNodes(Context* context, const v1::RegisterNodesRequest* request,
+                         v1::RegisterNodesResponse* response) override {
     response->set_heartbeat_interval_seconds(absl::ToDoubleSeconds(heartbeat_interval_));
-    return UnaryCall{inbox_, Lane::kNodes, context, request}.Mutate([=](Scheduler& scheduler) { return Register(scheduler, *request); });
+    return UnaryCall{inbox_, Lane::kNodes, context, request}.Mutate(
+        [=](Scheduler& scheduler) { return Register(scheduler, *request); });
   }
 
-  Reactor* Heartbeat(Context* context, const v1::HeartbeatRequest* request, v1::HeartbeatResponse* response) override {
+  Reactor* Heartbeat(Context* context, const v1::HeartbeatRequest* request,
+                     v1::HeartbeatResponse* response) override {
     return UnaryCall{inbox_, Lane::kNodes, context, request}.Run(
         [=, this](Scheduler& scheduler) { return heartbeats_.Apply(scheduler, *request); },
         [=, this](Scheduler& scheduler, Node* node) {
@@ -41,10 +44,14 @@ class NodeService final : public v1::NodeService::CallbackService {
         });
   }
 
-  Heartbeats::Reactor* StreamHeartbeats(Context* /*context*/) override { return heartbeats_.Open(); }
+  Heartbeats::Reactor* StreamHeartbeats(Context* /*context*/) override {
+    return heartbeats_.Open();
+  }
 
-  Reactor* UnregisterNode(Context* context, const v1::UnregisterNodeRequest* request, v1::UnregisterNodeResponse* /*response*/) override {
-    return UnaryCall{inbox_, Lane::kNodes, context, request}.Mutate([=](Scheduler& scheduler) { return scheduler.Unregister(request->node()); });
+  Reactor* UnregisterNode(Context* context, const v1::UnregisterNodeRequest* request,
+                          v1::UnregisterNodeResponse* /*response*/) override {
+    return UnaryCall{inbox_, Lane::kNodes, context, request}.Mutate(
+        [=](Scheduler& scheduler) { return scheduler.Unregister(request->node()); });
   }
 
  private:

@@ -16,7 +16,8 @@ inline grpc::Status ToGrpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
 }
 
-// ApplyStep: Scheduler& -> absl::StatusOr<T>. If that succeeds, AnswerStep: (Scheduler&, T) -> Status.
+// ApplyStep: Scheduler& -> absl::StatusOr<T>. If that succeeds, AnswerStep: (Scheduler&, T) ->
+// Status.
 template <typename ApplyStep, typename AnswerStep>
 class UnaryTask final : public Task {
  public:
@@ -50,7 +51,9 @@ struct UnaryCall {
     // Large requests weigh more, which bounds the memory that waits in the inbox.
     constexpr size_t kBytesPerWeight = 4096;
     grpc::ServerUnaryReactor* const reactor = context->DefaultReactor();
-    inbox.Post(lane, std::make_shared<UnaryTask<ApplyStep, AnswerStep>>(reactor, std::move(apply), std::move(answer)),
+    inbox.Post(lane,
+               std::make_shared<UnaryTask<ApplyStep, AnswerStep>>(reactor, std::move(apply),
+                                                                  std::move(answer)),
                1 + request->ByteSizeLong() / kBytesPerWeight);
     return reactor;
   }

@@ -70,7 +70,9 @@ class Watches::Watch final : public Stream<WatchReactor, v1::WatchAppEventsRespo
     return true;
   }
 
-  void OnFlushed() override { watches_.inbox_.Post(Lane::kStreams, std::make_shared<Poll>(shared_from_this())); }
+  void OnFlushed() override {
+    watches_.inbox_.Post(Lane::kStreams, std::make_shared<Poll>(shared_from_this()));
+  }
 
   void OnOver() override {
     PostChore(watches_.inbox_, [self = shared_from_this()] {

@@ -18,7 +18,8 @@ class Watches final : public Pusher {
   explicit Watches(Inbox& inbox) : inbox_(inbox) {}
 
   // Thread-safe.
-  grpc::ServerWriteReactor<v1::WatchAppEventsResponse>* Open(const v1::WatchAppEventsRequest& request);
+  grpc::ServerWriteReactor<v1::WatchAppEventsResponse>* Open(
+      const v1::WatchAppEventsRequest& request);
 
   void Push(const State& state, Outbox& outbox) override;
 

@@ -20,16 +20,29 @@ struct Vocabulary {
 
 const std::vector<Vocabulary>& Vocabularies() {
   static const std::vector<Vocabulary> kAll = {
-      {Subject::kApp, "app",
-       {{"state", Form::kState}, {"running", Form::kCount}, {"pending", Form::kCount},
-        {"finished", Form::kCount}, {"failed", Form::kCount}, {"preempted", Form::kCount},
-        {"started", Form::kTime}, {"ended", Form::kTime}, {"usage", Form::kAmount}},
+      {Subject::kApp,
+       "app",
+       {{"state", Form::kState},
+        {"running", Form::kCount},
+        {"pending", Form::kCount},
+        {"finished", Form::kCount},
+        {"failed", Form::kCount},
+        {"preempted", Form::kCount},
+        {"started", Form::kTime},
+        {"ended", Form::kTime},
+        {"usage", Form::kAmount}},
        {"pending", "running", "finished", "failed", "cancelled", "rejected"}},
-      {Subject::kQueue, "queue",
-       {{"running", Form::kCount}, {"pending", Form::kCount}, {"preempted", Form::kCount},
-        {"usage", Form::kAmount}, {"demand", Form::kAmount}, {"fair_share", Form::kAmount},
+      {Subject::kQueue,
+       "queue",
+       {{"running", Form::kCount},
+        {"pending", Form::kCount},
+        {"preempted", Form::kCount},
+        {"usage", Form::kAmount},
+        {"demand", Form::kAmount},
+        {"fair_share", Form::kAmount},
         {"steady_share", Form::kAmount}}},
-      {Subject::kNode, "node",
+      {Subject::kNode,
+       "node",
        {{"state", Form::kState}, {"running", Form::kCount}, {"usage", Form::kAmount}},
        {"ready", "unreachable", "lost"}}};
   return kAll;
@@ -47,7 +60,8 @@ class ExpectationReader {
 
   std::vector<Expectation> Read(const YamlValue& list) && {
     for (const YamlValue& item : list.Items()) {
-      const auto words = std::ranges::find_if(Vocabularies(), [&](const Vocabulary& of) { return item[of.key].present(); });
+      const auto words = std::ranges::find_if(
+          Vocabularies(), [&](const Vocabulary& of) { return item[of.key].present(); });
       if (words == Vocabularies().end()) {
         item.Report("say what this is about, with `queue`, `app` or `node`");
       } else {
@@ -107,7 +121,9 @@ class ExpectationReader {
   void AddRange(const YamlValue& value, Expectation expectation, const Parser& parse) {
     expectation.line = value.line();
     expectation.text = value.Text().value_or("");
-    expectation.range = value.Parsed([&](const std::string& text) { return ParseRange<double>(text, parse); }).value_or(Range<double>());
+    expectation.range =
+        value.Parsed([&](const std::string& text) { return ParseRange<double>(text, parse); })
+            .value_or(Range<double>());
     all_.push_back(std::move(expectation));
   }
 

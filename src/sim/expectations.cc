@@ -30,8 +30,10 @@ const FieldDescriptor* FieldOf(const Message& message, const Expectation& expect
 
 double AmountIn(const Message& message, const Expectation& expectation) {
   const FieldDescriptor* const field = FieldOf(message, expectation);
-  for (const Message& entry : message.GetReflection()->GetRepeatedFieldRef<Message>(message, field)) {
-    if (entry.GetReflection()->GetString(entry, field->message_type()->map_key()) == expectation.kind) {
+  for (const Message& entry :
+       message.GetReflection()->GetRepeatedFieldRef<Message>(message, field)) {
+    if (entry.GetReflection()->GetString(entry, field->message_type()->map_key()) ==
+        expectation.kind) {
       return entry.GetReflection()->GetDouble(entry, field->message_type()->map_value());
     }
   }
@@ -54,7 +56,8 @@ Outcome CheckEach(const Expectation& expectation, const std::vector<const Messag
       outcome.met = outcome.actual == expectation.text;
     } else if (read.HasField(*member, field)) {
       const double seconds = read.GetDouble(*member, field);
-      outcome = {IsWithin(seconds, expectation.range, kRounding), absl::FormatDuration(absl::Milliseconds(std::llround(seconds * 1000)))};
+      outcome = {IsWithin(seconds, expectation.range, kRounding),
+                 absl::FormatDuration(absl::Milliseconds(std::llround(seconds * 1000)))};
     } else {
       outcome = {false, "never"};
     }
@@ -64,28 +67,37 @@ Outcome CheckEach(const Expectation& expectation, const std::vector<const Messag
 }
 
 // Counts and amounts add up over the members.
-Outcome CheckSum(const Expectation& expectation, const std::vector<const Message*>& members, const KindTable& kinds) {
+Outcome CheckSum(const Expectation& expectation, const std::vector<const Message*>& members,
+                 const KindTable& kinds) {
   const bool is_count = expectation.form == Form::kCount;
   double sum = 0;
   for (const Message* const member : members) {
-    sum += is_count ? static_cast<double>(member->GetReflection()->GetInt64(*member, FieldOf(*member, expectation)))
+    sum += is_count ? static_cast<double>(
+                          member->GetReflection()->GetInt64(*member, FieldOf(*member, expectation)))
                     : AmountIn(*member, expectation);
   }
-  const bool about = expectation.field.ends_with("_share") && expectation.range.low == expectation.range.high;
+  const bool about =
+      expectation.field.ends_with("_share") && expectation.range.low == expectation.range.high;
   const Unit unit = is_count ? Unit::kCount : kinds.unit(kinds.Require(expectation.kind).value());
-  return {IsWithin(sum, expectation.range, about ? kShareTolerance : is_count ? 0 : kRounding), FormatAmount(sum, unit)};
+  return {IsWithin(sum, expectation.range,
+                   about      ? kShareTolerance
+                   : is_count ? 0
+                              : kRounding),
+          FormatAmount(sum, unit)};
 }
 
 class Subjects {
  public:
   explicit Subjects(const v1::Report& report) {
-    for (const v1::Queue& queue : report.queues()) queues_[absl::AsciiStrToLower(queue.path())] = &queue;
+    for (const v1::Queue& queue : report.queues())
+      queues_[absl::AsciiStrToLower(queue.path())] = &queue;
     for (const v1::App& app : report.apps()) apps_[app.name()] = &app;
     for (const v1::Node& node : report.nodes()) nodes_[node.name()] = &node;
   }
 
   const Message* Find(Expectation::Subject subject, const std::string& name) const {
-    if (subject != Expectation::Subject::kQueue) return In(subject == Expectation::Subject::kApp ? apps_ : nodes_, name);
+    if (subject != Expectation::Subject::kQueue)
+      return In(subject == Expectation::Subject::kApp ? apps_ : nodes_, name);
     const std::string path = absl::AsciiStrToLower(name);
     return queues_.contains(path) ? In(queues_, path) : In(queues_, "root." + path);
   }
@@ -112,14 +124,17 @@ void CheckExpectations(const Scenario& scenario, v1::Report& report) {
   for (const Expectation& expectation : scenario.expectations) {
     const char* const noun = kNouns[static_cast<size_t>(expectation.subject)];
     std::vector<const Message*> members;
-    for (const std::string& name : expectation.members) members.push_back(subjects.Find(expectation.subject, name));
+    for (const std::string& name : expectation.members)
+      members.push_back(subjects.Find(expectation.subject, name));
     Outcome outcome{.actual = absl::StrCat("no such ", noun)};
     if (std::ranges::count(members, nullptr) == 0) {
       const bool each = expectation.form == Form::kState || expectation.form == Form::kTime;
-      outcome = each ? CheckEach(expectation, members) : CheckSum(expectation, members, scenario.kinds);
+      outcome =
+          each ? CheckEach(expectation, members) : CheckSum(expectation, members, scenario.kinds);
     }
     v1::ExpectationResult& result = *report.add_expectations();
-    result.set_subject(absl::StrCat(noun, " ", expectation.name, ": ", expectation.field, expectation.kind.empty() ? "" : ".", expectation.kind));
+    result.set_subject(absl::StrCat(noun, " ", expectation.name, ": ", expectation.field,
+                                    expectation.kind.empty() ? "" : ".", expectation.kind));
     result.set_expected(expectation.text);
     result.set_actual(outcome.actual);
     result.set_met(outcome.met);

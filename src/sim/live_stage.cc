@@ -15,7 +15,8 @@ constexpr absl::Duration kPollPause = absl::Milliseconds(1);
 constexpr absl::Duration kLongestSettling = absl::Seconds(30);
 
 bool IsRefusal(const absl::Status& status) {
-  return absl::IsInvalidArgument(status) || absl::IsNotFound(status) || absl::IsFailedPrecondition(status);
+  return absl::IsInvalidArgument(status) || absl::IsNotFound(status) ||
+         absl::IsFailedPrecondition(status);
 }
 
 }  // namespace
@@ -40,7 +41,8 @@ absl::Status LiveStage::Submit(const AppSpec& app, Submission& outcome) {
   }
   outcome = AppId{response->app().id()};
   auto& ordinals = apps_[*outcome];
-  for (uint32_t ordinal = 0; ordinal < app.requests.size(); ++ordinal) ordinals[app.requests[ordinal].name] = ordinal;
+  for (uint32_t ordinal = 0; ordinal < app.requests.size(); ++ordinal)
+    ordinals[app.requests[ordinal].name] = ordinal;
   return absl::Now() >= next_beat_ ? BeatAll() : absl::OkStatus();
 }
 
@@ -73,7 +75,8 @@ absl::Status LiveStage::Register(const std::vector<size_t>& nodes) {
       running.set_allocation_id(id);
       CopyMap(resources, *running.mutable_resources());
     }
-    for (const uint64_t id : std::exchange(node.exits, {})) registration.add_exits()->set_allocation_id(id);
+    for (const uint64_t id : std::exchange(node.exits, {}))
+      registration.add_exits()->set_allocation_id(id);
     node.sequence = 0;
     if (request.nodes_size() < limits::kNodesPerMessage && index != nodes.back()) continue;
     ASSIGN_OR_RETURN(const auto response, client_.Call<v1::RegisterNodesResponse>(request));
@@ -120,7 +123,8 @@ absl::Status LiveStage::Beat(std::vector<size_t> nodes) {
     heartbeat.set_node(node.spec.name);
     heartbeat.set_sequence(++node.sequence);
     heartbeat.set_order_cursor(node.order_cursor);
-    for (const uint64_t id : std::exchange(node.exits, {})) heartbeat.add_exits()->set_allocation_id(id);
+    for (const uint64_t id : std::exchange(node.exits, {}))
+      heartbeat.add_exits()->set_allocation_id(id);
     if (request.heartbeats_size() < limits::kNodesPerMessage && index != nodes.back()) continue;
     RETURN_IF_ERROR(Exchange(request));
     request.Clear();
@@ -157,7 +161,8 @@ absl::Status LiveStage::Obey(const v1::HeartbeatResponse& orders) {
     const auto app = apps_.find(AppId{allocation.app_id()});
     if (app == apps_.end() || !app->second.contains(allocation.request())) continue;
     new_grants_.push_back({AllocationId{allocation.id()}, app->first, index,
-                           app->second[allocation.request()], allocation.attempt(), allocation.index()});
+                           app->second[allocation.request()], allocation.attempt(),
+                           allocation.index()});
   }
   for (const uint64_t id : orders.stop()) {
     node.running.erase(id);
@@ -170,7 +175,8 @@ absl::Status LiveStage::Obey(const v1::HeartbeatResponse& orders) {
 absl::Status LiveStage::AwaitDaemon(bool also_shares) {
   const absl::Time give_up = absl::Now() + kLongestSettling;
   while (absl::Now() < give_up) {
-    ASSIGN_OR_RETURN(const auto cluster, client_.Call<v1::GetClusterResponse>(v1::GetClusterRequest()));
+    ASSIGN_OR_RETURN(const auto cluster,
+                     client_.Call<v1::GetClusterResponse>(v1::GetClusterRequest()));
     if (cluster.settled() && (cluster.shares_fresh() || !also_shares)) break;
     if (absl::Now() >= next_beat_) RETURN_IF_ERROR(BeatAll());
     absl::SleepFor(kPollPause);

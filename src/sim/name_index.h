@@ -39,7 +39,8 @@ class NameIndex {
 
   std::vector<std::string> NamesOf(const CopyRange& range) const {
     std::vector<std::string> names;
-    for (int64_t copy = range.begin; copy < range.end; ++copy) names.push_back(items_[range.item].NameOf(copy));
+    for (int64_t copy = range.begin; copy < range.end; ++copy)
+      names.push_back(items_[range.item].NameOf(copy));
     return names;
   }
 
@@ -51,7 +52,8 @@ class NameIndex {
     }
     const size_t dash = name.rfind('-');
     int64_t number = 0;
-    if (dash == std::string::npos || !absl::SimpleAtoi(name.substr(dash + 1), &number)) return matches;
+    if (dash == std::string::npos || !absl::SimpleAtoi(name.substr(dash + 1), &number))
+      return matches;
     for (auto [at, end] = by_name_.equal_range(name.substr(0, dash)); at != end; ++at) {
       const Copies& copies = items_[at->second];
       if (number >= 1 && number <= copies.size() && copies.NameOf(number - 1) == name) {

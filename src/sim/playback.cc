@@ -22,21 +22,27 @@ uint64_t Mixed(uint64_t state, uint64_t value) {
 class Playback {
  public:
   Playback(const Scenario& scenario, Stage& stage) : scenario_(scenario), stage_(stage) {
-    for (size_t i = 0; i < scenario.apps.size(); ++i) cues_.push_back({scenario.apps[i].submit, Cue::kSubmit, i});
-    for (size_t i = 0; i < scenario.nodes.size(); ++i) cues_.push_back({scenario.nodes[i].join, Cue::kJoin, i});
-    for (size_t i = 0; i < scenario.events.size(); ++i) cues_.push_back({scenario.events[i].at, Cue::kEvent, i});
-    std::ranges::sort(cues_, {}, [](const Cue& cue) { return std::tie(cue.at, cue.step, cue.item); });
+    for (size_t i = 0; i < scenario.apps.size(); ++i)
+      cues_.push_back({scenario.apps[i].submit, Cue::kSubmit, i});
+    for (size_t i = 0; i < scenario.nodes.size(); ++i)
+      cues_.push_back({scenario.nodes[i].join, Cue::kJoin, i});
+    for (size_t i = 0; i < scenario.events.size(); ++i)
+      cues_.push_back({scenario.events[i].at, Cue::kEvent, i});
+    std::ranges::sort(cues_, {},
+                      [](const Cue& cue) { return std::tie(cue.at, cue.step, cue.item); });
     first_app_.resize(scenario.apps.size());
     request_amounts_.resize(scenario.apps.size());
     first_node_.resize(scenario.nodes.size());
     for (const ScenarioApps& apps : scenario.apps) {
-      for (const RequestSpec& request : apps.spec.requests) expected_grants_ += static_cast<double>(request.number * apps.copies.size());
+      for (const RequestSpec& request : apps.spec.requests)
+        expected_grants_ += static_cast<double>(request.number * apps.copies.size());
     }
   }
 
   absl::StatusOr<v1::Report> Run(const std::function<void(const Progress&)>& on_progress) && {
     const absl::Duration until = scenario_.until.value_or(absl::InfiniteDuration());
-    for (absl::Duration next = NextInstant(); next <= until && next != absl::InfiniteDuration(); next = NextInstant()) {
+    for (absl::Duration next = NextInstant(); next <= until && next != absl::InfiniteDuration();
+         next = NextInstant()) {
       RETURN_IF_ERROR(PlayInstant(next));
       if (on_progress) on_progress({now_, FractionDone(), tally_.granted()});
     }
@@ -82,7 +88,8 @@ class Playback {
   using Ending = std::pair<absl::Duration, AllocationId>;
 
   double FractionDone() const {
-    if (scenario_.until) return now_ < *scenario_.until ? absl::FDivDuration(now_, *scenario_.until) : 1;
+    if (scenario_.until)
+      return now_ < *scenario_.until ? absl::FDivDuration(now_, *scenario_.until) : 1;
     return std::min(1.0, static_cast<double>(tally_.granted()) / std::max(expected_grants_, 1.0));
   }
 
@@ -93,7 +100,8 @@ class Playback {
   }
 
   const Cue* TakeCue(Cue::Step step) {
-    const bool due = next_cue_ < cues_.size() && cues_[next_cue_].at == now_ && cues_[next_cue_].step == step;
+    const bool due =
+        next_cue_ < cues_.size() && cues_[next_cue_].at == now_ && cues_[next_cue_].step == step;
     return due ? &cues_[next_cue_++] : nullptr;
   }
 
@@ -104,7 +112,8 @@ class Playback {
     while (const Cue* const cue = TakeCue(Cue::kSubmit)) RETURN_IF_ERROR(Submit(cue->item));
     RETURN_IF_ERROR(FinishDue());
     RETURN_IF_ERROR(JoinDue());
-    while (const Cue* const cue = TakeCue(Cue::kEvent)) RETURN_IF_ERROR(Happen(scenario_.events[cue->item]));
+    while (const Cue* const cue = TakeCue(Cue::kEvent))
+      RETURN_IF_ERROR(Happen(scenario_.events[cue->item]));
     grants_.clear();
     RETURN_IF_ERROR(stage_.Settle(grants_));
     for (const StagedGrant& grant : grants_) Start(grant);
@@ -141,7 +150,8 @@ class Playback {
     if (joining.empty()) return absl::OkStatus();
     RETURN_IF_ERROR(stage_.Join(joining));
     // Only now is it known that the sum is within the limit.
-    for (size_t node = first; node < nodes_.size(); ++node) tally_.AddCapacity(CapacityOf(nodes_[node]), 1);
+    for (size_t node = first; node < nodes_.size(); ++node)
+      tally_.AddCapacity(CapacityOf(nodes_[node]), 1);
     return absl::OkStatus();
   }
 
@@ -186,7 +196,9 @@ class Playback {
     return stage_.Lose(node);
   }
 
-  bool IsGone(const Running& running) const { return apps_[running.app].cancelled || nodes_[running.grant.node].lost; }
+  bool IsGone(const Running& running) const {
+    return apps_[running.app].cancelled || nodes_[running.grant.node].lost;
+  }
 
   const Quantities& AmountsOf(const Running& running) const {
     return request_amounts_[apps_[running.app].item][running.grant.request];
@@ -213,8 +225,11 @@ class Playback {
 
   // It depends on which allocation this is, not on when it was granted, so a change of policy
   // changes no allocation's length.
-  absl::Duration DurationOf(const PlayedApp& app, const StagedGrant& grant, const Range<absl::Duration>& range) const {
-    const uint64_t bits = Mixed(Mixed(Mixed(Mixed(Mixed(0, scenario_.seed), app.item), app.copy), grant.request), grant.index);
+  absl::Duration DurationOf(const PlayedApp& app, const StagedGrant& grant,
+                            const Range<absl::Duration>& range) const {
+    const uint64_t bits =
+        Mixed(Mixed(Mixed(Mixed(Mixed(0, scenario_.seed), app.item), app.copy), grant.request),
+              grant.index);
     const uint64_t choices = absl::ToInt64Milliseconds(range.high - range.low) + 1;
     return choices == 1 ? range.high : range.low + absl::Milliseconds(bits % choices);
   }
@@ -227,8 +242,9 @@ class Playback {
       const ScenarioApps& given = scenario_.apps[app.item];
       v1::App& out = *report.add_apps();
       if (app.submission.ok()) {
-        const auto found = std::lower_bound(staged.begin(), staged.end(), Number(*app.submission),
-                                            [](const v1::App& other, uint64_t id) { return other.id() < id; });
+        const auto found =
+            std::lower_bound(staged.begin(), staged.end(), Number(*app.submission),
+                             [](const v1::App& other, uint64_t id) { return other.id() < id; });
         if (found != staged.end() && found->id() == Number(*app.submission)) out = *found;
       } else {
         out.set_queue(given.spec.queue);
@@ -269,7 +285,8 @@ class Playback {
 
 }  // namespace
 
-absl::StatusOr<v1::Report> Play(const Scenario& scenario, Stage& stage, const std::function<void(const Progress&)>& on_progress) {
+absl::StatusOr<v1::Report> Play(const Scenario& scenario, Stage& stage,
+                                const std::function<void(const Progress&)>& on_progress) {
   return Playback(scenario, stage).Run(on_progress);
 }
 

@@ -15,7 +15,8 @@ namespace fairshare {
 template <typename Value, typename Parser>
 absl::StatusOr<Range<Value>> ParseRange(const std::string& text, const Parser& parse) {
   const std::vector<std::string> ends = absl::StrSplit(text, "..");
-  if (ends.size() > 2 || (ends.size() == 2 && (ends[0].empty() || ends[1].empty() || ends[1][0] == '.'))) {
+  if (ends.size() > 2 ||
+      (ends.size() == 2 && (ends[0].empty() || ends[1].empty() || ends[1][0] == '.'))) {
     return Invalid(Quoted(text), " is not one value or a range LOW..HIGH");
   }
   Range<Value> range;

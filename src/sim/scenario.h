@@ -23,7 +23,9 @@ struct Copies {
   std::optional<int64_t> count;  // If absent there is one, with no number in its name.
 
   int64_t size() const { return count.value_or(1); }
-  std::string NameOf(int64_t copy) const { return count ? name + "-" + std::to_string(copy + 1) : name; }
+  std::string NameOf(int64_t copy) const {
+    return count ? name + "-" + std::to_string(copy + 1) : name;
+  }
 };
 
 struct ScenarioNodes {

@@ -33,7 +33,8 @@ class ScenarioReader {
     for (const YamlValue& item : root_["nodes"].Items()) ReadNodes(item);
     for (const YamlValue& item : root_["apps"].Items()) ReadApps(item);
     for (const YamlValue& item : root_["events"].Items()) ReadEvent(item);
-    scenario_.expectations = ReadExpectations(root_["expect"], scenario_.kinds, app_names_, node_names_);
+    scenario_.expectations =
+        ReadExpectations(root_["expect"], scenario_.kinds, app_names_, node_names_);
     CheckThatItEnds();
     RETURN_IF_ERROR(document_.status());
     return std::move(scenario_);
@@ -52,7 +53,8 @@ class ScenarioReader {
       ASSIGN_OR_RETURN(scenario_.config, ReadQueueFile(directory_ / *path));
     }
     scenario_.kinds = KindsOf(scenario_.config);
-    for (const std::string& name : node_kinds) root_["nodes"].Check(scenario_.kinds.Learn({{name, 0}}));
+    for (const std::string& name : node_kinds)
+      root_["nodes"].Check(scenario_.kinds.Learn({{name, 0}}));
     return absl::OkStatus();
   }
 
@@ -77,7 +79,8 @@ class ScenarioReader {
     nodes.spec = {.name = nodes.copies.name,
                   .capacity = item.Required("resources").Amounts(scenario_.kinds),
                   .labels = item["labels"].ToLabels()};
-    if (item["resources"].present()) item.Check(CheckedCapacity(nodes.spec, scenario_.kinds).status());
+    if (item["resources"].present())
+      item.Check(CheckedCapacity(nodes.spec, scenario_.kinds).status());
     node_names_.Add(nodes.copies);
     for (int64_t copy = 0; copy < nodes.copies.size(); ++copy) {
       if (distinct_nodes_.insert(nodes.copies.NameOf(copy)).second) continue;
@@ -87,7 +90,8 @@ class ScenarioReader {
   }
 
   void ReadApps(const YamlValue& item) {
-    item.CheckKeys({.known = {"name", "count", "queue", "user", "labels", "priority", "weight", "submit", "requests"},
+    item.CheckKeys({.known = {"name", "count", "queue", "user", "labels", "priority", "weight",
+                              "submit", "requests"},
                     .unsupported = {"groups"}});
     ScenarioApps& apps = scenario_.apps.emplace_back();
     apps.copies = ReadCopies(item, app_total_, limits::kLiveApps);
@@ -97,11 +101,13 @@ class ScenarioReader {
         .name = apps.copies.name,
         .user = item["user"].Text().value_or("anonymous"),
         .labels = item["labels"].ToLabels(),
-        .priority = static_cast<int32_t>(item["priority"].Integer(-limits::kPriority, limits::kPriority).value_or(0)),
+        .priority = static_cast<int32_t>(
+            item["priority"].Integer(-limits::kPriority, limits::kPriority).value_or(0)),
         .weight = item["weight"].Number().value_or(1)};
     item.Check(CheckAppSettings(apps.spec.settings));
     const std::vector<YamlValue> requests = item.Required("requests").Items();
-    if (item["requests"].present() && requests.empty()) item["requests"].Report("list at least one request");
+    if (item["requests"].present() && requests.empty())
+      item["requests"].Report("list at least one request");
     for (const YamlValue& request : requests) ReadRequest(request, apps);
     app_names_.Add(apps.copies);
   }
@@ -114,15 +120,19 @@ class ScenarioReader {
     RequestSpec request{
         .name = item["name"].Text().value_or(DefaultRequestName(apps.spec.requests.size())),
         .mode = keeps ? RequestMode::kKeep : RequestMode::kCount,
-        .number = item[keeps ? "keep" : "count"].Integer(0, limits::kAllocationsPerRequest).value_or(1),
+        .number =
+            item[keeps ? "keep" : "count"].Integer(0, limits::kAllocationsPerRequest).value_or(1),
         .resources = item.Required("resources").Amounts(scenario_.kinds)};
-    for (const YamlValue& term : item["selector"].Fields()) request.selector[term.key()] = term.Texts();
-    if (!request.resources.empty() || (item["resources"].present() && item["resources"].Fields().empty())) {
+    for (const YamlValue& term : item["selector"].Fields())
+      request.selector[term.key()] = term.Texts();
+    if (!request.resources.empty() ||
+        (item["resources"].present() && item["resources"].Fields().empty())) {
       item.Check(CheckedRequest(request, scenario_.kinds).status());
     }
     apps.spec.requests.push_back(std::move(request));
 
-    const auto duration = item["duration"].Parsed([](const std::string& text) { return ParseRange<absl::Duration>(text, ParseDuration); });
+    const auto duration = item["duration"].Parsed(
+        [](const std::string& text) { return ParseRange<absl::Duration>(text, ParseDuration); });
     apps.durations.push_back(duration);
     if (!keeps || !duration) return;
     if (duration->high < absl::Milliseconds(1)) {
@@ -134,15 +144,21 @@ class ScenarioReader {
   void ReadEvent(const YamlValue& item) {
     item.CheckKeys({.known = {"at", "lose_node", "cancel"}, .unsupported = {"move", "config"}});
     const absl::Duration at = item.Required("at").Duration().value_or(absl::ZeroDuration());
-    if (item.Fields().size() == 1 && item["at"].present()) item.Report("say what happens, with `lose_node` or `cancel`");
-    const auto add = [&](const char* key, ScenarioEvent::Action action, const NameIndex& names, const auto& due_of) {
-      const auto targets = item[key].Parsed([&](const std::string& name) { return names.Find(name); });
+    if (item.Fields().size() == 1 && item["at"].present())
+      item.Report("say what happens, with `lose_node` or `cancel`");
+    const auto add = [&](const char* key, ScenarioEvent::Action action, const NameIndex& names,
+                         const auto& due_of) {
+      const auto targets =
+          item[key].Parsed([&](const std::string& name) { return names.Find(name); });
       if (!targets) return;
-      if (at < due_of(targets->item)) item[key].Report("it is not there yet at " + DurationText(at));
+      if (at < due_of(targets->item))
+        item[key].Report("it is not there yet at " + DurationText(at));
       scenario_.events.push_back({at, action, *targets});
     };
-    add("lose_node", ScenarioEvent::Action::kLoseNode, node_names_, [&](size_t at) { return scenario_.nodes[at].join; });
-    add("cancel", ScenarioEvent::Action::kCancel, app_names_, [&](size_t at) { return scenario_.apps[at].submit; });
+    add("lose_node", ScenarioEvent::Action::kLoseNode, node_names_,
+        [&](size_t at) { return scenario_.nodes[at].join; });
+    add("cancel", ScenarioEvent::Action::kCancel, app_names_,
+        [&](size_t at) { return scenario_.apps[at].submit; });
   }
 
   void CheckThatItEnds() const {
@@ -150,7 +166,8 @@ class ScenarioReader {
     absl::flat_hash_set<std::pair<size_t, int64_t>> cancelled;
     for (const ScenarioEvent& event : scenario_.events) {
       if (event.action != ScenarioEvent::Action::kCancel) continue;
-      for (int64_t copy = event.targets.begin; copy < event.targets.end; ++copy) cancelled.emplace(event.targets.item, copy);
+      for (int64_t copy = event.targets.begin; copy < event.targets.end; ++copy)
+        cancelled.emplace(event.targets.item, copy);
     }
     for (const auto& [item, keep] : endless_) {
       int64_t copy = 0;
@@ -181,7 +198,8 @@ absl::StatusOr<Scenario> ReadScenarioFile(const std::string& path) {
 }
 
 absl::StatusOr<Scenario> ParseScenario(const std::string& text) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<YamlDocument> document, YamlDocument::Parse("scenario.yaml", text));
+  ASSIGN_OR_RETURN(const std::unique_ptr<YamlDocument> document,
+                   YamlDocument::Parse("scenario.yaml", text));
   return ScenarioReader(*document, ".").Read();
 }
 

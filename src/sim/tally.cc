@@ -49,8 +49,9 @@ void Tally::Summarize(const KindTable& kinds, v1::Report& report) const {
   for (Kind kind = 0; kind < kinds.size(); ++kind) {
     const bool over_time = capacity_seconds_[kind] > 0;
     if (!over_time && capacity_[kind] == 0) continue;
-    const double utilization = over_time ? usage_seconds_[kind] / capacity_seconds_[kind]
-                                         : static_cast<double>(usage_[kind]) / static_cast<double>(capacity_[kind]);
+    const double utilization =
+        over_time ? usage_seconds_[kind] / capacity_seconds_[kind]
+                  : static_cast<double>(usage_[kind]) / static_cast<double>(capacity_[kind]);
     (*summary.mutable_utilization_by_kind())[kinds.name(kind)] = utilization;
     summary.set_utilization(std::max(summary.utilization(), utilization));
   }

@@ -11,8 +11,12 @@ class Tally {
  public:
   // Usage and capacity are integrated over time, so call this before changing them.
   void AdvanceTo(absl::Duration now);
-  void AddUsage(const Quantities& amounts, int64_t times) { usage_.AddTimes(amounts, amounts.Kinds(), times); }
-  void AddCapacity(const Quantities& amounts, int64_t times) { capacity_.AddTimes(amounts, amounts.Kinds(), times); }
+  void AddUsage(const Quantities& amounts, int64_t times) {
+    usage_.AddTimes(amounts, amounts.Kinds(), times);
+  }
+  void AddCapacity(const Quantities& amounts, int64_t times) {
+    capacity_.AddTimes(amounts, amounts.Kinds(), times);
+  }
   void CountGrant() { ++granted_; }
   int64_t granted() const { return granted_; }
 

@@ -41,13 +41,16 @@ absl::Status VirtualStage::Join(const std::vector<NodeSpec>& nodes) {
   return absl::OkStatus();
 }
 
-absl::Status VirtualStage::Lose(size_t node) { return scheduler_.Unregister(nodes_[node]->facts.spec.name); }
+absl::Status VirtualStage::Lose(size_t node) {
+  return scheduler_.Unregister(nodes_[node]->facts.spec.name);
+}
 
 absl::Status VirtualStage::Finish(const std::vector<StagedGrant>& grants) {
   for (const StagedGrant& grant : grants) {
     Node& node = *nodes_[grant.node];
     const Exit exit{.allocation = grant.id};
-    RETURN_IF_ERROR(scheduler_.Beat(node, {.order_cursor = node.told_through, .exits = {&exit, 1}}));
+    RETURN_IF_ERROR(
+        scheduler_.Beat(node, {.order_cursor = node.told_through, .exits = {&exit, 1}}));
   }
   return absl::OkStatus();
 }
@@ -60,7 +63,8 @@ absl::Status VirtualStage::Settle(std::vector<StagedGrant>& grants) {
         TakeOrders(scheduler_.state(), *node, orders_);
         for (const Allocation* const allocation : orders_.start) {
           const AllocationFacts& facts = allocation->facts;
-          grants.push_back({facts.id, facts.app, Number(facts.node) - 1, facts.request, facts.attempt, facts.index});
+          grants.push_back({facts.id, facts.app, Number(facts.node) - 1, facts.request,
+                            facts.attempt, facts.index});
         }
       } while (orders_.more);
     }
@@ -74,8 +78,10 @@ absl::Status VirtualStage::Settle(std::vector<StagedGrant>& grants) {
 absl::Status VirtualStage::Describe(v1::Report& report) {
   scheduler_.RenewShares();
   const State& state = scheduler_.state();
-  for (const auto& queue : state.tree.queues()) fairshare::Describe(state, *queue, *report.add_queues());
-  for (const auto& [id, app] : state.apps.by_id()) fairshare::Describe(state, *app, *report.add_apps());
+  for (const auto& queue : state.tree.queues())
+    fairshare::Describe(state, *queue, *report.add_queues());
+  for (const auto& [id, app] : state.apps.by_id())
+    fairshare::Describe(state, *app, *report.add_apps());
   for (const Node* const node : nodes_) fairshare::Describe(state, *node, *report.add_nodes());
   return absl::OkStatus();
 }

@@ -35,9 +35,12 @@ class BenchCluster {
   size_t Beat(bool release);
 
  private:
+  void Obey(Node& node);
+
   std::vector<std::string> leaves_;
   std::unique_ptr<Scheduler> core_;
   std::vector<std::string> node_names_;
+  std::vector<std::vector<AllocationId>> running_;  // What each node has been told to start.
   size_t beats_ = 0;
   absl::Time now_ = absl::UnixEpoch();
   Orders orders_;

@@ -13,7 +13,8 @@ constexpr int kCrowd = 10'000;
 void SubmitEvenly(BenchCluster& cluster, int apps) {
   // More than any app is granted in a run, and within the limit on total demand.
   const int64_t count = std::min<int64_t>(limits::kAllocationsPerRequest, 500'000'000 / apps);
-  for (int i = 0; i < apps; ++i) cluster.Submit(BenchApp(cluster.leaves()[i % cluster.leaves().size()], 1, count));
+  for (int i = 0; i < apps; ++i)
+    cluster.Submit(BenchApp(cluster.leaves()[i % cluster.leaves().size()], 1, count));
 }
 
 // Each app has a shape of its own, which fits an empty node but not the one CPU that is freed.
@@ -31,7 +32,8 @@ void SubmitCrowdThatDoesNotFit(BenchCluster& cluster) {
 void TimeBeats(benchmark::State& timer, BenchCluster& cluster, bool release, size_t grants_each) {
   size_t grants = 0;
   for ([[maybe_unused]] const auto round : timer) grants += cluster.Beat(release);
-  if (grants != grants_each * timer.iterations()) timer.SkipWithError("the wrong number of grants was made");
+  if (grants != grants_each * timer.iterations())
+    timer.SkipWithError("the wrong number of grants was made");
 }
 
 void ReleaseAndGrant(benchmark::State& timer, TreeSize size, int apps) {
@@ -40,9 +42,12 @@ void ReleaseAndGrant(benchmark::State& timer, TreeSize size, int apps) {
   cluster.Fill();
   TimeBeats(timer, cluster, /*release=*/true, 1);
 }
-BENCHMARK_CAPTURE(ReleaseAndGrant, 5x6_leaves_300_apps, TreeSize{5, 6}, 300)->Iterations(kHeartbeats);
-BENCHMARK_CAPTURE(ReleaseAndGrant, 1000_leaves_under_one_parent, TreeSize{1, 1000}, 10'000)->Iterations(kHeartbeats);
-BENCHMARK_CAPTURE(ReleaseAndGrant, 10000_apps_in_one_leaf, TreeSize{1, 1}, 10'000)->Iterations(kHeartbeats);
+BENCHMARK_CAPTURE(ReleaseAndGrant, 5x6_leaves_300_apps, TreeSize{5, 6}, 300)
+    ->Iterations(kHeartbeats);
+BENCHMARK_CAPTURE(ReleaseAndGrant, 1000_leaves_under_one_parent, TreeSize{1, 1000}, 10'000)
+    ->Iterations(kHeartbeats);
+BENCHMARK_CAPTURE(ReleaseAndGrant, 10000_apps_in_one_leaf, TreeSize{1, 1}, 10'000)
+    ->Iterations(kHeartbeats);
 
 void ReleaseAndGrantBehind10000ThatDoNotFit(benchmark::State& timer) {
   BenchCluster cluster({1, 1}, kNodes);
@@ -57,7 +62,8 @@ BENCHMARK(ReleaseAndGrantBehind10000ThatDoNotFit)->Iterations(kHeartbeats);
 void NothingFits(benchmark::State& timer, bool release) {
   constexpr int kManyNodes = 20'000;
   BenchCluster cluster({5, 6}, release ? kManyNodes : kNodes);
-  cluster.Submit(BenchApp(cluster.leaves().front(), 1, int64_t{16} * (release ? kManyNodes : kNodes)));
+  cluster.Submit(
+      BenchApp(cluster.leaves().front(), 1, int64_t{16} * (release ? kManyNodes : kNodes)));
   cluster.Fill();
   SubmitCrowdThatDoesNotFit(cluster);
   TimeBeats(timer, cluster, release, 0);
@@ -65,7 +71,8 @@ void NothingFits(benchmark::State& timer, bool release) {
 BENCHMARK_CAPTURE(NothingFits, plain_heartbeat, false)->Iterations(kHeartbeats);
 BENCHMARK_CAPTURE(NothingFits, after_a_release, true)->Iterations(40'000);
 
-Quantities SumOverApps(const Queue& queue, const std::vector<std::vector<const App*>>& apps_by_leaf) {
+Quantities SumOverApps(const Queue& queue,
+                       const std::vector<std::vector<const App*>>& apps_by_leaf) {
   Quantities usage;
   for (const App* const app : apps_by_leaf[queue.age]) usage += app->totals.usage();
   for (const Queue* const child : queue.children) usage += SumOverApps(*child, apps_by_leaf);
@@ -79,12 +86,15 @@ void CompareQueues(benchmark::State& timer, bool cached, TreeSize size, int apps
   cluster.Fill();
   const State& state = cluster.core().state();
   std::vector<std::vector<const App*>> apps_by_leaf(state.tree.queues().size() + 1);
-  for (const auto& [id, app] : state.apps.by_id()) apps_by_leaf[app->queue->age].push_back(app.get());
+  for (const auto& [id, app] : state.apps.by_id())
+    apps_by_leaf[app->queue->age].push_back(app.get());
   const auto key_of = [&](const Queue& queue) {
     if (cached) return queue.parts.front()->entry.key();
     const Quantities usage = SumOverApps(queue, apps_by_leaf);
-    OrderKey key{.measure = WeightedMeasure(usage, Policy::kDrf, queue.settings.weight, state.tree), .age = queue.age};
-    for (const Kind kind : {kCpu, kMemory}) key.ratio = std::max(key.ratio, static_cast<double>(usage[kind]) * queue.inverse_share[kind]);
+    OrderKey key{.measure = WeightedMeasure(usage, Policy::kDrf, queue.settings.weight, state.tree),
+                 .age = queue.age};
+    for (const Kind kind : {kCpu, kMemory})
+      key.ratio = std::max(key.ratio, static_cast<double>(usage[kind]) * queue.inverse_share[kind]);
     return key;
   };
   const std::vector<Queue*>& rivals = state.tree.root().children;

@@ -18,7 +18,8 @@ Resources HeavyNode() {
   HeavyResources& heavy = node.mutable_heavy();
   for (int i = 0; i < 8; ++i) heavy.devices[absl::StrCat("gpu", i)] = 1000;
   for (int i = 0; i < 4; ++i) heavy.ports.Add({31000 + 100 * i, 31050 + 100 * i});
-  for (int i = 0; i < 4; ++i) heavy.volumes[absl::StrCat("volume", i)] = {.bytes = 1 << 30, .holders = 1};
+  for (int i = 0; i < 4; ++i)
+    heavy.volumes[absl::StrCat("volume", i)] = {.bytes = 1 << 30, .holders = 1};
   for (int i = 0; i < 2; ++i) heavy.reservations[absl::StrCat("root.q", i)][kGpu] = 1000;
   return node;
 }
@@ -49,7 +50,8 @@ BENCHMARK_CAPTURE(Arithmetic, resources_difference, FourKinds(), kDifference);
 
 // What Resources would be without the pointer.
 struct DeepResources {
-  explicit DeepResources(const Resources& from) : quantities(from.quantities()), part(*from.heavy()) {}
+  explicit DeepResources(const Resources& from)
+      : quantities(from.quantities()), part(*from.heavy()) {}
   const HeavyResources* heavy() const { return &part; }
   HeavyResources& mutable_heavy() { return part; }
 

@@ -19,14 +19,20 @@ queues:
       - {name: web, weight: 2}
 )";
 
-std::string ErrorOf(const std::string& text) { return std::string(ParseQueueFile(text).status().message()); }
+std::string ErrorOf(const std::string& text) {
+  return std::string(ParseQueueFile(text).status().message());
+}
 
 TEST(QueueFile, ReadsSettingsAndInheritsThePolicy) {
   const Config config = ParseQueueFile(kClean).value();
   const QueueSpec& prod = config.root.children.at(0);
-  EXPECT_EQ(prod.settings, (QueueSettings{.name = "prod", .policy = Policy::kFair, .weight = 3,
-                                          .min = {.amounts = {{"cpu", 0.5}, {"memory", 1'610'612'736}}},
-                                          .max = {.amounts = {{"gpu", 0}, {"scratch", 1e9}}, .percents = {{"cpu", 80}}}}));
+  EXPECT_EQ(prod.settings,
+            (QueueSettings{
+                .name = "prod",
+                .policy = Policy::kFair,
+                .weight = 3,
+                .min = {.amounts = {{"cpu", 0.5}, {"memory", 1'610'612'736}}},
+                .max = {.amounts = {{"gpu", 0}, {"scratch", 1e9}}, .percents = {{"cpu", 80}}}}));
   EXPECT_EQ(prod.children.at(0).settings.policy, Policy::kFifo);
   EXPECT_EQ(prod.children.at(1).settings.policy, Policy::kFair);
 }
@@ -37,9 +43,15 @@ TEST(QueueFile, AsPeopleTypeItGivesTheSameResult) {
       absl::StrCat("# Our queues\n---\n", kClean, "...\n"),
       absl::StrCat(kClean, "---\n"),
       absl::StrReplaceAll(kClean, {{"\n", "\r\n"}}),
-      absl::StrReplaceAll(kClean, {{"weight: 3", "weight: '3'"}, {"0.5", "\"500m\""}, {"1536Mi", "1.5 GiB"}, {"80%", "80 %"}}),
-      absl::StrReplaceAll(kClean, {{"fair", "FAIR"}, {"fifo", "Fifo"}, {"bytes", "Bytes"}, {"cpu", "CPU"}}),
-      absl::StrReplaceAll(kClean, {{"- {name: etl", "- &etl {name: etl"}, {"{name: web, weight: 2}", "{<<: *etl, name: web, policy: fair}"}}),
+      absl::StrReplaceAll(kClean, {{"weight: 3", "weight: '3'"},
+                                   {"0.5", "\"500m\""},
+                                   {"1536Mi", "1.5 GiB"},
+                                   {"80%", "80 %"}}),
+      absl::StrReplaceAll(kClean,
+                          {{"fair", "FAIR"}, {"fifo", "Fifo"}, {"bytes", "Bytes"}, {"cpu", "CPU"}}),
+      absl::StrReplaceAll(kClean,
+                          {{"- {name: etl", "- &etl {name: etl"},
+                           {"{name: web, weight: 2}", "{<<: *etl, name: web, policy: fair}"}}),
       R"({"policy":"fair","resources":{"scratch":"bytes"},"queues":[{"name":"prod","weight":3,"min":{"cpu":0.5,"memory":"1536Mi"},
           "max":{"cpu":"80%","gpu":0,"scratch":"1G"},"queues":[{"name":"etl","policy":"fifo","weight":2},{"name":"web","weight":2}]}]})"};
   for (const std::string& variant : variants) {
@@ -50,10 +62,12 @@ TEST(QueueFile, AsPeopleTypeItGivesTheSameResult) {
 }
 
 TEST(QueueFile, ReportsEveryErrorWithItsPlace) {
-  EXPECT_EQ(ErrorOf("queues:\n  - name: a\n    wieght: 2\n  - name: b\n    max: {memory: 4096, gpus: 1}\n    name: c\n"),
+  EXPECT_EQ(ErrorOf("queues:\n  - name: a\n    wieght: 2\n  - name: b\n    max: {memory: 4096, "
+                    "gpus: 1}\n    name: c\n"),
             "queues.yaml:3:5: unknown key \"wieght\"; did you mean \"weight\"?\n"
             "queues.yaml:5:19: memory: the size \"4096\" needs a unit, as in 512Mi, 8Gi or 10GB\n"
-            "queues.yaml:5:25: unknown resource kind \"gpus\"; did you mean \"gpu\"? (new kinds go under `resources` in the queue file)\n"
+            "queues.yaml:5:25: unknown resource kind \"gpus\"; did you mean \"gpu\"? (new kinds go "
+            "under `resources` in the queue file)\n"
             "queues.yaml:6:5: the key \"name\" is repeated; it is also on line 4");
 }
 
@@ -99,7 +113,8 @@ TEST(QueueFile, AllowsThirtyTwoLevels) {
   std::string queue = "{name: q}";
   for (int depth = 1; depth < 32; ++depth) queue = absl::StrCat("{name: q, queues: [", queue, "]}");
   EXPECT_TRUE(IsOk(ParseQueueFile(absl::StrCat("queues: [", queue, "]"))));
-  EXPECT_TRUE(Fails(ParseQueueFile(absl::StrCat("queues: [{name: q, queues: [", queue, "]}]")), "limit of 32"));
+  EXPECT_TRUE(Fails(ParseQueueFile(absl::StrCat("queues: [{name: q, queues: [", queue, "]}]")),
+                    "limit of 32"));
 }
 
 }  // namespace

@@ -38,9 +38,11 @@ class BinaryTest : public testing::Test {
     ASSERT_NE(address, "") << daemon->Wait().err;
   }
 
-  testing::AssertionResult Exits(int status, const Words& arguments, const std::string& complaint) const {
+  testing::AssertionResult Exits(int status, const Words& arguments,
+                                 const std::string& complaint) const {
     const Outcome outcome = Run(arguments);
-    if (outcome.status == status && absl::StrContains(outcome.err, complaint)) return testing::AssertionSuccess();
+    if (outcome.status == status && absl::StrContains(outcome.err, complaint))
+      return testing::AssertionSuccess();
     return testing::AssertionFailure() << "exit status " << outcome.status << ": " << outcome.err;
   }
 

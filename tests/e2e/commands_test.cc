@@ -24,11 +24,15 @@ class Commands : public BinaryTest {
 
 TEST_F(Commands, SubmitListAndCancel) {
   Serve({"--config", kQueues});
-  Output({"drive", files.Write("nodes.yaml", "nodes: [{name: n, resources: {cpu: 4, memory: 8Gi}}]")});
-  EXPECT_EQ(Output({"submit", "--name", "no", "--count", "6", "--resources", "cpu=1,memory=1.5GiB"}), "1\n");
+  Output(
+      {"drive", files.Write("nodes.yaml", "nodes: [{name: n, resources: {cpu: 4, memory: 8Gi}}]")});
+  EXPECT_EQ(
+      Output({"submit", "--name", "no", "--count", "6", "--resources", "cpu=1,memory=1.5GiB"}),
+      "1\n");
   EXPECT_THAT(Output({"queues"}), ContainsRegex("default +1 +4 +2 +4/4 +6Gi/6Gi"));
   EXPECT_THAT(Output({"apps"}), HasSubstr("no node has cpu=1,memory=1.5Gi free"));
-  EXPECT_EQ(JsonOf({"nodes"})["nodes"][0]["usage"], Json::parse(R"({"cpu": 4, "memory": 6442450944})"));
+  EXPECT_EQ(JsonOf({"nodes"})["nodes"][0]["usage"],
+            Json::parse(R"({"cpu": 4, "memory": 6442450944})"));
   EXPECT_EQ(JsonOf({"allocations", "no"})["allocations"].size(), 4);
   const YAML::Node app = YAML::Load(Output({"apps", "-o", "yaml"}))["apps"][0];
   EXPECT_EQ(app["pending"].as<int>(), 2);
@@ -49,7 +53,8 @@ TEST_F(Commands, SubmitListAndCancel) {
 TEST_F(Commands, DriveGivesWhatSimulateGives) {
   const std::string scenario = SOURCE_DIR "/tests/scenarios/selectors-cancel-and-a-late-node.yaml";
   Serve({"--config", files.Write("queues.yaml", "queues: [{name: q}]")});
-  EXPECT_EQ(Output({"drive", scenario, "--speed", "10000", "-o", "json", "--clean"}), Output({"simulate", scenario, "-o", "json"}));
+  EXPECT_EQ(Output({"drive", scenario, "--speed", "10000", "-o", "json", "--clean"}),
+            Output({"simulate", scenario, "-o", "json"}));
   EXPECT_EQ(JsonOf({"nodes", "--state", "ready"})["nodes"].size(), 0);
 }
 
@@ -62,12 +67,16 @@ TEST_F(Commands, TheExampleMeetsItsExpectationsBothWays) {
 }
 
 TEST_F(Commands, AWrongExpectationExitsOne) {
-  const std::string file = files.Write("wrong.yaml", "nodes: [{name: n, resources: {cpu: 1}}]\nexpect:\n  - {queue: root, running: 3}\n");
+  const std::string file = files.Write(
+      "wrong.yaml",
+      "nodes: [{name: n, resources: {cpu: 1}}]\nexpect:\n  - {queue: root, running: 3}\n");
   EXPECT_TRUE(Exits(1, {"simulate", file}, "wrong.yaml:3: queue root: running is 0, expected 3"));
 }
 
 TEST_F(Commands, ConfigCheckShowsSettingsOrErrors) {
-  const Json queue = JsonOf({"config", "check", files.Write("q.yaml", "queues: [{name: a, max: {gpu: 0, cpu: 50%}}]")})["queues"][1];
+  const Json queue =
+      JsonOf({"config", "check",
+              files.Write("q.yaml", "queues: [{name: a, max: {gpu: 0, cpu: 50%}}]")})["queues"][1];
   EXPECT_EQ(queue["max"], Json::parse(R"({"gpu": 0})"));
   EXPECT_EQ(queue["max_percent"]["cpu"], 50);
   const std::string bad = files.Write("bad.yaml", "queues: [{name: a, wieght: 1}]");

@@ -39,7 +39,8 @@ TEST(Amounts, RefuseWhatIsAmbiguousOrOutOfRange) {
 
 TEST(KindTable, ConvertsBetweenNamesAndLanes) {
   const KindTable kinds;
-  const Quantities quantities = kinds.ToQuantities(kinds.ParseList("CPU=0.5, memory=1Ki").value()).value();
+  const Quantities quantities =
+      kinds.ToQuantities(kinds.ParseList("CPU=0.5, memory=1Ki").value()).value();
   EXPECT_EQ(quantities[kCpu], 500);
   EXPECT_EQ(quantities[kMemory], 1024);
   EXPECT_EQ(kinds.Format(quantities), "cpu=0.5,memory=1Ki");
@@ -49,7 +50,8 @@ TEST(KindTable, ConvertsBetweenNamesAndLanes) {
 
 TEST(KindTable, HoldsSixteenKinds) {
   KindTable kinds;
-  for (int i = kinds.size(); i < 16; ++i) ASSERT_TRUE(IsOk(kinds.Declare(absl::StrCat("k", i), Unit::kCount)));
+  for (int i = kinds.size(); i < 16; ++i)
+    ASSERT_TRUE(IsOk(kinds.Declare(absl::StrCat("k", i), Unit::kCount)));
   EXPECT_TRUE(Fails(kinds.Declare("more", Unit::kCount), "limit of 16"));
   EXPECT_TRUE(Fails(kinds.Declare("memory", Unit::kCount), "already in bytes"));
 }
@@ -81,7 +83,10 @@ TEST(PortSet, AgreesWithAPlainSet) {
     const bool adds = dice.OneIn(2);
     adds ? ports.Add(range) : ports.Remove(range);
     for (int port = range.first; port <= range.last; ++port) {
-      if (adds) plain.insert(port); else plain.erase(port);
+      if (adds)
+        plain.insert(port);
+      else
+        plain.erase(port);
     }
     std::vector<PortRange> runs;
     for (const int port : plain) {

@@ -45,7 +45,8 @@ TEST_F(Apps, ReleasingAndLoweringTogetherGrantsNothingAndCanBeRepeated) {
   AddNode("n", 8);
   const App& app = Submit(AppOf(Keep(Cpus(4))));
   for (int repeat = 0; repeat < 2; ++repeat) {
-    ASSERT_TRUE(IsOk(Update({.app = app.id(), .requests = {Keep(Cpus(3))}, .releases = {AllocationId{2}}})));
+    ASSERT_TRUE(IsOk(
+        Update({.app = app.id(), .requests = {Keep(Cpus(3))}, .releases = {AllocationId{2}}})));
     EXPECT_EQ(app.totals.running(), 3);
     EXPECT_EQ(app.finished, 1);
     EXPECT_EQ(state().allocations.last_id(), AllocationId{4});
@@ -66,10 +67,16 @@ TEST_F(Apps, ARefusedUpdateChangesNothing) {
   AddNode("n", 8);
   const App& app = Submit(AppOf(Cpus(2)));
   Submit(AppOf(Cpus(1)));
-  EXPECT_TRUE(Fails(Update({.app = app.id(), .requests = {Cpus(5)}, .releases = {AllocationId{1}, AllocationId{3}}}), "has no allocation 3"));
-  EXPECT_TRUE(Fails(Update({.app = app.id(), .releases = {AllocationId{99}}}), "has no allocation 99"));
-  EXPECT_TRUE(Fails(Update({.app = app.id(), .requests = {Cpus(5, 2)}}), "only its number can change"));
-  EXPECT_TRUE(Fails(Update({.app = app.id(), .requests = {Keep(Cpus(5))}}), "between count and keep"));
+  EXPECT_TRUE(Fails(
+      Update(
+          {.app = app.id(), .requests = {Cpus(5)}, .releases = {AllocationId{1}, AllocationId{3}}}),
+      "has no allocation 3"));
+  EXPECT_TRUE(
+      Fails(Update({.app = app.id(), .releases = {AllocationId{99}}}), "has no allocation 99"));
+  EXPECT_TRUE(
+      Fails(Update({.app = app.id(), .requests = {Cpus(5, 2)}}), "only its number can change"));
+  EXPECT_TRUE(
+      Fails(Update({.app = app.id(), .requests = {Keep(Cpus(5))}}), "between count and keep"));
   EXPECT_TRUE(Fails(Update({.app = AppId{7}}), "there is no app 7"));
   EXPECT_EQ(app.totals.running(), 2);
   EXPECT_EQ(app.totals.pending(), 0);
@@ -81,19 +88,29 @@ TEST_F(Apps, BadSubmissionsNameTheCauseAndUseNoId) {
     spoil(spec, spec.requests[0]);
     return core().Submit(spec);
   };
-  EXPECT_TRUE(Fails(submit([](AppSpec& app, auto&) { app.settings.name = ""; }), "app name is empty"));
-  EXPECT_TRUE(Fails(submit([](AppSpec& app, auto&) { app.settings.weight = std::nan(""); }), "weight"));
-  EXPECT_TRUE(Fails(submit([](AppSpec& app, auto&) { app.queue = "defualt"; }), "did you mean \"root.default\""));
+  EXPECT_TRUE(
+      Fails(submit([](AppSpec& app, auto&) { app.settings.name = ""; }), "app name is empty"));
+  EXPECT_TRUE(
+      Fails(submit([](AppSpec& app, auto&) { app.settings.weight = std::nan(""); }), "weight"));
+  EXPECT_TRUE(Fails(submit([](AppSpec& app, auto&) { app.queue = "defualt"; }),
+                    "did you mean \"root.default\""));
   EXPECT_TRUE(Fails(submit([](AppSpec& app, auto&) { app.queue = "root"; }), "holds queues"));
-  EXPECT_TRUE(Fails(submit([](AppSpec& app, auto&) { app.requests.push_back(Cpus(1)); }), "given twice"));
+  EXPECT_TRUE(
+      Fails(submit([](AppSpec& app, auto&) { app.requests.push_back(Cpus(1)); }), "given twice"));
   EXPECT_TRUE(Fails(submit([](auto&, RequestSpec& r) { r.number = 0; }), "asks for nothing"));
   EXPECT_TRUE(Fails(submit([](auto&, RequestSpec& r) { r.number = -1; }), "count is negative"));
-  EXPECT_TRUE(Fails(submit([](auto&, RequestSpec& r) { r.number = 10'000'001; }), "limit of 10000000"));
-  EXPECT_TRUE(Fails(submit([](auto&, RequestSpec& r) { r.resources = {{"cpu", 0}}; }), "no resources"));
-  EXPECT_TRUE(Fails(submit([](auto&, RequestSpec& r) { r.resources = {{"cpu", -1}}; }), "negative"));
-  EXPECT_TRUE(Fails(submit([](auto&, RequestSpec& r) { r.resources = {{"cpus", 1}}; }), "did you mean \"cpu\""));
-  EXPECT_TRUE(Fails(submit([](auto&, RequestSpec& r) { r = Cpus(10'000'000, 1e12); }), "total demand of cpu"));
-  EXPECT_TRUE(Fails(submit([](auto&, RequestSpec& r) { r.selector["rack"] = {}; }), "no value for \"rack\""));
+  EXPECT_TRUE(
+      Fails(submit([](auto&, RequestSpec& r) { r.number = 10'000'001; }), "limit of 10000000"));
+  EXPECT_TRUE(
+      Fails(submit([](auto&, RequestSpec& r) { r.resources = {{"cpu", 0}}; }), "no resources"));
+  EXPECT_TRUE(
+      Fails(submit([](auto&, RequestSpec& r) { r.resources = {{"cpu", -1}}; }), "negative"));
+  EXPECT_TRUE(Fails(submit([](auto&, RequestSpec& r) { r.resources = {{"cpus", 1}}; }),
+                    "did you mean \"cpu\""));
+  EXPECT_TRUE(Fails(submit([](auto&, RequestSpec& r) { r = Cpus(10'000'000, 1e12); }),
+                    "total demand of cpu"));
+  EXPECT_TRUE(Fails(submit([](auto&, RequestSpec& r) { r.selector["rack"] = {}; }),
+                    "no value for \"rack\""));
   EXPECT_EQ(Submit(AppOf(Cpus(1))).id(), AppId{1});
 }
 
@@ -153,7 +170,8 @@ TEST_F(Apps, ALeaseIsRenewedByCallsAndEndsTheAppWhenItRunsOut) {
 
 TEST_F(Apps, AttachingShutsOutTheOlderEpoch) {
   const App& app = SubmitOpen(Cpus(1));
-  for (int repeat = 0; repeat < 2; ++repeat) EXPECT_EQ(core().Attach(app.id(), "key").value()->facts.epoch, 2);
+  for (int repeat = 0; repeat < 2; ++repeat)
+    EXPECT_EQ(core().Attach(app.id(), "key").value()->facts.epoch, 2);
   EXPECT_TRUE(Fails(Update({.app = app.id(), .epoch = 1}), "at epoch 2, not 1"));
   EXPECT_TRUE(Fails(core().Close(app.id(), 1), "at epoch 2"));
   EXPECT_TRUE(IsOk(Update({.app = app.id(), .epoch = 2})));
@@ -166,7 +184,8 @@ TEST_F(Apps, ACancelledCommandKeepsItsRoomUntilTheNodeHasStoppedIt) {
   Beat(node);
   ASSERT_TRUE(IsOk(core().Cancel(app.id())));
   EXPECT_TRUE(app.requests[0]->spec.command->environment.empty());
-  for (int repeat = 0; repeat < 2; ++repeat) EXPECT_THAT(Beat(node).stop, ElementsAre(AllocationId{1}));
+  for (int repeat = 0; repeat < 2; ++repeat)
+    EXPECT_THAT(Beat(node).stop, ElementsAre(AllocationId{1}));
   EXPECT_EQ(next.totals.running(), 0);
   EXPECT_THAT(Started(Beat(node, {Done(1, 143)})), ElementsAre(2));
   EXPECT_EQ(FactsOf(1).reason, EndReason::kCancelled);

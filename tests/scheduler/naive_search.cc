@@ -31,12 +31,14 @@ Quantities UsageOf(const State& state, const Queue& queue) {
 }
 
 // Weight 0 last, then the measure over the weight.
-std::pair<bool, double> Weighed(const State& state, const Quantities& usage, Policy policy, double weight) {
+std::pair<bool, double> Weighed(const State& state, const Quantities& usage, Policy policy,
+                                double weight) {
   if (policy == Policy::kFifo) return {false, 0};
   const bool by_memory = policy == Policy::kFair && usage[kMemory] > 0;
   double measure = 0;
   for (const Kind kind : usage.Kinds()) {
-    if (!by_memory || kind == kMemory) measure = std::max(measure, static_cast<double>(usage[kind]) * state.tree.scale()[kind]);
+    if (!by_memory || kind == kMemory)
+      measure = std::max(measure, static_cast<double>(usage[kind]) * state.tree.scale()[kind]);
   }
   return {weight == 0, weight == 0 ? (1 + measure) * 1e30 : measure / weight};
 }
@@ -55,7 +57,9 @@ Choice ChooseInLeaf(const State& state, const Queue& leaf, const Requests& reque
   return {std::ranges::min(requests, {}, [&](const Request* request) {
     const App& app = *request->app;
     const Quantities usage = UsageWhere(state, [&](const App& other) { return &other == &app; });
-    return std::tuple(-app.facts.settings.priority, Weighed(state, usage, leaf.settings.policy, app.facts.settings.weight), app.id(), request->ordinal);
+    return std::tuple(-app.facts.settings.priority,
+                      Weighed(state, usage, leaf.settings.policy, app.facts.settings.weight),
+                      app.id(), request->ordinal);
   })};
 }
 
@@ -64,18 +68,25 @@ Choice Choose(const State& state, const Queue& queue, const Requests& requests) 
   std::vector<std::tuple<bool, double, std::pair<bool, double>, uint64_t, const Request*>> ranking;
   for (const Queue* const child : queue.children) {
     Requests below = requests;
-    std::erase_if(below, [&](const Request* request) { return !IsWithin(*request->app->queue, *child); });
+    std::erase_if(below,
+                  [&](const Request* request) { return !IsWithin(*request->app->queue, *child); });
     if (below.empty()) continue;
     const Quantities usage = UsageOf(state, *child);
-    const bool covered = std::ranges::any_of(below, [&](const Request* request) { return Covered(*child, usage, *request); });
-    if (covered) std::erase_if(below, [&](const Request* request) { return !Covered(*child, usage, *request); });
+    const bool covered = std::ranges::any_of(
+        below, [&](const Request* request) { return Covered(*child, usage, *request); });
+    if (covered)
+      std::erase_if(below,
+                    [&](const Request* request) { return !Covered(*child, usage, *request); });
     const Choice choice = Choose(state, *child, below);
     double ratio = 0;
     for (const Kind kind : choice.request->shape->kinds) {
       const double inverse = child->inverse_share[kind];
-      ratio = std::max(ratio, inverse == 0 ? Choice().ratio : static_cast<double>(usage[kind]) * inverse);
+      ratio = std::max(ratio,
+                       inverse == 0 ? Choice().ratio : static_cast<double>(usage[kind]) * inverse);
     }
-    ranking.emplace_back(!covered, std::min(ratio, choice.ratio), Weighed(state, usage, queue.settings.policy, child->settings.weight), child->age, choice.request);
+    ranking.emplace_back(!covered, std::min(ratio, choice.ratio),
+                         Weighed(state, usage, queue.settings.policy, child->settings.weight),
+                         child->age, choice.request);
   }
   std::ranges::sort(ranking);
   return {std::get<4>(ranking.front()), std::get<1>(ranking.front())};
@@ -85,13 +96,16 @@ Choice Choose(const State& state, const Queue& queue, const Requests& requests) 
 
 bool MayGrant(const State& state, const Request& request, const Node& node) {
   const Shape& shape = *request.shape;
-  if (request.pending == 0 || node.state != NodeState::kReady || !shape.amounts.FitsIn(node.free, shape.kinds) ||
+  if (request.pending == 0 || node.state != NodeState::kReady ||
+      !shape.amounts.FitsIn(node.free, shape.kinds) ||
       !Matches(request.spec.selector, node.facts.spec.labels)) {
     return false;
   }
   for (const Queue* queue = request.app->queue; queue != nullptr; queue = queue->parent) {
     if (queue->max_kinds.empty()) continue;
-    if (!(UsageOf(state, *queue) + shape.amounts).FitsIn(queue->max, queue->max_kinds & shape.kinds)) return false;
+    if (!(UsageOf(state, *queue) + shape.amounts)
+             .FitsIn(queue->max, queue->max_kinds & shape.kinds))
+      return false;
   }
   return true;
 }
@@ -101,7 +115,9 @@ const Request* NaiveNextGrant(const State& state) {
   for (const auto& [id, app] : state.apps.by_id()) {
     if (!app->live()) continue;
     for (const auto& request : app->requests) {
-      if (std::ranges::any_of(state.nodes.by_id(), [&](const auto& node) { return MayGrant(state, *request, *node.second); })) {
+      if (std::ranges::any_of(state.nodes.by_id(), [&](const auto& node) {
+            return MayGrant(state, *request, *node.second);
+          })) {
         fitting.push_back(request.get());
       }
     }

@@ -9,7 +9,8 @@ using testing::IsEmpty;
 class Nodes : public CoreTest {
  protected:
   Nodes() {
-    Start("queues: [{name: default}]", {.timeouts = {.node_unreachable = absl::Seconds(30), .node_lost = absl::Minutes(5)}});
+    Start("queues: [{name: default}]",
+          {.timeouts = {.node_unreachable = absl::Seconds(30), .node_lost = absl::Minutes(5)}});
   }
 
   // Time passes, and only these nodes are heard.
@@ -50,7 +51,10 @@ TEST_F(Nodes, AGapOrALateHeartbeatBringsAResync) {
 TEST_F(Nodes, AResyncRepeatsLostStartsAndRerunsMissingWork) {
   Node& node = AddNode("n", 4);
   const App& app = Submit(AppOf(Cpus(4)));
-  Register({.node = node.facts.spec, .order_cursor = AllocationId{3}, .running = {{AllocationId{1}}}, .exits = {Done(2)}});
+  Register({.node = node.facts.spec,
+            .order_cursor = AllocationId{3},
+            .running = {{AllocationId{1}}},
+            .exits = {Done(2)}});
   EXPECT_EQ(FactsOf(1).state, AllocationState::kRunning);
   EXPECT_EQ(FactsOf(2).reason, EndReason::kCompleted);
   EXPECT_EQ(FactsOf(3).reason, EndReason::kMissingFromNode);
@@ -82,7 +86,8 @@ TEST_F(Nodes, AfterALongSilenceTheOldAttemptHoldsItsRoomUntilStopped) {
   Beat(node);
   EXPECT_TRUE(node.must_register);
 
-  Register({.node = node.facts.spec, .order_cursor = AllocationId{1}, .running = {{AllocationId{1}}}});
+  Register(
+      {.node = node.facts.spec, .order_cursor = AllocationId{1}, .running = {{AllocationId{1}}}});
   EXPECT_EQ(app.totals.pending(), 1);
   EXPECT_THAT(Beat(node).stop, ElementsAre(AllocationId{1}));
   EXPECT_THAT(Started(Beat(node, {Done(1, 143)})), ElementsAre(2));
@@ -94,7 +99,8 @@ TEST_F(Nodes, WorkCancelledWhileItsNodeIsAwayIsStoppedNotRevived) {
   const App& app = Submit(AppOf(WithCommand(Cpus(2))));
   Wait(absl::Minutes(1));
   ASSERT_TRUE(IsOk(core().Cancel(app.id())));
-  Register({.node = node.facts.spec, .order_cursor = AllocationId{1}, .running = {{AllocationId{1}}}});
+  Register(
+      {.node = node.facts.spec, .order_cursor = AllocationId{1}, .running = {{AllocationId{1}}}});
   const Orders orders = Beat(node);
   EXPECT_THAT(orders.start, IsEmpty());
   EXPECT_THAT(orders.stop, testing::Contains(AllocationId{1}));
@@ -130,10 +136,13 @@ TEST_F(Nodes, RegistrationIsAllOrNothing) {
   const Registration good{.node = {.name = "good", .capacity = {{"fpga", 1}}}};
   const auto with = [&](const NodeSpec& bad) { return core().Register({good, {.node = bad}}); };
   EXPECT_TRUE(Fails(with({.name = "", .capacity = {{"cpu", 1}}}), "node name is empty"));
-  EXPECT_TRUE(Fails(with({.name = "n", .capacity = {{"cpu", -1}}}), "node \"n\": cpu: the amount -1 is negative"));
+  EXPECT_TRUE(Fails(with({.name = "n", .capacity = {{"cpu", -1}}}),
+                    "node \"n\": cpu: the amount -1 is negative"));
   EXPECT_TRUE(Fails(with({.name = "n"}), "no resources"));
   EXPECT_TRUE(Fails(with(good.node), "given twice"));
-  EXPECT_TRUE(Fails(core().Register({{.node = {.name = "a", .capacity = {{"memory", 3e18}}}}, {.node = {.name = "b", .capacity = {{"memory", 3e18}}}}}), "2^62"));
+  EXPECT_TRUE(Fails(core().Register({{.node = {.name = "a", .capacity = {{"memory", 3e18}}}},
+                                     {.node = {.name = "b", .capacity = {{"memory", 3e18}}}}}),
+                    "2^62"));
   EXPECT_TRUE(state().nodes.by_id().empty());
   EXPECT_FALSE(state().kinds.Find("fpga"));
   Register(good);
@@ -144,7 +153,8 @@ TEST_F(Nodes, CannotEndWhatTheyWereNotGranted) {
   AddNode("a", 1);
   const App& app = Submit(AppOf(Cpus(1)));
   Node& other = AddNode("b", 1);
-  for (const Exit exit : {Done(1), Done(2), Done(0)}) EXPECT_TRUE(Fails(core().Beat(other, {.exits = {&exit, 1}}), "never granted"));
+  for (const Exit exit : {Done(1), Done(2), Done(0)})
+    EXPECT_TRUE(Fails(core().Beat(other, {.exits = {&exit, 1}}), "never granted"));
   EXPECT_EQ(app.totals.running(), 1);
 }
 

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "scheduler/order/key_heap.h"
-#include "scheduler/order/summary_tree.h"
+#include "scheduler/order/ordered_index.h"
 #include "support/dice.h"
 #include "support/matchers.h"
 
@@ -17,7 +17,7 @@ struct Least {
 };
 
 struct Item;
-using Tree = SummaryTree<Item, OrderKey, Least, FairShareComparator>;
+using Tree = OrderedIndex<Item, OrderKey, Least, FairShareComparator>;
 struct Item {
   Tree::Entry entry{this};
   size_t heap_place = kNotInHeap;
@@ -27,16 +27,19 @@ TEST(Order, AgreesWithAFullSort) {
   for (uint64_t seed = 0; seed < 20; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
-    std::deque<Item> items(dice.Between(1, 80));
+    std::deque<Item> items(dice.Pick({3, 14, 18, 80}));
     Tree tree;
     KeyHeap<Item> heap;
     for (int step = 0; step < 600; ++step) {
       const size_t at = dice.Below(items.size());
-      if (dice.OneIn(4)) {
+      if (dice.OneIn(step / 100 % 2 == 0 ? 8 : 1)) {
         tree.Remove(items[at].entry);
         heap.Remove(items[at]);
       } else {
-        const OrderKey key{.tier = dice.Between(0, 1), .ratio = dice.Between(0, 4) / 4.0, .measure = dice.Between(0, 2) / 2.0, .age = at};
+        const OrderKey key{.tier = dice.Between(0, 1),
+                           .ratio = dice.Between(0, 4) / 4.0,
+                           .measure = dice.Between(0, 2) / 2.0,
+                           .age = at};
         tree.Put(items[at].entry, key, {dice.Between(1, 20)});
         heap.Put(items[at], key);
       }
@@ -50,7 +53,8 @@ TEST(Order, AgreesWithAFullSort) {
         const OrderKey& key = item->entry.key();
         return std::tie(key.tier, key.ratio, key.measure, key.age);
       });
-      ASSERT_EQ(heap.empty() ? nullptr : heap.top().item, sorted.empty() ? nullptr : sorted.front());
+      ASSERT_EQ(heap.empty() ? nullptr : heap.top().item,
+                sorted.empty() ? nullptr : sorted.front());
 
       const int room = dice.Between(0, 20);
       std::erase_if(sorted, [&](const Item* item) { return item->entry.summary().size > room; });

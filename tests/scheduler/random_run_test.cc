@@ -18,7 +18,9 @@ namespace {
 class RandomRun {
  public:
   explicit RandomRun(uint64_t seed)
-      : dice_(seed), state_(RandomConfig(dice_, leaves_), {.retention = {.apps = 3, .allocations = 10, .nodes = 1}}) {}
+      : dice_(seed),
+        state_(RandomConfig(dice_, leaves_),
+               {.retention = {.apps = 3, .allocations = 10, .nodes = 1}}) {}
 
   int compared() const { return compared_; }
 
@@ -27,7 +29,9 @@ class RandomRun {
     ReviewCluster(state_);
     state_.shares.Work(1'000'000);
     // Several freed nodes are filled one by one, so the order holds for each and not across them.
-    const bool in_global_order = std::ranges::count_if(state_.nodes.by_id(), [](const auto& node) { return node.second->freed; }) <= 1;
+    const bool in_global_order = std::ranges::count_if(state_.nodes.by_id(), [](const auto& node) {
+                                   return node.second->freed;
+                                 }) <= 1;
     ASSERT_TRUE(state_.placer.Place(1'000'000, [&](Request& request, Node& node) {
       EXPECT_TRUE(MayGrant(state_, request, node));
       if (in_global_order) {
@@ -78,7 +82,8 @@ class RandomRun {
   // A known node comes back with the same kinds, so that no work is left on a kind that is gone.
   void Join(const std::string& name, const Node* known) {
     Registration registration{.node = RandomNode(dice_, name)};
-    if (known != nullptr && known->kinds.Has(kGpu)) registration.node.capacity["gpu"] = dice_.Between(1, 4);
+    if (known != nullptr && known->kinds.Has(kGpu))
+      registration.node.capacity["gpu"] = dice_.Between(1, 4);
     if (dice_.OneIn(4)) registration.node.boot_id = "rebooted";
     ASSERT_TRUE(IsOk(RegisterNodes(state_, {registration})));
   }
@@ -86,7 +91,8 @@ class RandomRun {
   void Restate(const App& app) {
     AppUpdate update{.app = app.id(), .requests = {dice_.From(app.requests)->spec}};
     update.requests[0].number = dice_.Between(0, 8);
-    if (dice_.OneIn(3)) update.requests.push_back(RandomRequest(dice_, absl::StrCat("more", app.requests.size())));
+    if (dice_.OneIn(3))
+      update.requests.push_back(RandomRequest(dice_, absl::StrCat("more", app.requests.size())));
     if (app.newest != nullptr) update.releases.push_back(app.newest->facts.id);
     ASSERT_TRUE(IsOk(UpdateApp(state_, update)));
   }

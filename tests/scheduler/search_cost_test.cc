@@ -12,7 +12,8 @@ class SearchCost : public CoreTest {
  protected:
   void StartFlat(const std::string& settings) {
     std::string file = "queues:\n- name: busy\n";
-    for (int leaf = 0; leaf < kCrowd; ++leaf) absl::StrAppend(&file, "- {name: q", leaf, settings, "}\n");
+    for (int leaf = 0; leaf < kCrowd; ++leaf)
+      absl::StrAppend(&file, "- {name: q", leaf, settings, "}\n");
     Start(file);
   }
 
@@ -33,12 +34,14 @@ class SearchCost : public CoreTest {
 
 TEST_F(SearchCost, AppsThatAreTooLargeAreNotVisited) {
   StartFlat("");
-  EXPECT_LE(VisitsForOneGrantBehind([](int i) { return AppOf(Cpus(1, 2 + i), "busy"); }), kFewVisits);
+  EXPECT_LE(VisitsForOneGrantBehind([](int i) { return AppOf(Cpus(1, 2 + i), "busy"); }),
+            kFewVisits);
 }
 
 TEST_F(SearchCost, QueuesWhoseWorkIsTooLargeAreNotVisited) {
   StartFlat("");
-  EXPECT_LE(VisitsForOneGrantBehind([](int i) { return AppOf(Cpus(1, 2), absl::StrCat("q", i)); }), kFewVisits);
+  EXPECT_LE(VisitsForOneGrantBehind([](int i) { return AppOf(Cpus(1, 2), absl::StrCat("q", i)); }),
+            kFewVisits);
 }
 
 TEST_F(SearchCost, QueuesThatWantOtherNodesAreNotVisited) {
@@ -47,13 +50,15 @@ TEST_F(SearchCost, QueuesThatWantOtherNodesAreNotVisited) {
               AppSpec app = AppOf(Cpus(1), absl::StrCat("q", i));
               app.requests[0].selector["rack"] = {"a"};
               return app;
-            }), kFewVisits);
+            }),
+            kFewVisits);
 }
 
 TEST_F(SearchCost, QueuesAtTheirMaxAreNotVisited) {
   StartFlat(", max: {cpu: 1}");
   Node& node = AddNode("n", kCrowd + 8);
-  for (int i = 0; i < kCrowd; ++i) ASSERT_TRUE(IsOk(core().Submit(AppOf(Cpus(5), absl::StrCat("q", i)))));
+  for (int i = 0; i < kCrowd; ++i)
+    ASSERT_TRUE(IsOk(core().Submit(AppOf(Cpus(5), absl::StrCat("q", i)))));
   Step();
   Submit(AppOf(Cpus(1000), "busy"));
   const int64_t before = state().placer.visits();
@@ -75,7 +80,8 @@ TEST_F(SearchCost, TheAuditNoticesAWrongTotal) {
   Node& node = AddNode("n", 4);
   Submit(AppOf(Cpus(1)));
   node.allocations.clear();
-  EXPECT_THAT(Audit(state()), testing::Contains("queue root: usage is cached as {cpu=1} but adds up to {}"));
+  EXPECT_THAT(Audit(state()),
+              testing::Contains("queue root: usage is cached as {cpu=1} but adds up to {}"));
 }
 
 }  // namespace

@@ -18,11 +18,13 @@ Workload RandomWorkload(Dice& dice, int extra_kinds) {
   Workload workload;
   std::vector<std::string> leaves;
   workload.config = RandomConfig(dice, leaves);
-  for (int kind = 0; kind < extra_kinds; ++kind) workload.node.capacity[absl::StrCat("k", kind)] = 40;
+  for (int kind = 0; kind < extra_kinds; ++kind)
+    workload.node.capacity[absl::StrCat("k", kind)] = 40;
   for (size_t i = 0; i < std::min<size_t>(leaves.size() + 2, 8); ++i) {
     for (RequestSpec& request : workload.apps.emplace_back(RandomApp(dice, leaves)).requests) {
       request.selector.clear();
-      if (extra_kinds > 0) request.resources[absl::StrCat("k", dice.Below(extra_kinds))] = dice.Between(1, 3);
+      if (extra_kinds > 0)
+        request.resources[absl::StrCat("k", dice.Below(extra_kinds))] = dice.Between(1, 3);
     }
   }
   return workload;
@@ -70,7 +72,8 @@ TEST(FairShares, DoNotDependOnTheOrderOfTheFile) {
     const State& state = forwards->state();
     for (const auto& queue : state.tree.queues()) {
       for (const Kind kind : state.tree.capacity_kinds()) {
-        ASSERT_NEAR(FractionOf(state, *queue, kind), FractionOf(state, *backwards->state().tree.Find(queue->path), kind), 1e-3)
+        ASSERT_NEAR(FractionOf(state, *queue, kind),
+                    FractionOf(state, *backwards->state().tree.Find(queue->path), kind), 1e-3)
             << "seed " << seed << ", " << queue->path;
       }
     }
@@ -91,14 +94,18 @@ TEST(FairShares, StayWithinBoundsAtExtremeWeightsAndSizes) {
     for (AppSpec& app : workload.apps) {
       for (RequestSpec& request : app.requests) {
         request.number = dice.Pick({1, 1000, 10'000'000});
-        for (auto& [kind, amount] : request.resources) amount = dice.Pick({amount, kind == "memory" ? 1 : 0.001});
+        for (auto& [kind, amount] : request.resources)
+          amount = dice.Pick({amount, kind == "memory" ? 1 : 0.001});
       }
     }
     const auto core = WithShares(workload);
     for (const auto& queue : core->state().tree.queues()) {
       for (const Kind kind : core->state().tree.capacity_kinds()) {
-        const int64_t bound = std::min(queue->totals.demand()[kind], queue->max_kinds.Has(kind) ? queue->max[kind] : limits::kTotalUnits);
-        ASSERT_LE(queue->fair_share[kind], 1.001 * static_cast<double>(bound)) << "seed " << seed << ", " << queue->path;
+        const int64_t bound =
+            std::min(queue->totals.demand()[kind],
+                     queue->max_kinds.Has(kind) ? queue->max[kind] : limits::kTotalUnits);
+        ASSERT_LE(queue->fair_share[kind], 1.001 * static_cast<double>(bound))
+            << "seed " << seed << ", " << queue->path;
       }
     }
   }
@@ -108,7 +115,8 @@ TEST(SteadyShares, SplitByWeightBetweenMinAndMax) {
   using testing::ElementsAre;
   EXPECT_THAT(SplitByWeight(100, {{1, 0, 100}, {3, 0, 100}}), ElementsAre(25, 75));
   EXPECT_THAT(SplitByWeight(100, {{1, 60, 100}, {1, 20, 100}}), ElementsAre(60, 40));
-  EXPECT_THAT(SplitByWeight(45, {{2, 0, 10}, {1, 0, 11}, {1, 0, 30}, {0.5, 0, 20}}), ElementsAre(10, 11, 16, 8));
+  EXPECT_THAT(SplitByWeight(45, {{2, 0, 10}, {1, 0, 11}, {1, 0, 30}, {0.5, 0, 20}}),
+              ElementsAre(10, 11, 16, 8));
   EXPECT_THAT(SplitByWeight(70, {{1, 80, 100}, {1, 60, 100}, {1, 0, 100}}), ElementsAre(40, 30, 0));
   EXPECT_THAT(SplitByWeight(10, {{0, 0, 10}, {1, 0, 6}, {0, 0, 10}}), ElementsAre(2, 6, 2));
   EXPECT_THAT(SplitByWeight(10, {{0, 3, 10}, {1, 0, 10}}), ElementsAre(3, 7));
@@ -129,7 +137,10 @@ TEST_F(ShareRefreshing, ADeepBacklogDrainsWithoutMakingSharesStale) {
   Submit(AppOf(Cpus(1000), "b"));
   Node& node = AddNode("n", 20);
   const auto finish_one_of_a = [&] {
-    const Exit exit{.allocation = (*std::ranges::find(node.allocations, AppId{1}, [](const Allocation* at) { return at->facts.app; }))->facts.id};
+    const Exit exit{.allocation =
+                        (*std::ranges::find(node.allocations, AppId{1}, [](const Allocation* at) {
+                          return at->facts.app;
+                        }))->facts.id};
     ASSERT_TRUE(IsOk(core().Beat(node, {.exits = {&exit, 1}})));
   };
   finish_one_of_a();
@@ -147,7 +158,8 @@ TEST_F(ShareRefreshing, ALargeTreeTakesSlicesAndCatchesUpWithChangesMadeMeanwhil
   for (int leaf = 0; leaf < kLeaves; ++leaf) absl::StrAppend(&file, "- name: q", leaf, "\n");
   Start(file);
   AddNode("n", 1);
-  for (int leaf = 0; leaf < kLeaves; ++leaf) ASSERT_TRUE(IsOk(core().Submit(AppOf(Cpus(10), absl::StrCat("q", leaf)))));
+  for (int leaf = 0; leaf < kLeaves; ++leaf)
+    ASSERT_TRUE(IsOk(core().Submit(AppOf(Cpus(10), absl::StrCat("q", leaf)))));
   uint64_t slices = 0;
   for (; !state().shares.fresh(); ++slices) {
     core().WorkOnShares();

@@ -40,15 +40,20 @@ class Slivers {
 
  private:
   std::unique_ptr<Vessel> Build(const Queue& queue, Vessel* parent) {
-    auto vessel = std::make_unique<Vessel>(Vessel{.parent = parent, .queue = &queue, .min = Fractions(queue.min), .max = Fractions(queue.max)});
+    auto vessel = std::make_unique<Vessel>(Vessel{.parent = parent,
+                                                  .queue = &queue,
+                                                  .min = Fractions(queue.min),
+                                                  .max = Fractions(queue.max)});
     for (Kind kind = 0; kind < kLanes; ++kind) {
       if (!queue.max_kinds.Has(kind)) vessel->max[kind] = 1e9;
     }
     queues_.push_back(vessel.get());
-    for (const Queue* const child : queue.children) vessel->children.push_back(Build(*child, vessel.get()));
+    for (const Queue* const child : queue.children)
+      vessel->children.push_back(Build(*child, vessel.get()));
     for (const auto& part : queue.parts) {
       if (!queue.is_leaf() || part->runnable_demand == Quantities()) continue;
-      vessel->children.push_back(std::make_unique<Vessel>(Vessel{.parent = vessel.get(), .kinds = part->kinds, .max = Fractions(part->runnable_demand)}));
+      vessel->children.push_back(std::make_unique<Vessel>(Vessel{
+          .parent = vessel.get(), .kinds = part->kinds, .max = Fractions(part->runnable_demand)}));
       parts_.push_back(vessel->children.back().get());
     }
     return vessel;
@@ -56,17 +61,21 @@ class Slivers {
 
   RealQuantities Fractions(const Quantities& amounts) const {
     RealQuantities fractions{};
-    for (const Kind kind : amounts.Kinds()) fractions[kind] = static_cast<double>(amounts[kind]) * state_.tree.scale()[kind];
+    for (const Kind kind : amounts.Kinds())
+      fractions[kind] = static_cast<double>(amounts[kind]) * state_.tree.scale()[kind];
     return fractions;
   }
 
-  static double Sum(const RealQuantities& amounts) { return std::accumulate(amounts.begin(), amounts.begin() + 8, 0.0); }
+  static double Sum(const RealQuantities& amounts) {
+    return std::accumulate(amounts.begin(), amounts.begin() + 8, 0.0);
+  }
 
   // The size that the part can still gain.
   static double Room(const Vessel& part) {
     double room = 1e9;
     for (const Vessel* at = &part; at != nullptr; at = at->parent) {
-      for (const Kind kind : part.kinds) room = std::min(room, (at->max[kind] - at->share[kind]) * Sum(part.max) / part.max[kind]);
+      for (const Kind kind : part.kinds)
+        room = std::min(room, (at->max[kind] - at->share[kind]) * Sum(part.max) / part.max[kind]);
     }
     return room;
   }
@@ -98,7 +107,8 @@ class Slivers {
     for (const Kind kind : state_.tree.capacity_kinds()) {
       if (root_->share[kind] < 1 - 1e-9) measure = std::max(measure, child.share[kind]);
     }
-    if (child.queue != nullptr && child.parent->queue->settings.policy == Policy::kFair) measure = child.charge;
+    if (child.queue != nullptr && child.parent->queue->settings.policy == Policy::kFair)
+      measure = child.charge;
     const double weight = child.queue == nullptr ? 1 : child.queue->settings.weight;
     return weight > 0 ? std::pair(2, (measure + tie) / weight) : std::pair(3, measure + tie);
   }
@@ -128,7 +138,8 @@ class Slivers {
     const double portion = std::min(sliver, Room(part)) / Sum(part.max);
     for (Vessel* at = &part; at != nullptr; at = at->parent) {
       for (const Kind kind : part.kinds) at->share[kind] += portion * part.max[kind];
-      at->charge += portion * (part.kinds.Has(kMemory) ? part.max[kMemory] : std::ranges::max(part.max));
+      at->charge +=
+          portion * (part.kinds.Has(kMemory) ? part.max[kMemory] : std::ranges::max(part.max));
     }
   }
 
@@ -140,6 +151,8 @@ class Slivers {
 
 }  // namespace
 
-std::map<std::string, RealQuantities> FillInSlivers(const State& state, double sliver) { return Slivers(state).Fill(sliver); }
+std::map<std::string, RealQuantities> FillInSlivers(const State& state, double sliver) {
+  return Slivers(state).Fill(sliver);
+}
 
 }  // namespace fairshare

@@ -28,8 +28,12 @@ Message FromText(const std::string& text) {
 class DaemonTest : public testing::Test {
  protected:
   DaemonTest() {
-    daemon_ = Daemon::Start({.config = ParseQueueFile("queues: [{name: default}, {name: lab, queues: [{name: x}]}]").value(),
-                             .listen = "127.0.0.1:0"}).value();
+    daemon_ =
+        Daemon::Start(
+            {.config = ParseQueueFile("queues: [{name: default}, {name: lab, queues: [{name: x}]}]")
+                           .value(),
+             .listen = "127.0.0.1:0"})
+            .value();
     client_ = std::make_unique<Client>(ClientOptions{.addresses = {daemon_->address()}});
   }
 
@@ -37,11 +41,17 @@ class DaemonTest : public testing::Test {
   void StopDaemon() { daemon_.reset(); }
 
   void AddNode(const std::string& name, int cpus) {
-    ASSERT_TRUE(IsOk(RPC(RegisterNodes, absl::StrCat("nodes {name: '", name, "' address: 'host:22' capacity {key: 'cpu' value: ", cpus, "}}"))));
+    ASSERT_TRUE(
+        IsOk(RPC(RegisterNodes,
+                 absl::StrCat("nodes {name: '", name,
+                              "' address: 'host:22' capacity {key: 'cpu' value: ", cpus, "}}"))));
   }
 
   v1::App Submit(int count, const std::string& more = "") {
-    return RPC(SubmitApp, absl::StrCat("name: 'job' requests {count: ", count, " resources {key: 'cpu' value: 1}} ", more)).value().app();
+    return RPC(SubmitApp, absl::StrCat("name: 'job' requests {count: ", count,
+                                       " resources {key: 'cpu' value: 1}} ", more))
+        .value()
+        .app();
   }
 
  private:

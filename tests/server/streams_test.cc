@@ -1,4 +1,4 @@
-#include <grpcpp/client_context.h>
+#include <grpcpp/grpcpp.h>
 
 #include "fairshare/v1/app_service.grpc.pb.h"
 #include "server/daemon_test.h"
@@ -21,7 +21,8 @@ class Streams : public DaemonTest {
 
   auto Watch(grpc::ClientContext& context, const std::string& text) {
     client().Prepare(context);
-    return v1::AppService::NewStub(client().channel())->WatchAppEvents(&context, FromText<v1::WatchAppEventsRequest>(text));
+    return v1::AppService::NewStub(client().channel())
+        ->WatchAppEvents(&context, FromText<v1::WatchAppEventsRequest>(text));
   }
 };
 
@@ -29,7 +30,8 @@ TEST_F(Streams, OneMessageSpeaksForManyNodesAndNewWorkIsPushed) {
   AddNode("a", 1);
   AddNode("b", 1);
   const auto stream = client().OpenHeartbeatStream();
-  const auto answer = Exchange(*stream, "heartbeats {node: 'a'} heartbeats {node: 'ghost'} heartbeats {node: 'b'}");
+  const auto answer =
+      Exchange(*stream, "heartbeats {node: 'a'} heartbeats {node: 'ghost'} heartbeats {node: 'b'}");
   EXPECT_EQ(answer.answered(), 1);
   ASSERT_EQ(answer.nodes_size(), 1);
   EXPECT_TRUE(answer.nodes(0).resync());
@@ -45,8 +47,12 @@ TEST_F(Streams, OneMessageSpeaksForManyNodesAndNewWorkIsPushed) {
 TEST_F(Streams, ANewStreamGetsTheUnconfirmedOrdersAgain) {
   AddNode("n", 2);
   Submit(2);
-  EXPECT_EQ(Exchange(*client().OpenHeartbeatStream(), "heartbeats {node: 'n'}").nodes(0).start_size(), 2);
-  EXPECT_EQ(Exchange(*client().OpenHeartbeatStream(), "heartbeats {node: 'n' order_cursor: 1}").nodes(0).start_size(), 1);
+  EXPECT_EQ(
+      Exchange(*client().OpenHeartbeatStream(), "heartbeats {node: 'n'}").nodes(0).start_size(), 2);
+  EXPECT_EQ(Exchange(*client().OpenHeartbeatStream(), "heartbeats {node: 'n' order_cursor: 1}")
+                .nodes(0)
+                .start_size(),
+            1);
 }
 
 TEST_F(Streams, AWatchGivesEveryEventInOrderAndEndsWithTheApp) {

@@ -18,7 +18,8 @@ v1::Report Simulate(const absl::StatusOr<Scenario>& scenario) {
 
 std::vector<std::string> ScenarioNames() {
   std::vector<std::string> names;
-  for (const auto& file : std::filesystem::directory_iterator(SOURCE_DIR "/tests/scenarios")) names.push_back(file.path().stem());
+  for (const auto& file : std::filesystem::directory_iterator(SOURCE_DIR "/tests/scenarios"))
+    names.push_back(file.path().stem());
   std::ranges::sort(names);
   return names;
 }
@@ -26,16 +27,19 @@ std::vector<std::string> ScenarioNames() {
 class ScenarioFile : public testing::TestWithParam<std::string> {};
 
 TEST_P(ScenarioFile, MeetsItsExpectations) {
-  const v1::Report report = Simulate(ReadScenarioFile(SOURCE_DIR "/tests/scenarios/" + GetParam() + ".yaml"));
+  const v1::Report report =
+      Simulate(ReadScenarioFile(SOURCE_DIR "/tests/scenarios/" + GetParam() + ".yaml"));
   ASSERT_FALSE(report.expectations().empty());
-  for (const v1::ExpectationResult& result : report.expectations()) EXPECT_TRUE(result.met()) << result.DebugString();
+  for (const v1::ExpectationResult& result : report.expectations())
+    EXPECT_TRUE(result.met()) << result.DebugString();
 }
 
-INSTANTIATE_TEST_SUITE_P(All, ScenarioFile, testing::ValuesIn(ScenarioNames()), [](const auto& named) {
-  std::string name = named.param;
-  std::ranges::replace(name, '-', '_');
-  return name;
-});
+INSTANTIATE_TEST_SUITE_P(All, ScenarioFile, testing::ValuesIn(ScenarioNames()),
+                         [](const auto& named) {
+                           std::string name = named.param;
+                           std::ranges::replace(name, '-', '_');
+                           return name;
+                         });
 
 constexpr const char* kTwoInTurn = R"(
 nodes: [{name: n, resources: {cpu: 2}}]
@@ -63,7 +67,8 @@ expect:
   - {node: n, state: lost}
 )")));
   EXPECT_EQ(report.expectations_size(), 9);
-  for (const v1::ExpectationResult& result : report.expectations()) EXPECT_FALSE(result.met()) << result.DebugString();
+  for (const v1::ExpectationResult& result : report.expectations())
+    EXPECT_FALSE(result.met()) << result.DebugString();
 }
 
 TEST(Scenarios, OneSeedGivesOneResult) {
@@ -92,7 +97,8 @@ TEST(Scenarios, BadFilesNameTheCause) {
       {"config: missing.yaml", "No such file"},
       {"nodes: [{name: n}]", "\"resources\" is missing"},
       {"nodes: [{name: n, count: 500001, resources: {cpu: 1}}]", "limit of 500000"},
-      {"nodes: [{name: n, count: 2, resources: {cpu: 1}}, {name: n-2, resources: {cpu: 1}}]", "already a node named \"n-2\""},
+      {"nodes: [{name: n, count: 2, resources: {cpu: 1}}, {name: n-2, resources: {cpu: 1}}]",
+       "already a node named \"n-2\""},
       {"nodes: [{name: n, resources: {cpu: 1}, ports: 1-2}]", "\"ports\" is not supported"},
       {"apps: [{name: a, requests: [{count: -1, resources: {cpu: 1}}]}]", "below 0"},
       {"apps: [{name: a, requests: [{count: 1.5, resources: {cpu: 1}}]}]", "not a whole number"},
@@ -100,7 +106,8 @@ TEST(Scenarios, BadFilesNameTheCause) {
       {"apps: [{name: a, requests: [{resources: {gpus: 1}}]}]", "did you mean \"gpu\""},
       {"apps: [{name: a, requests: [{resources: {}}]}]", "no resources"},
       {"apps: [{name: a, requests: [{resources: {cpu: 1}, duration: 2m..1m}]}]", "runs backwards"},
-      {"apps: [{name: a, requests: [{keep: 1, resources: {cpu: 1}, duration: 1m}]}]", "needs `until`"},
+      {"apps: [{name: a, requests: [{keep: 1, resources: {cpu: 1}, duration: 1m}]}]",
+       "needs `until`"},
       {one_app + "events: [{at: 1m, cancel: b}]", "no app named \"b\""},
       {one_app + "events: [{at: 1m}]", "say what happens"},
       {one_app + "expect: [{app: a}]", "checks nothing"},

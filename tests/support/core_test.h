@@ -22,12 +22,15 @@ inline RequestSpec Keep(RequestSpec request) {
 }
 
 inline RequestSpec WithCommand(RequestSpec request) {
-  request.command = std::make_shared<const Command>(Command{.arguments = {"train"}, .environment = {{"TOKEN", "secret"}}});
+  request.command = std::make_shared<const Command>(
+      Command{.arguments = {"train"}, .environment = {{"TOKEN", "secret"}}});
   return request;
 }
 
 inline AppSpec AppOf(RequestSpec request, std::string queue = "") {
-  return {.settings = {.name = "job", .user = "ana"}, .queue = std::move(queue), .requests = {std::move(request)}};
+  return {.settings = {.name = "job", .user = "ana"},
+          .queue = std::move(queue),
+          .requests = {std::move(request)}};
 }
 
 class CoreTest : public testing::Test {
@@ -40,7 +43,9 @@ class CoreTest : public testing::Test {
 
   Scheduler& core() { return *core_; }
   const State& state() const { return core_->state(); }
-  const Queue& QueueAt(const std::string& path) const { return *state().tree.Require(path).value(); }
+  const Queue& QueueAt(const std::string& path) const {
+    return *state().tree.Require(path).value();
+  }
 
   void Step() {
     core_->ScheduleFully();
@@ -83,7 +88,9 @@ class CoreTest : public testing::Test {
     return orders;
   }
 
-  const AllocationFacts& FactsOf(uint64_t id) const { return state().allocations.Find(AllocationId{id})->facts; }
+  const AllocationFacts& FactsOf(uint64_t id) const {
+    return state().allocations.Find(AllocationId{id})->facts;
+  }
 
  private:
   std::unique_ptr<Scheduler> core_;
@@ -92,7 +99,8 @@ class CoreTest : public testing::Test {
 inline std::vector<uint64_t> Started(const Orders& orders) {
   std::vector<uint64_t> ids;
   ids.reserve(orders.start.size());
-  for (const Allocation* const allocation : orders.start) ids.push_back(Number(allocation->facts.id));
+  for (const Allocation* const allocation : orders.start)
+    ids.push_back(Number(allocation->facts.id));
   return ids;
 }
 

@@ -26,12 +26,14 @@ testing::AssertionResult IsOk(const Result& result) {
 // A failure whose message has `part` in it.
 template <typename Result>
 testing::AssertionResult Fails(const Result& result, absl::string_view part) {
-  if (!result.ok() && absl::StrContains(StatusOf(result).message(), part)) return testing::AssertionSuccess();
+  if (!result.ok() && absl::StrContains(StatusOf(result).message(), part))
+    return testing::AssertionSuccess();
   return testing::AssertionFailure() << "got " << StatusOf(result) << ", wanted: " << part;
 }
 
 template <typename Result>
-testing::AssertionResult Fails(const Result& result, absl::StatusCode code, absl::string_view part) {
+testing::AssertionResult Fails(const Result& result, absl::StatusCode code,
+                               absl::string_view part) {
   if (StatusOf(result).code() == code) return Fails(result, part);
   return testing::AssertionFailure() << "got " << StatusOf(result) << ", wanted " << code;
 }

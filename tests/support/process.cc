@@ -45,7 +45,8 @@ std::string ScratchDirectory::Write(const std::string& name, const std::string& 
   return PathOf(name);
 }
 
-Process::Process(const std::vector<std::string>& arguments, const std::vector<std::string>& environment) {
+Process::Process(const std::vector<std::string>& arguments,
+                 const std::vector<std::string>& environment) {
   std::array<int, 2> out{};
   std::array<int, 2> err{};
   Require(pipe2(out.data(), O_CLOEXEC) == 0 && pipe2(err.data(), O_CLOEXEC) == 0, "pipe");
@@ -56,7 +57,8 @@ Process::Process(const std::vector<std::string>& arguments, const std::vector<st
   std::vector<std::string> words = arguments;
   std::vector<std::string> variables = environment;
   variables.emplace_back("PATH=/usr/bin:/bin");
-  errno = posix_spawnp(&pid_, words[0].c_str(), &actions, nullptr, Pointers(words).data(), Pointers(variables).data());
+  errno = posix_spawnp(&pid_, words[0].c_str(), &actions, nullptr, Pointers(words).data(),
+                       Pointers(variables).data());
   Require(errno == 0, "posix_spawn");
   posix_spawn_file_actions_destroy(&actions);
   close(out[1]);

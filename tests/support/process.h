@@ -35,7 +35,8 @@ struct Outcome {
 class Process {
  public:
   // The child gets PATH and `environment` ("NAME=value"), and nothing else.
-  explicit Process(const std::vector<std::string>& arguments, const std::vector<std::string>& environment = {});
+  explicit Process(const std::vector<std::string>& arguments,
+                   const std::vector<std::string>& environment = {});
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();

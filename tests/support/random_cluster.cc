@@ -13,8 +13,10 @@ NamedAmounts RandomAmounts(Dice& dice, int most) {
   return amounts;
 }
 
-QueueSpec RandomQueue(Dice& dice, const std::string& name, const std::string& path, int depth, std::vector<std::string>& leaves) {
-  QueueSpec queue{.settings = {.name = name, .weight = dice.Pick({1.0, 1.0, 1.0, 2.0, 3.0, 0.5, 0.0})}};
+QueueSpec RandomQueue(Dice& dice, const std::string& name, const std::string& path, int depth,
+                      std::vector<std::string>& leaves) {
+  QueueSpec queue{
+      .settings = {.name = name, .weight = dice.Pick({1.0, 1.0, 1.0, 2.0, 3.0, 0.5, 0.0})}};
   QueueSettings& settings = queue.settings;
   if (depth > 0 && dice.OneIn(4)) settings.min.amounts = RandomAmounts(dice, 12);
   if (dice.OneIn(6)) {
@@ -31,7 +33,8 @@ QueueSpec RandomQueue(Dice& dice, const std::string& name, const std::string& pa
   settings.policy = dice.OneIn(4) ? Policy::kFair : Policy::kDrf;
   for (int i = dice.Between(depth == 0 ? 2 : 1, 4); i > 0; --i) {
     const std::string child = absl::StrCat("q", i);
-    queue.children.push_back(RandomQueue(dice, child, absl::StrCat(path, ".", child), depth + 1, leaves));
+    queue.children.push_back(
+        RandomQueue(dice, child, absl::StrCat(path, ".", child), depth + 1, leaves));
   }
   return queue;
 }
@@ -55,10 +58,12 @@ RequestSpec RandomRequest(Dice& dice, const std::string& name) {
                       .mode = dice.OneIn(4) ? RequestMode::kKeep : RequestMode::kCount,
                       .number = dice.Pick({1, 2, 3, 5, 10, 1000}),
                       .resources = RandomAmounts(dice, dice.Pick({1, 2, 4, 12}))};
-  if (dice.OneIn(5)) request.selector["rack"] = {dice.Pick({"a", "b"}), dice.Pick({"b", "c", "nowhere"})};
+  if (dice.OneIn(5))
+    request.selector["rack"] = {dice.Pick({"a", "b"}), dice.Pick({"b", "c", "nowhere"})};
   if (dice.OneIn(12)) request.selector["host"] = {absl::StrCat("n", dice.Between(0, 5))};
   if (dice.OneIn(3)) {
-    request.command = std::make_shared<const Command>(Command{.arguments = {"work"}, .environment = {{"KEY", "secret"}}});
+    request.command = std::make_shared<const Command>(
+        Command{.arguments = {"work"}, .environment = {{"KEY", "secret"}}});
   }
   return request;
 }
@@ -69,7 +74,8 @@ AppSpec RandomApp(Dice& dice, const std::vector<std::string>& leaves) {
                            .priority = dice.Pick({0, 0, 0, 5, -1}),
                            .weight = dice.Pick({1.0, 1.0, 2.0, 0.0})},
               .queue = dice.From(leaves)};
-  for (int i = dice.Pick({1, 1, 2, 4}); i > 0; --i) app.requests.push_back(RandomRequest(dice, absl::StrCat("r", i)));
+  for (int i = dice.Pick({1, 1, 2, 4}); i > 0; --i)
+    app.requests.push_back(RandomRequest(dice, absl::StrCat("r", i)));
   return app;
 }
 

@@ -86,7 +86,8 @@ class Auditor {
     ExpectEqual("free room", node.free, free);
     Expect(node.stopping == stopping, "its count of stopping allocations is wrong");
     Expect(node.state != NodeState::kLost || node.allocations.empty(), "it is lost but has work");
-    Expect((node.state == NodeState::kLost) == node.pools.empty(), "its place in the index is wrong");
+    Expect((node.state == NodeState::kLost) == node.pools.empty(),
+           "its place in the index is wrong");
     for (const auto& [id, member] : node.pools) {
       const NodeOrder::Entry& entry = member.second->by_room;
       Expect(Matches(member.first->selector, node.facts.spec.labels), "it is in a wrong pool");
@@ -117,7 +118,8 @@ class Auditor {
   void CheckRequest(const Request& request, Sums& app_sums) {
     const int64_t running = running_[&request];
     const int64_t pending = PendingOf(request, running);
-    Expect(request.running == running && request.pending == pending, "a request's counts are wrong");
+    Expect(request.running == running && request.pending == pending,
+           "a request's counts are wrong");
     const bool listed = std::ranges::binary_search(request.ask->waiting, request.ordinal,
                                                    std::greater(), &Request::ordinal);
     Expect(listed == (pending > 0), "a request's place in line is wrong");
@@ -128,7 +130,8 @@ class Auditor {
       queue_sums_[queue].Add(shape.amounts, running, pending);
     }
     group_pending_[&group] += pending;
-    part_demand_[group.part].AddTimes(shape.amounts, shape.kinds, running + (group.viable ? pending : 0));
+    part_demand_[group.part].AddTimes(shape.amounts, shape.kinds,
+                                      running + (group.viable ? pending : 0));
   }
 
   void CheckAsk(const Ask& ask) {
@@ -157,11 +160,14 @@ class Auditor {
   void CheckGroup(const ShapeGroup& group) {
     subject_ = "queue " + group.part->queue->path;
     Expect(group.pending == group_pending_[&group], "a shape's pending count is wrong");
-    Expect(group.viable == IsViable(*group.part->queue, *group.shape), "a shape's viability is wrong");
-    Expect(group.waiting.IsSound() && group.entry.linked() == Waits(group), "its apps are out of order");
+    Expect(group.viable == IsViable(*group.part->queue, *group.shape),
+           "a shape's viability is wrong");
+    Expect(group.waiting.IsSound() && group.entry.linked() == Waits(group),
+           "its apps are out of order");
     if (!group.entry.linked() || group.waiting.empty()) return;
-    Expect(group.entry.key() == group.waiting.top().key && group.entry.summary() == SummaryOf(group),
-           "a shape's entry is stale");
+    Expect(
+        group.entry.key() == group.waiting.top().key && group.entry.summary() == SummaryOf(group),
+        "a shape's entry is stale");
   }
 
   void CheckQueue(const Queue& queue) {
@@ -169,7 +175,8 @@ class Auditor {
     ExpectEqual(queue.totals, queue_sums_[&queue]);
     for (const auto& part : queue.parts) {
       Expect(part->children.IsSound() && part->groups.IsSound(), "an order is broken");
-      if (queue.is_leaf()) ExpectEqual("runnable demand", part->runnable_demand, part_demand_[part.get()]);
+      if (queue.is_leaf())
+        ExpectEqual("runnable demand", part->runnable_demand, part_demand_[part.get()]);
       if (queue.parent != nullptr) CheckEntry(*part);
     }
   }
@@ -179,7 +186,7 @@ class Auditor {
     Expect(part.entry.linked() == (below != nullptr), "its place in its parent's order is wrong");
     if (!part.entry.linked() || below == nullptr) return;
     WaitingSummary summary = *below;
-    summary.untried |= part.queue->reopened;
+    summary.MarkUntried(part.queue->reopened);
     Expect(part.entry.summary() == summary, "its summary of waiting work is stale");
     if (!KeysAreCurrent()) return;
     OrderKey key = QueueKey(*part.queue, part.kinds, WeightedMeasure(*part.queue, state_.tree));

@@ -35,15 +35,18 @@ WaitReason WhyWaiting(const State& state, const Request& request) {
     return {WaitCause::kTooLarge, absl::StrCat(nodes, " could hold ", needs, ", even when empty")};
   }
   const Queue& leaf = *request.app->queue;
-  if (const auto [queue, kind] = FindMaxBar(leaf, shape, MaxCheck::kEvenIfEmpty); queue != nullptr) {
+  if (const auto [queue, kind] = FindMaxBar(leaf, shape, MaxCheck::kEvenIfEmpty);
+      queue != nullptr) {
     return {WaitCause::kAboveMax,
             absl::StrCat("needs ", Amount(kinds, kind, shape.amounts[kind]), " ", kinds.name(kind),
-                         ", but the max of ", queue->path, " is ", Amount(kinds, kind, queue->max[kind]))};
+                         ", but the max of ", queue->path, " is ",
+                         Amount(kinds, kind, queue->max[kind]))};
   }
   if (const auto [queue, kind] = FindMaxBar(leaf, shape, MaxCheck::kNow); queue != nullptr) {
     return {WaitCause::kAtMax,
             absl::StrCat(queue->path, " holds ", Amount(kinds, kind, queue->totals.usage()[kind]),
-                         " of its max of ", Amount(kinds, kind, queue->max[kind]), " ", kinds.name(kind))};
+                         " of its max of ", Amount(kinds, kind, queue->max[kind]), " ",
+                         kinds.name(kind))};
   }
   if (state.nodes.CountIn(NodeState::kReady) == 0) {
     return {WaitCause::kNoRoom, "every node is unreachable"};

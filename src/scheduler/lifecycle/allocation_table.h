@@ -9,9 +9,14 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/prefetch.h"
 #include "scheduler/model/app.h"
 
 namespace fairshare {
+
+[[gnu::always_inline]] inline void PrefetchAll(const Allocation& allocation) {
+  Prefetch(allocation.facts.id, allocation.facts.granted, allocation.request, allocation.newer);
+}
 
 class AllocationTable {
  public:

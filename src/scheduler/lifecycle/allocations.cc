@@ -5,6 +5,21 @@
 namespace fairshare {
 namespace {
 
+[[gnu::always_inline]] inline void PrefetchPathOf(const Request& request) {
+  const App& app = *request.app;
+  const Part& part = *request.part;
+  const Queue& leaf = *request.leaf;
+  const ShapeGroup& group = *request.group;
+  Prefetch(request.progress, request.spec.number, *request.ask);
+  Prefetch(app.queue, app.events, app.totals, app.totals.usage()[kGpu], app.totals.wanted(),
+           app.facts, app.facts.settings.weight, app.facts.started);
+  Prefetch(group, group.entry, group.entry.summary());
+  Prefetch(part, part.groups, part.entry, part.entry.summary(), part.runnable_demand,
+           part.last_share, part.last_share.share);
+  Prefetch(leaf, leaf.max_kinds, leaf.settings.weight, leaf.totals, leaf.totals.wanted(),
+           leaf.inverse_share);
+}
+
 void Announce(State& state, Allocation& allocation, uint64_t& event) {
   App& app = *allocation.request->app;
   event = app.events.Append(allocation);
@@ -73,6 +88,7 @@ void Link(State& state, Allocation& allocation, Request& request, Node& node) {
 }
 
 void Grant(State& state, Request& request, Node& node) {
+  PrefetchPathOf(request);
   App& app = *request.app;
   Allocation& allocation = state.allocations.Add({.id = state.allocations.NextId(),
                                                   .app = app.id(),
@@ -100,6 +116,7 @@ void Grant(State& state, Request& request, Node& node) {
 
 void End(State& state, Allocation& allocation, EndReason reason, int32_t exit_code) {
   Request& request = *allocation.request;
+  PrefetchPathOf(request);
   AllocationFacts& facts = allocation.facts;
   // The reason for a stop outranks however the stop turned out.
   if (facts.state == AllocationState::kRunning) facts.reason = reason;
@@ -159,7 +176,8 @@ void ReviewApp(State& state, App& app) {
   if (!app.live()) {
     Retire(state, app);
   } else if (!app.open()) {
-    EndApp(state, app, app.failed > 0 ? AppOutcome::kFailed : AppOutcome::kFinished, EndReason::kNone);
+    EndApp(state, app, app.failed > 0 ? AppOutcome::kFailed : AppOutcome::kFinished,
+           EndReason::kNone);
   }
 }
 

@@ -25,7 +25,8 @@ void Stop(State& state, Allocation& allocation, EndReason reason);
 // Drops what the app wants, stops what it holds, and erases its commands' environments.
 void EndApp(State& state, App& app, AppOutcome outcome, EndReason reason);
 
-// Ends an app that is not open once it has nothing left, and retires an ended one that holds nothing.
+// Ends an app that is not open once it has nothing left, and retires an ended one that holds
+// nothing.
 void ReviewApp(State& state, App& app);
 
 }  // namespace fairshare

@@ -48,13 +48,14 @@ absl::Status CheckRequests(const State& state, const App* app, std::vector<Reque
     if (!names.insert(request.name).second) {
       return Invalid("request ", Quoted(request.name), " is given twice");
     }
-    absl::StatusOr<RequestSpec> checked = known == nullptr
-                                              ? CheckedRequest(request, state.kinds)
-                                              : CheckedRestatement(request, known->spec, state.kinds);
+    absl::StatusOr<RequestSpec> checked =
+        known == nullptr ? CheckedRequest(request, state.kinds)
+                         : CheckedRestatement(request, known->spec, state.kinds);
     if (!checked.ok()) return Within("request " + Quoted(request.name), checked.status());
     request = *std::move(checked);
     const Quantities amounts = state.kinds.ToQuantities(request.resources).value();
-    demand.Add(amounts, std::max<int64_t>(0, request.number - (known == nullptr ? 0 : known->spec.number)));
+    demand.Add(amounts,
+               std::max<int64_t>(0, request.number - (known == nullptr ? 0 : known->spec.number)));
     if (!state.ledger.kind_sets().contains(amounts.Kinds())) new_kind_sets.insert(amounts.Kinds());
   }
   if (state.ledger.kind_sets().size() + new_kind_sets.size() > limits::kKindSets) {
@@ -64,7 +65,8 @@ absl::Status CheckRequests(const State& state, const App* app, std::vector<Reque
   return demand.Check("the total demand", state.kinds);
 }
 
-absl::Status CheckReleases(const State& state, const App& app, const std::vector<AllocationId>& ids) {
+absl::Status CheckReleases(const State& state, const App& app,
+                           const std::vector<AllocationId>& ids) {
   for (const AllocationId id : ids) {
     const Allocation* const allocation = state.allocations.Find(id);
     // One that has been forgotten ended long ago, and releasing it again must still succeed.
@@ -109,7 +111,8 @@ bool IsSameSubmission(const State& state, const App& app, const AppSpec& spec) {
     const absl::StatusOr<RequestSpec> checked = CheckedRequest(request, state.kinds);
     return known != nullptr && checked.ok() && checked->resources == known->spec.resources;
   };
-  return app.facts.settings.name == spec.settings.name && std::ranges::all_of(spec.requests, is_known);
+  return app.facts.settings.name == spec.settings.name &&
+         std::ranges::all_of(spec.requests, is_known);
 }
 
 void RenewLease(const State& state, App& app) {
@@ -132,10 +135,12 @@ Request& AddRequest(State& state, App& app, RequestSpec spec) {
 
 absl::StatusOr<const App*> SubmitApp(State& state, AppSpec spec) {
   RETURN_IF_ERROR(CheckAppSettings(spec.settings));
-  if (const App* const earlier = state.apps.FindRetry(spec.settings.user, spec.settings.retry_key)) {
+  if (const App* const earlier =
+          state.apps.FindRetry(spec.settings.user, spec.settings.retry_key)) {
     if (IsSameSubmission(state, *earlier, spec)) return earlier;
     return absl::AlreadyExistsError(absl::StrCat("the retry key ", Quoted(spec.settings.retry_key),
-                                                 " belongs to a different app, ", Number(earlier->id())));
+                                                 " belongs to a different app, ",
+                                                 Number(earlier->id())));
   }
   if (state.apps.live() >= limits::kLiveApps) {
     return Exhausted("there are already ", limits::kLiveApps, " live apps, which is the limit");
@@ -153,7 +158,8 @@ absl::StatusOr<const App*> SubmitApp(State& state, AppSpec spec) {
                              .epoch = open ? 1U : 0U,
                              .submitted = state.now});
   app.queue = leaf;
-  for (RequestSpec& request : spec.requests) Recount(state, AddRequest(state, app, std::move(request)), 0);
+  for (RequestSpec& request : spec.requests)
+    Recount(state, AddRequest(state, app, std::move(request)), 0);
   StartLease(state, app);
   state.changes.NoteFacts(app);
   return &app;

@@ -1,4 +1,5 @@
-// What apps can ask of the core. Each command checks everything first, so a refusal changes nothing.
+// What apps can ask of the core. Each command checks everything first, so a refusal changes
+// nothing.
 #pragma once
 
 #include <string>

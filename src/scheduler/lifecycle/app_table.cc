@@ -43,7 +43,8 @@ absl::StatusOr<App*> AppTable::Require(AppId id) const {
   return NotFound("app ", Number(id), " ended too long ago to be remembered");
 }
 
-absl::StatusOr<App*> AppTable::RequireNamed(const std::string& name, const std::string& user) const {
+absl::StatusOr<App*> AppTable::RequireNamed(const std::string& name,
+                                            const std::string& user) const {
   const auto first_live = by_name_.lower_bound({name, true, AppId{}});
   const auto end = by_name_.upper_bound({name, true, AppId{std::numeric_limits<uint64_t>::max()}});
   constexpr size_t kMostListed = 10;
@@ -59,9 +60,11 @@ absl::StatusOr<App*> AppTable::RequireNamed(const std::string& name, const std::
     const bool more = live.size() > kMostListed;
     if (more) live.pop_back();
     return Invalid("several live apps are named ", Quoted(name), "; give one of their ids: ",
-                   absl::StrJoin(live, ", ", [](std::string* out, const App* app) {
-                     absl::StrAppend(out, Number(app->id()));
-                   }), more ? ", ..." : "");
+                   absl::StrJoin(live, ", ",
+                                 [](std::string* out, const App* app) {
+                                   absl::StrAppend(out, Number(app->id()));
+                                 }),
+                   more ? ", ..." : "");
   }
   if (first_live != by_name_.begin()) {
     App* const newest = std::prev(first_live)->second;

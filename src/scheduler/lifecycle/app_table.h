@@ -35,7 +35,9 @@ class AppTable {
  private:
   // Name, whether it is live, and id. The views point into the apps.
   using NameKey = std::tuple<absl::string_view, bool, AppId>;
-  static NameKey NameKeyOf(const App& app) { return {app.facts.settings.name, app.live(), app.id()}; }
+  static NameKey NameKeyOf(const App& app) {
+    return {app.facts.settings.name, app.live(), app.id()};
+  }
 
   ById by_id_;
   absl::btree_map<NameKey, App*> by_name_;

@@ -64,7 +64,8 @@ absl::Status CheckCommand(const Command& command) {
   }
   if (has_nul) return Invalid("the command contains a NUL byte");
   if (bytes > limits::kCommandBytes) {
-    return Invalid("the command and its environment are above the limit of ", limits::kCommandBytes, " bytes");
+    return Invalid("the command and its environment are above the limit of ", limits::kCommandBytes,
+                   " bytes");
   }
   return absl::OkStatus();
 }
@@ -97,7 +98,8 @@ absl::Status CheckAppSettings(const AppSettings& settings) {
   RETURN_IF_ERROR(CheckLabels(settings.labels));
   RETURN_IF_ERROR(CheckWeight(settings.weight));
   if (settings.priority < -limits::kPriority || settings.priority > limits::kPriority) {
-    return Invalid("the priority ", settings.priority, " is beyond the limit of ", limits::kPriority, " either way");
+    return Invalid("the priority ", settings.priority, " is beyond the limit of ",
+                   limits::kPriority, " either way");
   }
   if (settings.lease && *settings.lease <= absl::ZeroDuration()) {
     return Invalid("the lease of an open app must be longer than 0");

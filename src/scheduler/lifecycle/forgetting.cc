@@ -3,6 +3,18 @@
 namespace fairshare {
 namespace {
 
+// They ended long ago and have left the cache. Each stage reads what the one before has fetched.
+[[gnu::always_inline]] inline void PrefetchNext(const std::deque<Allocation*>& ended) {
+  if (ended.size() <= 4) return;
+  PrefetchAll(*ended[4]);
+  const Allocation& soon = *ended[2];
+  Prefetch(*soon.request, soon.node->remembered_allocations);
+  if (soon.older != nullptr) Prefetch(soon.older->newer);
+  if (soon.newer != nullptr) Prefetch(soon.newer->older);
+  const App& next = *ended.front()->request->app;
+  Prefetch(next.events, next.newest);
+}
+
 void ForgetOldestAllocation(State& state) {
   Allocation& allocation = *state.past.allocations.front();
   state.past.allocations.pop_front();
@@ -12,6 +24,7 @@ void ForgetOldestAllocation(State& state) {
   (allocation.newer == nullptr ? app.newest : allocation.newer->older) = allocation.older;
   --allocation.node->remembered_allocations;
   state.allocations.Erase(allocation);
+  PrefetchNext(state.past.allocations);
 }
 
 }  // namespace

@@ -92,7 +92,8 @@ void OnSilenceTimer(State& state, NodeId id) {
   }
   if (MostNodesAreSilent(state.nodes)) state.mass_silence_seen = state.now;
   // Once the others are heard again, the stragglers get a full wait of their own.
-  const absl::Time lost_at = std::max(node->last_heard, state.mass_silence_seen) + timeouts.node_lost;
+  const absl::Time lost_at =
+      std::max(node->last_heard, state.mass_silence_seen) + timeouts.node_lost;
   if (node->state != NodeState::kLost && lost_at > state.now) {
     SetSilenceTimer(state, *node, std::min(lost_at, state.now + timeouts.node_unreachable));
     return;

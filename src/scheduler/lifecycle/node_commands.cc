@@ -35,7 +35,9 @@ void ApplyExit(State& state, Node& node, const Exit& exit) {
 
 absl::Status CheckExit(const State& state, const Node& node, const Exit& exit) {
   const Allocation* const allocation = state.allocations.Find(exit.allocation);
-  const bool was_granted = exit.allocation != AllocationId{} && exit.allocation <= state.allocations.last_id();
+  if (allocation != nullptr) PrefetchAll(*allocation);
+  const bool was_granted =
+      exit.allocation != AllocationId{} && exit.allocation <= state.allocations.last_id();
   if ((allocation == nullptr ? was_granted : allocation->node == &node) ||
       node.leftovers.contains(exit.allocation)) {
     return absl::OkStatus();
@@ -50,10 +52,12 @@ AllocationId HighestId(const Registration& report) {
   return highest;
 }
 
-absl::Status CheckRegistration(const Registration& registration, KindTable& kinds, Quantities& capacity) {
+absl::Status CheckRegistration(const Registration& registration, KindTable& kinds,
+                               Quantities& capacity) {
   ASSIGN_OR_RETURN(capacity, CheckedCapacity(registration.node, kinds));
   if (Number(HighestId(registration)) > limits::kReportedAllocationId) {
-    return Invalid("allocation id ", Number(HighestId(registration)), " is above the limit of 2^53");
+    return Invalid("allocation id ", Number(HighestId(registration)),
+                   " is above the limit of 2^53");
   }
   WideTotal reported({});
   for (const ReportedAllocation& running : registration.running) {
@@ -64,7 +68,8 @@ absl::Status CheckRegistration(const Registration& registration, KindTable& kind
 }
 
 // Returns the kinds with those of the nodes added.
-absl::StatusOr<KindTable> CheckRegistrations(const State& state, const std::vector<Registration>& registrations) {
+absl::StatusOr<KindTable> CheckRegistrations(const State& state,
+                                             const std::vector<Registration>& registrations) {
   KindTable kinds = state.kinds;
   WideTotal total(state.capacity);
   size_t in_cluster = state.nodes.in_cluster();
@@ -72,7 +77,8 @@ absl::StatusOr<KindTable> CheckRegistrations(const State& state, const std::vect
   for (const Registration& registration : registrations) {
     const std::string& name = registration.node.name;
     Quantities capacity;
-    if (const absl::Status status = CheckRegistration(registration, kinds, capacity); !status.ok()) {
+    if (const absl::Status status = CheckRegistration(registration, kinds, capacity);
+        !status.ok()) {
       return Within("node " + Quoted(name), status);
     }
     if (!names.insert(name).second) return Invalid("node ", Quoted(name), " is given twice");
@@ -91,7 +97,8 @@ absl::StatusOr<KindTable> CheckRegistrations(const State& state, const std::vect
 Node& JoinOrResize(State& state, NodeSpec spec) {
   spec.capacity = state.kinds.ToNamed(state.kinds.ToQuantities(spec.capacity).value());
   Node* node = state.nodes.Find(spec.name);
-  if (node == nullptr) node = &state.nodes.Add({.id = state.nodes.NextId(), .spec = spec, .lost = true});
+  if (node == nullptr)
+    node = &state.nodes.Add({.id = state.nodes.NextId(), .spec = spec, .lost = true});
   if (spec.boot_id != node->facts.spec.boot_id) LoseWork(state, *node, EndReason::kNodeRebooted);
   if (node->state != NodeState::kLost) {
     if (spec == node->facts.spec) return *node;
@@ -110,7 +117,8 @@ void KeepAsLeftover(State& state, Node& node, const ReportedAllocation& reported
   const Allocation* const known = state.allocations.Find(reported.id);
   const bool use_known = reported.resources.empty() && known != nullptr && known->node == &node;
   const Quantities room =
-      state.kinds.ToQuantities(use_known ? known->request->spec.resources : reported.resources).value();
+      state.kinds.ToQuantities(use_known ? known->request->spec.resources : reported.resources)
+          .value();
   if (node.leftovers.emplace(reported.id, room).second) node.free -= room;
 }
 
@@ -124,7 +132,8 @@ void Reconcile(State& state, Node& node, const Registration& report) {
   }
 
   std::vector<Allocation*> expected = node.allocations;
-  std::ranges::sort(expected, {}, [](const Allocation* allocation) { return allocation->facts.id; });
+  std::ranges::sort(expected, {},
+                    [](const Allocation* allocation) { return allocation->facts.id; });
   node.unconfirmed_starts.clear();
   for (Allocation* const allocation : expected) {
     const AllocationFacts& facts = allocation->facts;
@@ -174,6 +183,7 @@ absl::Status UnregisterNode(State& state, absl::string_view name) {
 
 absl::Status ApplyHeartbeat(State& state, Node& node, const Heartbeat& heartbeat) {
   if (node.state == NodeState::kLost) return absl::OkStatus();
+  Prefetch(node.unconfirmed_starts, node.told_stops, node.free, node.facts);
   for (const Exit& exit : heartbeat.exits) RETURN_IF_ERROR(CheckExit(state, node, exit));
   const bool numbered = heartbeat.sequence != 0;
   const bool duplicate = numbered && heartbeat.sequence == node.sequence;
@@ -186,7 +196,8 @@ absl::Status ApplyHeartbeat(State& state, Node& node, const Heartbeat& heartbeat
   // An exit is a fact however late it comes.
   for (const Exit& exit : heartbeat.exits) ApplyExit(state, node, exit);
   // A node cannot have seen what was never sent, whatever its cursor says.
-  node.confirmed_through = std::clamp(heartbeat.order_cursor, node.confirmed_through, node.ever_told_through);
+  node.confirmed_through =
+      std::clamp(heartbeat.order_cursor, node.confirmed_through, node.ever_told_through);
   std::vector<AllocationId>& starts = node.unconfirmed_starts;
   starts.erase(starts.begin(), std::ranges::upper_bound(starts, node.confirmed_through));
   node.told_stops.clear();
@@ -201,7 +212,8 @@ void RepeatOrders(Node& node) {
   for (const auto& [id, room] : node.leftovers) stops.push_back(id);
   if (node.stopping > 0) {
     for (const Allocation* const allocation : node.allocations) {
-      if (allocation->facts.state == AllocationState::kStopping) stops.push_back(allocation->facts.id);
+      if (allocation->facts.state == AllocationState::kStopping)
+        stops.push_back(allocation->facts.id);
     }
   }
   std::ranges::sort(stops);

@@ -81,8 +81,13 @@ struct RequestProgress {
 
 struct Request {
   App* app = nullptr;
-  Ask* ask = nullptr;      // Null once the app has retired,
-  Shape* shape = nullptr;  // as is this.
+  // Its path through the index, so that no step has to wait for the one before to be loaded.
+  // All are null once the app has retired.
+  Ask* ask = nullptr;
+  ShapeGroup* group = nullptr;
+  Shape* shape = nullptr;
+  Part* part = nullptr;
+  Queue* leaf = nullptr;
   uint32_t ordinal = 0;
   bool progressed = false;  // Listed in Changes.
   // Written by the Ledger.
@@ -116,9 +121,9 @@ struct App {
   bool retired() const { return queue == nullptr; }
 
   Queue* queue = nullptr;
-  bool changed = false;     // Listed in Changes::apps.
-  bool has_news = false;    // Listed in Changes::apps_with_news.
-  std::vector<Ask*> waiting_asks;  // It has capacity for all `asks`.
+  bool changed = false;                       // Listed in Changes::apps.
+  bool has_news = false;                      // Listed in Changes::apps_with_news.
+  absl::InlinedVector<Ask*, 2> waiting_asks;  // It has capacity for all `asks`.
   EventLog<Allocation> events;
   Allocation* oldest = nullptr;
   Allocation* newest = nullptr;

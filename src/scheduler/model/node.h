@@ -43,7 +43,7 @@ struct PoolMembership {
 // The nodes that one selector matches, lost ones aside.
 struct NodePool {
   uint64_t id = 0;
-  // One of 64, so summaries can say cheaply that none of their selectors matches a node.
+  // One of 63, so summaries can say cheaply that none of their selectors matches a node.
   uint64_t bit = 0;
   Selector selector;
   NodeOrder by_room;  // Only those that take work.
@@ -69,10 +69,10 @@ struct Node {
   NodeId id() const { return facts.id; }
 
   NodeState state = NodeState::kReady;
-  bool freed = false;         // Listed in the Placer's nodes to fill.
-  bool unindexed = false;     // Its room changed since the NodeIndex last looked.
-  bool has_news = false;      // Listed in Changes::nodes_with_orders.
-  bool changed = false;       // Listed in Changes::nodes.
+  bool freed = false;          // Listed in the Placer's nodes to fill.
+  bool unindexed = false;      // Its room changed since the NodeIndex last looked.
+  bool has_news = false;       // Listed in Changes::nodes_with_orders.
+  bool changed = false;        // Listed in Changes::nodes.
   bool must_register = false;  // The core cannot be sure what it runs.
   bool watched = false;        // It has a liveness timer.
   KindSet kinds;

@@ -22,8 +22,8 @@
 #include "scheduler/model/totals.h"
 #include "scheduler/order/comparator.h"
 #include "scheduler/order/key_heap.h"
+#include "scheduler/order/ordered_index.h"
 #include "scheduler/order/sketch.h"
-#include "scheduler/order/summary_tree.h"
 
 namespace fairshare {
 
@@ -34,20 +34,23 @@ struct Request;
 
 // Enough about some waiting work to rule all of it out at once.
 struct WaitingSummary {
-  Sketch smallest;     // In each kind, the least that any of it needs.
-  uint64_t pools = 0;  // The NodePool::bit of each of its selectors.
-  bool untried = false;
+  Sketch smallest;  // In each kind, the least that any of it needs.
+  // The NodePool::bit of each of its selectors, and kUntried if any of it is.
+  uint64_t marks = 0;
+
+  static constexpr uint64_t kUntried = uint64_t{1} << 63;
+  bool untried() const { return (marks & kUntried) != 0; }
+  void MarkUntried(bool untried) { marks |= untried ? kUntried : 0; }
 
   void Absorb(const WaitingSummary& other) {
     smallest.LowerTo(other.smallest);
-    pools |= other.pools;
-    untried |= other.untried;
+    marks |= other.marks;
   }
   bool operator==(const WaitingSummary&) const = default;
 };
 
 template <typename Owner>
-using WaitingOrder = SummaryTree<Owner, OrderKey, WaitingSummary, FairShareComparator>;
+using WaitingOrder = OrderedIndex<Owner, OrderKey, WaitingSummary, FairShareComparator>;
 
 // One app's requests of one shape.
 struct Ask {
@@ -106,7 +109,7 @@ struct Queue {
   Queue* parent = nullptr;
   uint64_t age = 0;  // Parents are older than their children.
   std::vector<Queue*> children;
-  std::vector<std::unique_ptr<Part>> parts;
+  absl::InlinedVector<std::unique_ptr<Part>, 2> parts;
 
   // `min` and `max` with percentages worked out. A min names only kinds that the cluster has.
   KindSet min_kinds;

@@ -10,6 +10,7 @@ namespace fairshare {
 class Totals {
  public:
   const Quantities& usage() const { return usage_; }
+  const Quantities& wanted() const { return wanted_; }
   Quantities demand() const { return usage_ + wanted_; }
   // Allocations.
   int64_t running() const { return running_; }

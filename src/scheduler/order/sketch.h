@@ -32,12 +32,14 @@ class Sketch {
   }
 
   void LowerTo(const Sketch& other) {
+#pragma GCC unroll 4
     for (int i = 0; i < kGroups; ++i) {
       groups_[i] = other.groups_[i] < groups_[i] ? other.groups_[i] : groups_[i];
     }
   }
 
   void RaiseTo(const Sketch& other) {
+#pragma GCC unroll 4
     for (int i = 0; i < kGroups; ++i) {
       groups_[i] = other.groups_[i] > groups_[i] ? other.groups_[i] : groups_[i];
     }
@@ -45,12 +47,14 @@ class Sketch {
 
   bool MayFitIn(const Sketch& room) const {
     Mask above{};
+#pragma GCC unroll 4
     for (int i = 0; i < kGroups; ++i) above |= groups_[i] > room.groups_[i];
     return IsClear(above);
   }
 
   bool operator==(const Sketch& other) const {
     Mask different{};
+#pragma GCC unroll 4
     for (int i = 0; i < kGroups; ++i) different |= groups_[i] != other.groups_[i];
     return IsClear(different);
   }

@@ -8,6 +8,9 @@
 
 namespace fairshare {
 
+template <typename Owner, typename Key, typename Summary, typename Less>
+class OrderedIndex;
+
 // Summary needs `void Absorb(const Summary&)` and `==`. Keys must be distinct under Less.
 template <typename Owner, typename Key, typename Summary, typename Less>
 class SummaryTree {
@@ -26,6 +29,7 @@ class SummaryTree {
 
    private:
     friend SummaryTree;
+    friend OrderedIndex<Owner, Key, Summary, Less>;
 
     Key key_{};
     Entry* left_ = nullptr;
@@ -34,18 +38,17 @@ class SummaryTree {
     uint32_t rank_ = 0;  // No child outranks its parent, which keeps the tree balanced.
     bool linked_ = false;
     Owner* owner_;
-    Summary subtree_{};
     Summary own_{};
+    Summary subtree_{};
   };
 
   bool empty() const { return root_ == nullptr; }
-  // None of these three may be called on an empty tree.
-  bool has_several() const { return root_->left_ != nullptr || root_->right_ != nullptr; }
+  // Neither may be called on an empty tree.
   const Entry& first() const { return *first_; }
   const Summary& summary() const { return root_->subtree_; }
 
   // Inserts the entry, or moves it.
-  void Put(Entry& entry, const Key& key, const Summary& summary) {
+  [[gnu::noinline]] void Put(Entry& entry, const Key& key, const Summary& summary) {
     if (entry.linked_ && StaysInPlace(entry, key)) {
       entry.key_ = key;
       if (entry.own_ == summary) return;
@@ -103,6 +106,8 @@ class SummaryTree {
   }
 
  private:
+  friend OrderedIndex<Owner, Key, Summary, Less>;
+
   template <Entry* Entry::* Toward, Entry* Entry::* Away>
   static Entry* Neighbour(const Entry& entry) {
     if (Entry* at = entry.*Toward) {
@@ -116,8 +121,7 @@ class SummaryTree {
 
   bool StaysInPlace(const Entry& entry, const Key& key) const {
     if (Less()(key, entry.key_)) {
-      return first_ == &entry ||
-             Less()(Neighbour<&Entry::left_, &Entry::right_>(entry)->key_, key);
+      return first_ == &entry || Less()(Neighbour<&Entry::left_, &Entry::right_>(entry)->key_, key);
     }
     const Entry* const next = Neighbour<&Entry::right_, &Entry::left_>(entry);
     return next == nullptr || Less()(key, next->key_);

@@ -6,7 +6,7 @@ namespace fairshare {
 namespace {
 
 // Bit 0 stands for the empty selector alone, which every node matches.
-uint64_t BitOfPool(uint64_t id) { return id == 0 ? 1 : uint64_t{2} << (id % 63); }
+uint64_t BitOfPool(uint64_t id) { return id == 0 ? 1 : uint64_t{2} << (id % 62); }
 
 PackingKey KeyFor(const Node& node, const Quantities& room) {
   return {node.kinds.Has(kGpu) ? 1 : 0, room[kGpu], room[kCpu], room[kMemory],
@@ -31,7 +31,8 @@ Node* FirstThatHolds(const NodeOrder& order, const Shape& shape, const RoomOf& r
   Node* found = nullptr;
   order.Visit([&](const RoomSummary& room) { return shape.sketch.MayFitIn(room.largest); },
               [&](const NodeOrder::Entry& entry) {
-                if (shape.amounts.FitsIn(room_of(entry.owner()), shape.kinds)) found = &entry.owner();
+                if (shape.amounts.FitsIn(room_of(entry.owner()), shape.kinds))
+                  found = &entry.owner();
                 return found != nullptr;
               });
   return found;
@@ -83,7 +84,8 @@ void NodeIndex::Remove(Node& node) {
 void NodeIndex::Join(Node& node, NodePool& pool) {
   auto membership = std::make_unique<PoolMembership>(&node);
   const Quantities& capacity = node.capacity.quantities();
-  pool.by_capacity.Put(membership->by_capacity, KeyFor(node, capacity), {Sketch(capacity, node.kinds)});
+  pool.by_capacity.Put(membership->by_capacity, KeyFor(node, capacity),
+                       {Sketch(capacity, node.kinds)});
   IndexRoom(node, pool, *membership);
   node.pools[pool.id] = {&pool, std::move(membership)};
   node.pool_bits |= pool.bit;

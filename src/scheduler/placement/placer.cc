@@ -17,7 +17,7 @@ bool Placer::HasUntriedWork() const {
   const Queue& root = tree_.root();
   return root.reopened || std::ranges::any_of(root.parts, [](const std::unique_ptr<Part>& part) {
            const WaitingSummary* const waiting = WaitingBelow(*part);
-           return waiting != nullptr && waiting->untried;
+           return waiting != nullptr && waiting->untried();
          });
 }
 
@@ -29,7 +29,9 @@ bool Placer::Place(int64_t budget, absl::FunctionRef<void(Request&, Node&)> gran
     if (search_.visits() >= last_visit) return false;
     if (to_fill_.empty()) {
       std::swap(to_fill_, freed_);
-      std::ranges::sort(to_fill_, std::greater(), [](const Node* node) { return PackingKeyOf(*node); });
+      if (to_fill_.size() > 1)
+        std::ranges::sort(to_fill_, std::greater(),
+                          [](const Node* node) { return PackingKeyOf(*node); });
     }
     Node* const node = to_fill_.empty() ? nullptr : to_fill_.back();
     const bool takes_work = node != nullptr && node->state == NodeState::kReady;

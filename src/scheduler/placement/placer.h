@@ -37,7 +37,7 @@ class Placer {
   Ledger& ledger_;
   NodeIndex& nodes_;
   Search search_;
-  std::vector<Node*> freed_;     // Since the present round began.
+  std::vector<Node*> freed_;    // Since the present round began.
   std::vector<Node*> to_fill_;  // In the present round; the next one is last.
 };
 

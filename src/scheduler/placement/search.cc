@@ -7,7 +7,7 @@
 namespace fairshare {
 namespace {
 
-bool CouldBeat(const OrderKey& key, const Pick& best) {
+inline bool CouldBeat(const OrderKey& key, const Pick& best) {
   return best.request == nullptr || kGoesBefore(key, best.key);
 }
 
@@ -19,13 +19,14 @@ Pick Search::Run(Queue& root, Node* freed) {
   freed_pools_ = freed == nullptr ? 0 : freed->pool_bits;
   if (freed != nullptr) freed_room_ = Sketch(freed->free, freed->kinds);
   for (const std::unique_ptr<Part>& part : root.parts) part->searchable = true;
-  return InQueue(root, {.headroom = Sketch::Unlimited()});
+  static const Path kUnhindered{.headroom = Sketch::Unlimited()};
+  return InQueue(root, kUnhindered);
 }
 
 inline bool Search::MayServe(const WaitingSummary& waiting, const Path& path) const {
   if (path.capped && !waiting.smallest.MayFitIn(path.headroom)) return false;
-  return waiting.untried || path.reopened ||
-         ((waiting.pools & freed_pools_) != 0 && waiting.smallest.MayFitIn(freed_room_));
+  return waiting.untried() || path.reopened ||
+         ((waiting.marks & freed_pools_) != 0 && waiting.smallest.MayFitIn(freed_room_));
 }
 
 Pick Search::InQueue(Queue& queue, const Path& above) {
@@ -34,7 +35,8 @@ Pick Search::InQueue(Queue& queue, const Path& above) {
     return queue.is_leaf() ? InLeaf(queue, path) : InParent(queue, path);
   };
   if (queue.max_kinds.empty()) return search(above);
-  Path path{.headroom = Headroom(queue), .capped = true, .reopened = above.reopened || queue.reopened};
+  Path path{
+      .headroom = Headroom(queue), .capped = true, .reopened = above.reopened || queue.reopened};
   path.headroom.LowerTo(above.headroom);
   return search(path);
 }
@@ -77,17 +79,16 @@ Pick Search::InParent(const Queue& parent, const Path& path) {
   Pick best;
   for (const std::unique_ptr<Part>& part : parent.parts) {
     if (!part->searchable) continue;
-    part->children.Visit(
-        [&](const WaitingSummary& waiting) { return MayServe(waiting, path); },
-        [&](const WaitingOrder<Part>::Entry& entry) {
-          if (!CouldBeat(entry.key(), best)) return true;
-          // One search of a child covers all its parts in that tier.
-          uint64_t& searched = entry.owner().queue->searched[entry.key().tier];
-          if (std::exchange(searched, this_visit) == this_visit) return false;
-          const Pick pick = ThroughChild(entry, path);
-          if (pick.request != nullptr && CouldBeat(pick.key, best)) best = pick;
-          return !CouldBeat(entry.key(), best);
-        });
+    part->children.Visit([&](const WaitingSummary& waiting) { return MayServe(waiting, path); },
+                         [&](const WaitingOrder<Part>::Entry& entry) {
+                           if (!CouldBeat(entry.key(), best)) return true;
+                           // One search of a child covers all its parts in that tier.
+                           uint64_t& searched = entry.owner().queue->searched[entry.key().tier];
+                           if (std::exchange(searched, this_visit) == this_visit) return false;
+                           const Pick pick = ThroughChild(entry, path);
+                           if (pick.request != nullptr && CouldBeat(pick.key, best)) best = pick;
+                           return !CouldBeat(entry.key(), best);
+                         });
   }
   return best;
 }
@@ -101,9 +102,10 @@ Pick Search::ThroughChild(const WaitingOrder<Part>::Entry& entry, const Path& pa
   }
   Pick pick = InQueue(child, path);
   if (pick.request == nullptr) return pick;
-  const Part* used = pick.request->ask->group->part;
+  const Part* used = pick.request->part;
   while (used->queue != &child) used = used->parent;
-  const double ratio = child.is_leaf() ? used->own_ratio : std::min(used->own_ratio, pick.key.ratio);
+  const double ratio =
+      child.is_leaf() ? used->own_ratio : std::min(used->own_ratio, pick.key.ratio);
   pick.key = entry.key();
   pick.key.ratio = ratio;
   return pick;

@@ -28,7 +28,7 @@ class EventFiller final : public ShareFiller {
       : kind_sets_(kind_sets) {
     KindSet used;
     for (const KindSet kinds : kind_sets) used = used | kinds;
-    for (const Kind kind : used & capacity.Kinds()) {
+    for (const Kind kind : used& capacity.Kinds()) {
       for (size_t set = 0; set < kind_sets.size(); ++set) {
         sets_using_[lanes_.size()][set] = kind_sets[set].Has(kind);
       }
@@ -124,13 +124,13 @@ class EventFiller final : public ShareFiller {
   // A queue or a part. A part's max is its demand.
   struct Member {
     Vector share{};
-    Vector direction{};   // Growth for each unit of size.
-    double room = 0;      // Size that it can gain before anything changes in or below it.
+    Vector direction{};     // Growth for each unit of size.
+    double room = 0;        // Size that it can gain before anything changes in or below it.
     double room_below = 0;  // The same for its children alone.
     double size_per_child_level = 0;
     double synced_level = 0;  // The parent's level when `share` was last brought up to date.
     double size_per_level = 0;
-    Sets growing;            // The sets of the parts below that still grow.
+    Sets growing;             // The sets of the parts below that still grow.
     Sets eligible = ~Sets();  // The sets that a sliver arriving here may go to.
     int parent = -1;
     int children = 0;
@@ -157,7 +157,7 @@ class EventFiller final : public ShareFiller {
 
   // Why a visit must go down even where no event is due.
   struct News {
-    Sets stopped;         // These can grow no further.
+    Sets stopped;        // These can grow no further.
     bool rekey = false;  // Every offer may have changed.
 
     bool Concerns(const Sets& growing) const { return (rekey ? growing : growing & stopped).any(); }

@@ -33,8 +33,8 @@ bool ShareKeeper::SpendCredit(absl::Time now) {
   }
   if (IsSmall()) {
     const absl::Duration elapsed = now - std::exchange(credited_until_, now);
-    credit_ = std::min(credit_ + std::min(elapsed / kTimePerCredit, kMostSavedCredit),
-                       kMostSavedCredit);
+    credit_ =
+        std::min(credit_ + std::min(elapsed / kTimePerCredit, kMostSavedCredit), kMostSavedCredit);
     while (credit_ > 0 && !fresh()) credit_ -= RunRefresh(std::numeric_limits<int32_t>::max());
     return true;
   }
@@ -72,7 +72,7 @@ bool ShareKeeper::SharesCouldDecideAGrant() const {
     for (const std::unique_ptr<Part>& part : queue->parts) {
       if (part->children.empty()) continue;
       const Queue* const first = part->children.first().owner().queue;
-      if (part->children.has_several() || (only_child != nullptr && only_child != first)) return true;
+      if (part->children.size() > 1 || (only_child != nullptr && only_child != first)) return true;
       only_child = first;
     }
     queue = only_child;

@@ -73,7 +73,8 @@ void ShareRefresh::Read(Queue& queue) {
 }
 
 void ShareRefresh::Publish(Queue& queue) {
-  if (queue.filler_index < 0 && queue.parts.empty() && queue.inverse_share == RealQuantities{}) return;
+  if (queue.filler_index < 0 && queue.parts.empty() && queue.inverse_share == RealQuantities{})
+    return;
   queue.fair_share = {};
   queue.inverse_share = {};
   if (queue.filler_index >= 0) {

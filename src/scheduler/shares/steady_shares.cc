@@ -20,10 +20,12 @@ std::vector<double> Fill(double total, const std::vector<Claim>& claims) {
   // The sum is a straight line between these.
   std::vector<double> bends = {0};
   for (const Claim& claim : claims) {
-    if (claim.weight > 0) bends.insert(bends.end(), {claim.min / claim.weight, claim.max / claim.weight});
+    if (claim.weight > 0)
+      bends.insert(bends.end(), {claim.min / claim.weight, claim.max / claim.weight});
   }
   std::ranges::sort(bends);
-  const auto above = std::ranges::partition_point(bends, [&](double at) { return sum_at(at) <= total; });
+  const auto above =
+      std::ranges::partition_point(bends, [&](double at) { return sum_at(at) <= total; });
   double level = above == bends.begin() ? 0 : above[-1];
   if (above != bends.begin() && above != bends.end()) {
     level += (*above - level) * (total - sum_at(level)) / (sum_at(*above) - sum_at(level));

@@ -1,5 +1,6 @@
 // Steady shares: each kind split alone by weight, min and max, as if every queue wanted everything.
-// Only queries need them, so a family of siblings is worked out when one of them is first asked for.
+// Only queries need them, so a family of siblings is worked out when one of them is first asked
+// for.
 #pragma once
 
 #include <vector>

@@ -13,7 +13,9 @@ namespace fairshare {
 inline bool Waits(const ShapeGroup& group) { return group.viable && !group.waiting.empty(); }
 
 inline WaitingSummary SummaryOf(const ShapeGroup& group) {
-  return {.smallest = group.shape->sketch, .pools = group.shape->pool->bit, .untried = group.untried};
+  WaitingSummary summary{.smallest = group.shape->sketch, .marks = group.shape->pool->bit};
+  summary.MarkUntried(group.untried);
+  return summary;
 }
 
 // Null if nothing waits below, or the queue's max bars all of it. A part that is out of its

@@ -19,7 +19,8 @@ inline double WeightedMeasure(const Quantities& usage, Policy policy, double wei
                               const QueueTree& tree) {
   if (policy == Policy::kFifo) return 0;
   double measure = 0;
-  if (policy == Policy::kFair) measure = static_cast<double>(usage[kMemory]) * tree.scale()[kMemory];
+  if (policy == Policy::kFair)
+    measure = static_cast<double>(usage[kMemory]) * tree.scale()[kMemory];
   // Under `fair`, work that holds no memory at all would otherwise always be first.
   if (measure == 0) {
     for (const Kind kind : tree.capacity_kinds()) {
@@ -68,8 +69,8 @@ inline OrderKey QueueKey(const Queue& queue, KindSet kinds, double weighted_meas
 }
 
 inline double WeightedMeasure(const Queue& queue, const QueueTree& tree) {
-  return WeightedMeasure(queue.totals.usage(), queue.parent->settings.policy,
-                         queue.settings.weight, tree);
+  return WeightedMeasure(queue.totals.usage(), queue.parent->settings.policy, queue.settings.weight,
+                         tree);
 }
 
 // What the queue's own max still allows.

@@ -35,7 +35,7 @@ void StopWaiting(Request& request) {
   ask.waiting.erase(
       std::ranges::lower_bound(ask.waiting, request.ordinal, std::greater(), &Request::ordinal));
   if (!ask.waiting.empty()) return;
-  std::vector<Ask*>& asks = ask.app->waiting_asks;
+  auto& asks = ask.app->waiting_asks;
   asks[ask.waiting_place] = asks.back();
   asks.back()->waiting_place = ask.waiting_place;
   asks.pop_back();
@@ -50,7 +50,7 @@ void RefreshAsk(Ask& ask, OrderKey app_key) {
 }
 
 bool MaxMayBar(const Queue& queue, KindSet kinds) {
-  for (const Kind kind : kinds & queue.max_kinds) {
+  for (const Kind kind : kinds& queue.max_kinds) {
     if (queue.totals.usage()[kind] + queue.largest_request[kind] > queue.max[kind]) return true;
   }
   return false;
@@ -61,7 +61,7 @@ bool MaxMayBar(const Queue& queue, KindSet kinds) {
 void Ledger::PushUp(Request& request, int64_t running, int64_t pending) {
   App& app = *request.app;
   const Shape& shape = *request.shape;
-  ShapeGroup& group = *request.ask->group;
+  ShapeGroup& group = *request.group;
 
   const bool waited = request.pending > 0;
   request.running += running;
@@ -110,9 +110,12 @@ void Ledger::RekeyQueue(Queue& queue) {
     OrderKey key = QueueKey(queue, part->kinds, measure);
     part->own_ratio = key.ratio;
     key.ratio = std::min(key.ratio, LowestChildRatio(*part));
-    WaitingSummary summary = *below;
-    summary.untried |= queue.reopened;
-    part->parent->children.Put(part->entry, key, summary);
+    if (queue.reopened) [[unlikely]] {
+      part->parent->children.Put(part->entry, key,
+                                 {below->smallest, below->marks | WaitingSummary::kUntried});
+    } else {
+      part->parent->children.Put(part->entry, key, *below);
+    }
   }
 }
 
@@ -176,7 +179,10 @@ void Ledger::Attach(Request& request, Shape& shape) {
   }
   ask.waiting.reserve(std::bit_ceil(++ask.requests));
   request.ask = &ask;
+  request.group = ask.group;
   request.shape = &shape;
+  request.part = ask.group->part;
+  request.leaf = app.queue;
 }
 
 ShapeGroup& Ledger::GroupFor(Queue& leaf, Shape& shape) {
@@ -226,7 +232,10 @@ std::vector<Shape*> Ledger::Detach(App& app) {
   app.asks.clear();
   for (const std::unique_ptr<Request>& request : app.requests) {
     request->ask = nullptr;
+    request->group = nullptr;
     request->shape = nullptr;
+    request->part = nullptr;
+    request->leaf = nullptr;
   }
   return unused;
 }
@@ -240,7 +249,7 @@ void Ledger::DropMember(Part& part) {
     shares_stale_ = true;
   }
   if (part.parent != nullptr) DropMember(*part.parent);
-  std::erase_if(queue.parts, [&](const auto& other) { return other.get() == &part; });
+  queue.parts.erase(std::ranges::find(queue.parts, &part, &std::unique_ptr<Part>::get));
   if (queue.parts.empty()) queue.largest_request = {};
 }
 

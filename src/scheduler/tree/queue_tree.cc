@@ -52,7 +52,8 @@ absl::StatusOr<Queue*> QueueTree::Require(absl::string_view path) const {
     }
     paths.push_back(queues_[i]->path);
   }
-  const std::string full = absl::StrCat(absl::StartsWithIgnoreCase(path, "root.") ? "" : "root.", path);
+  const std::string full =
+      absl::StrCat(absl::StartsWithIgnoreCase(path, "root.") ? "" : "root.", path);
   return NotFound("there is no queue ", Quoted(path), Suggestion(full, paths));
 }
 
