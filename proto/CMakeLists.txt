@@ -1,19 +1,20 @@
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
+find_path(GRPC_PROTO_DIR grpc/health/v1/health.proto PATHS /usr/share/grpc-proto REQUIRED)
 
-file(GLOB_RECURSE protos RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.proto)
-foreach(proto ${protos})
+file(GLOB_RECURSE own_protos RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.proto)
+foreach(proto ${own_protos} grpc/health/v1/health.proto grpc/reflection/v1alpha/reflection.proto)
   string(REGEX REPLACE "\\.proto$" "" stem ${CMAKE_CURRENT_BINARY_DIR}/${proto})
   set(outputs ${stem}.pb.cc ${stem}.pb.h)
   set(grpc_flags)
-  if(proto MATCHES "_service")
+  if(proto MATCHES "_service|reflection")
     list(APPEND outputs ${stem}.grpc.pb.cc ${stem}.grpc.pb.h)
     set(grpc_flags --grpc_out=${CMAKE_CURRENT_BINARY_DIR} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN})
   endif()
   add_custom_command(
     OUTPUT ${outputs}
-    COMMAND protobuf::protoc --cpp_out=${CMAKE_CURRENT_BINARY_DIR} ${grpc_flags} ${proto}
+    COMMAND protobuf::protoc -I. -I${GRPC_PROTO_DIR} --cpp_out=${CMAKE_CURRENT_BINARY_DIR} ${grpc_flags} ${proto}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
-    DEPENDS ${protos})
+    DEPENDS ${own_protos})
   list(APPEND generated ${outputs})
 endforeach()
 

@@ -6,6 +6,8 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC config GTest::gmock GTest::gtest)
+# GCC 12 reports overruns that are not there when it inlines a one-element initializer list.
+target_compile_options(test_support PUBLIC -Wno-array-bounds)
 target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}" BINARY="$<TARGET_FILE:fairshare>")
 
 function(fairshare_test name)
@@ -18,9 +20,9 @@ endfunction()
 
 fairshare_test(core_tests FILES base/*.cc resources/*.cc scheduler/*.cc config/*.cc)
 fairshare_test(heap_use_tests FILES heap_use_test.cc)
-fairshare_test(service_tests FILES sim/*.cc server/*.cc e2e/*.cc LINK server sim)
+fairshare_test(service_tests FILES sim/*.cc store/*.cc server/*.cc e2e/*.cc LINK server sim)
 add_dependencies(service_tests fairshare)
 
 file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.cc)
 add_executable(benchmarks EXCLUDE_FROM_ALL ${bench_sources})
-target_link_libraries(benchmarks PRIVATE test_support benchmark::benchmark_main)
+target_link_libraries(benchmarks PRIVATE test_support api benchmark::benchmark_main)

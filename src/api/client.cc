@@ -3,12 +3,15 @@
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/grpcpp.h>
 
+#include <atomic>
 #include <random>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/text.h"
+#include "fairshare/v1/admin_service.grpc.pb.h"
 #include "fairshare/v1/node_service.grpc.pb.h"
 #include "fairshare/v1/query_service.pb.h"
 
@@ -88,11 +91,36 @@ void Client::Connect() {
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // A shared subchannel would carry over the back-off from the last failed attempt.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  channel_ = grpc::CreateCustomChannel(options_.addresses[current_],
-                                       grpc::InsecureChannelCredentials(), arguments);
+  if (!options_.server_name.empty()) arguments.SetSslTargetNameOverride(options_.server_name);
+  const auto credentials =
+      options_.tls ? grpc::SslCredentials({options_.authority, options_.key, options_.certificate})
+                   : grpc::InsecureChannelCredentials();
+  channel_ = grpc::CreateCustomChannel(options_.addresses[current_], credentials, arguments);
 }
 
-void Client::Prepare(grpc::ClientContext& /*context*/) const {}
+void Client::Prepare(grpc::ClientContext& context) const {
+  if (!options_.token.empty()) context.AddMetadata("authorization", "Bearer " + options_.token);
+}
+
+absl::Status Client::Explain(const absl::Status& failure) const {
+  if (absl::IsUnauthenticated(failure) && options_.token.empty()) {
+    return absl::UnauthenticatedError(
+        "the daemon needs a token: name its file with --token-file or FAIRSHARE_TOKEN_FILE, or "
+        "save it as ~/.config/fairshare/token");
+  }
+  // The daemon's own messages say what is wrong. gRPC's say only what it saw.
+  if (!absl::IsUnavailable(failure) || absl::StartsWith(failure.message(), "the daemon"))
+    return failure;
+  const char* advice = options_.tls
+                           ? "check that it uses TLS, that --ca-file signed its certificate for "
+                             "this name, and whether it wants a client certificate"
+                           : "if it uses TLS, give --ca-file";
+  if (absl::StrContains(failure.message(), "refused"))
+    advice = "start one with `fairshare serve`, or name one with --server";
+  return absl::UnavailableError(absl::StrCat("no daemon answers at ",
+                                             Printable(absl::StrJoin(options_.addresses, ", ")),
+                                             "; ", advice, " (", failure.message(), ")"));
+}
 
 absl::Status Client::Invoke(const Message& request, Message& response) {
   ASSIGN_OR_RETURN(const std::string path, MethodPath(request, response));
@@ -102,19 +130,30 @@ absl::Status Client::Invoke(const Message& request, Message& response) {
     Prepare(context);
     context.set_deadline(absl::ToChronoTime(absl::Now() + options_.timeout));
     const absl::Status status = FromGrpc(CallOnce(channel_, context, path, request, response));
-    if (!absl::IsUnavailable(status)) return status;
-    if (tries % options_.addresses.size() == 0) {
-      if (absl::Now() >= give_up) {
-        return absl::UnavailableError(absl::StrCat(
-            "no daemon answers at ", Printable(absl::StrJoin(options_.addresses, ", ")),
-            "; start one with `fairshare serve`, or name one with --server (", status.message(),
-            ")"));
-      }
+    const bool busy =
+        absl::IsResourceExhausted(status) && absl::EndsWith(status.message(), "try again shortly");
+    if (!busy && !absl::IsUnavailable(status)) return Explain(status);
+    if (busy || tries % options_.addresses.size() == 0) {
+      if (absl::Now() >= give_up) return Explain(status);
       absl::SleepFor(kRetryPause);
     }
+    if (busy) continue;
     current_ = (current_ + 1) % options_.addresses.size();
     Connect();
   }
+}
+
+absl::Status Client::Backup(absl::FunctionRef<absl::Status(const v1::BackupResponse&)> take) {
+  // A stream is not retried, so a plain call first finds a daemon that answers.
+  RETURN_IF_ERROR(Kinds().status());
+  grpc::ClientContext context;
+  Prepare(context);
+  const auto stream = v1::AdminService::NewStub(channel_)->Backup(&context, {});
+  absl::Status status;
+  for (v1::BackupResponse piece; status.ok() && stream->Read(&piece);) status = take(piece);
+  if (!status.ok()) context.TryCancel();
+  status.Update(Explain(FromGrpc(stream->Finish())));
+  return status;
 }
 
 absl::StatusOr<KindTable> Client::Kinds() {
@@ -129,6 +168,12 @@ absl::StatusOr<KindTable> Client::Kinds() {
 
 std::unique_ptr<HeartbeatStream> Client::OpenHeartbeatStream() {
   return std::make_unique<GrpcHeartbeatStream>(*this);
+}
+
+void SendGrpcLogsTo(void (*log)(absl::string_view line)) {
+  static std::atomic<void (*)(absl::string_view)> current;
+  current = log;
+  gpr_set_log_function([](gpr_log_func_args* entry) { current.load()(entry->message); });
 }
 
 std::string UniqueKey() {

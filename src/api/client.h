@@ -6,9 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "base/status.h"
+#include "fairshare/v1/admin_service.pb.h"
 #include "fairshare/v1/node_service.pb.h"
 #include "resources/kind_table.h"
 
@@ -23,8 +25,15 @@ inline constexpr absl::string_view kDefaultAddress = "127.0.0.1:7411";
 
 struct ClientOptions {
   std::vector<std::string> addresses;  // Tried in turn.
+  std::string token;
+  bool tls = false;
+  // PEM text. With no authority, the system's are trusted.
+  std::string authority;
+  std::string certificate;
+  std::string key;
+  std::string server_name;  // To expect in the daemon's certificate, if not the address's host.
   absl::Duration timeout = absl::Seconds(60);
-  // How long to keep trying while no daemon answers, as during a restart.
+  // How long to keep trying while the daemon is away or asks for a pause.
   absl::Duration patience = absl::Seconds(2);
 };
 
@@ -67,6 +76,7 @@ class Client {
   absl::StatusOr<KindTable> Kinds();
 
   std::unique_ptr<HeartbeatStream> OpenHeartbeatStream();
+  absl::Status Backup(absl::FunctionRef<absl::Status(const v1::BackupResponse&)> take);
 
   // For callers that make their own stubs.
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
@@ -76,11 +86,15 @@ class Client {
   absl::Status Invoke(const google::protobuf::Message& request,
                       google::protobuf::Message& response);
   void Connect();
+  absl::Status Explain(const absl::Status& failure) const;
 
   ClientOptions options_;
   size_t current_ = 0;
   std::shared_ptr<grpc::Channel> channel_;
 };
+
+// For the whole process.
+void SendGrpcLogsTo(void (*log)(absl::string_view line));
 
 // Random text for a retry key or a boot id.
 std::string UniqueKey();

@@ -14,10 +14,8 @@
 namespace fairshare {
 namespace {
 
-// A page ends early once it has passed over this many items, or would burden a client, whose
-// default limit for a message is 4 MiB.
+// A page ends early once it has passed over this many items.
 constexpr int kMostExamined = 20'000;
-constexpr size_t kPageBytes = size_t{1} << 20;
 
 // A page token is the position of the first item that has not been looked at.
 class Page {
@@ -34,7 +32,7 @@ class Page {
 
   uint64_t start() const { return start_; }
   // Call before each item.
-  bool IsFull() { return room_ == 0 || bytes_ > kPageBytes || ++examined_ > kMostExamined; }
+  bool IsFull() { return room_ == 0 || bytes_ > limits::kPageBytes || ++examined_ > kMostExamined; }
 
   template <typename Item, typename Message>
   void Add(const State& state, const Item& item, Message& out) {
@@ -133,13 +131,13 @@ absl::Status Answer(const State& state, const v1::ListQueuesRequest& request,
   return absl::OkStatus();
 }
 
-absl::Status Answer(const State& state, const v1::GetAppRequest& request,
+absl::Status Answer(const State& state, const v1::GetAppRequest& request, const Viewer& viewer,
                     v1::GetAppResponse& response) {
   if (request.app_case() == v1::GetAppRequest::APP_NOT_SET) return Invalid("give app_id or name");
   if (request.first_request() < 0) return Invalid("first_request is negative");
-  const std::string user = request.user().empty() ? std::string(kAnonymous) : request.user();
+
   ASSIGN_OR_RETURN(const App* const app, request.has_name()
-                                             ? state.apps.RequireNamed(request.name(), user)
+                                             ? state.apps.RequireNamed(request.name(), viewer.user)
                                              : state.apps.Require(AppId{request.app_id()}));
   Describe(state, *app, *response.mutable_app());
   response.set_cursor(app->events.last());
@@ -149,7 +147,11 @@ absl::Status Answer(const State& state, const v1::GetAppRequest& request,
       response.set_next_request(at);
       break;
     }
-    page.Add(state, *app->requests[at], *response.add_requests());
+    v1::RequestStatus& shown = *response.add_requests();
+    page.Add(state, *app->requests[at], shown);
+    if (viewer.user == app->facts.settings.user || !shown.request().has_command()) continue;
+    shown.mutable_request()->mutable_command()->clear_environment();
+    if (!viewer.sees_all_commands) shown.mutable_request()->clear_command();
   }
   return absl::OkStatus();
 }

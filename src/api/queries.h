@@ -8,11 +8,16 @@
 
 namespace fairshare {
 
+struct Viewer {
+  std::string user;
+  bool sees_all_commands = false;  // Though never another user's environment.
+};
+
 absl::Status Answer(const State& state, const v1::GetClusterRequest& request,
                     v1::GetClusterResponse& response);
 absl::Status Answer(const State& state, const v1::ListQueuesRequest& request,
                     v1::ListQueuesResponse& response);
-absl::Status Answer(const State& state, const v1::GetAppRequest& request,
+absl::Status Answer(const State& state, const v1::GetAppRequest& request, const Viewer& viewer,
                     v1::GetAppResponse& response);
 absl::Status Answer(const State& state, const v1::ListAppsRequest& request,
                     v1::ListAppsResponse& response);

@@ -34,6 +34,7 @@ void ToProto(const AppSpec& app, v1::SubmitAppRequest& out) {
   for (const RequestSpec& request : app.requests) ToProto(request, *out.add_requests());
   out.set_retry_key(settings.retry_key);
   out.set_user(settings.user);
+  out.mutable_groups()->Assign(settings.groups.begin(), settings.groups.end());
   CopyMap(settings.labels, *out.mutable_labels());
   out.set_priority(settings.priority);
   out.set_weight(settings.weight);
@@ -70,7 +71,8 @@ RequestSpec FromProto(const v1::Request& request) {
 
 absl::StatusOr<AppSpec> FromProto(const v1::SubmitAppRequest& submit) {
   AppSpec app{.settings = {.name = submit.name(),
-                           .user = submit.user().empty() ? std::string(kAnonymous) : submit.user(),
+                           .user = submit.user(),
+                           .groups = {submit.groups().begin(), submit.groups().end()},
                            .retry_key = submit.retry_key(),
                            .labels = ToMap(submit.labels()),
                            .priority = submit.priority(),
@@ -108,6 +110,7 @@ Registration FromProto(const v1::NodeRegistration& node) {
                                      .boot_id = node.boot_id(),
                                      .capacity = ToMap(node.capacity()),
                                      .labels = ToMap(node.labels())},
+                            .sequence = node.sequence(),
                             .order_cursor = AllocationId{node.order_cursor()}};
   for (const v1::RunningAllocation& running : node.running()) {
     registration.running.push_back(

@@ -14,8 +14,6 @@ namespace fairshare {
 
 using ProtoAmounts = google::protobuf::Map<std::string, double>;
 
-inline constexpr absl::string_view kAnonymous = "anonymous";
-
 template <typename Value>
 void CopyMap(const std::map<std::string, Value>& from,
              google::protobuf::Map<std::string, Value>& to) {

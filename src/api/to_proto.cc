@@ -61,6 +61,7 @@ void Describe(const State& state, const Queue& queue, v1::Queue& out) {
   out.set_weight(settings.weight);
   out.set_policy(kPolicyNames[static_cast<size_t>(settings.policy)]);
   out.set_leaf(queue.is_leaf());
+  out.set_draining(queue.draining);
   Fill(state, queue.min, *out.mutable_min());
   Fill(state, queue.max, queue.max_kinds, *out.mutable_max());
   CopyMap(settings.min.percents, *out.mutable_min_percent());
@@ -83,6 +84,7 @@ void Describe(const State& state, const App& app, v1::App& out) {
   out.set_name(facts.settings.name);
   out.set_queue(facts.queue);
   out.set_user(facts.settings.user);
+  out.mutable_groups()->Assign(facts.settings.groups.begin(), facts.settings.groups.end());
   out.set_state(StateOf(app));
   out.set_running(app.totals.running());
   out.set_pending(app.totals.pending());
@@ -105,8 +107,7 @@ void Describe(const State& state, const App& app, v1::App& out) {
 
 void Describe(const State& state, const Request& request, v1::RequestStatus& out) {
   ToProto(request.spec, *out.mutable_request());
-  if (request.spec.command != nullptr)
-    out.mutable_request()->mutable_command()->clear_environment();
+
   out.set_running(request.running);
   out.set_pending(request.pending);
   out.set_finished(request.progress.finished);

@@ -15,6 +15,7 @@ v1::NodeState StateOf(const Node& node);
 
 void Describe(const State& state, const Queue& queue, v1::Queue& out);
 void Describe(const State& state, const App& app, v1::App& out);
+// With its command and environment, which the caller must hide from others.
 void Describe(const State& state, const Request& request, v1::RequestStatus& out);
 void Describe(const State& state, const Allocation& allocation, v1::Allocation& out);
 void Describe(const State& state, const Node& node, v1::Node& out);

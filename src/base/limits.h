@@ -20,18 +20,29 @@ inline constexpr int64_t kTotalUnits = int64_t{1} << 62;
 
 inline constexpr size_t kNameBytes = 253;
 inline constexpr size_t kLabels = 64;
+inline constexpr size_t kGroups = 256;
 inline constexpr size_t kSelectorValues = 1024;
+inline constexpr size_t kSelectorMatches = 5'000'000;
 inline constexpr size_t kCommandBytes = size_t{1} << 20;
 inline constexpr double kLeastWeight = 0.001;
 inline constexpr double kGreatestWeight = 1'000'000;
 inline constexpr int32_t kPriority = 1'000'000;
 inline constexpr int64_t kDurationDays = 36'500;
 
-inline constexpr uint64_t kReportedAllocationId = uint64_t{1} << 53;
+inline constexpr uint64_t kReportedAllocationId = uint64_t{1} << 52;
 inline constexpr int kMessageBytes = 16 << 20;
+inline constexpr int kCallsPerConnection = 16'384;
 inline constexpr int kNodesPerMessage = 10'000;
 inline constexpr int kPageSize = 1000;
+// Well under the 4 MiB that a client takes by default.
+inline constexpr size_t kPageBytes = size_t{1} << 20;
 inline constexpr size_t kQueuedCalls = 16'384;
+
+inline constexpr size_t kTokens = 600'000;
+inline constexpr size_t kNodePatterns = 1024;
+// For each token. One node token may speak for a whole cluster.
+inline constexpr int64_t kOpenStreams = 1024;
+inline constexpr int64_t kOpenNodeStreams = kNodes;
 
 inline constexpr size_t kEndedApps = 100'000;
 inline constexpr size_t kEndedAllocations = 200'000;

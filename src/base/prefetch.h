@@ -6,7 +6,7 @@ namespace fairshare {
 // another. With thousands of apps, misses are most of the cost of a grant.
 template <typename... Values>
 [[gnu::always_inline]] inline void Prefetch(const Values&... values) {
-  (__builtin_prefetch(&values), ...);
+  (__builtin_prefetch(static_cast<const void*>(&values)), ...);
 }
 
 }  // namespace fairshare

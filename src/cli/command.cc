@@ -91,6 +91,13 @@ int CliCommand::Main(int argc, char** argv, const std::function<void(CliCommand&
     app.parse(static_cast<int>(dashes - argv), argv);
   } catch (const CLI::Success& done) {
     return app.exit(done);
+  } catch (const CLI::ArgumentMismatch& error) {
+    const std::string text = error.what();
+    const size_t repeated = text.find(": At Most 1");
+    return ComplainOfUsage(Deepest(app),
+                           repeated == std::string::npos
+                               ? text
+                               : text.substr(0, repeated) + " is given more than once");
   } catch (const CLI::ParseError& error) {
     const std::vector<std::string> extras = app.remaining(/*recurse=*/true);
     return ComplainOfUsage(Deepest(app),

@@ -66,8 +66,9 @@ template <typename Target, typename Parser>
 CliCommand::Reader Into(Target& target, Parser parse) {
   return [&target, parse](const std::string& text) {
     auto parsed = parse(text);
-    if (parsed.ok()) target = *std::move(parsed);
-    return parsed.status();
+    if (!parsed.ok()) return parsed.status();
+    target = *std::move(parsed);
+    return absl::OkStatus();
   };
 }
 

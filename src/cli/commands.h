@@ -16,5 +16,8 @@ void AddCancel(CliCommand& root);
 void AddConfig(CliCommand& root);
 void AddSimulate(CliCommand& root);
 void AddDrive(CliCommand& root);
+void AddToken(CliCommand& root);
+void AddTls(CliCommand& root);
+void AddBackup(CliCommand& root);
 
 }  // namespace fairshare

@@ -33,6 +33,7 @@ absl::Status Drive(const DriveFlags& flags) {
               << ", so the result may differ from a simulation\n";
   }
   LiveStage stage(client, flags.speed);
+  RETURN_IF_ERROR(stage.IntroduceKinds(scenario));
   absl::Status status = PlayAndPrint(flags.file, scenario, stage, flags.output);
   if (flags.clean) status.Update(stage.CleanUp());
   return status;

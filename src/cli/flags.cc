@@ -1,8 +1,5 @@
 #include "cli/flags.h"
 
-#include <pwd.h>
-#include <unistd.h>
-
 #include <iostream>
 
 #include "absl/strings/ascii.h"
@@ -11,17 +8,36 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "api/documents.h"
+#include "auth/certificates.h"
+#include "base/address.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "fairshare/v1/query_service.pb.h"
 
 namespace fairshare {
 
+namespace {
+
+absl::StatusOr<std::string> ReadToken(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  const absl::string_view token =
+      absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF"));
+  if (token.empty() || token.size() > limits::kNameBytes ||
+      !std::ranges::all_of(token, absl::ascii_isgraph)) {
+    return Invalid(Printable(path), " must hold one token and nothing else");
+  }
+  return std::string(token);
+}
+
+}  // namespace
+
 void OutputFlag::AddTo(CliCommand& command) {
   command.Option("-o,--output", "FORMAT",
                  Into(format_,
                       [](const std::string& text) -> absl::StatusOr<std::string> {
-                        const std::string format = absl::AsciiStrToLower(text);
+                        std::string format = absl::AsciiStrToLower(text);
                         if (format == "table" || format == "json" || format == "yaml")
                           return format;
                         return Invalid(Quoted(text), " is not table, json or yaml");
@@ -39,16 +55,49 @@ void OutputFlag::Print(const google::protobuf::Message& message,
 }
 
 void ServerFlags::AddTo(CliCommand& command) {
-  command.Option("--server", "ADDR", server_, "The daemon's HOST:PORT, or several with commas")
-      .OrEnvironment("FAIRSHARE_SERVER");
+  command
+      .Option("--server", "ADDR", given_.server, "The daemon's HOST:PORT, or several with commas")
+      .OrEnvironment("FAIRSHARE_SERVER")
+      .Option("--token-file", "FILE", given_.token_file, "The file that holds your token")
+      .OrEnvironment("FAIRSHARE_TOKEN_FILE")
+      .Option("--ca-file", "FILE", given_.ca_file, "Use TLS, and trust this authority")
+      .OrEnvironment("FAIRSHARE_CA_FILE")
+      .Option("--cert-file", "FILE", given_.cert_file,
+              "Your client certificate, if the daemon wants one")
+      .Option("--key-file", "FILE", given_.key_file, "Its key")
+      .Flag("--insecure-no-tls", given_.insecure_no_tls,
+            "Send the token unencrypted, even beyond loopback");
 }
 
 absl::StatusOr<Client> ServerFlags::Connect() const {
-  ClientOptions options;
-  for (const absl::string_view address : absl::StrSplit(server_, ',', absl::SkipWhitespace())) {
-    options.addresses.emplace_back(absl::StripAsciiWhitespace(address));
+  ASSIGN_OR_RETURN(const ClientProfile profile, CompleteProfile(given_));
+  ClientOptions options{.server_name = profile.server_name};
+  bool all_loopback = true;
+  for (const absl::string_view text :
+       absl::StrSplit(profile.server.empty() ? kDefaultAddress : profile.server, ',')) {
+    const absl::StatusOr<Address> address =
+        ParseAddress(options.addresses.emplace_back(absl::StripAsciiWhitespace(text)));
+    if (!address.ok()) return WrongUsage(address.status().message());
+    all_loopback &= address->loopback;
   }
-  if (options.addresses.empty()) return WrongUsage("--server names no address");
+  options.tls =
+      !profile.insecure_no_tls && (!all_loopback || !profile.ca_file.empty() ||
+                                   !profile.server_name.empty() || !profile.cert_file.empty());
+  if (!profile.token_file.empty()) {
+    ASSIGN_OR_RETURN(options.token, ReadToken(profile.token_file));
+  }
+  if (!profile.ca_file.empty()) {
+    ASSIGN_OR_RETURN(options.authority, ReadCertificate(profile.ca_file));
+  }
+  if (profile.cert_file.empty() != profile.key_file.empty())
+    return WrongUsage("a client certificate needs both --cert-file and --key-file");
+  if (!profile.cert_file.empty()) {
+    ASSIGN_OR_RETURN(const Identity identity, ReadIdentity(profile.cert_file, profile.key_file));
+    options.certificate = identity.certificate;
+    options.key = identity.key;
+  }
+  // Its lines would bury the one error that the user needs.
+  SendGrpcLogsTo([](absl::string_view /*line*/) {});
   return Client(std::move(options));
 }
 
@@ -95,7 +144,7 @@ CliCommand::Reader IntoStates(google::protobuf::RepeatedField<int>& states,
 absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name) {
   RETURN_IF_ERROR(CheckName("the app", id_or_name));
   v1::GetAppRequest request;
-  request.set_user(CurrentUser());
+
   absl::StatusOr<v1::GetAppResponse> by_id = absl::NotFoundError("");
   uint64_t id = 0;
   const bool is_number =
@@ -110,11 +159,6 @@ absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name) {
   const auto by_name = client.Call<v1::GetAppResponse>(request);
   if (by_name.ok()) return by_name->app();
   return is_number && absl::IsNotFound(by_name.status()) ? by_id.status() : by_name.status();
-}
-
-std::string CurrentUser() {
-  const passwd* const account = getpwuid(geteuid());  // NOLINT(concurrency-mt-unsafe): one caller.
-  return account != nullptr ? account->pw_name : absl::StrCat(geteuid());
 }
 
 }  // namespace fairshare

@@ -6,6 +6,7 @@
 
 #include "api/client.h"
 #include "cli/command.h"
+#include "config/client_profile.h"
 #include "fairshare/v1/types.pb.h"
 #include "scheduler/model/specs.h"
 
@@ -32,7 +33,7 @@ class ServerFlags {
   absl::StatusOr<Client> Connect() const;
 
  private:
-  std::string server_{kDefaultAddress};
+  ClientProfile given_;
 };
 
 // Both of the above.
@@ -58,8 +59,5 @@ std::string ShortName(const google::protobuf::EnumDescriptor& type, int value);
 
 // By id or by name.
 absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name);
-
-// The name of the account that runs this process.
-std::string CurrentUser();
 
 }  // namespace fairshare

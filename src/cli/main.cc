@@ -1,13 +1,15 @@
 #include "absl/synchronization/mutex.h"
 #include "cli/commands.h"
 
+// NOLINTNEXTLINE(bugprone-exception-escape): an exception here is a bug, and should leave a core.
 int main(int argc, char** argv) {
   // Debian's Abseil looks for deadlocks even in release builds, which slows gRPC by a quarter.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   return fairshare::CliCommand::Main(argc, argv, [](fairshare::CliCommand& root) {
     using namespace fairshare;  // NOLINT(google-build-using-namespace)
-    for (const auto add : {AddServe, AddQueues, AddApps, AddAllocations, AddNodes, AddAudit,
-                           AddSubmit, AddCancel, AddConfig, AddSimulate, AddDrive}) {
+    for (const auto add :
+         {AddServe, AddQueues, AddApps, AddAllocations, AddNodes, AddAudit, AddSubmit, AddCancel,
+          AddConfig, AddSimulate, AddDrive, AddToken, AddTls, AddBackup}) {
       add(root);
     }
   });

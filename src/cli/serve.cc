@@ -1,23 +1,31 @@
-#include <grpc/support/log.h>
+
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
 #include <csignal>
+#include <filesystem>
 
 #include "api/client.h"
+#include "base/address.h"
 #include "base/duration.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "cli/commands.h"
+#include "config/client_profile.h"
 #include "config/queue_file.h"
 #include "server/daemon.h"
+#include "store/data_directory.h"
 
 namespace fairshare {
 namespace {
 
 struct ServeFlags {
   std::string config;
-  DaemonOptions daemon{.listen = std::string(kDefaultAddress)};
+  DaemonOptions daemon{.listen = std::string(kDefaultAddress),
+                       .data_directory = DefaultDataDirectory()};
+  std::string certificate_file;
+  std::string key_file;
+  std::string client_authority_file;
   spdlog::level::level_enum log_level = spdlog::level::info;
 };
 
@@ -38,11 +46,55 @@ void SetUpLogs(spdlog::level::level_enum level) {
   spdlog::set_default_logger(spdlog::stderr_color_mt("fairshare"));
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %^%l%$ %v");
   spdlog::set_level(level);
-  gpr_set_log_function(
-      [](gpr_log_func_args* entry) { spdlog::debug("gRPC: {}", Printable(entry->message)); });
+  SendGrpcLogsTo([](absl::string_view line) { spdlog::debug("gRPC: {}", Printable(line)); });
+}
+
+std::string InDataDirectory(const ServeFlags& flags, const char* name) {
+  return std::filesystem::absolute(flags.daemon.data_directory) / name;
+}
+
+// Without flags it takes what `tls init` made, if anything.
+absl::Status ReadTls(ServeFlags& flags) {
+  if (flags.certificate_file.empty() != flags.key_file.empty())
+    return WrongUsage("give both --tls-cert and --tls-key");
+  if (flags.daemon.allow_plaintext && !flags.certificate_file.empty())
+    return WrongUsage("give --tls-cert or --insecure-no-tls, not both");
+  if (flags.certificate_file.empty() && !flags.daemon.allow_plaintext &&
+      Exists(InDataDirectory(flags, "tls/server.crt"))) {
+    flags.certificate_file = InDataDirectory(flags, "tls/server.crt");
+    flags.key_file = InDataDirectory(flags, "tls/server.key");
+  }
+  if (!flags.certificate_file.empty()) {
+    ASSIGN_OR_RETURN(flags.daemon.tls, ReadIdentity(flags.certificate_file, flags.key_file));
+  }
+  if (flags.client_authority_file.empty()) return absl::OkStatus();
+  if (!flags.daemon.tls)
+    return WrongUsage("--tls-client-ca needs TLS; run `fairshare tls init` first");
+  ASSIGN_OR_RETURN(flags.daemon.client_authority, ReadCertificate(flags.client_authority_file));
+  return absl::OkStatus();
+}
+
+ClientProfile LocalProfile(const ServeFlags& flags, Address address) {
+  if (address.host == "[::]" || address.host == "0.0.0.0")
+    address = {.host = "127.0.0.1", .port = address.port, .loopback = true};
+  ClientProfile profile{.server = absl::StrCat(address.host, ":", address.port),
+                        .token_file = InDataDirectory(flags, "admin.token"),
+                        .insecure_no_tls = !flags.daemon.tls && !address.loopback};
+  if (!flags.daemon.tls) return profile;
+  profile.server_name = FirstHostOf(flags.daemon.tls->certificate);
+  const std::filesystem::path beside =
+      std::filesystem::absolute(flags.certificate_file).parent_path();
+  if (Exists(beside / "ca.crt")) profile.ca_file = beside / "ca.crt";
+  if (!flags.client_authority_file.empty() && Exists(beside / "client.crt")) {
+    profile.cert_file = beside / "client.crt";
+    profile.key_file = beside / "client.key";
+  }
+  return profile;
 }
 
 absl::Status Serve(ServeFlags& flags) {
+  if (flags.daemon.data_directory.empty()) return WrongUsage("--data-dir is empty");
+  RETURN_IF_ERROR(ReadTls(flags));
   const Timeouts& timeouts = flags.daemon.timeouts;
   if (timeouts.node_lost < timeouts.node_unreachable) {
     return WrongUsage("--node-lost-after must not be shorter than --node-unreachable-after");
@@ -51,6 +103,8 @@ absl::Status Serve(ServeFlags& flags) {
                    flags.config.empty() ? DefaultConfig() : ReadQueueFile(flags.config));
   SetUpLogs(flags.log_level);
 
+  // A limit on file size is then a failed write, like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   // Blocked before any thread starts, so that only sigwait sees them.
   sigset_t signals;
   sigemptyset(&signals);
@@ -58,6 +112,17 @@ absl::Status Serve(ServeFlags& flags) {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
   ASSIGN_OR_RETURN(std::unique_ptr<Daemon> daemon, Daemon::Start(flags.daemon));
+  if (const absl::Status noted =
+          NoteLocalDaemon(LocalProfile(flags, ParseAddress(daemon->address()).value()));
+      !noted.ok()) {
+    spdlog::warn("clients of this account will need --token-file: {}",
+                 std::string(noted.message()));
+  }
+  if (flags.daemon.tls)
+    spdlog::info("TLS is on{}",
+                 flags.client_authority_file.empty() ? "" : ", with client certificates");
+  if (flags.daemon.allow_plaintext)
+    spdlog::warn("TLS is off, so anyone on the network can read tokens");
   spdlog::info("fairshare {} is listening on {}", Version(), daemon->address());
   for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;) {
     spdlog::warn("SIGHUP does nothing: the queue file is read only at the start");
@@ -78,6 +143,18 @@ void AddServe(CliCommand& root) {
       .Option("--config", "FILE", flags->config,
               "The queue file; without one, a single queue root.default")
       .Option("--listen", "ADDR", flags->daemon.listen, "HOST:PORT; port 0 takes any free one")
+      .Option("--data-dir", "DIR", flags->daemon.data_directory,
+              "Where the store and admin.token are kept")
+      .Option("--tls-cert", "FILE", flags->certificate_file,
+              "The daemon's certificate; by default the one from `tls init`")
+      .Option("--tls-key", "FILE", flags->key_file, "Its key")
+      .Option("--tls-client-ca", "FILE", flags->client_authority_file,
+              "Also require a client certificate signed by this authority")
+      .Flag("--insecure-no-tls", flags->daemon.allow_plaintext, "Use no TLS, even beyond loopback")
+      .Option("--rate-limit", "N",
+              Into(flags->daemon.calls_per_second,
+                   [](const std::string& text) { return ParseInteger(text, 1, 1'000'000'000); }),
+              "Calls a second for each token (2000)")
       .Option("--node-unreachable-after", "TIME", Into(timeouts.node_unreachable, ParseTimeout),
               "Silence after which a node gets no new work (30s)")
       .Option("--node-lost-after", "TIME", Into(timeouts.node_lost, ParseTimeout),

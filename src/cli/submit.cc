@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "scheduler/lifecycle/checks.h"
 
 namespace fairshare {
 namespace {
@@ -14,6 +13,7 @@ namespace {
 struct SubmitFlags : QueryFlags {
   std::optional<std::string> name;
   std::string queue;
+  std::string user;
   std::optional<int64_t> count;
   std::optional<int64_t> keep;
   std::string resources = "cpu=1";
@@ -48,14 +48,15 @@ absl::StatusOr<AppSpec> ToSpec(const SubmitFlags& flags, const KindTable& kinds)
     name = std::filesystem::path(flags.command.front()).filename();
   }
   AppSpec app{.settings = {.name = flags.name.value_or(name),
-                           .user = CurrentUser(),
+                           .user = flags.user,
                            .retry_key = flags.retry_key.empty() ? UniqueKey() : flags.retry_key,
                            .labels = ToMap(flags.labels),
                            .priority = static_cast<int32_t>(flags.priority),
                            .weight = flags.weight},
               .queue = flags.queue,
               .requests = {std::move(request)}};
-  RETURN_IF_ERROR(CheckAppSettings(app.settings));
+  // Protobuf cannot carry text that is not UTF-8, so the daemon would never get to say so.
+  RETURN_IF_ERROR(CheckName("the app name", app.settings.name));
   return app;
 }
 
@@ -109,6 +110,8 @@ void AddSubmit(CliCommand& root) {
               "Higher goes first within its queue (0)")
       .Option("--weight", "W", Into(flags->weight, ParseNumber),
               "Its claim against other apps in its queue (1)")
+      .Option("-u,--user", "NAME", flags->user,
+              "Submit for this user; only with an admin or service token")
       .Option("--retry-key", "KEY", flags->retry_key,
               "Submitting again with the same key makes no second app")
       .Trailing(flags->command);

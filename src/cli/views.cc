@@ -52,8 +52,8 @@ std::string OutOf(const ProtoAmounts& part, const ProtoAmounts& whole, Kind kind
   if (used == 0 && all == 0) return "-";
   const auto format = [&](double amount) {
     // Thousandths of a large amount only crowd the table.
-    const double steps = amount >= 100 ? 1 : amount >= 1 ? 10 : 1000;
-    return FormatAmount(std::round(amount * steps) / steps, kinds.unit(kind));
+    if (amount >= 1) amount = amount >= 100 ? std::round(amount) : std::round(amount * 10) / 10;
+    return FormatAmount(amount, kinds.unit(kind));
   };
   return format(used) + "/" + format(all);
 }
@@ -160,6 +160,7 @@ std::string QueuesView(const Messages<v1::Queue>& queues, const KindTable& kinds
     for (const Kind kind : shown)
       cells.push_back(OutOf(queue.usage(), queue.fair_share(), kind, kinds));
     cells.push_back(ShareGauge(queue));
+    if (queue.draining()) cells.back() += " draining";
     return cells;
   });
 }

@@ -7,7 +7,8 @@ namespace {
 template <typename Amount>
 void SubtractEach(std::map<std::string, Amount>& from, const std::map<std::string, Amount>& taken) {
   for (const auto& [name, amount] : taken) {
-    if ((from[name] -= amount) == Amount{}) from.erase(name);
+    Amount& left = from[name] -= amount;
+    if (left == Amount{}) from.erase(name);
   }
 }
 
@@ -29,7 +30,8 @@ HeavyResources& HeavyResources::operator-=(const HeavyResources& other) {
   SubtractEach(devices, other.devices);
   SubtractEach(reservations, other.reservations);
   for (const auto& [name, volume] : other.volumes) {
-    if ((volumes[name].holders -= volume.holders) == 0) volumes.erase(name);
+    volumes[name].holders -= volume.holders;
+    if (volumes[name].holders == 0) volumes.erase(name);
   }
   return *this;
 }
@@ -44,7 +46,8 @@ void Resources::AddHeavy(CopyOnWrite<HeavyResources> other) {
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): see the declaration.
 void Resources::SubtractHeavy(CopyOnWrite<HeavyResources> other) {
-  if ((heavy_.Write() -= *other.get()) == HeavyResources{}) heavy_ = {};
+  heavy_.Write() -= *other.get();
+  if (*heavy() == HeavyResources{}) heavy_ = {};
 }
 
 bool Resources::operator==(const Resources& other) const {

@@ -9,6 +9,7 @@
 
 #include "scheduler/lifecycle/app_commands.h"
 #include "scheduler/lifecycle/node_commands.h"
+#include "scheduler/lifecycle/restore.h"
 #include "scheduler/state.h"
 
 namespace fairshare {
@@ -19,8 +20,17 @@ class Scheduler {
   explicit Scheduler(const Config& config, const SchedulerOptions& options = {})
       : state_(config, options) {}
 
+  // Only on a new core, after AdvanceTo.
+  absl::Status Restore(Facts facts) { return fairshare::Restore(state_, std::move(facts)); }
+
   // Fires the timers that are due. Time never goes back: an earlier one is ignored.
   void AdvanceTo(absl::Time now);
+  // As AdvanceTo, after a time in which the driver could not listen. Every node and lease gets its
+  // full time again.
+  void ResumeAt(absl::Time now) {
+    state_.listening_since = now;
+    AdvanceTo(now);
+  }
   absl::Time next_timer() const { return state_.timers.next(); }
 
   absl::StatusOr<const App*> Submit(AppSpec spec) { return SubmitApp(state_, std::move(spec)); }

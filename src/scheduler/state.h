@@ -74,6 +74,8 @@ struct State {
   Quantities capacity;
   bool cluster_changed = false;
   bool settled = true;  // The last Schedule left nothing that fits.
+  // Silence before this was the core's own, and counts against no node or lease.
+  absl::Time listening_since = absl::InfinitePast();
   absl::Time mass_silence_seen = absl::InfinitePast();
 };
 

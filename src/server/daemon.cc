@@ -1,15 +1,13 @@
 #include "server/daemon.h"
 
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 
-#include <thread>
-
+#include "absl/time/clock.h"
+#include "base/address.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "server/address.h"
-#include "server/loop.h"
+#include "server/engine.h"
 #include "server/services.h"
 
 namespace fairshare {
@@ -20,31 +18,54 @@ constexpr int kBeatsPerTimeout = 6;
 // Streams never end by themselves, so stopping cancels them after this long.
 constexpr absl::Duration kLastReplies = absl::Milliseconds(100);
 
+// Finds the streams of peers that vanished without closing them.
+constexpr int kKeepaliveMillis = 60'000;
+constexpr int kShortestClientPingMillis = 10'000;
+
+std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const DaemonOptions& options) {
+  if (!options.tls) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions tls(
+      options.client_authority.empty()
+          ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+          : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  tls.pem_root_certs = options.client_authority;
+  tls.pem_key_cert_pairs.push_back({options.tls->key, options.tls->certificate});
+  return grpc::SslServerCredentials(tls);
+}
+
 class GrpcDaemon final : public Daemon {
  public:
-  explicit GrpcDaemon(const DaemonOptions& options)
-      : scheduler_(options.config, {.timeouts = options.timeouts}),
-        endpoints_{MakeNodeService(inbox_, options.timeouts.node_unreachable / kBeatsPerTimeout),
-                   MakeAppService(inbox_), MakeQueryService(inbox_)} {}
+  GrpcDaemon(const DaemonOptions& options, std::unique_ptr<DataDirectory> directory)
+      : directory_(std::move(directory)),
+        gate_(tokens_, options.calls_per_second),
+        engine_(options.config, {.timeouts = options.timeouts}, *directory_, inbox_, tokens_) {
+    const Entrance entrance{inbox_, gate_, tokens_};
+    endpoints_ = {MakeNodeService(entrance, options.timeouts.node_unreachable / kBeatsPerTimeout),
+                  MakeAppService(entrance), MakeQueryService(entrance),
+                  MakeAdminService(entrance, engine_), MakeReflectionService(entrance)};
+  }
 
   ~GrpcDaemon() override {
     if (server_ == nullptr) return;
     server_->GetHealthCheckService()->Shutdown();
-    inbox_.Close();
-    loop_.join();
+    engine_.Stop();
     server_->Shutdown(absl::ToChronoTime(absl::Now() + kLastReplies));
     server_->Wait();
   }
 
-  absl::Status Listen(const ListenAddress& address) {
+  absl::Status Listen(const DaemonOptions& options, const Address& address) {
+    RETURN_IF_ERROR(engine_.Load());
     grpc::EnableDefaultHealthCheckService(true);
-    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     const std::string wanted = absl::StrCat(address.host, ":", address.port);
     int port = 0;
-    builder.AddListeningPort(wanted, grpc::InsecureServerCredentials(), &port);
+    builder.AddListeningPort(wanted, CredentialsFor(options), &port);
     // By default a second daemon could bind the same port and take half of the calls.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, limits::kCallsPerConnection);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMillis);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+                               kShortestClientPingMillis);
     builder.SetMaxReceiveMessageSize(limits::kMessageBytes);
     std::vector<Pusher*> pushers;
     for (const Endpoint& endpoint : endpoints_) {
@@ -57,29 +78,38 @@ class GrpcDaemon final : public Daemon {
                         ": the port is in use, or the address is not this machine's");
     }
     address_ = absl::StrCat(address.host, ":", port);
-    loop_ = std::thread([this, pushers] { Loop(scheduler_, inbox_, pushers).Run(); });
+    engine_.Start(std::move(pushers), [this](bool serving) {
+      server_->GetHealthCheckService()->SetServingStatus(serving);
+    });
     return absl::OkStatus();
   }
 
   const std::string& address() const override { return address_; }
 
  private:
-  Scheduler scheduler_;
+  std::unique_ptr<DataDirectory> directory_;
   Inbox inbox_;
+  TokenTable tokens_;
+  Gate gate_;
+  Engine engine_;
   std::vector<Endpoint> endpoints_;
   std::unique_ptr<grpc::Server> server_;
-  std::thread loop_;
   std::string address_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options) {
-  ASSIGN_OR_RETURN(const ListenAddress address, ParseListenAddress(options.listen));
-  if (!address.loopback)
-    return Invalid("calls are not authenticated, so the daemon listens only on loopback");
-  auto daemon = std::make_unique<GrpcDaemon>(options);
-  RETURN_IF_ERROR(daemon->Listen(address));
+  ASSIGN_OR_RETURN(const Address address, ParseAddress(options.listen));
+  if (!address.loopback && !options.tls && !options.allow_plaintext) {
+    return Invalid(Printable(options.listen),
+                   " is beyond loopback, where tokens could be read without TLS; run "
+                   "`fairshare tls init` first, or pass --insecure-no-tls");
+  }
+  ASSIGN_OR_RETURN(std::unique_ptr<DataDirectory> directory,
+                   DataDirectory::Lock(options.data_directory));
+  auto daemon = std::make_unique<GrpcDaemon>(options, std::move(directory));
+  RETURN_IF_ERROR(daemon->Listen(options, address));
   return daemon;
 }
 

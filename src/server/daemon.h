@@ -2,9 +2,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "auth/certificates.h"
 #include "scheduler/model/specs.h"
 
 namespace fairshare {
@@ -12,6 +14,11 @@ namespace fairshare {
 struct DaemonOptions {
   Config config;
   std::string listen;  // HOST:PORT. Port 0 takes any free one.
+  std::string data_directory;
+  std::optional<Identity> tls;
+  std::string client_authority;    // If set, clients must show a certificate that it signed.
+  bool allow_plaintext = false;    // Even beyond loopback.
+  double calls_per_second = 2000;  // For each token.
   Timeouts timeouts{.node_unreachable = absl::Seconds(30), .node_lost = absl::Minutes(5)};
 };
 

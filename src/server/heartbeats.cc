@@ -14,9 +14,8 @@ class Heartbeats::NodeStream final : public Stream<Reactor, v1::StreamHeartbeats
  public:
   explicit NodeStream(Heartbeats& owner) : owner_(owner) {}
 
-  void Start() {
-    Own(shared_from_this());
-    OnFlushed();
+  void Start(absl::StatusOr<StreamPass> pass) {
+    if (Begin(shared_from_this(), std::move(pass))) OnFlushed();
   }
 
   const v1::StreamHeartbeatsRequest& request() const { return request_; }
@@ -60,11 +59,11 @@ class Heartbeats::Responses final : public Delivery {
     } while (orders.more);
   }
 
-  void AddRefusal(const std::string& node, const absl::Status& status, bool unknown) {
+  void AddRefusal(const std::string& node, const absl::Status& status, bool resync) {
     v1::HeartbeatResponse& response = Add(node.size() + status.message().size());
     response.set_node(node);
     response.set_error(std::string(status.message()));
-    response.set_resync(unknown);
+    response.set_resync(resync);
   }
 
   void Seal() {
@@ -103,12 +102,11 @@ class Heartbeats::Beats final : public Task {
 
   void Apply(Scheduler& scheduler) override {
     for (const v1::HeartbeatRequest& heartbeat : stream_->request().heartbeats()) {
-      const absl::StatusOr<Node*> node = owner_.Apply(scheduler, heartbeat);
+      const absl::StatusOr<Node*> node = owner_.Apply(scheduler, *stream_->caller(), heartbeat);
       if (node.ok()) {
         nodes_.push_back(*node);
       } else {
-        answer_.AddRefusal(heartbeat.node(), node.status(),
-                           scheduler.state().nodes.Find(heartbeat.node()) == nullptr);
+        answer_.AddRefusal(heartbeat.node(), node.status(), absl::IsNotFound(node.status()));
       }
     }
   }
@@ -143,19 +141,21 @@ void Heartbeats::NodeStream::OnReadDone(bool ok) {
   } else if (request_.heartbeats_size() > limits::kNodesPerMessage) {
     Close(Invalid("the message has more than the limit of ", limits::kNodesPerMessage,
                   " heartbeats"));
-  } else {
+  } else if (StillAllowed()) {
     owner_.inbox_.Post(Lane::kStreams, std::make_shared<Beats>(owner_, shared_from_this()),
                        1 + request_.heartbeats_size());
   }
 }
 
-Heartbeats::Reactor* Heartbeats::Open() {
+Heartbeats::Reactor* Heartbeats::Open(absl::StatusOr<StreamPass> pass) {
   const auto stream = std::make_shared<NodeStream>(*this);
-  stream->Start();
+  stream->Start(std::move(pass));
   return stream.get();
 }
 
-absl::StatusOr<Node*> Heartbeats::Apply(Scheduler& scheduler, const v1::HeartbeatRequest& request) {
+absl::StatusOr<Node*> Heartbeats::Apply(Scheduler& scheduler, const Credential& caller,
+                                        const v1::HeartbeatRequest& request) {
+  RETURN_IF_ERROR(caller.CheckSpeaksFor(request.node()));
   ASSIGN_OR_RETURN(Node* const node, scheduler.state().nodes.Require(request.node()));
   FromProto(request.exits(), exits_);
   RETURN_IF_ERROR(
@@ -168,6 +168,10 @@ void Heartbeats::AnswerUnary(const State& state, Node& node, v1::HeartbeatRespon
   RepeatOrders(node);
   TakeOrders(state, node, orders_);
   Describe(state, node, orders_, response);
+}
+
+void Heartbeats::Drop(const absl::Status& status) {
+  for (const auto& [node, stream] : std::exchange(streams_, {})) stream->Close(status);
 }
 
 void Heartbeats::Push(const State& state, Outbox& outbox) {

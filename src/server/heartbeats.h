@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "fairshare/v1/node_service.pb.h"
+#include "server/gate.h"
 #include "server/inbox.h"
 
 namespace fairshare {
@@ -20,12 +21,14 @@ class Heartbeats final : public Pusher {
 
   explicit Heartbeats(Inbox& inbox) : inbox_(inbox) {}
 
-  Reactor* Open();
+  Reactor* Open(absl::StatusOr<StreamPass> pass);
 
-  absl::StatusOr<Node*> Apply(Scheduler& scheduler, const v1::HeartbeatRequest& request);
+  absl::StatusOr<Node*> Apply(Scheduler& scheduler, const Credential& caller,
+                              const v1::HeartbeatRequest& request);
   void AnswerUnary(const State& state, Node& node, v1::HeartbeatResponse& response);
 
   void Push(const State& state, Outbox& outbox) override;
+  void Drop(const absl::Status& status) override;
 
  private:
   class NodeStream;

@@ -11,19 +11,18 @@ namespace {
 // By lane. A batch holds a few milliseconds of work.
 constexpr std::array<size_t, 3> kBatchWeight = {4096, 256, 4096};
 
-absl::Status Stopping() { return absl::UnavailableError("the daemon is stopping"); }
-
 }  // namespace
 
 void Inbox::Post(Lane lane, std::shared_ptr<Task> task, size_t weight) {
   std::unique_lock lock(mutex_);
   Queue& queue = lanes_[static_cast<size_t>(lane)];
-  const bool closed = closed_;
-  if (closed || (lane != Lane::kStreams && queue.weight >= limits::kQueuedCalls)) {
+
+  if (!closed_.ok() || (lane != Lane::kStreams && queue.weight >= limits::kQueuedCalls)) {
+    const absl::Status closed = closed_;
     lock.unlock();
-    task->Fail(closed ? Stopping()
-                      : Exhausted("the daemon has its limit of ", limits::kQueuedCalls,
-                                  " calls waiting; try again shortly"));
+    task->Fail(!closed.ok() ? closed
+                            : Exhausted("the daemon has its limit of ", limits::kQueuedCalls,
+                                        " calls waiting; try again shortly"));
     return;
   }
   queue.tasks.emplace_back(std::move(task), weight);
@@ -40,7 +39,7 @@ bool Inbox::Take(absl::Duration patience, std::vector<std::shared_ptr<Task>>& ba
   std::unique_lock lock(mutex_);
   if (patience > absl::ZeroDuration()) {
     posted_.wait_for(lock, absl::ToChronoMicroseconds(patience),
-                     [&] { return closed_ || HasTasks(); });
+                     [&] { return !closed_.ok() || HasTasks(); });
   }
   for (size_t lane = 0; lane < lanes_.size(); ++lane) {
     Queue& queue = lanes_[lane];
@@ -52,17 +51,22 @@ bool Inbox::Take(absl::Duration patience, std::vector<std::shared_ptr<Task>>& ba
       queue.weight -= weight;
     }
   }
-  return !closed_;
+  return closed_.ok();
 }
 
-void Inbox::Close() {
+void Inbox::Reopen() {
+  const std::lock_guard lock(mutex_);
+  closed_ = absl::OkStatus();
+}
+
+void Inbox::Close(const absl::Status& why) {
   std::unique_lock lock(mutex_);
-  closed_ = true;
+  closed_ = why;
   const std::array<Queue, 3> lanes = std::exchange(lanes_, {});
   lock.unlock();
   posted_.notify_one();
   for (const Queue& queue : lanes) {
-    for (const auto& [task, weight] : queue.tasks) task->Fail(Stopping());
+    for (const auto& [task, weight] : queue.tasks) task->Fail(why);
   }
 }
 

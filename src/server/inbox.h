@@ -32,8 +32,9 @@ class Inbox {
   // Waits up to `patience` for a task. Returns false once the inbox is closed.
   bool Take(absl::Duration patience, std::vector<std::shared_ptr<Task>>& batch);
 
-  // Fails what is queued, and all that is posted later.
-  void Close();
+  // Fails what is queued, and all that is posted until Reopen.
+  void Close(const absl::Status& why);
+  void Reopen();
 
  private:
   struct Queue {
@@ -46,7 +47,7 @@ class Inbox {
   std::mutex mutex_;
   std::condition_variable posted_;
   std::array<Queue, 3> lanes_;
-  bool closed_ = false;
+  absl::Status closed_;  // OK while it is open.
 };
 
 }  // namespace fairshare

@@ -4,12 +4,20 @@
 
 #include <algorithm>
 
+#include "base/duration.h"
+#include "base/status.h"
+#include "store/loader.h"
+
 namespace fairshare {
 namespace {
 
 // A slice takes about a millisecond, so keeping the shares on show fresh takes a tenth of the loop.
 constexpr absl::Duration kBetweenShareSlices = absl::Milliseconds(10);
-constexpr absl::Duration kLongestSleep = absl::Seconds(1);
+
+// Short enough that any pause which could cost a node its timeout is told from a sleep.
+absl::Duration LongestSleep(const State& state) {
+  return std::min(absl::Seconds(1), state.options.timeouts.node_unreachable / 4);
+}
 
 void LogChanges(const Changes& changes) {
   constexpr size_t kMostNamed = 20;
@@ -31,44 +39,48 @@ void LogChanges(const Changes& changes) {
 
 }  // namespace
 
-// The wall clock is read once, so that setting it cannot expire a node or a lease.
-absl::Time Loop::Now() const {
-  return started_ + absl::FromChrono(std::chrono::steady_clock::now() - started_steady_);
+absl::Status Recover(Journal& journal, absl::Time now, Scheduler& scheduler, TokenTable& tokens) {
+  ASSIGN_OR_RETURN(Stored stored, LoadStored(journal));
+  scheduler.AdvanceTo(now);
+  RETURN_IF_ERROR(scheduler.Restore(std::move(stored.facts)));
+  tokens.Reset(stored.tokens);
+  return absl::OkStatus();
 }
 
-absl::Duration Loop::Patience() const {
+absl::Time Loop::NextStep() const {
   const State& state = scheduler_.state();
-  if (!state.settled) return absl::ZeroDuration();
+  if (!state.settled) return state.now;
   const absl::Time shares_due = state.shares.fresh() ? absl::InfiniteFuture() : next_share_slice_;
-  return std::min(kLongestSleep, std::min(scheduler_.next_timer(), shares_due) - Now());
+  return std::min({state.now + LongestSleep(state), scheduler_.next_timer(), shares_due});
 }
 
-void Loop::Run() {
-  std::vector<std::shared_ptr<Task>> batch;
-  while (inbox_.Take(Patience(), batch)) {
-    Step(batch);
-    batch.clear();
+void Loop::Step(absl::Time now, const std::vector<std::shared_ptr<Task>>& batch) {
+  const State& state = scheduler_.state();
+  // The daemon was stopped, swapped out or stuck on the disk, and may have missed heartbeats.
+  if (const absl::Duration gap = now - state.now; gap > 3 * LongestSleep(state)) {
+    spdlog::warn("the daemon did not run for {}; every node and lease gets its full time again",
+                 DurationText(gap));
+    scheduler_.ResumeAt(now);
   }
-}
-
-void Loop::Step(std::vector<std::shared_ptr<Task>>& batch) {
-  const absl::Time now = Now();
   scheduler_.AdvanceTo(now);
   for (const std::shared_ptr<Task>& task : batch) task->Apply(scheduler_);
   scheduler_.Schedule();
-  if (!scheduler_.state().shares.fresh() && now >= next_share_slice_) {
+  if (!state.shares.fresh() && now >= next_share_slice_) {
     scheduler_.WorkOnShares();
-    next_share_slice_ = Now() + kBetweenShareSlices;
+    next_share_slice_ = now + kBetweenShareSlices;
   }
   Outbox outbox;
-  for (std::shared_ptr<Task>& task : batch) {
+  for (const std::shared_ptr<Task>& task : batch) {
     task->Answer(scheduler_);
-    outbox.push_back(std::move(task));
+    outbox.push_back(task);
   }
-  for (Pusher* const pusher : pushers_) pusher->Push(scheduler_.state(), outbox);
-  LogChanges(scheduler_.changes());
+  for (Pusher* const pusher : pushers_) pusher->Push(state, outbox);
+  LogChanges(state.changes);
+  records_.clear();
+  recorder_.Record(state, records_);
+  tokens_.Record(records_);
   scheduler_.ClearChanges();
-  for (const std::shared_ptr<Delivery>& delivery : outbox) delivery->Send();
+  commits_.Push(records_, std::move(outbox));
 }
 
 }  // namespace fairshare

@@ -1,34 +1,36 @@
-// The one thread that owns the core.
+// One turn of the thread that owns the core. It reads no clock, so tests can drive it.
 #pragma once
 
-#include <chrono>
 #include <vector>
 
-#include "absl/time/clock.h"
+#include "auth/token_table.h"
 #include "scheduler/scheduler.h"
-#include "server/inbox.h"
+#include "server/commit_queue.h"
 #include "server/task.h"
+#include "store/recorder.h"
 
 namespace fairshare {
 
+// Loads the journal into a new core and into `tokens`. It writes nothing.
+absl::Status Recover(Journal& journal, absl::Time now, Scheduler& scheduler, TokenTable& tokens);
+
 class Loop {
  public:
-  Loop(Scheduler& scheduler, Inbox& inbox, std::vector<Pusher*> pushers)
-      : scheduler_(scheduler), inbox_(inbox), pushers_(std::move(pushers)) {}
+  Loop(Scheduler& scheduler, TokenTable& tokens, CommitQueue& commits, std::vector<Pusher*> pushers)
+      : scheduler_(scheduler), tokens_(tokens), commits_(commits), pushers_(std::move(pushers)) {}
 
-  // Returns when the inbox is closed.
-  void Run();
+  // Applies the tasks, schedules, and hands the records and the answers to the commit queue.
+  void Step(absl::Time now, const std::vector<std::shared_ptr<Task>>& batch);
+  // When to step again even if no task comes.
+  absl::Time NextStep() const;
 
  private:
-  absl::Time Now() const;
-  absl::Duration Patience() const;
-  void Step(std::vector<std::shared_ptr<Task>>& batch);
-
   Scheduler& scheduler_;
-  Inbox& inbox_;
+  TokenTable& tokens_;
+  CommitQueue& commits_;
   std::vector<Pusher*> pushers_;
-  absl::Time started_ = absl::Now();
-  std::chrono::steady_clock::time_point started_steady_ = std::chrono::steady_clock::now();
+  Recorder recorder_;
+  std::string records_;
   absl::Time next_share_slice_ = absl::InfinitePast();
 };
 

@@ -7,63 +7,65 @@
 namespace fairshare {
 namespace {
 
-using Context = grpc::CallbackServerContext;
-using Reactor = grpc::ServerUnaryReactor;
-
-absl::Status Register(Scheduler& scheduler, const v1::RegisterNodesRequest& request) {
+absl::Status Register(Call call, const v1::RegisterNodesRequest& request) {
   if (request.nodes().empty()) return Invalid("the request lists no nodes");
   if (request.nodes_size() > limits::kNodesPerMessage) {
     return Invalid("the request has more than the limit of ", limits::kNodesPerMessage, " nodes");
   }
   std::vector<Registration> nodes;
-  for (const v1::NodeRegistration& node : request.nodes()) nodes.push_back(FromProto(node));
-  return scheduler.Register(std::move(nodes));
+  for (const v1::NodeRegistration& node : request.nodes()) {
+    RETURN_IF_ERROR(call.caller.CheckSpeaksFor(node.name()));
+    nodes.push_back(FromProto(node));
+  }
+  return call.scheduler.Register(std::move(nodes));
 }
 
 class NodeService final : public v1::NodeService::CallbackService {
  public:
-  NodeService(Inbox& inbox, absl::Duration heartbeat_interval)
-      : inbox_(inbox), heartbeat_interval_(heartbeat_interval), heartbeats_(inbox) {}
+  NodeService(Entrance entrance, absl::Duration heartbeat_interval)
+      : entrance_(entrance), heartbeat_interval_(heartbeat_interval), heartbeats_(entrance.inbox) {}
 
   Pusher& pusher() { return heartbeats_; }
 
-  Reactor* RegisterNodes(Context* context, const v1::RegisterNodesRequest* request,
-                         v1::RegisterNodesResponse* response) override {
+  UnaryReactor* RegisterNodes(Context* context, const v1::RegisterNodesRequest* request,
+                              v1::RegisterNodesResponse* response) override {
     response->set_heartbeat_interval_seconds(absl::ToDoubleSeconds(heartbeat_interval_));
-    return UnaryCall{inbox_, Lane::kNodes, context, request}.Mutate(
-        [=](Scheduler& scheduler) { return Register(scheduler, *request); });
+    return UnaryCall{entrance_, Access::kNodes, context, request}.Mutate(
+        [=](Call call) { return Register(call, *request); });
   }
 
-  Reactor* Heartbeat(Context* context, const v1::HeartbeatRequest* request,
-                     v1::HeartbeatResponse* response) override {
-    return UnaryCall{inbox_, Lane::kNodes, context, request}.Run(
-        [=, this](Scheduler& scheduler) { return heartbeats_.Apply(scheduler, *request); },
-        [=, this](Scheduler& scheduler, Node* node) {
-          heartbeats_.AnswerUnary(scheduler.state(), *node, *response);
+  UnaryReactor* Heartbeat(Context* context, const v1::HeartbeatRequest* request,
+                          v1::HeartbeatResponse* response) override {
+    return UnaryCall{entrance_, Access::kNodes, context, request}.Run(
+        [=, this](Call call) { return heartbeats_.Apply(call.scheduler, call.caller, *request); },
+        [=, this](Call call, Node* node) {
+          heartbeats_.AnswerUnary(call.state(), *node, *response);
           return absl::OkStatus();
         });
   }
 
-  Heartbeats::Reactor* StreamHeartbeats(Context* /*context*/) override {
-    return heartbeats_.Open();
+  Heartbeats::Reactor* StreamHeartbeats(Context* context) override {
+    return heartbeats_.Open(entrance_.gate.AdmitStream(*context, Access::kNodes));
   }
 
-  Reactor* UnregisterNode(Context* context, const v1::UnregisterNodeRequest* request,
-                          v1::UnregisterNodeResponse* /*response*/) override {
-    return UnaryCall{inbox_, Lane::kNodes, context, request}.Mutate(
-        [=](Scheduler& scheduler) { return scheduler.Unregister(request->node()); });
+  UnaryReactor* UnregisterNode(Context* context, const v1::UnregisterNodeRequest* request,
+                               v1::UnregisterNodeResponse* /*response*/) override {
+    return UnaryCall{entrance_, Access::kNodes, context, request}.Mutate([=](Call call) {
+      RETURN_IF_ERROR(call.caller.CheckSpeaksFor(request->node()));
+      return call.scheduler.Unregister(request->node());
+    });
   }
 
  private:
-  Inbox& inbox_;
+  Entrance entrance_;
   absl::Duration heartbeat_interval_;
   Heartbeats heartbeats_;
 };
 
 }  // namespace
 
-Endpoint MakeNodeService(Inbox& inbox, absl::Duration heartbeat_interval) {
-  const auto service = std::make_shared<NodeService>(inbox, heartbeat_interval);
+Endpoint MakeNodeService(Entrance entrance, absl::Duration heartbeat_interval) {
+  const auto service = std::make_shared<NodeService>(entrance, heartbeat_interval);
   return {.service = service, .pusher = &service->pusher()};
 }
 

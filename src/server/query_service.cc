@@ -6,60 +6,70 @@
 namespace fairshare {
 namespace {
 
-using Context = grpc::CallbackServerContext;
-using Reactor = grpc::ServerUnaryReactor;
+// In plain calls. A full page keeps the loop for a millisecond or so.
+constexpr size_t kPageCost = 20;
+constexpr size_t kAuditCost = 256;
+
+// A read-only token is nobody's, whatever its name.
+Viewer ViewerOf(const Credential& caller) {
+  return {caller.role() == v1::ROLE_READ_ONLY ? "" : caller.name(), caller.ActsForOthers()};
+}
 
 class QueryService final : public v1::QueryService::CallbackService {
  public:
-  explicit QueryService(Inbox& inbox) : inbox_(inbox) {}
+  explicit QueryService(Entrance entrance) : entrance_(entrance) {}
 
-  Reactor* GetCluster(Context* context, const v1::GetClusterRequest* request,
-                      v1::GetClusterResponse* response) override {
+  UnaryReactor* GetCluster(Context* context, const v1::GetClusterRequest* request,
+                           v1::GetClusterResponse* response) override {
     return Ask(context, request, response);
   }
-  Reactor* ListQueues(Context* context, const v1::ListQueuesRequest* request,
-                      v1::ListQueuesResponse* response) override {
-    return UnaryCall{inbox_, Lane::kClients, context, request}.Query([=](Scheduler& scheduler) {
+  UnaryReactor* ListQueues(Context* context, const v1::ListQueuesRequest* request,
+                           v1::ListQueuesResponse* response) override {
+    return UnaryCall{entrance_, Access::kQuery, context, request, kPageCost}.Query([=](Call call) {
       // One slice is all that a small tree needs to show shares that match its usage.
-      if (request->page_token().empty()) scheduler.WorkOnShares();
-      return Answer(scheduler.state(), *request, *response);
+      if (request->page_token().empty()) call.scheduler.WorkOnShares();
+      return Answer(call.state(), *request, *response);
     });
   }
-  Reactor* GetApp(Context* context, const v1::GetAppRequest* request,
-                  v1::GetAppResponse* response) override {
+  UnaryReactor* GetApp(Context* context, const v1::GetAppRequest* request,
+                       v1::GetAppResponse* response) override {
+    return UnaryCall{entrance_, Access::kQuery, context, request}.Query([=](Call call) {
+      return Answer(call.state(), *request, ViewerOf(call.caller), *response);
+    });
+  }
+  UnaryReactor* ListApps(Context* context, const v1::ListAppsRequest* request,
+                         v1::ListAppsResponse* response) override {
     return Ask(context, request, response);
   }
-  Reactor* ListApps(Context* context, const v1::ListAppsRequest* request,
-                    v1::ListAppsResponse* response) override {
+  UnaryReactor* ListAllocations(Context* context, const v1::ListAllocationsRequest* request,
+                                v1::ListAllocationsResponse* response) override {
     return Ask(context, request, response);
   }
-  Reactor* ListAllocations(Context* context, const v1::ListAllocationsRequest* request,
-                           v1::ListAllocationsResponse* response) override {
+  UnaryReactor* ListNodes(Context* context, const v1::ListNodesRequest* request,
+                          v1::ListNodesResponse* response) override {
     return Ask(context, request, response);
   }
-  Reactor* ListNodes(Context* context, const v1::ListNodesRequest* request,
-                     v1::ListNodesResponse* response) override {
-    return Ask(context, request, response);
-  }
-  Reactor* Audit(Context* context, const v1::AuditRequest* request,
-                 v1::AuditResponse* response) override {
-    return Ask(context, request, response);
+  UnaryReactor* Audit(Context* context, const v1::AuditRequest* request,
+                      v1::AuditResponse* response) override {
+    return UnaryCall{entrance_, Access::kAudit, context, request, kAuditCost}.Query(
+        [=](Call call) { return Answer(call.state(), *request, *response); });
   }
 
  private:
   template <typename Request, typename Response>
-  Reactor* Ask(Context* context, const Request* request, Response* response) {
-    return UnaryCall{inbox_, Lane::kClients, context, request}.Query(
-        [=](Scheduler& scheduler) { return Answer(scheduler.state(), *request, *response); });
+  UnaryReactor* Ask(Context* context, const Request* request, Response* response) {
+    const bool is_list = requires { request->page_token(); };
+    return UnaryCall{entrance_, Access::kQuery, context, request, is_list ? kPageCost : 1}.Query(
+        [=](Call call) { return Answer(call.state(), *request, *response); });
   }
 
-  Inbox& inbox_;
+  Entrance entrance_;
 };
 
 }  // namespace
 
-Endpoint MakeQueryService(Inbox& inbox) {
-  return {.service = std::make_shared<QueryService>(inbox)};
+Endpoint MakeQueryService(Entrance entrance) {
+  return {.service = std::make_shared<QueryService>(entrance)};
 }
 
 }  // namespace fairshare

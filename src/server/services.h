@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "absl/time/time.h"
+#include "server/gate.h"
 #include "server/inbox.h"
 
 namespace grpc {
@@ -12,13 +13,24 @@ class Service;
 
 namespace fairshare {
 
+class Engine;
+
+// What every service needs. The tokens may be changed only from the loop.
+struct Entrance {
+  Inbox& inbox;
+  Gate& gate;
+  TokenTable& tokens;
+};
+
 struct Endpoint {
   std::shared_ptr<grpc::Service> service;
   Pusher* pusher = nullptr;  // Part of the service, if it pushes.
 };
 
-Endpoint MakeNodeService(Inbox& inbox, absl::Duration heartbeat_interval);
-Endpoint MakeAppService(Inbox& inbox);
-Endpoint MakeQueryService(Inbox& inbox);
+Endpoint MakeNodeService(Entrance entrance, absl::Duration heartbeat_interval);
+Endpoint MakeAppService(Entrance entrance);
+Endpoint MakeQueryService(Entrance entrance);
+Endpoint MakeAdminService(Entrance entrance, Engine& engine);
+Endpoint MakeReflectionService(Entrance entrance);
 
 }  // namespace fairshare

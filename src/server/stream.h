@@ -8,6 +8,8 @@
 #include <mutex>
 #include <optional>
 
+#include "absl/time/clock.h"
+#include "server/gate.h"
 #include "server/unary.h"
 
 namespace fairshare {
@@ -19,6 +21,7 @@ class Stream : public Reactor {
  public:
   // Once all of `responses` have left, calls OnFlushed if `then_flushed`.
   void Write(std::vector<Response> responses, bool then_flushed) {
+    if (!StillAllowed()) return;
     const std::lock_guard lock(mutex_);
     if (ending_) return;
     const bool idle = unsent_.empty();
@@ -35,13 +38,33 @@ class Stream : public Reactor {
     if (unsent_.empty()) this->Finish(ToGrpc(status));
   }
 
+  // Null on a stream that needs no token.
+  const Credential* caller() const { return pass_.caller.get(); }
+
   bool closed() const {
     const std::lock_guard lock(mutex_);
     return ending_.has_value();
   }
 
  protected:
-  void Own(std::shared_ptr<Stream> self) { self_ = std::move(self); }
+  // Returns whether the caller was let in. If not, the stream is closed.
+  bool Begin(std::shared_ptr<Stream> self, absl::StatusOr<StreamPass> pass) {
+    self_ = std::move(self);
+    if (!pass.ok()) {
+      Close(pass.status());
+      return false;
+    }
+    pass_ = *std::move(pass);
+    return true;
+  }
+
+  // Closes the stream if its token has been revoked or has expired since it was opened.
+  bool StillAllowed() {
+    const absl::Status valid =
+        pass_.caller == nullptr ? absl::OkStatus() : pass_.caller->CheckValid(absl::Now());
+    if (!valid.ok()) Close(valid);
+    return valid.ok();
+  }
 
   // Runs `action`, which may start a read, unless the stream has been closed.
   template <typename Action>
@@ -80,6 +103,7 @@ class Stream : public Reactor {
   void OnCancel() override { Close(absl::CancelledError()); }
 
   void OnDone() override {
+    pass_.slot.reset();
     OnOver();
     const std::shared_ptr<Stream> last_reference = std::move(self_);
   }
@@ -88,6 +112,7 @@ class Stream : public Reactor {
   std::deque<Unsent> unsent_;  // The first is being written.
   std::optional<absl::Status> ending_;
   std::shared_ptr<Stream> self_;
+  StreamPass pass_;
 };
 
 // Work for the loop that sends nothing, such as forgetting a stream.

@@ -32,6 +32,8 @@ class Pusher {
  public:
   virtual ~Pusher() = default;
   virtual void Push(const State& state, Outbox& outbox) = 0;
+  // The core is being dropped, with messages that never left. Every stream must start over.
+  virtual void Drop(const absl::Status& status) = 0;
 };
 
 }  // namespace fairshare

@@ -8,72 +8,96 @@
 #include <utility>
 
 #include "base/status.h"
-#include "server/inbox.h"
+#include "server/services.h"
 
 namespace fairshare {
+
+using Context = grpc::CallbackServerContext;
+using UnaryReactor = grpc::ServerUnaryReactor;
 
 inline grpc::Status ToGrpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
 }
 
-// ApplyStep: Scheduler& -> absl::StatusOr<T>. If that succeeds, AnswerStep: (Scheduler&, T) ->
-// Status.
+// What the steps of a call may use. They run on the loop.
+struct Call {
+  const State& state() const { return scheduler.state(); }
+
+  Scheduler& scheduler;
+  const Credential& caller;
+};
+
+// ApplyStep: Call -> absl::StatusOr<T>. If that succeeds, AnswerStep: (Call, T) -> absl::Status.
 template <typename ApplyStep, typename AnswerStep>
 class UnaryTask final : public Task {
  public:
-  UnaryTask(grpc::ServerUnaryReactor* reactor, ApplyStep apply, AnswerStep answer)
-      : reactor_(reactor), apply_(std::move(apply)), answer_(std::move(answer)) {}
+  UnaryTask(grpc::ServerUnaryReactor* reactor, std::shared_ptr<Credential> caller, ApplyStep apply,
+            AnswerStep answer)
+      : reactor_(reactor),
+        caller_(std::move(caller)),
+        apply_(std::move(apply)),
+        answer_(std::move(answer)) {}
 
-  void Apply(Scheduler& scheduler) override { applied_ = apply_(scheduler); }
+  void Apply(Scheduler& scheduler) override { applied_ = apply_(Call{scheduler, *caller_}); }
   void Answer(Scheduler& scheduler) override {
-    status_ = applied_.ok() ? answer_(scheduler, *applied_) : applied_.status();
+    status_ = applied_.ok() ? answer_(Call{scheduler, *caller_}, *applied_) : applied_.status();
   }
   void Send() override { reactor_->Finish(ToGrpc(status_)); }
   void Fail(const absl::Status& status) override { reactor_->Finish(ToGrpc(status)); }
 
  private:
   grpc::ServerUnaryReactor* reactor_;
+  std::shared_ptr<Credential> caller_;
   ApplyStep apply_;
   AnswerStep answer_;
-  std::invoke_result_t<ApplyStep, Scheduler&> applied_;
+  std::invoke_result_t<ApplyStep, Call> applied_;
   absl::Status status_;
 };
 
+// The only way from a unary handler to the core, so none can forget to say who may call it.
 // gRPC keeps the request and the response alive until the call is finished.
 struct UnaryCall {
-  Inbox& inbox;
-  Lane lane;
+  Entrance entrance;
+  Access access;
   grpc::CallbackServerContext* context;
   const google::protobuf::Message* request;
+  size_t cost = 1;  // Against the caller's rate, and in the inbox.
 
   template <typename ApplyStep, typename AnswerStep>
   grpc::ServerUnaryReactor* Run(ApplyStep apply, AnswerStep answer) const {
     // Large requests weigh more, which bounds the memory that waits in the inbox.
     constexpr size_t kBytesPerWeight = 4096;
+    const size_t weight = cost + request->ByteSizeLong() / kBytesPerWeight;
     grpc::ServerUnaryReactor* const reactor = context->DefaultReactor();
-    inbox.Post(lane,
-               std::make_shared<UnaryTask<ApplyStep, AnswerStep>>(reactor, std::move(apply),
-                                                                  std::move(answer)),
-               1 + request->ByteSizeLong() / kBytesPerWeight);
+    absl::StatusOr<std::shared_ptr<Credential>> caller =
+        entrance.gate.Admit(*context, access, weight);
+    if (!caller.ok()) {
+      reactor->Finish(ToGrpc(caller.status()));
+      return reactor;
+    }
+    entrance.inbox.Post(access == Access::kNodes ? Lane::kNodes : Lane::kClients,
+                        std::make_shared<UnaryTask<ApplyStep, AnswerStep>>(
+                            reactor, *std::move(caller), std::move(apply), std::move(answer)),
+                        weight);
     return reactor;
   }
 
-  // `change`: Scheduler& -> absl::Status.
+  // `change`: Call -> absl::Status.
   template <typename Change>
   grpc::ServerUnaryReactor* Mutate(Change change) const {
     return Run(
-        [change](Scheduler& scheduler) -> absl::StatusOr<bool> {
-          RETURN_IF_ERROR(change(scheduler));
+        [change](Call call) -> absl::StatusOr<bool> {
+          RETURN_IF_ERROR(change(call));
           return true;
         },
-        [](Scheduler& /*scheduler*/, bool /*applied*/) { return absl::OkStatus(); });
+        [](Call /*call*/, bool /*applied*/) { return absl::OkStatus(); });
   }
 
-  // `read`: Scheduler& -> absl::Status.
+  // `read`: Call -> absl::Status.
   template <typename Read>
   grpc::ServerUnaryReactor* Query(Read read) const {
-    return Run([](Scheduler& /*scheduler*/) -> absl::StatusOr<bool> { return true; },
-               [read](Scheduler& scheduler, bool /*applied*/) { return read(scheduler); });
+    return Run([](Call /*call*/) -> absl::StatusOr<bool> { return true; },
+               [read](Call call, bool /*applied*/) { return read(call); });
   }
 };
 

@@ -17,9 +17,8 @@ class Watches::Watch final : public Stream<WatchReactor, v1::WatchAppEventsRespo
     next_.set_cursor(request.cursor());
   }
 
-  void Start() {
-    Own(shared_from_this());
-    OnFlushed();
+  void Start(absl::StatusOr<StreamPass> pass) {
+    if (Begin(shared_from_this(), std::move(pass))) OnFlushed();
   }
 
   void ReadPage(const State& state) {
@@ -90,10 +89,17 @@ class Watches::Watch final : public Stream<WatchReactor, v1::WatchAppEventsRespo
   v1::WatchAppEventsResponse page_;
 };
 
-WatchReactor* Watches::Open(const v1::WatchAppEventsRequest& request) {
+WatchReactor* Watches::Open(const v1::WatchAppEventsRequest& request,
+                            absl::StatusOr<StreamPass> pass) {
   const auto watch = std::make_shared<Watch>(*this, request);
-  watch->Start();
+  watch->Start(std::move(pass));
   return watch.get();
+}
+
+void Watches::Drop(const absl::Status& status) {
+  for (const auto& [app, watches] : std::exchange(idle_, {})) {
+    for (const std::shared_ptr<Watch>& watch : watches) watch->Close(status);
+  }
 }
 
 void Watches::Push(const State& state, Outbox& outbox) {

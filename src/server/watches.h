@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "fairshare/v1/app_service.pb.h"
+#include "server/gate.h"
 #include "server/inbox.h"
 
 namespace fairshare {
@@ -19,9 +20,10 @@ class Watches final : public Pusher {
 
   // Thread-safe.
   grpc::ServerWriteReactor<v1::WatchAppEventsResponse>* Open(
-      const v1::WatchAppEventsRequest& request);
+      const v1::WatchAppEventsRequest& request, absl::StatusOr<StreamPass> pass);
 
   void Push(const State& state, Outbox& outbox) override;
+  void Drop(const absl::Status& status) override;
 
  private:
   class Watch;

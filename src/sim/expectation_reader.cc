@@ -95,9 +95,11 @@ class ExpectationReader {
   void ReadField(const YamlValue& value, Expectation expectation, const Vocabulary& words) {
     switch (expectation.form) {
       case Form::kCount:
-        return AddRange(value, expectation, ParseNumber);
+        AddRange(value, expectation, ParseNumber);
+        return;
       case Form::kTime:
-        return AddRange(value, expectation, ParseSeconds);
+        AddRange(value, expectation, ParseSeconds);
+        return;
       case Form::kState:
         expectation.line = value.line();
         expectation.text = words.states[value.Choice(words.states).value_or(0)];

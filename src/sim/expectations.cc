@@ -79,10 +79,8 @@ Outcome CheckSum(const Expectation& expectation, const std::vector<const Message
   const bool about =
       expectation.field.ends_with("_share") && expectation.range.low == expectation.range.high;
   const Unit unit = is_count ? Unit::kCount : kinds.unit(kinds.Require(expectation.kind).value());
-  return {IsWithin(sum, expectation.range,
-                   about      ? kShareTolerance
-                   : is_count ? 0
-                              : kRounding),
+  const double exact = is_count ? 0 : kRounding;
+  return {IsWithin(sum, expectation.range, about ? kShareTolerance : exact),
           FormatAmount(sum, unit)};
 }
 
@@ -124,9 +122,12 @@ void CheckExpectations(const Scenario& scenario, v1::Report& report) {
   for (const Expectation& expectation : scenario.expectations) {
     const char* const noun = kNouns[static_cast<size_t>(expectation.subject)];
     std::vector<const Message*> members;
+    members.reserve(expectation.members.size());
     for (const std::string& name : expectation.members)
       members.push_back(subjects.Find(expectation.subject, name));
-    Outcome outcome{.actual = absl::StrCat("no such ", noun)};
+    Outcome outcome{.actual = expectation.subject == Expectation::Subject::kQueue
+                                  ? "unknown (there is no such queue)"
+                                  : "unknown (the run ended before it was due)"};
     if (std::ranges::count(members, nullptr) == 0) {
       const bool each = expectation.form == Form::kState || expectation.form == Form::kTime;
       outcome =

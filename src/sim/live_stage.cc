@@ -21,6 +21,23 @@ bool IsRefusal(const absl::Status& status) {
 
 }  // namespace
 
+absl::Status LiveStage::IntroduceKinds(const Scenario& scenario) {
+  ASSIGN_OR_RETURN(KindTable known, client_.Kinds());
+  for (const ScenarioNodes& nodes : scenario.nodes) {
+    const int before = known.size();
+    RETURN_IF_ERROR(known.Learn(nodes.spec.capacity));
+    if (known.size() == before) continue;
+    v1::RegisterNodesRequest hello;
+    ToProto(nodes.spec, *hello.add_nodes());
+    hello.mutable_nodes(0)->set_name(nodes.copies.NameOf(0));
+    RETURN_IF_ERROR(client_.Call<v1::RegisterNodesResponse>(hello).status());
+    v1::UnregisterNodeRequest goodbye;
+    goodbye.set_node(nodes.copies.NameOf(0));
+    RETURN_IF_ERROR(client_.Call<v1::UnregisterNodeResponse>(goodbye).status());
+  }
+  return absl::OkStatus();
+}
+
 absl::Status LiveStage::AdvanceTo(absl::Duration time) {
   const absl::Time due = started_ + time / speed_;
   do {
@@ -77,7 +94,7 @@ absl::Status LiveStage::Register(const std::vector<size_t>& nodes) {
     }
     for (const uint64_t id : std::exchange(node.exits, {}))
       registration.add_exits()->set_allocation_id(id);
-    node.sequence = 0;
+    registration.set_sequence(++node.sequence);
     if (request.nodes_size() < limits::kNodesPerMessage && index != nodes.back()) continue;
     ASSIGN_OR_RETURN(const auto response, client_.Call<v1::RegisterNodesResponse>(request));
     interval_ = absl::Seconds(response.heartbeat_interval_seconds());

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/clock.h"
 #include "api/client.h"
+#include "sim/scenario.h"
 #include "sim/stage.h"
 
 namespace fairshare {
@@ -26,6 +27,9 @@ class LiveStage final : public Stage {
   absl::Status Settle(std::vector<StagedGrant>& grants) override;
   absl::Status Describe(v1::Report& report) override;
 
+  // Apps come before nodes, and a request cannot add a kind. So a node that brings one registers
+  // for a moment beforehand.
+  absl::Status IntroduceKinds(const Scenario& scenario);
   // Cancels the apps and unregisters the nodes that the run made.
   absl::Status CleanUp();
 

@@ -69,7 +69,7 @@ class Playback {
   struct PlayedApp {
     size_t item = 0;
     int64_t copy = 0;
-    Submission submission = Submission();
+    Submission submission = absl::UnknownError("not yet submitted");
     std::optional<absl::Duration> cancelled;
     std::optional<absl::Duration> started;
     absl::Duration last_ending;

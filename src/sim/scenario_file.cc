@@ -53,8 +53,11 @@ class ScenarioReader {
       ASSIGN_OR_RETURN(scenario_.config, ReadQueueFile(directory_ / *path));
     }
     scenario_.kinds = KindsOf(scenario_.config);
-    for (const std::string& name : node_kinds)
-      root_["nodes"].Check(scenario_.kinds.Learn({{name, 0}}));
+    // Apps come before nodes, so the kinds that nodes bring must be known from the start.
+    for (const std::string& name : node_kinds) {
+      if (!scenario_.kinds.Find(name) && root_["nodes"].Check(scenario_.kinds.Learn({{name, 0}})))
+        scenario_.config.kinds[name] = Unit::kCount;
+    }
     return absl::OkStatus();
   }
 
@@ -90,9 +93,8 @@ class ScenarioReader {
   }
 
   void ReadApps(const YamlValue& item) {
-    item.CheckKeys({.known = {"name", "count", "queue", "user", "labels", "priority", "weight",
-                              "submit", "requests"},
-                    .unsupported = {"groups"}});
+    item.CheckKeys({.known = {"name", "count", "queue", "user", "groups", "labels", "priority",
+                              "weight", "submit", "requests"}});
     ScenarioApps& apps = scenario_.apps.emplace_back();
     apps.copies = ReadCopies(item, app_total_, limits::kLiveApps);
     apps.submit = item["submit"].Duration().value_or(absl::ZeroDuration());
@@ -100,6 +102,7 @@ class ScenarioReader {
     apps.spec.settings = {
         .name = apps.copies.name,
         .user = item["user"].Text().value_or("anonymous"),
+        .groups = item["groups"].Texts(),
         .labels = item["labels"].ToLabels(),
         .priority = static_cast<int32_t>(
             item["priority"].Integer(-limits::kPriority, limits::kPriority).value_or(0)),

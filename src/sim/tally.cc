@@ -25,6 +25,7 @@ void SummarizeWaits(const v1::Report& report, v1::Summary& summary) {
     summary.set_max_wait(std::max(summary.max_wait(), wait));
     ++started;
   }
+  summary.set_bounded_slowdown(1);
   if (started == 0) return;
   summary.set_mean_wait(waits / started);
   summary.set_bounded_slowdown(slowdowns / started);

@@ -47,6 +47,7 @@ class BinaryTest : public testing::Test {
   }
 
   ScratchDirectory files;
+  std::string data = files.PathOf("home/.local/state/fairshare");
   std::unique_ptr<Process> daemon;
   std::string address;
 };

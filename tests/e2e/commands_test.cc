@@ -23,7 +23,7 @@ class Commands : public BinaryTest {
 };
 
 TEST_F(Commands, SubmitListAndCancel) {
-  Serve({"--config", kQueues});
+  Serve();
   Output(
       {"drive", files.Write("nodes.yaml", "nodes: [{name: n, resources: {cpu: 4, memory: 8Gi}}]")});
   EXPECT_EQ(
@@ -56,6 +56,11 @@ TEST_F(Commands, DriveGivesWhatSimulateGives) {
   EXPECT_EQ(Output({"drive", scenario, "--speed", "10000", "-o", "json", "--clean"}),
             Output({"simulate", scenario, "-o", "json"}));
   EXPECT_EQ(JsonOf({"nodes", "--state", "ready"})["nodes"].size(), 0);
+}
+
+TEST_F(Commands, DriveBringsTheKindsOfItsNodes) {
+  Serve();
+  Output({"drive", SOURCE_DIR "/tests/scenarios/a-node-adds-a-kind.yaml"});
 }
 
 TEST_F(Commands, TheExampleMeetsItsExpectationsBothWays) {
@@ -103,7 +108,8 @@ TEST_F(Commands, RefusalsExitOneAndLeaveNothing) {
   EXPECT_TRUE(Exits(1, {"submit", "--name", ""}, "name is empty"));
   EXPECT_TRUE(Exits(1, {"submit", "--name", "a\x1b[2J"}, "a\\x1b[2J"));
   EXPECT_TRUE(JsonOf({"apps"})["apps"].empty());
-  EXPECT_TRUE(Exits(1, {"serve", "--listen", address}, "cannot listen"));
+  EXPECT_TRUE(Exits(1, {"serve", "--listen", address, "--data-dir", files.PathOf("second")},
+                    "cannot listen"));
 }
 
 }  // namespace

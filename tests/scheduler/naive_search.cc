@@ -5,6 +5,8 @@
 #include <optional>
 #include <tuple>
 
+#include "scheduler/tree/keys.h"
+
 namespace fairshare {
 namespace {
 
@@ -12,6 +14,7 @@ using Requests = std::vector<const Request*>;
 
 struct Choice {
   const Request* request = nullptr;
+  KindSet competes_as;
   double ratio = std::numeric_limits<double>::infinity();
 };
 
@@ -53,19 +56,41 @@ bool Covered(const Queue& queue, const Quantities& usage, const Request& request
   return named > 0 && named == short_of;
 }
 
-Choice ChooseInLeaf(const State& state, const Queue& leaf, const Requests& requests) {
-  return {std::ranges::min(requests, {}, [&](const Request* request) {
+const Request* FirstInLeaf(const State& state, const Queue& leaf, const Requests& requests) {
+  return std::ranges::min(requests, {}, [&](const Request* request) {
     const App& app = *request->app;
     const Quantities usage = UsageWhere(state, [&](const App& other) { return &other == &app; });
     return std::tuple(-app.facts.settings.priority,
                       Weighed(state, usage, leaf.settings.policy, app.facts.settings.weight),
                       app.id(), request->ordinal);
-  })};
+  });
+}
+
+double RatioOf(const Queue& queue, const Quantities& usage, KindSet kinds) {
+  double ratio = 0;
+  for (const Kind kind : kinds) {
+    const double inverse = queue.inverse_share[kind];
+    ratio =
+        std::max(ratio, inverse == 0 ? Choice().ratio : static_cast<double>(usage[kind]) * inverse);
+  }
+  return ratio;
+}
+
+Choice ChooseInLeaf(const State& state, const Queue& leaf, Requests requests) {
+  const Request* const first = FirstInLeaf(state, leaf, requests);
+  const Quantities usage = UsageOf(state, leaf);
+  std::erase_if(requests, [&](const Request* request) {
+    return RatioOf(leaf, usage, request->shape->kinds) >= 1;
+  });
+  const Request* const short_of = requests.empty() ? first : FirstInLeaf(state, leaf, requests);
+  return {MayTakeTurnOf(leaf, first->shape->kinds, short_of->shape->kinds) ? first : short_of,
+          short_of->shape->kinds};
 }
 
 Choice Choose(const State& state, const Queue& queue, const Requests& requests) {
   if (queue.is_leaf()) return ChooseInLeaf(state, queue, requests);
-  std::vector<std::tuple<bool, double, std::pair<bool, double>, uint64_t, const Request*>> ranking;
+  std::vector<std::tuple<bool, double, std::pair<bool, double>, uint64_t, const Request*, KindSet>>
+      ranking;
   for (const Queue* const child : queue.children) {
     Requests below = requests;
     std::erase_if(below,
@@ -78,18 +103,13 @@ Choice Choose(const State& state, const Queue& queue, const Requests& requests) 
       std::erase_if(below,
                     [&](const Request* request) { return !Covered(*child, usage, *request); });
     const Choice choice = Choose(state, *child, below);
-    double ratio = 0;
-    for (const Kind kind : choice.request->shape->kinds) {
-      const double inverse = child->inverse_share[kind];
-      ratio = std::max(ratio,
-                       inverse == 0 ? Choice().ratio : static_cast<double>(usage[kind]) * inverse);
-    }
+    const double ratio = RatioOf(*child, usage, choice.competes_as);
     ranking.emplace_back(!covered, std::min(ratio, choice.ratio),
                          Weighed(state, usage, queue.settings.policy, child->settings.weight),
-                         child->age, choice.request);
+                         child->age, choice.request, choice.competes_as);
   }
   std::ranges::sort(ranking);
-  return {std::get<4>(ranking.front()), std::get<1>(ranking.front())};
+  return {std::get<4>(ranking.front()), std::get<5>(ranking.front()), std::get<1>(ranking.front())};
 }
 
 }  // namespace

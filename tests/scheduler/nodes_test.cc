@@ -45,7 +45,41 @@ TEST_F(Nodes, AGapOrALateHeartbeatBringsAResync) {
     EXPECT_FALSE(node.must_register);
     Beat(node, {}, wrong);
     EXPECT_TRUE(node.must_register);
+    EXPECT_EQ(Submit(AppOf(Cpus(1))).totals.running(), 0);
   }
+}
+
+TEST_F(Nodes, ACursorThatWasNeverSentBringsAResync) {
+  Node& node = AddNode("n", 1);
+  Submit(AppOf(Cpus(1)));
+  ASSERT_TRUE(IsOk(core().Beat(node, {.order_cursor = AllocationId{500}})));
+  EXPECT_TRUE(node.must_register);
+  Register({.node = node.facts.spec, .order_cursor = AllocationId{500}});
+  EXPECT_THAT(Started(OrdersFor(node)), ElementsAre(501));
+}
+
+TEST_F(Nodes, ALateCopyOfARegistrationIsIgnored) {
+  const Registration first{.node = {.name = "n", .boot_id = "one", .capacity = {{"cpu", 1}}},
+                           .sequence = 1};
+  Register(first);
+  const App& app = Submit(AppOf(Cpus(1)));
+  Register({.node = {.name = "n", .boot_id = "two", .capacity = {{"cpu", 1}}}, .sequence = 1});
+  Register(first);
+  EXPECT_EQ(app.newest->facts.attempt, 2);
+}
+
+TEST_F(Nodes, APauseOfTheDaemonExpiresNoNodeAndNoLease) {
+  const Node& node = AddNode("n", 1);
+  AppSpec open = AppOf(Cpus(1));
+  open.settings.lease = absl::Seconds(20);
+  const App& app = Submit(open);
+  core().ResumeAt(state().now + absl::Hours(1));
+  Wait(absl::Seconds(19));
+  EXPECT_EQ(node.state, NodeState::kReady);
+  EXPECT_TRUE(app.live());
+  Wait(absl::Seconds(11));
+  EXPECT_EQ(node.state, NodeState::kUnreachable);
+  EXPECT_FALSE(app.live());
 }
 
 TEST_F(Nodes, AResyncRepeatsLostStartsAndRerunsMissingWork) {

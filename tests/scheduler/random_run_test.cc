@@ -28,16 +28,10 @@ class RandomRun {
     for (int commands = dice_.Pick({1, 1, 1, 3}); commands > 0; --commands) Command();
     ReviewCluster(state_);
     state_.shares.Work(1'000'000);
-    // Several freed nodes are filled one by one, so the order holds for each and not across them.
-    const bool in_global_order = std::ranges::count_if(state_.nodes.by_id(), [](const auto& node) {
-                                   return node.second->freed;
-                                 }) <= 1;
     ASSERT_TRUE(state_.placer.Place(1'000'000, [&](Request& request, Node& node) {
       EXPECT_TRUE(MayGrant(state_, request, node));
-      if (in_global_order) {
-        EXPECT_EQ(&request, NaiveNextGrant(state_));
-        ++compared_;
-      }
+      EXPECT_EQ(&request, NaiveNextGrant(state_));
+      ++compared_;
       Grant(state_, request, node);
     }));
     ASSERT_EQ(NaiveNextGrant(state_), nullptr) << "something that fits was left waiting";

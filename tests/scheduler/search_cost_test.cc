@@ -67,6 +67,35 @@ TEST_F(SearchCost, QueuesAtTheirMaxAreNotVisited) {
   EXPECT_LE(state().placer.visits() - before, kFewVisits);
 }
 
+TEST_F(SearchCost, AMixOfCpuHeavyAndMemoryHeavyShapesIsNotVisited) {
+  const auto needing = [](double cpus, double gigabytes, int64_t count) {
+    return AppOf(
+        {.name = "r", .number = count, .resources = {{"cpu", cpus}, {"memory", gigabytes * 1e9}}});
+  };
+  Node& node = Register({.node = {.name = "n", .capacity = {{"cpu", 64}, {"memory", 64e9}}}});
+  const App& busy = Submit(needing(2, 2, 1000));
+  for (int i = 0; i < kCrowd; ++i) {
+    const double large = (8000 + i) / 1000.0;
+    ASSERT_TRUE(IsOk(core().Submit(i % 2 == 0 ? needing(large, 1, 1) : needing(1, large, 1))));
+  }
+  Step();
+  const int64_t before = state().placer.visits();
+  Beat(node, {Done(1)});
+  EXPECT_EQ(busy.totals.running(), 32);
+  EXPECT_LE(state().placer.visits() - before, kFewVisits);
+}
+
+TEST_F(SearchCost, AnAppWithThousandsOfShapesDoesNotMoveThemAllForEachGrant) {
+  constexpr int kShapes = 4000;
+  AddNode("n", 1e6);
+  AppSpec app = AppOf(Cpus(1));
+  for (int i = 1; i < kShapes; ++i)
+    app.requests.push_back(
+        {.name = absl::StrCat("r", i), .resources = {{"cpu", (1000 + i) / 1000.0}}});
+  EXPECT_EQ(Submit(app).totals.running(), kShapes);
+  EXPECT_LT(state().ledger.moved_asks(), kShapes * kShapes / 8);
+}
+
 TEST_F(SearchCost, AHugeRequestIsGrantedInBoundedSteps) {
   AddNode("n", 100'000);
   const App& app = *core().Submit(AppOf(Cpus(100'000))).value();

@@ -7,11 +7,13 @@
 #include <string>
 
 #include "api/client.h"
+#include "base/files.h"
 #include "config/queue_file.h"
 #include "fairshare/v1/app_service.pb.h"
 #include "fairshare/v1/query_service.pb.h"
 #include "server/daemon.h"
 #include "support/matchers.h"
+#include "support/process.h"
 
 namespace fairshare {
 
@@ -23,20 +25,34 @@ Message FromText(const std::string& text) {
 }
 
 // Calls the RPC `name` with a request in protobuf's text format.
-#define RPC(name, text) client().Call<v1::name##Response>(FromText<v1::name##Request>(text))
+#define RPC_AS(caller, name, text) \
+  (caller).Call<v1::name##Response>(FromText<v1::name##Request>(text))
+#define RPC(name, text) RPC_AS(client(), name, text)
 
 class DaemonTest : public testing::Test {
  protected:
-  DaemonTest() {
-    daemon_ =
-        Daemon::Start(
-            {.config = ParseQueueFile("queues: [{name: default}, {name: lab, queues: [{name: x}]}]")
-                           .value(),
-             .listen = "127.0.0.1:0"})
-            .value();
-    client_ = std::make_unique<Client>(ClientOptions{.addresses = {daemon_->address()}});
+  DaemonTest() { Restart({}); }
+
+  void Restart(DaemonOptions options) {
+    options.config =
+        ParseQueueFile("queues: [{name: default}, {name: lab, queues: [{name: x}]}]").value();
+    options.listen = "127.0.0.1:0";
+    options.data_directory = files_.PathOf("data");
+    daemon_.reset();
+    daemon_ = Daemon::Start(options).value();
+    client_ = std::make_unique<Client>(ClientWith(admin_secret()));
   }
 
+  std::string admin_secret() const {
+    std::string secret = ReadFile(files_.PathOf("data/admin.token")).value();
+    secret.pop_back();
+    return secret;
+  }
+
+  Client ClientWith(const std::string& secret) const {
+    return Client({.addresses = {daemon_->address()}, .token = secret});
+  }
+  // The admin's.
   Client& client() { return *client_; }
   void StopDaemon() { daemon_.reset(); }
 
@@ -55,6 +71,7 @@ class DaemonTest : public testing::Test {
   }
 
  private:
+  ScratchDirectory files_;
   std::unique_ptr<Daemon> daemon_;
   std::unique_ptr<Client> client_;
 };

@@ -11,9 +11,9 @@
 
 namespace fairshare {
 
-inline const absl::Status& StatusOf(const absl::Status& status) { return status; }
+inline absl::Status StatusOf(const absl::Status& status) { return status; }
 template <typename Value>
-const absl::Status& StatusOf(const absl::StatusOr<Value>& result) {
+absl::Status StatusOf(const absl::StatusOr<Value>& result) {
   return result.status();
 }
 

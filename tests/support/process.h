@@ -44,6 +44,7 @@ class Process {
   // Blocks until standard error has a line with `marker`, and returns the rest of that line.
   // Returns "" if the process ends first.
   std::string AwaitLog(const std::string& marker);
+  pid_t id() const { return pid_; }
   void Signal(int signal) const;
   Outcome Wait();
 

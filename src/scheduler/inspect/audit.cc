@@ -138,9 +138,11 @@ class Auditor {
     const bool in_line = ask.heap_place != kNotInHeap;
     Expect(in_line != ask.waiting.empty(), "its place in line is wrong");
     if (!in_line || ask.waiting.empty() || !KeysAreCurrent()) return;
-    OrderKey key = AppKey(*ask.app, state_.tree);
+    Expect(KeyStillServes(*ask.app, AppKey(*ask.app, state_.tree)), "its order key is stale");
+    OrderKey key = ask.app->key;
     key.request = ask.waiting.back()->ordinal;
-    Expect(ask.group->waiting.slots()[ask.heap_place].key == key, "its order key is stale");
+    Expect(ask.group->waiting.slots()[ask.heap_place].key == key,
+           "an entry has another key than it has");
   }
 
   void CheckPool(const NodePool& pool) {

@@ -43,18 +43,28 @@ void OrderStop(State& state, Allocation& allocation) {
   state.changes.NoteOrders(*allocation.node);
 }
 
-void EraseEnvironments(App& app) {
+void SetRerun(State& state, Request& request, int64_t index, uint32_t attempt) {
+  if (attempt == 0) {
+    request.reruns.erase(index);
+  } else {
+    request.reruns[index] = attempt;
+  }
+  state.changes.reruns.push_back({request.app->id(), request.ordinal, index, attempt});
+}
+
+void EraseEnvironments(State& state, App& app) {
   for (const std::unique_ptr<Request>& request : app.requests) {
     std::shared_ptr<const Command>& command = request->spec.command;
     if (command == nullptr || command->environment.empty()) continue;
     command = std::make_shared<const Command>(
         Command{.arguments = command->arguments, .directory = command->directory});
+    state.changes.request_specs.push_back(request.get());
   }
 }
 
 void Retire(State& state, App& app) {
   for (Shape* const shape : state.ledger.Detach(app)) state.shapes.Drop(*shape);
-  app.queue = nullptr;
+  state.tree.NoteAppLeft(*std::exchange(app.queue, nullptr));
   state.past.apps.push_back(&app);
 }
 
@@ -99,7 +109,7 @@ void Grant(State& state, Request& request, Node& node) {
     allocation.facts.index = request.progress.next_index++;
   } else {
     std::tie(allocation.facts.index, allocation.facts.attempt) = *request.reruns.begin();
-    request.reruns.erase(request.reruns.begin());
+    SetRerun(state, request, allocation.facts.index, 0);
   }
   Link(state, allocation, request, node);
   Recount(state, request, 1);
@@ -125,7 +135,7 @@ void End(State& state, Allocation& allocation, EndReason reason, int32_t exit_co
   facts.ended = state.now;
 
   if (IsLoss(facts.reason)) {
-    request.reruns[facts.index] = facts.attempt + 1;
+    SetRerun(state, request, facts.index, facts.attempt + 1);
   } else if (facts.reason == EndReason::kFailed) {
     ++request.progress.failed;
     ++request.app->failed;
@@ -158,7 +168,7 @@ void EndApp(State& state, App& app, AppOutcome outcome, EndReason reason) {
   state.apps.End(app, outcome, state.now);
   for (const std::unique_ptr<Request>& request : app.requests) {
     Recount(state, *request, 0);
-    request->reruns.clear();
+    while (!request->reruns.empty()) SetRerun(state, *request, request->reruns.begin()->first, 0);
   }
   int64_t unseen = app.totals.running();
   for (Allocation* allocation = app.newest; unseen > 0; allocation = allocation->older) {
@@ -166,7 +176,7 @@ void EndApp(State& state, App& app, AppOutcome outcome, EndReason reason) {
     --unseen;
     Stop(state, *allocation, reason);
   }
-  EraseEnvironments(app);
+  EraseEnvironments(state, app);
   state.changes.NoteFacts(app);
   ReviewApp(state, app);
 }

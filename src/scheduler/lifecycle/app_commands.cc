@@ -36,11 +36,26 @@ absl::StatusOr<RequestSpec> CheckedRestatement(RequestSpec given, const RequestS
   return given;
 }
 
+// Each selector keeps an index of its nodes.
+absl::Status CheckNewSelectors(const State& state, const std::set<Selector>& selectors) {
+  size_t matches = state.node_index.memberships();
+  for (const Selector& selector : selectors) {
+    matches += state.node_index.CountMatching(selector);
+    if (matches > limits::kSelectorMatches) {
+      return Exhausted(
+          "the different selectors of live requests would match more than the limit of ",
+          limits::kSelectorMatches, " nodes in all");
+    }
+  }
+  return absl::OkStatus();
+}
+
 // Puts each request into its checked form. `app` is null for a new app.
 absl::Status CheckRequests(const State& state, const App* app, std::vector<RequestSpec>& requests) {
   size_t total = app == nullptr ? 0 : app->requests.size();
   absl::flat_hash_set<std::string> names;
   std::set<KindSet> new_kind_sets;
+  std::set<Selector> new_selectors;
   WideTotal demand(state.tree.root().totals.demand());
   for (RequestSpec& request : requests) {
     const Request* const known = FindRequest(app, request.name);
@@ -57,7 +72,10 @@ absl::Status CheckRequests(const State& state, const App* app, std::vector<Reque
     demand.Add(amounts,
                std::max<int64_t>(0, request.number - (known == nullptr ? 0 : known->spec.number)));
     if (!state.ledger.kind_sets().contains(amounts.Kinds())) new_kind_sets.insert(amounts.Kinds());
+    if (!state.node_index.pools().contains(request.selector))
+      new_selectors.insert(request.selector);
   }
+  RETURN_IF_ERROR(CheckNewSelectors(state, new_selectors));
   if (state.ledger.kind_sets().size() + new_kind_sets.size() > limits::kKindSets) {
     return Exhausted("live requests would pass the limit of ", limits::kKindSets,
                      " different combinations of resource kinds");
@@ -127,6 +145,9 @@ Request& AddRequest(State& state, App& app, RequestSpec spec) {
   request.ordinal = static_cast<uint32_t>(app.requests.size() - 1);
   request.spec = std::move(spec);
   app.requests_by_name[request.spec.name] = &request;
+  if (app.retired()) return request;
+  state.changes.request_specs.push_back(&request);
+  state.changes.NoteProgress(request);
   const Quantities amounts = state.kinds.ToQuantities(request.spec.resources).value();
   state.ledger.Attach(request, state.shapes.Intern(amounts, request.spec.selector));
   state.shares.Earn(ShareKeeper::kPerRequest);
@@ -158,6 +179,7 @@ absl::StatusOr<const App*> SubmitApp(State& state, AppSpec spec) {
                              .epoch = open ? 1U : 0U,
                              .submitted = state.now});
   app.queue = leaf;
+  ++leaf->apps;
   for (RequestSpec& request : spec.requests)
     Recount(state, AddRequest(state, app, std::move(request)), 0);
   StartLease(state, app);
@@ -230,6 +252,7 @@ void StartLease(State& state, App& app) {
 void OnLeaseTimer(State& state, AppId id) {
   App* const app = state.apps.Find(id);
   if (app == nullptr || !app->live()) return;
+  app->lease_ends = std::max(app->lease_ends, state.listening_since + *app->facts.settings.lease);
   if (app->lease_ends > state.now) {
     state.timers.Set({app->lease_ends, TimerKind::kLease, Number(id)});
   } else {

@@ -21,7 +21,7 @@ absl::StatusOr<const App*> AttachApp(State& state, AppId id, const std::string& 
 absl::StatusOr<const App*> CloseApp(State& state, AppId id, uint64_t epoch);
 absl::StatusOr<const App*> CancelApp(State& state, AppId id);
 
-// Adds a checked request to an app that has not retired.
+// The spec must have been checked.
 Request& AddRequest(State& state, App& app, RequestSpec spec);
 
 void StartLease(State& state, App& app);

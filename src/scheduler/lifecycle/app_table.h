@@ -18,6 +18,8 @@ class AppTable {
   using ById = absl::btree_map<AppId, std::unique_ptr<App>>;
 
   AppId NextId() { return last_id_ = AppId{Number(last_id_) + 1}; }
+  AppId last_id() const { return last_id_; }
+  void SkipThrough(AppId id) { last_id_ = id; }
   App& Add(AppFacts facts);
   void End(App& app, AppOutcome outcome, absl::Time now);
   void Erase(App& app);

@@ -91,9 +91,17 @@ absl::Status CheckLabels(const Labels& labels) {
   return absl::OkStatus();
 }
 
+absl::Status CheckGroups(const std::vector<std::string>& groups) {
+  if (groups.size() > limits::kGroups)
+    return Invalid("there are more than the limit of ", limits::kGroups, " groups");
+  for (const std::string& group : groups) RETURN_IF_ERROR(CheckName("a group name", group));
+  return absl::OkStatus();
+}
+
 absl::Status CheckAppSettings(const AppSettings& settings) {
   RETURN_IF_ERROR(CheckName("the app name", settings.name));
   RETURN_IF_ERROR(CheckName("the user name", settings.user));
+  RETURN_IF_ERROR(CheckGroups(settings.groups));
   RETURN_IF_ERROR(CheckOptionalName("the retry key", settings.retry_key));
   RETURN_IF_ERROR(CheckLabels(settings.labels));
   RETURN_IF_ERROR(CheckWeight(settings.weight));

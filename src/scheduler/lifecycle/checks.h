@@ -9,6 +9,7 @@ namespace fairshare {
 
 absl::Status CheckWeight(double weight);
 absl::Status CheckLabels(const Labels& labels);
+absl::Status CheckGroups(const std::vector<std::string>& groups);
 absl::Status CheckAppSettings(const AppSettings& settings);
 absl::Status TooManyRequests();
 

@@ -23,6 +23,7 @@ void ForgetOldestAllocation(State& state) {
   (allocation.older == nullptr ? app.oldest : allocation.older->newer) = allocation.newer;
   (allocation.newer == nullptr ? app.newest : allocation.newer->older) = allocation.older;
   --allocation.node->remembered_allocations;
+  state.changes.forgotten.allocations.push_back(allocation.facts.id);
   state.allocations.Erase(allocation);
   PrefetchNext(state.past.allocations);
 }
@@ -39,14 +40,18 @@ void ForgetOldest(State& state) {
     App& app = *past.apps.front();
     past.apps.pop_front();
     while (app.oldest != nullptr) ForgetOldestAllocation(state);
+    state.changes.forgotten.apps.emplace_back(app.id(), app.requests.size());
     state.apps.Erase(app);
   }
+  // A refresh keeps its place in the list of queues.
+  if (!state.shares.refreshing() && state.tree.RemoveIdle()) state.steady_shares.Forget();
   while (past.nodes.size() > retention.nodes) {
     Node& node = *state.nodes.Find(past.nodes.begin()->second);
     // The placer still has it on a list.
-    if (node.freed) return;
+    if (node.freed || node.freed_entry.linked()) return;
     past.nodes.erase(past.nodes.begin());
     while (node.remembered_allocations > 0) ForgetOldestAllocation(state);
+    state.changes.forgotten.nodes.push_back(node.id());
     state.nodes.Erase(node);
   }
 }

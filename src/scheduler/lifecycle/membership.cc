@@ -73,6 +73,12 @@ void MarkReady(State& state, Node& node) {
   WatchForSilence(state, node);
 }
 
+void AwaitRegistration(State& state, Node& node) {
+  node.must_register = true;
+  state.nodes.SetState(node, NodeState::kUnreachable);
+  state.node_index.NoteChange(node);
+}
+
 void WatchForSilence(State& state, Node& node) {
   if (std::exchange(node.watched, true)) return;
   SetSilenceTimer(state, node, state.now + state.options.timeouts.node_unreachable);
@@ -82,8 +88,9 @@ void OnSilenceTimer(State& state, NodeId id) {
   Node* const node = state.nodes.Find(id);
   if (node == nullptr) return;
   const Timeouts& timeouts = state.options.timeouts;
+  const absl::Time silent_since = std::max(node->last_heard, state.listening_since);
   if (node->state == NodeState::kReady) {
-    if (const absl::Time due = node->last_heard + timeouts.node_unreachable; due > state.now) {
+    if (const absl::Time due = silent_since + timeouts.node_unreachable; due > state.now) {
       SetSilenceTimer(state, *node, due);
       return;
     }
@@ -92,8 +99,7 @@ void OnSilenceTimer(State& state, NodeId id) {
   }
   if (MostNodesAreSilent(state.nodes)) state.mass_silence_seen = state.now;
   // Once the others are heard again, the stragglers get a full wait of their own.
-  const absl::Time lost_at =
-      std::max(node->last_heard, state.mass_silence_seen) + timeouts.node_lost;
+  const absl::Time lost_at = std::max(silent_since, state.mass_silence_seen) + timeouts.node_lost;
   if (node->state != NodeState::kLost && lost_at > state.now) {
     SetSilenceTimer(state, *node, std::min(lost_at, state.now + timeouts.node_unreachable));
     return;

@@ -16,6 +16,8 @@ void LoseNode(State& state, Node& node);
 
 // The node has been heard from, and the core knows what it runs.
 void MarkReady(State& state, Node& node);
+// The core no longer knows that, so the node gets no new work until it registers.
+void AwaitRegistration(State& state, Node& node);
 void WatchForSilence(State& state, Node& node);
 void OnSilenceTimer(State& state, NodeId id);
 

@@ -29,6 +29,7 @@ void ApplyExit(State& state, Node& node, const Exit& exit) {
     ReviewApp(state, *allocation->request->app);
   } else if (const auto leftover = node.leftovers.extract(exit.allocation)) {
     node.free += leftover.mapped();
+    state.changes.NoteOrders(node);
     state.placer.NoteRoom(node);
   }
 }
@@ -55,10 +56,7 @@ AllocationId HighestId(const Registration& report) {
 absl::Status CheckRegistration(const Registration& registration, KindTable& kinds,
                                Quantities& capacity) {
   ASSIGN_OR_RETURN(capacity, CheckedCapacity(registration.node, kinds));
-  if (Number(HighestId(registration)) > limits::kReportedAllocationId) {
-    return Invalid("allocation id ", Number(HighestId(registration)),
-                   " is above the limit of 2^53");
-  }
+
   WideTotal reported({});
   for (const ReportedAllocation& running : registration.running) {
     ASSIGN_OR_RETURN(const Quantities room, kinds.ToQuantities(running.resources));
@@ -81,6 +79,11 @@ absl::StatusOr<KindTable> CheckRegistrations(const State& state,
         !status.ok()) {
       return Within("node " + Quoted(name), status);
     }
+    if (HighestId(registration) >
+        std::max(AllocationId{limits::kReportedAllocationId}, state.allocations.last_id())) {
+      return Invalid("node ", Quoted(name),
+                     " reports an unknown allocation id above the limit of 2^52");
+    }
     if (!names.insert(name).second) return Invalid("node ", Quoted(name), " is given twice");
     total.Add(capacity, 1);
     const Node* const known = state.nodes.Find(name);
@@ -94,12 +97,24 @@ absl::StatusOr<KindTable> CheckRegistrations(const State& state,
   return kinds;
 }
 
+// A late copy of an old report would make the core forget work that the node has started since.
+bool IsStale(const State& state, const Registration& registration) {
+  const Node* const node = state.nodes.Find(registration.node.name);
+  if (node == nullptr || registration.sequence == 0) return false;
+  const std::string& boot_id = registration.node.boot_id;
+  return boot_id == node->facts.spec.boot_id ? registration.sequence <= node->sequence
+                                             : boot_id == node->previous_boot_id;
+}
+
 Node& JoinOrResize(State& state, NodeSpec spec) {
   spec.capacity = state.kinds.ToNamed(state.kinds.ToQuantities(spec.capacity).value());
   Node* node = state.nodes.Find(spec.name);
   if (node == nullptr)
     node = &state.nodes.Add({.id = state.nodes.NextId(), .spec = spec, .lost = true});
-  if (spec.boot_id != node->facts.spec.boot_id) LoseWork(state, *node, EndReason::kNodeRebooted);
+  if (spec.boot_id != node->facts.spec.boot_id) {
+    node->previous_boot_id = node->facts.spec.boot_id;
+    LoseWork(state, *node, EndReason::kNodeRebooted);
+  }
   if (node->state != NodeState::kLost) {
     if (spec == node->facts.spec) return *node;
     Withdraw(state, *node);
@@ -166,9 +181,10 @@ size_t BytesOf(const Command* command) {
 absl::Status RegisterNodes(State& state, std::vector<Registration> registrations) {
   ASSIGN_OR_RETURN(state.kinds, CheckRegistrations(state, registrations));
   for (Registration& registration : registrations) {
+    if (IsStale(state, registration)) continue;
     Node& node = JoinOrResize(state, std::move(registration.node));
     Reconcile(state, node, registration);
-    node.sequence = 0;
+    node.sequence = registration.sequence;
     node.must_register = false;
     MarkReady(state, node);
   }
@@ -187,17 +203,19 @@ absl::Status ApplyHeartbeat(State& state, Node& node, const Heartbeat& heartbeat
   for (const Exit& exit : heartbeat.exits) RETURN_IF_ERROR(CheckExit(state, node, exit));
   const bool numbered = heartbeat.sequence != 0;
   const bool duplicate = numbered && heartbeat.sequence == node.sequence;
-  if (numbered && !duplicate && heartbeat.sequence != node.sequence + 1) node.must_register = true;
+  const bool out_of_turn = numbered && !duplicate && heartbeat.sequence != node.sequence + 1;
+  // With a cursor beyond all that it was sent, the node would ignore its next starts.
+  if (out_of_turn || heartbeat.order_cursor > node.ever_told_through)
+    AwaitRegistration(state, node);
   node.last_heard = state.now;
   if (!node.must_register) MarkReady(state, node);
+  // An exit is a fact however late it comes, and a repeated one changes nothing.
+  for (const Exit& exit : heartbeat.exits) ApplyExit(state, node, exit);
   if (duplicate) return absl::OkStatus();
 
-  if (numbered) node.sequence = heartbeat.sequence;
-  // An exit is a fact however late it comes.
-  for (const Exit& exit : heartbeat.exits) ApplyExit(state, node, exit);
-  // A node cannot have seen what was never sent, whatever its cursor says.
-  node.confirmed_through =
-      std::clamp(heartbeat.order_cursor, node.confirmed_through, node.ever_told_through);
+  node.sequence = std::max(node.sequence, heartbeat.sequence);
+  if (node.must_register) return absl::OkStatus();
+  node.confirmed_through = std::max(heartbeat.order_cursor, node.confirmed_through);
   std::vector<AllocationId>& starts = node.unconfirmed_starts;
   starts.erase(starts.begin(), std::ranges::upper_bound(starts, node.confirmed_through));
   node.told_stops.clear();
@@ -232,7 +250,10 @@ void TakeOrders(const State& state, Node& node, Orders& orders) {
     std::vector<AllocationId>& starts = node.unconfirmed_starts;
     auto kept = std::ranges::upper_bound(starts, node.told_through);
     auto next = kept;
-    for (; next != starts.end() && orders.bytes < kOrderBytes; ++next) {
+    // Only after a restore from a backup can work that was forgotten be in the way of a grant.
+    const bool must_stop_first =
+        !node.leftovers.empty() && !Quantities().FitsIn(node.free, node.kinds);
+    for (; !must_stop_first && next != starts.end() && orders.bytes < kOrderBytes; ++next) {
       node.told_through = *next;
       const Allocation* const allocation = state.allocations.Find(*next);
       if (allocation == nullptr || allocation->facts.state != AllocationState::kRunning) continue;
@@ -241,7 +262,7 @@ void TakeOrders(const State& state, Node& node, Orders& orders) {
       *kept++ = *next;
     }
     orders.bytes += orders.stop.size() * sizeof(AllocationId);
-    orders.more = next != starts.end();
+    orders.more = !must_stop_first && next != starts.end();
     starts.erase(kept, next);
   }
   node.ever_told_through = std::max(node.ever_told_through, node.told_through);

@@ -19,7 +19,7 @@ absl::Status RegisterNodes(State& state, std::vector<Registration> registrations
 absl::Status UnregisterNode(State& state, absl::string_view name);
 
 struct Heartbeat {
-  uint64_t sequence = 0;  // 1 after registering, then one more each time. 0 skips the check.
+  uint64_t sequence = 0;  // One more than the last, or than the registration's. 0 skips the check.
   AllocationId order_cursor{};
   absl::Span<const Exit> exits;
 };

@@ -18,6 +18,9 @@ class NodeTable {
 
   NodeId NextId() { return last_id_ = NodeId{Number(last_id_) + 1}; }
 
+  NodeId last_id() const { return last_id_; }
+  void SkipThrough(NodeId id) { last_id_ = id; }
+
   // The node starts out lost: it is no part of the cluster until it is admitted.
   Node& Add(NodeFacts facts) {
     Node& node = *(by_id_[facts.id] = std::make_unique<Node>());

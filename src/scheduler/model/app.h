@@ -124,6 +124,7 @@ struct App {
   bool changed = false;                       // Listed in Changes::apps.
   bool has_news = false;                      // Listed in Changes::apps_with_news.
   absl::InlinedVector<Ask*, 2> waiting_asks;  // It has capacity for all `asks`.
+  OrderKey key;                               // What those are ordered by.
   EventLog<Allocation> events;
   Allocation* oldest = nullptr;
   Allocation* newest = nullptr;

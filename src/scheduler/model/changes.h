@@ -2,12 +2,28 @@
 // Each app, request and node is listed once. The pointers hold until Scheduler::ClearChanges.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "scheduler/model/app.h"
 #include "scheduler/model/node.h"
 
 namespace fairshare {
+
+// An index of a request that is to be granted again. An attempt of 0 means that it no longer is.
+struct Rerun {
+  AppId app{};
+  uint32_t request = 0;
+  int64_t index = 0;
+  uint32_t attempt = 0;
+};
+
+// What has been dropped from memory, and can be dropped from the store.
+struct Forgotten {
+  std::vector<AllocationId> allocations;
+  std::vector<std::pair<AppId, size_t>> apps;  // Each with its number of requests.
+  std::vector<NodeId> nodes;
+};
 
 struct Changes {
   void NoteFacts(App& app) {
@@ -26,10 +42,18 @@ struct Changes {
     Unlist(nodes, &Node::changed);
     Unlist(nodes_with_orders, &Node::has_news);
     allocations.clear();
+    request_specs.clear();
+    reruns.clear();
+    forgotten.allocations.clear();
+    forgotten.apps.clear();
+    forgotten.nodes.clear();
   }
 
   std::vector<App*> apps;
-  std::vector<Request*> requests;
+  std::vector<Request*> requests;             // Their number or progress changed.
+  std::vector<const Request*> request_specs;  // They are new, or their environment was erased.
+  std::vector<Rerun> reruns;
+  Forgotten forgotten;
   std::vector<Node*> nodes;
   std::vector<AllocationFacts> allocations;  // One for each grant, notice and ending, in order.
 

@@ -6,14 +6,16 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/time/time.h"
 #include "resources/resources.h"
 #include "scheduler/model/specs.h"
+#include "scheduler/order/ordered_index.h"
 #include "scheduler/order/sketch.h"
-#include "scheduler/order/summary_tree.h"
 
 namespace fairshare {
 
@@ -27,11 +29,18 @@ using PackingKey = std::array<int64_t, 5>;
 struct RoomSummary {
   Sketch largest;  // In each kind, the most that any one node has.
 
-  void Absorb(const RoomSummary& other) { largest.RaiseTo(other.largest); }
+  uint64_t pools = 0;  // Among freed nodes: the NodePool::bit of each selector that any matches.
+
+  void Absorb(const RoomSummary& other) {
+    largest.RaiseTo(other.largest);
+    pools |= other.pools;
+  }
   bool operator==(const RoomSummary&) const = default;
 };
 
 using NodeOrder = SummaryTree<Node, PackingKey, RoomSummary, std::less<>>;
+
+using FreedNodes = OrderedIndex<Node, PackingKey, RoomSummary, std::less<>>;
 
 struct PoolMembership {
   explicit PoolMembership(Node* node) : by_room(node), by_capacity(node) {}
@@ -69,7 +78,7 @@ struct Node {
   NodeId id() const { return facts.id; }
 
   NodeState state = NodeState::kReady;
-  bool freed = false;          // Listed in the Placer's nodes to fill.
+  bool freed = false;          // It has gained room that the Placer has yet to look at.
   bool unindexed = false;      // Its room changed since the NodeIndex last looked.
   bool has_news = false;       // Listed in Changes::nodes_with_orders.
   bool changed = false;        // Listed in Changes::nodes.
@@ -77,7 +86,7 @@ struct Node {
   bool watched = false;        // It has a liveness timer.
   KindSet kinds;
   uint64_t pool_bits = 0;
-  uint64_t sequence = 0;  // Of its last heartbeat.
+  uint64_t sequence = 0;  // The highest that it has sent since it last registered with 0.
   absl::Time last_heard;
   std::vector<Allocation*> allocations;  // Those that have not ended.
   // Ended or not. A lost node is remembered while they are.
@@ -97,6 +106,8 @@ struct Node {
 
   // By the pool's id.
   std::map<uint64_t, std::pair<NodePool*, std::unique_ptr<PoolMembership>>> pools;
+  std::optional<std::string> previous_boot_id;
+  FreedNodes::Entry freed_entry{this};
   Resources capacity;
   NodeFacts facts;
 };

@@ -10,6 +10,8 @@
 //                 Ask(app 7), Ask(app 9)          Ask(app 7)
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -38,6 +40,16 @@ struct WaitingSummary {
   // The NodePool::bit of each of its selectors, and kUntried if any of it is.
   uint64_t marks = 0;
 
+  // The least CPU among the work that leans to CPU, and the least memory among the rest. In a mix
+  // of the two, `smallest` has the small side of each and rules nothing out.
+  float cpu_if_cpu_heavy = 0;
+  float memory_if_memory_heavy = 0;
+
+  bool MayFitIn(const Sketch& room) const {
+    return smallest.MayFitIn(room) &&
+           (cpu_if_cpu_heavy <= room[kCpu] || memory_if_memory_heavy <= room[kMemory]);
+  }
+
   static constexpr uint64_t kUntried = uint64_t{1} << 63;
   bool untried() const { return (marks & kUntried) != 0; }
   void MarkUntried(bool untried) { marks |= untried ? kUntried : 0; }
@@ -45,6 +57,8 @@ struct WaitingSummary {
   void Absorb(const WaitingSummary& other) {
     smallest.LowerTo(other.smallest);
     marks |= other.marks;
+    cpu_if_cpu_heavy = std::min(cpu_if_cpu_heavy, other.cpu_if_cpu_heavy);
+    memory_if_memory_heavy = std::min(memory_if_memory_heavy, other.memory_if_memory_heavy);
   }
   bool operator==(const WaitingSummary&) const = default;
 };
@@ -104,9 +118,10 @@ struct Part {
 };
 
 struct Queue {
-  bool is_leaf() const { return children.empty(); }
+  bool is_leaf() const { return leaf; }
 
   Queue* parent = nullptr;
+  bool leaf = true;
   uint64_t age = 0;  // Parents are older than their children.
   std::vector<Queue*> children;
   absl::InlinedVector<std::unique_ptr<Part>, 2> parts;
@@ -116,7 +131,7 @@ struct Queue {
   KindSet max_kinds;
   // Its max has let go, so waiting work below may fit on any node, whatever its groups say.
   bool reopened = false;
-  uint64_t searched[2] = {};  // Scratch space of the search, by tier.
+  std::array<uint64_t, 2> searched{};  // Scratch space of the search, by tier.
 
   QueueSettings settings;
   Totals totals;
@@ -128,8 +143,13 @@ struct Queue {
   Quantities largest_request;
 
   Quantities fair_share;
+  // Kinds in which that is all there is, or all that its max allows.
+  KindSet fully_shared;
   int filler_index = -1;
   std::string path;
+  int64_t apps = 0;  // In a leaf: those that have not retired.
+  // It is not in the queue file. It takes no new apps, and goes with its last.
+  bool draining = false;
 };
 
 }  // namespace fairshare

@@ -89,6 +89,7 @@ struct RequestSpec {
 struct AppSettings {
   std::string name;
   std::string user;
+  std::vector<std::string> groups;
   std::string retry_key;
   Labels labels;
   int32_t priority = 0;
@@ -136,6 +137,7 @@ struct NodeSpec {
 // Joins a node, or brings the core and a known node back into agreement.
 struct Registration {
   NodeSpec node;
+  uint64_t sequence = 0;        // From the counter that numbers its heartbeats, or 0.
   AllocationId order_cursor{};  // The node has seen every start order up to this id.
   std::vector<ReportedAllocation> running;
   std::vector<Exit> exits;

@@ -56,6 +56,12 @@ class OrderedIndex {
     if (size_ > 0) SummarizeFew();
   }
 
+  void Clear() {
+    while (in_tree_) Remove(*tree_.first_);
+    for (Entry* const entry : few()) entry->linked_ = false;
+    size_ = 0;
+  }
+
   template <typename Filter, typename Visitor>
   void Visit(const Filter& may_serve, const Visitor& stop_at) const {
     if (empty() || !may_serve(summary())) return;

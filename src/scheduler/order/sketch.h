@@ -31,6 +31,8 @@ class Sketch {
     groups_[kind / kWidth][kind % kWidth] = static_cast<float>(std::max<int64_t>(amount, 0));
   }
 
+  float operator[](Kind kind) const { return groups_[kind / kWidth][kind % kWidth]; }
+
   void LowerTo(const Sketch& other) {
 #pragma GCC unroll 4
     for (int i = 0; i < kGroups; ++i) {

@@ -26,15 +26,17 @@ void Leave(NodePool& pool, PoolMembership& membership) {
   pool.by_capacity.Remove(membership.by_capacity);
 }
 
-template <typename RoomOf>
-Node* FirstThatHolds(const NodeOrder& order, const Shape& shape, const RoomOf& room_of) {
+template <typename Order, typename Holds>
+Node* FirstThatHolds(const Order& order, const Shape& shape, uint64_t pools, const Holds& holds) {
   Node* found = nullptr;
-  order.Visit([&](const RoomSummary& room) { return shape.sketch.MayFitIn(room.largest); },
-              [&](const NodeOrder::Entry& entry) {
-                if (shape.amounts.FitsIn(room_of(entry.owner()), shape.kinds))
-                  found = &entry.owner();
-                return found != nullptr;
-              });
+  order.Visit(
+      [&](const RoomSummary& room) {
+        return (room.pools & pools) == pools && shape.sketch.MayFitIn(room.largest);
+      },
+      [&](const NodeOrder::Entry& entry) {
+        if (holds(entry.owner())) found = &entry.owner();
+        return found != nullptr;
+      });
   return found;
 }
 
@@ -71,6 +73,7 @@ void NodeIndex::Add(Node& node) {
 }
 
 void NodeIndex::Remove(Node& node) {
+  memberships_ -= node.pools.size();
   CatchUp();
   for (const auto& [id, member] : node.pools) {
     Leave(*member.first, *member.second);
@@ -89,6 +92,7 @@ void NodeIndex::Join(Node& node, NodePool& pool) {
   IndexRoom(node, pool, *membership);
   node.pools[pool.id] = {&pool, std::move(membership)};
   node.pool_bits |= pool.bit;
+  ++memberships_;
 }
 
 void NodeIndex::NotePoolChange(NodePool& pool, bool NodePool::* how) {
@@ -98,6 +102,22 @@ void NodeIndex::NotePoolChange(NodePool& pool, bool NodePool::* how) {
 
 std::vector<NodePool*> NodeIndex::TakeChangedPools() { return std::exchange(changed_pools_, {}); }
 
+template <typename Visitor>
+void NodeIndex::ForEachMatching(const Selector& selector, const Visitor& visit) const {
+  const auto& [key, values] = *selector.begin();
+  for (const std::string& value : values) {
+    ForEachUnder(nodes_by_label_, Label(key, value), [&](Node& node) {
+      if (Matches(selector, node.facts.spec.labels)) visit(node);
+    });
+  }
+}
+
+size_t NodeIndex::CountMatching(const Selector& selector) const {
+  size_t count = 0;
+  ForEachMatching(selector, [&](const Node& /*node*/) { ++count; });
+  return count;
+}
+
 NodePool& NodeIndex::PoolFor(const Selector& selector) {
   const auto [at, is_new] = pools_.try_emplace(selector);
   NodePool& pool = at->second;
@@ -106,12 +126,8 @@ NodePool& NodeIndex::PoolFor(const Selector& selector) {
   pool.bit = BitOfPool(pool.id);
   pool.selector = selector;
   const auto& [key, values] = *selector.begin();
-  for (const std::string& value : values) {
-    pools_by_label_[{{key, value}, pool.id}] = &pool;
-    ForEachUnder(nodes_by_label_, Label(key, value), [&](Node& node) {
-      if (Matches(selector, node.facts.spec.labels)) Join(node, pool);
-    });
-  }
+  for (const std::string& value : values) pools_by_label_[{{key, value}, pool.id}] = &pool;
+  ForEachMatching(selector, [&](Node& node) { Join(node, pool); });
   return pool;
 }
 
@@ -121,6 +137,7 @@ void NodeIndex::DropIfUnused(NodePool& pool) {
     Node& node = pool.by_capacity.first().owner();
     Leave(pool, *node.pools[pool.id].second);
     node.pools.erase(pool.id);
+    --memberships_;
     node.pool_bits = 0;
     for (const auto& [id, member] : node.pools) node.pool_bits |= member.first->bit;
   }
@@ -141,15 +158,23 @@ void NodeIndex::CatchUp() {
 Node* NodeIndex::FindRoom(Shape& shape) {
   if (shape.roomless_at == room_version_) return nullptr;
   CatchUp();
-  Node* const node = FirstThatHolds(shape.pool->by_room, shape,
-                                    [](const Node& of) -> const Quantities& { return of.free; });
+  Node* const node = FirstThatHolds(shape.pool->by_room, shape, 0, [&](const Node& other) {
+    return shape.amounts.FitsIn(other.free, shape.kinds);
+  });
   if (node == nullptr) shape.roomless_at = room_version_;
   return node;
 }
 
+Node* NodeIndex::FindRoomAmong(const FreedNodes& nodes, const Shape& shape) {
+  return FirstThatHolds(nodes, shape, shape.pool->bit, [&](const Node& node) {
+    return node.state == NodeState::kReady && shape.amounts.FitsIn(node.free, shape.kinds) &&
+           InPool(node, *shape.pool);
+  });
+}
+
 bool NodeIndex::CouldEverHold(const Shape& shape) {
-  return FirstThatHolds(shape.pool->by_capacity, shape, [](const Node& of) -> const Quantities& {
-           return of.capacity.quantities();
+  return FirstThatHolds(shape.pool->by_capacity, shape, 0, [&](const Node& node) {
+           return shape.amounts.FitsIn(node.capacity.quantities(), shape.kinds);
          }) != nullptr;
 }
 

@@ -35,17 +35,21 @@ class NodeIndex {
 
   // The selector's values must be sorted.
   NodePool& PoolFor(const Selector& selector);
+  size_t CountMatching(const Selector& selector) const;
   void DropIfUnused(NodePool& pool);
   // Those that have gained or lost a node since the last call.
   std::vector<NodePool*> TakeChangedPools();
 
   // The first in packing order, or null.
   Node* FindRoom(Shape& shape);
+  static Node* FindRoomAmong(const FreedNodes& nodes, const Shape& shape);
   static bool CouldEverHold(const Shape& shape);
   static bool InPool(const Node& node, const NodePool& pool) {
     return pool.selector.empty() || node.pools.contains(pool.id);
   }
 
+  // Each node counts once for every pool that it is in.
+  size_t memberships() const { return memberships_; }
   const std::map<Selector, NodePool>& pools() const { return pools_; }
 
  private:
@@ -54,6 +58,8 @@ class NodeIndex {
   void Join(Node& node, NodePool& pool);
   void NotePoolChange(NodePool& pool, bool NodePool::* how);
   void CatchUp();
+  template <typename Visitor>
+  void ForEachMatching(const Selector& selector, const Visitor& visit) const;
 
   std::map<Selector, NodePool> pools_;
   NodePool* everywhere_;
@@ -65,6 +71,7 @@ class NodeIndex {
   std::vector<NodePool*> changed_pools_;
   std::vector<Node*> unindexed_;
   uint64_t room_version_ = 1;
+  size_t memberships_ = 0;
 };
 
 }  // namespace fairshare

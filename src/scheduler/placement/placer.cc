@@ -1,7 +1,6 @@
 #include "scheduler/placement/placer.h"
 
 #include <algorithm>
-#include <functional>
 
 #include "scheduler/tree/entries.h"
 
@@ -10,7 +9,7 @@ namespace fairshare {
 void Placer::NoteRoom(Node& node) {
   nodes_.NoteChange(node);
   nodes_.NoteMoreRoom();
-  if (!std::exchange(node.freed, true)) freed_.push_back(&node);
+  if (!std::exchange(node.freed, true)) newly_freed_.push_back(&node);
 }
 
 bool Placer::HasUntriedWork() const {
@@ -21,36 +20,37 @@ bool Placer::HasUntriedWork() const {
          });
 }
 
-bool Placer::HasWork() const { return !freed_.empty() || !to_fill_.empty() || HasUntriedWork(); }
+bool Placer::HasWork() const {
+  return !newly_freed_.empty() || !freed_.empty() || HasUntriedWork();
+}
+
+void Placer::Index(Node& node) {
+  if (node.state == NodeState::kReady) {
+    freed_.Put(node.freed_entry, PackingKeyOf(node),
+               {Sketch(node.free, node.kinds), node.pool_bits});
+  } else {
+    freed_.Remove(node.freed_entry);
+  }
+}
 
 bool Placer::Place(int64_t budget, absl::FunctionRef<void(Request&, Node&)> grant) {
-  const int64_t last_visit = search_.visits() + budget;
-  while (HasWork()) {
-    if (search_.visits() >= last_visit) return false;
-    if (to_fill_.empty()) {
-      std::swap(to_fill_, freed_);
-      if (to_fill_.size() > 1)
-        std::ranges::sort(to_fill_, std::greater(),
-                          [](const Node* node) { return PackingKeyOf(*node); });
-    }
-    Node* const node = to_fill_.empty() ? nullptr : to_fill_.back();
-    const bool takes_work = node != nullptr && node->state == NodeState::kReady;
-    const Pick pick = search_.Run(tree_.root(), takes_work ? node : nullptr);
-    for (ShapeGroup* const group : search_.roomless()) ledger_.MarkTried(*group);
-    if (pick.request != nullptr) {
-      grant(*pick.request, *pick.node);
-      continue;
-    }
-    // The search has just tried the reopened queues on every node.
-    ledger_.CloseReopened();
-    if (node != nullptr) {
-      node->freed = false;
-      to_fill_.pop_back();
-    }
-    // Whatever is still untried is barred by a max, and would only fail again.
-    if (to_fill_.empty() && freed_.empty()) break;
+  for (Node* const node : newly_freed_) {
+    node->freed = false;
+    Index(*node);
   }
-  return true;
+  newly_freed_.clear();
+  for (const int64_t last = work() + budget; work() < last;) {
+    const Pick pick = search_.Run(tree_.root());
+    for (ShapeGroup* const group : search_.roomless()) ledger_.MarkTried(*group);
+    if (pick.request == nullptr) {
+      ledger_.CloseReopened();
+      freed_.Clear();
+      return true;
+    }
+    grant(*pick.request, *pick.node);
+    if (pick.node->freed_entry.linked()) Index(*pick.node);
+  }
+  return false;
 }
 
 }  // namespace fairshare

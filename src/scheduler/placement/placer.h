@@ -18,27 +18,31 @@ namespace fairshare {
 class Placer {
  public:
   Placer(const QueueTree& tree, Ledger& ledger, NodeIndex& nodes)
-      : tree_(tree), ledger_(ledger), nodes_(nodes), search_(nodes) {}
+      : tree_(tree), ledger_(ledger), nodes_(nodes) {}
 
   // The node has gained room, or takes work again.
   void NoteRoom(Node& node);
   // False if Place would certainly grant nothing.
   bool HasWork() const;
   // Calls `grant` for each pick. Returns false if it stopped because `budget`, counted in the
-  // search's visits, ran out.
+  // search's visits and the entries moved, ran out.
   bool Place(int64_t budget, absl::FunctionRef<void(Request&, Node&)> grant);
 
   int64_t visits() const { return search_.visits(); }
 
  private:
   bool HasUntriedWork() const;
+  void Index(Node& node);
+  int64_t work() const { return search_.visits() + ledger_.moved_asks(); }
 
   const QueueTree& tree_;
   Ledger& ledger_;
   NodeIndex& nodes_;
-  Search search_;
-  std::vector<Node*> freed_;    // Since the present round began.
-  std::vector<Node*> to_fill_;  // In the present round; the next one is last.
+  std::vector<Node*> newly_freed_;
+  // All that have gained room since nothing last fitted. They are offered together: one at a time,
+  // the first in line would lose every node but the first to work that may go anywhere.
+  FreedNodes freed_;
+  Search search_{nodes_, freed_};
 };
 
 }  // namespace fairshare

@@ -13,20 +13,19 @@ inline bool CouldBeat(const OrderKey& key, const Pick& best) {
 
 }  // namespace
 
-Pick Search::Run(Queue& root, Node* freed) {
+Pick Search::Run(Queue& root) {
   roomless_.clear();
-  freed_ = freed;
-  freed_pools_ = freed == nullptr ? 0 : freed->pool_bits;
-  if (freed != nullptr) freed_room_ = Sketch(freed->free, freed->kinds);
+  static const RoomSummary kNoRoom;
+  freed_room_ = freed_.empty() ? &kNoRoom : &freed_.summary();
   for (const std::unique_ptr<Part>& part : root.parts) part->searchable = true;
   static const Path kUnhindered{.headroom = Sketch::Unlimited()};
   return InQueue(root, kUnhindered);
 }
 
 inline bool Search::MayServe(const WaitingSummary& waiting, const Path& path) const {
-  if (path.capped && !waiting.smallest.MayFitIn(path.headroom)) return false;
+  if (path.capped && !waiting.MayFitIn(path.headroom)) return false;
   return waiting.untried() || path.reopened ||
-         ((waiting.marks & freed_pools_) != 0 && waiting.smallest.MayFitIn(freed_room_));
+         ((waiting.marks & freed_room_->pools) != 0 && waiting.MayFitIn(freed_room_->largest));
 }
 
 Pick Search::InQueue(Queue& queue, const Path& above) {
@@ -41,21 +40,37 @@ Pick Search::InQueue(Queue& queue, const Path& above) {
   return search(path);
 }
 
+inline Pick Search::InPart(const Part& part, const Path& path, const Pick& to_beat) {
+  Pick pick = to_beat;
+  part.groups.Visit([&](const WaitingSummary& waiting) { return MayServe(waiting, path); },
+                    [&](const WaitingOrder<ShapeGroup>::Entry& entry) {
+                      if (!CouldBeat(entry.key(), to_beat)) return true;
+                      ShapeGroup& group = entry.owner();
+                      Node* const node = NodeFor(group, path);
+                      if (node == nullptr) return false;
+                      pick = {group.waiting.top().item->waiting.back(), node, &part, entry.key()};
+                      return true;
+                    });
+  return pick;
+}
+
+// A first request for kinds of which the leaf has its share must not hide a later one for kinds
+// that it is short of. The leaf then competes as that one does.
 Pick Search::InLeaf(const Queue& leaf, const Path& path) {
-  Pick best;
+  Pick first;
   for (const std::unique_ptr<Part>& part : leaf.parts) {
-    if (!part->searchable) continue;
-    part->groups.Visit([&](const WaitingSummary& waiting) { return MayServe(waiting, path); },
-                       [&](const WaitingOrder<ShapeGroup>::Entry& entry) {
-                         if (!CouldBeat(entry.key(), best)) return true;
-                         ShapeGroup& group = entry.owner();
-                         Node* const node = NodeFor(group, path);
-                         if (node == nullptr) return false;
-                         best = {group.waiting.top().item->waiting.back(), node, entry.key()};
-                         return true;
-                       });
+    if (part->searchable) first = InPart(*part, path, first);
   }
-  return best;
+  if (first.request == nullptr || leaf.parts.size() == 1 || first.turn_of->own_ratio < 1)
+    return first;
+  Pick short_of;
+  for (const std::unique_ptr<Part>& part : leaf.parts) {
+    if (part->searchable && part->own_ratio < 1) short_of = InPart(*part, path, short_of);
+  }
+  if (short_of.request == nullptr) return first;
+  if (!MayTakeTurnOf(leaf, first.turn_of->kinds, short_of.turn_of->kinds)) return short_of;
+  first.turn_of = short_of.turn_of;
+  return first;
 }
 
 Node* Search::NodeFor(ShapeGroup& group, const Path& path) {
@@ -69,9 +84,7 @@ Node* Search::NodeFor(ShapeGroup& group, const Path& path) {
     if (node == nullptr && group.untried) roomless_.push_back(&group);
     return node;
   }
-  const bool fits = freed_ != nullptr && shape.amounts.FitsIn(freed_->free, shape.kinds) &&
-                    NodeIndex::InPool(*freed_, *shape.pool);
-  return fits ? freed_ : nullptr;
+  return NodeIndex::FindRoomAmong(freed_, shape);
 }
 
 Pick Search::InParent(const Queue& parent, const Path& path) {
@@ -102,7 +115,7 @@ Pick Search::ThroughChild(const WaitingOrder<Part>::Entry& entry, const Path& pa
   }
   Pick pick = InQueue(child, path);
   if (pick.request == nullptr) return pick;
-  const Part* used = pick.request->part;
+  const Part* used = pick.turn_of;
   while (used->queue != &child) used = used->parent;
   const double ratio =
       child.is_leaf() ? used->own_ratio : std::min(used->own_ratio, pick.key.ratio);

@@ -1,8 +1,8 @@
 // Best-first search for the next grant.
 //
-// In a leaf the first request in the leaf's order that fits is picked. In a parent each child is
-// keyed by its own pick, and the lowest key wins. An entry's cached key is a lower bound on that,
-// so the search stops at the first entry that could not beat the best so far.
+// In a leaf the first request in the leaf's order that fits is picked, but see InLeaf. In a parent
+// each child is keyed by its own pick, and the lowest key wins. An entry's cached key is a lower
+// bound on that, so the search stops at the first entry that could not beat the best so far.
 #pragma once
 
 #include <cstdint>
@@ -17,15 +17,16 @@ namespace fairshare {
 struct Pick {
   Request* request = nullptr;  // Null if nothing fits.
   Node* node = nullptr;
-  OrderKey key;  // Of the child or app that it came from.
+  const Part* turn_of = nullptr;  // The leaf's part whose standing it competes with.
+  OrderKey key;                   // Of the child or app that it came from.
 };
 
 class Search {
  public:
-  explicit Search(NodeIndex& nodes) : nodes_(nodes) {}
+  Search(NodeIndex& nodes, const FreedNodes& freed) : nodes_(nodes), freed_(freed) {}
 
-  // Untried work may go to any node, and the rest only to `freed`, which may be null.
-  Pick Run(Queue& root, Node* freed);
+  // Untried work may go to any node. The rest can fit only on the freed ones.
+  Pick Run(Queue& root);
 
   // The untried groups for which the last run found no node.
   const std::vector<ShapeGroup*>& roomless() const { return roomless_; }
@@ -42,15 +43,15 @@ class Search {
 
   bool MayServe(const WaitingSummary& waiting, const Path& path) const;
   Pick InQueue(Queue& queue, const Path& above);
+  Pick InPart(const Part& part, const Path& path, const Pick& to_beat);
   Pick InLeaf(const Queue& leaf, const Path& path);
   Pick InParent(const Queue& parent, const Path& path);
   Pick ThroughChild(const WaitingOrder<Part>::Entry& entry, const Path& path);
   Node* NodeFor(ShapeGroup& group, const Path& path);
 
   NodeIndex& nodes_;
-  Node* freed_ = nullptr;
-  Sketch freed_room_;
-  uint64_t freed_pools_ = 0;
+  const FreedNodes& freed_;
+  const RoomSummary* freed_room_ = nullptr;
   uint64_t last_parent_visit_ = 0;
   int64_t visits_ = 0;
   std::vector<ShapeGroup*> roomless_;

@@ -22,7 +22,9 @@ void ShareKeeper::NoteCapacityChange() {
   for (const Kind kind : tree_.capacity_kinds()) {
     const int64_t now = tree_.capacity()[kind];
     const int64_t then = capacity_in_shares_[kind];
-    if (std::min(now, then) <= std::max(now, then) / 2) credit_ = kCreditForNewCluster;
+    if (std::min(now, then) > std::max(now, then) / 2) continue;
+    credit_ = kCreditForNewCluster;
+    refresh_.reset();
   }
 }
 
@@ -40,7 +42,7 @@ bool ShareKeeper::SpendCredit(absl::Time now) {
   }
   if (credit_ > 0) credit_ -= RunRefresh(std::min(credit_, kSlice));
   // One finished refresh is all that grants wait for, however stale it already is.
-  if (!refresh_ && !capacity_changed_) credit_ = std::min<int64_t>(credit_, 0);
+  if (!refresh_) credit_ = std::min<int64_t>(credit_, 0);
   return credit_ <= 0;
 }
 
@@ -64,18 +66,15 @@ bool ShareKeeper::IsSmall() const {
   return tree_.queues().size() + ledger_.leaf_parts() + apps <= kSmallTree;
 }
 
-// With one leaf waiting, or none, any shares give the same grants.
+// With one leaf waiting for one set of kinds, or none, any shares give the same grants.
 bool ShareKeeper::SharesCouldDecideAGrant() const {
   if (!keys_current()) return true;
-  for (const Queue* queue = &tree_.root(); queue != nullptr;) {
-    const Queue* only_child = nullptr;
-    for (const std::unique_ptr<Part>& part : queue->parts) {
-      if (part->children.empty()) continue;
-      const Queue* const first = part->children.first().owner().queue;
-      if (part->children.size() > 1 || (only_child != nullptr && only_child != first)) return true;
-      only_child = first;
-    }
-    queue = only_child;
+  const Part* only = nullptr;
+  for (const std::unique_ptr<Part>& part : tree_.root().parts) {
+    if (!part->children.empty() && std::exchange(only, part.get()) != nullptr) return true;
+  }
+  for (; only != nullptr && !only->children.empty(); only = &only->children.first().owner()) {
+    if (only->children.size() > 1) return true;
   }
   return false;
 }

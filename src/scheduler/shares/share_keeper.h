@@ -26,6 +26,7 @@ class ShareKeeper {
   void NoteCapacityChange();
 
   bool fresh() const { return !refresh_ && !ledger_.shares_stale(); }
+  bool refreshing() const { return refresh_.has_value(); }
   // While this is false, cached keys may come from older shares or an older cluster size.
   bool keys_current() const { return !refresh_ && !capacity_changed_; }
 

@@ -77,6 +77,7 @@ void ShareRefresh::Publish(Queue& queue) {
     return;
   queue.fair_share = {};
   queue.inverse_share = {};
+  queue.fully_shared = {};
   if (queue.filler_index >= 0) {
     const RealQuantities share = filler_->ShareOf(queue.filler_index);
     for (const Kind kind : tree_.capacity_kinds()) {
@@ -84,6 +85,10 @@ void ShareRefresh::Publish(Queue& queue) {
       if (amount <= 0) continue;
       queue.fair_share[kind] = std::min(static_cast<int64_t>(amount), tree_.capacity()[kind]);
       queue.inverse_share[kind] = 1 / amount;
+      const int64_t most = queue.max_kinds.Has(kind)
+                               ? std::min(queue.max[kind], tree_.capacity()[kind])
+                               : tree_.capacity()[kind];
+      if (amount >= static_cast<double>(most) * (1 - 1e-6)) queue.fully_shared.Add(kind);
     }
   }
   if (queue.is_leaf()) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
+#include <limits>
 
 #include "scheduler/model/node.h"
 #include "scheduler/model/queue.h"
@@ -13,7 +13,14 @@ namespace fairshare {
 inline bool Waits(const ShapeGroup& group) { return group.viable && !group.waiting.empty(); }
 
 inline WaitingSummary SummaryOf(const ShapeGroup& group) {
-  WaitingSummary summary{.smallest = group.shape->sketch, .marks = group.shape->pool->bit};
+  constexpr float kNone = std::numeric_limits<float>::infinity();
+  constexpr float kUsualBytesPerMilliCpu = (4 << 20) * 1.024F;
+  const Sketch& needs = group.shape->sketch;
+  const bool memory_heavy = needs[kMemory] > needs[kCpu] * kUsualBytesPerMilliCpu;
+  WaitingSummary summary{.smallest = needs,
+                         .marks = group.shape->pool->bit,
+                         .cpu_if_cpu_heavy = memory_heavy ? kNone : needs[kCpu],
+                         .memory_if_memory_heavy = memory_heavy ? needs[kMemory] : kNone};
   summary.MarkUntried(group.untried);
   return summary;
 }
@@ -25,7 +32,7 @@ inline const WaitingSummary* WaitingBelow(const Part& part) {
   if (!part.groups.empty()) summary = &part.groups.summary();
   if (!part.children.empty()) summary = &part.children.summary();
   if (summary == nullptr || part.queue->max_kinds.empty()) return summary;
-  return summary->smallest.MayFitIn(Headroom(*part.queue)) ? summary : nullptr;
+  return summary->MayFitIn(Headroom(*part.queue)) ? summary : nullptr;
 }
 
 // A lower bound on the ratio of whichever child a search will pick.

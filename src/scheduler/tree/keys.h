@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "scheduler/model/app.h"
@@ -40,6 +41,14 @@ inline OrderKey AppKey(const App& app, const QueueTree& tree) {
           .age = Number(app.id())};
 }
 
+// An app has an entry for each shape that it waits for, and all move when its key does. With very
+// many, it keeps its key until its usage has changed by a 64th.
+inline bool KeyStillServes(const App& app, const OrderKey& exact) {
+  constexpr size_t kManyShapes = 128;
+  return app.key == exact || (app.waiting_asks.size() > kManyShapes && app.key.tier == exact.tier &&
+                              std::abs(app.key.measure - exact.measure) < exact.measure / 64);
+}
+
 // True if work of these kinds uses one that the min names, and all such are still short.
 inline bool MinCovers(const Queue& queue, KindSet kinds) {
   const KindSet named = kinds & queue.min_kinds;
@@ -58,6 +67,20 @@ inline double ShareRatio(const Queue& queue, KindSet kinds) {
                      static_cast<double>(queue.totals.usage()[kind]) * queue.inverse_share[kind]);
   }
   return ratio;
+}
+
+// Whether a leaf's first request may have a turn that a later one earned. It may if it uses some of
+// the same kinds, and the fair shares leave to spare every kind of which it has had its share.
+inline bool MayTakeTurnOf(const Queue& leaf, KindSet first, KindSet later) {
+  for (const Kind kind : first) {
+    if (static_cast<double>(leaf.totals.usage()[kind]) * leaf.inverse_share[kind] < 1 &&
+        leaf.inverse_share[kind] > 0)
+      continue;
+    for (const Queue* queue = &leaf; queue != nullptr; queue = queue->parent) {
+      if (queue->fully_shared.Has(kind)) return false;
+    }
+  }
+  return !(first & later).empty();
 }
 
 // A non-root queue's key for work of these kinds, before its children are taken into account.

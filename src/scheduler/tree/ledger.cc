@@ -43,9 +43,10 @@ void StopWaiting(Request& request) {
   RefreshGroup(*ask.group);
 }
 
-void RefreshAsk(Ask& ask, OrderKey app_key) {
-  app_key.request = ask.waiting.back()->ordinal;
-  ask.group->waiting.Put(ask, app_key);
+void RefreshAsk(Ask& ask) {
+  OrderKey key = ask.app->key;
+  key.request = ask.waiting.back()->ordinal;
+  ask.group->waiting.Put(ask, key);
   RefreshGroup(*ask.group);
 }
 
@@ -72,11 +73,8 @@ void Ledger::PushUp(Request& request, int64_t running, int64_t pending) {
 
   if (!waited && request.pending > 0) StartWaiting(request);
   if (waited && request.pending == 0) StopWaiting(request);
-  if (running != 0 && app.queue->settings.policy != Policy::kFifo) {
-    RekeyApp(app);
-  } else if (waited != (request.pending > 0) && !request.ask->waiting.empty()) {
-    RefreshAsk(*request.ask, AppKey(app, tree_));
-  }
+  RekeyApp(app);
+  if (waited != (request.pending > 0) && !request.ask->waiting.empty()) RefreshAsk(*request.ask);
 
   for (Queue* queue = app.queue; queue != nullptr; queue = queue->parent) {
     if (running < 0 && MaxMayBar(*queue, shape.kinds)) Reopen(*queue);
@@ -95,7 +93,10 @@ void Ledger::AddRunnableDemand(ShapeGroup& group, int64_t allocations) {
 void Ledger::RekeyApp(App& app) {
   if (app.waiting_asks.empty()) return;
   const OrderKey key = AppKey(app, tree_);
-  for (Ask* const ask : app.waiting_asks) RefreshAsk(*ask, key);
+  if (KeyStillServes(app, key)) return;
+  app.key = key;
+  for (Ask* const ask : app.waiting_asks) RefreshAsk(*ask);
+  moved_asks_ += std::ssize(app.waiting_asks);
 }
 
 void Ledger::RekeyQueue(Queue& queue) {
@@ -111,8 +112,9 @@ void Ledger::RekeyQueue(Queue& queue) {
     part->own_ratio = key.ratio;
     key.ratio = std::min(key.ratio, LowestChildRatio(*part));
     if (queue.reopened) [[unlikely]] {
-      part->parent->children.Put(part->entry, key,
-                                 {below->smallest, below->marks | WaitingSummary::kUntried});
+      WaitingSummary untried = *below;
+      untried.MarkUntried(true);
+      part->parent->children.Put(part->entry, key, untried);
     } else {
       part->parent->children.Put(part->entry, key, *below);
     }
@@ -202,8 +204,8 @@ ShapeGroup& Ledger::GroupFor(Queue& leaf, Shape& shape) {
 }
 
 Part& Ledger::PartFor(Queue& queue, KindSet kinds) {
-  const auto place = std::ranges::lower_bound(queue.parts, kinds, {},
-                                              [](const auto& part) { return part->kinds; });
+  auto* const place = std::ranges::lower_bound(queue.parts, kinds, {},
+                                               [](const auto& part) { return part->kinds; });
   if (place != queue.parts.end() && (*place)->kinds == kinds) return **place;
   Part& part = **queue.parts.insert(place, std::make_unique<Part>());
   part.queue = &queue;

@@ -43,6 +43,8 @@ class Ledger {
   // The sets of kinds that live requests use, with the number of leaves that use each.
   const std::map<KindSet, size_t>& kind_sets() const { return kind_sets_; }
   size_t leaf_parts() const { return leaf_parts_; }
+  // So far. It is the part of the cost of a grant that the search does not see.
+  int64_t moved_asks() const { return moved_asks_; }
 
  private:
   ShapeGroup& GroupFor(Queue& leaf, Shape& shape);
@@ -59,6 +61,7 @@ class Ledger {
   std::vector<Queue*> reopened_;
   std::map<KindSet, size_t> kind_sets_;
   size_t leaf_parts_ = 0;
+  int64_t moved_asks_ = 0;
   bool shares_stale_ = false;
 };
 

@@ -17,22 +17,62 @@ constexpr size_t kMostSuggestions = 1000;
 }  // namespace
 
 QueueTree::QueueTree(const QueueSpec& root, const KindTable& kinds) : kinds_(kinds) {
-  Add(root, nullptr);
+  Add(root, nullptr, "root");
 }
 
-void QueueTree::Add(const QueueSpec& spec, Queue* parent) {
+Queue& QueueTree::Add(const QueueSpec& spec, Queue* parent, std::string path) {
   Queue& queue = *queues_.emplace_back(std::make_unique<Queue>());
   queue.parent = parent;
-  queue.age = queues_.size();
+  queue.age = ++last_age_;
+  queue.leaf = spec.children.empty();
   queue.settings = spec.settings;
-  queue.path = parent == nullptr ? "root" : absl::StrCat(parent->path, ".", spec.settings.name);
+  queue.path = std::move(path);
   if (parent != nullptr) parent->children.push_back(&queue);
   by_lowercase_path_[absl::AsciiStrToLower(queue.path)] = &queue;
   if (!spec.settings.min.percents.empty() || !spec.settings.max.percents.empty()) {
     with_percents_.push_back(&queue);
   }
   ResolveBounds(queue);
-  for (const QueueSpec& child : spec.children) Add(child, &queue);
+  for (const QueueSpec& child : spec.children)
+    Add(child, &queue, absl::StrCat(queue.path, ".", child.settings.name));
+  return queue;
+}
+
+Queue& QueueTree::LeafOrDraining(const std::string& path) {
+  const auto exactly = [&](absl::string_view wanted) -> Queue* {
+    const auto found = by_lowercase_path_.find(absl::AsciiStrToLower(wanted));
+    return found == by_lowercase_path_.end() ? nullptr : found->second;
+  };
+  if (root().is_leaf()) return root();
+  if (Queue* const found = exactly(path)) {
+    return found->is_leaf() ? *found : LeafOrDraining(found->path + ".(draining)");
+  }
+  Queue* parent = nullptr;
+  for (absl::string_view above = path; parent == nullptr || parent->is_leaf();
+       parent = exactly(above)) {
+    const size_t dot = above.rfind('.');
+    above = dot == absl::string_view::npos ? "root" : above.substr(0, dot);
+  }
+  Queue& leaf = Add(
+      {.settings = {.name = path.substr(path.rfind('.') + 1), .policy = parent->settings.policy}},
+      parent, path);
+  leaf.draining = true;
+  return leaf;
+}
+
+void QueueTree::NoteAppLeft(Queue& leaf) {
+  if (--leaf.apps == 0 && leaf.draining) idle_.push_back(&leaf);
+}
+
+bool QueueTree::RemoveIdle() {
+  if (idle_.empty()) return false;
+  for (Queue* const queue : std::exchange(idle_, {})) {
+    std::erase(queue->parent->children, queue);
+    by_lowercase_path_.erase(absl::AsciiStrToLower(queue->path));
+    queues_.erase(std::ranges::lower_bound(queues_, queue->age, {},
+                                           [](const auto& other) { return other->age; }));
+  }
+  return true;
 }
 
 Queue* QueueTree::Find(absl::string_view path) const {
@@ -46,7 +86,7 @@ absl::StatusOr<Queue*> QueueTree::Require(absl::string_view path) const {
   if (Queue* const queue = Find(path)) return queue;
   std::vector<std::string> paths;
   for (size_t i = 0; i < std::min(queues_.size(), kMostSuggestions); ++i) {
-    if (queues_[i]->settings.name == path) {
+    if (queues_[i]->settings.name == path.substr(path.rfind('.') + 1)) {
       paths = {queues_[i]->path};
       break;
     }

@@ -26,6 +26,13 @@ class QueueTree {
   Queue* Find(absl::string_view path) const;
   absl::StatusOr<Queue*> Require(absl::string_view path) const;
 
+  // The leaf for stored apps of this path. If the queue file has none, one that drains is added
+  // under the nearest parent.
+  Queue& LeafOrDraining(const std::string& path);
+  void NoteAppLeft(Queue& leaf);
+  // Removes the draining queues that have emptied, and returns whether there were any.
+  bool RemoveIdle();
+
   const Quantities& capacity() const { return capacity_; }
   KindSet capacity_kinds() const { return capacity_kinds_; }
   // 1 / capacity, or 0. It turns an amount into a share of the cluster.
@@ -35,7 +42,7 @@ class QueueTree {
   std::vector<Queue*> SetCapacity(const Quantities& capacity);
 
  private:
-  void Add(const QueueSpec& spec, Queue* parent);
+  Queue& Add(const QueueSpec& spec, Queue* parent, std::string path);
   void ResolveBounds(Queue& queue) const;
   Quantities Resolve(const Bound& bound, KindSet& named) const;
 
@@ -43,6 +50,8 @@ class QueueTree {
   std::vector<std::unique_ptr<Queue>> queues_;
   absl::flat_hash_map<std::string, Queue*> by_lowercase_path_;
   std::vector<Queue*> with_percents_;
+  std::vector<Queue*> idle_;
+  uint64_t last_age_ = 0;
   Quantities capacity_;
   KindSet capacity_kinds_;
   RealQuantities scale_{};

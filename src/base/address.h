@@ -1,4 +1,4 @@
-// The address that the daemon listens on.
+// Where a daemon listens.
 #pragma once
 
 #include <string>
@@ -7,13 +7,13 @@
 
 namespace fairshare {
 
-struct ListenAddress {
+struct Address {
   std::string host;  // An IPv6 address is in brackets.
   int port = 0;
   bool loopback = false;
 };
 
 // "HOST:PORT", or ":PORT" for every interface.
-absl::StatusOr<ListenAddress> ParseListenAddress(const std::string& text);
+absl::StatusOr<Address> ParseAddress(const std::string& text);
 
 }  // namespace fairshare

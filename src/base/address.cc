@@ -1,4 +1,4 @@
-#include "server/address.h"
+#include "base/address.h"
 
 #include <arpa/inet.h>
 
@@ -8,9 +8,9 @@
 
 namespace fairshare {
 
-absl::StatusOr<ListenAddress> ParseListenAddress(const std::string& text) {
+absl::StatusOr<Address> ParseAddress(const std::string& text) {
   const size_t colon = text.rfind(':');
-  ListenAddress address{.host = text.substr(0, colon)};
+  Address address{.host = text.substr(0, colon)};
   if (colon == std::string::npos || !absl::SimpleAtoi(text.substr(colon + 1), &address.port) ||
       address.port < 0 || address.port > 65535) {
     return Invalid("the address ", Quoted(text), " is not HOST:PORT with a port from 0 to 65535");

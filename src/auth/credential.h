@@ -1,0 +1,62 @@
+// A token as the daemon holds it: who the caller is, and what they have used. Thread-safe.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "fairshare/store/v1/records.pb.h"
+
+namespace fairshare {
+
+// "read-only" for ROLE_READ_ONLY.
+std::string RoleName(v1::Role role);
+
+// Fills at a steady rate, up to two seconds' worth.
+class RateBucket {
+ public:
+  bool Take(double cost, double per_second, absl::Time now);
+
+ private:
+  std::mutex mutex_;
+  absl::Time empty_at_ = absl::InfinitePast();  // As if it had been filling since then.
+};
+
+class Credential {
+ public:
+  explicit Credential(store::v1::Token stored);
+
+  const std::string& name() const { return stored_.token().name(); }
+  v1::Role role() const { return stored_.token().role(); }
+  store::v1::Token ToStored() const;
+  const std::string& hash() const { return stored_.hash(); }
+  const google::protobuf::RepeatedPtrField<std::string>& groups() const {
+    return stored_.token().groups();
+  }
+
+  // Fails once it is revoked or has expired.
+  absl::Status CheckValid(absl::Time now) const;
+  void Revoke() { revoked_ = true; }
+
+  bool ActsForOthers() const { return role() == v1::ROLE_ADMIN || role() == v1::ROLE_SERVICE; }
+  absl::Status CheckSpeaksFor(const std::string& node) const;
+
+  // Calls as a node are counted apart, so that no flood of other calls can hold up a heartbeat.
+  struct Allowance {
+    RateBucket calls;
+    std::atomic<int64_t> open_streams = 0;
+  };
+  Allowance& allowance(bool as_node) { return as_node ? as_node_ : as_client_; }
+
+ private:
+  const store::v1::Token stored_;
+  absl::Time expires_ = absl::InfiniteFuture();
+  std::atomic<bool> revoked_;
+  Allowance as_node_;
+  Allowance as_client_;
+};
+
+}  // namespace fairshare

@@ -1,0 +1,224 @@
+#include "auth/token_table.h"
+
+#include <openssl/crypto.h>
+#include <openssl/rand.h>
+#include <openssl/sha.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "base/duration.h"
+#include "base/limits.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "scheduler/lifecycle/checks.h"
+#include "store/records.h"
+
+namespace fairshare {
+namespace {
+
+constexpr absl::string_view kPrefix = "fs_";
+constexpr size_t kIdDigits = 12;
+constexpr size_t kSecretBytes = 32;
+
+absl::StatusOr<std::string> RandomHex(size_t bytes) {
+  std::string random(bytes, '\0');
+  if (RAND_bytes(reinterpret_cast<unsigned char*>(random.data()), static_cast<int>(bytes)) != 1) {
+    return absl::InternalError("the system has no random numbers to give");
+  }
+  return absl::BytesToHexString(random);
+}
+
+// The secret is long and random, so a slow hash would add nothing.
+std::string Hash(absl::string_view secret) {
+  std::string hash(SHA256_DIGEST_LENGTH, '\0');
+  SHA256(reinterpret_cast<const unsigned char*>(secret.data()), secret.size(),
+         reinterpret_cast<unsigned char*>(hash.data()));
+  return hash;
+}
+
+// 0 if it is not an id.
+uint64_t IdNumber(absl::string_view id) {
+  uint64_t number = 0;
+  return id.size() == kIdDigits && absl::SimpleHexAtoi(id, &number) ? number : 0;
+}
+
+absl::Status CheckScope(const v1::CreateTokenRequest& request) {
+  const v1::Role role = request.role();
+  if (role == v1::ROLE_UNSPECIFIED || !v1::Role_IsValid(role))
+    return Invalid("give the token a role");
+  if (!request.groups().empty() && (role == v1::ROLE_NODE || role == v1::ROLE_READ_ONLY)) {
+    return Invalid("a token that cannot submit has no groups");
+  }
+  RETURN_IF_ERROR(CheckGroups({request.groups().begin(), request.groups().end()}));
+  if (!request.nodes().empty() && role != v1::ROLE_NODE)
+    return Invalid("only a node token has nodes");
+  if (std::cmp_greater(request.nodes_size(), limits::kNodePatterns)) {
+    return Invalid("there are more than the limit of ", limits::kNodePatterns, " node names");
+  }
+  for (const std::string& pattern : request.nodes()) {
+    RETURN_IF_ERROR(CheckName("a node name", pattern));
+    if (pattern.find('*') < pattern.size() - 1)
+      return Invalid(Quoted(pattern), " may have a * only at its end");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Token> ToToken(const v1::CreateTokenRequest& request, absl::Time now) {
+  RETURN_IF_ERROR(CheckName("the token's name", request.name()));
+  if (!request.retry_key().empty())
+    RETURN_IF_ERROR(CheckName("the retry key", request.retry_key()));
+  RETURN_IF_ERROR(CheckScope(request));
+  v1::Token token;
+  token.set_name(request.name());
+  token.set_role(request.role());
+  *token.mutable_groups() = request.groups();
+  *token.mutable_nodes() = request.nodes();
+  if (token.role() == v1::ROLE_NODE && token.nodes().empty()) token.add_nodes(request.name());
+  token.set_created(UnixSeconds(now));
+  if (request.has_lifetime_seconds()) {
+    ASSIGN_OR_RETURN(const absl::Duration lifetime,
+                     DurationFromSeconds(request.lifetime_seconds()));
+    if (lifetime == absl::ZeroDuration())
+      return Invalid("the token's lifetime must be longer than 0");
+    token.set_expires(UnixSeconds(now + lifetime));
+  }
+  return token;
+}
+
+}  // namespace
+
+void TokenTable::Reset(const std::vector<store::v1::Token>& stored) {
+  const std::lock_guard lock(mutex_);
+  by_id_.clear();
+  by_name_.clear();
+  unrecorded_.clear();
+  for (const store::v1::Token& token : stored) {
+    by_id_[IdNumber(token.token().id())] = std::make_shared<Credential>(token);
+    by_name_.emplace(token.token().name(), IdNumber(token.token().id()));
+  }
+}
+
+absl::StatusOr<std::shared_ptr<Credential>> TokenTable::Authenticate(absl::string_view secret,
+                                                                     absl::Time now) const {
+  const std::string hash = Hash(secret);
+  const std::shared_lock lock(mutex_);
+  const auto found = by_id_.find(IdNumber(absl::StripPrefix(secret, kPrefix).substr(0, kIdDigits)));
+  if (found == by_id_.end() || found->second->hash().size() != hash.size() ||
+      CRYPTO_memcmp(found->second->hash().data(), hash.data(), hash.size()) != 0) {
+    return absl::UnauthenticatedError("the token is not one of this daemon's");
+  }
+  RETURN_IF_ERROR(found->second->CheckValid(now));
+  return found->second;
+}
+
+void TokenTable::Put(uint64_t id, const store::v1::Token& stored) {
+  const std::lock_guard lock(mutex_);
+  by_id_[id] = std::make_shared<Credential>(stored);
+  by_name_.emplace(stored.token().name(), id);
+  AppendPut(unrecorded_, {RecordKind::kToken, id}, stored);
+}
+
+void TokenTable::Erase(uint64_t id) {
+  const std::lock_guard lock(mutex_);
+  const auto erased = by_id_.extract(id);
+  erased.mapped()->Revoke();
+  auto named = by_name_.lower_bound(erased.mapped()->name());
+  while (named->second != id) ++named;
+  by_name_.erase(named);
+  AppendDelete(unrecorded_, {RecordKind::kToken, id});
+}
+
+std::vector<uint64_t> TokenTable::Named(const std::string& name) const {
+  std::vector<uint64_t> ids;
+  for (auto [at, end] = by_name_.equal_range(name); at != end; ++at) ids.push_back(at->second);
+  return ids;
+}
+
+absl::StatusOr<v1::CreateTokenResponse> TokenTable::Create(const v1::CreateTokenRequest& request,
+                                                           absl::Time now) {
+  v1::CreateTokenResponse response;
+  ASSIGN_OR_RETURN(*response.mutable_token(), ToToken(request, now));
+  std::string id;
+  while (IdNumber(id) == 0 || by_id_.contains(IdNumber(id))) {
+    ASSIGN_OR_RETURN(id, RandomHex(kIdDigits / 2));
+  }
+  ASSIGN_OR_RETURN(const std::string random, RandomHex(kSecretBytes));
+
+  // The secret of a first attempt never reached anyone. Ended tokens make way for their successor.
+  for (const uint64_t other : Named(request.name())) {
+    const Credential& credential = *by_id_[other];
+    const bool is_retried =
+        !request.retry_key().empty() && credential.ToStored().retry_key() == request.retry_key();
+    if (is_retried || !credential.CheckValid(now).ok()) Erase(other);
+  }
+  for (auto at = by_id_.begin(); at != by_id_.end() && by_id_.size() >= limits::kTokens;) {
+    const auto& [other, credential] = *at++;
+    if (!credential->CheckValid(now).ok()) Erase(other);
+  }
+  if (by_id_.size() >= limits::kTokens)
+    return Exhausted("there are already ", limits::kTokens, " valid tokens, which is the limit");
+
+  response.mutable_token()->set_id(id);
+  response.set_secret(absl::StrCat(kPrefix, id, "_", random));
+  store::v1::Token stored;
+  *stored.mutable_token() = response.token();
+  stored.set_hash(Hash(response.secret()));
+  stored.set_retry_key(request.retry_key());
+  Put(IdNumber(id), stored);
+  return response;
+}
+
+absl::StatusOr<v1::Token> TokenTable::Revoke(const std::string& id_or_name, absl::Time now) {
+  // The text is not repeated in the error, in case it is a secret.
+  std::vector<uint64_t> ids =
+      by_id_.contains(IdNumber(id_or_name)) ? std::vector{IdNumber(id_or_name)} : Named(id_or_name);
+  if (ids.empty()) return NotFound("no token has that id or name; see `fairshare token list`");
+  const auto ended =
+      std::ranges::partition(ids, [&](uint64_t id) { return by_id_[id]->CheckValid(now).ok(); });
+  if (ids.size() - ended.size() > 1)
+    return Invalid("several valid tokens have that name; give an id from `fairshare token list`");
+  Credential& credential = *by_id_[ids.front()];
+  credential.Revoke();
+  const store::v1::Token stored = credential.ToStored();
+  AppendPut(unrecorded_, {RecordKind::kToken, ids.front()}, stored);
+  return stored.token();
+}
+
+absl::Status TokenTable::List(const v1::ListTokensRequest& request,
+                              v1::ListTokensResponse& response) const {
+  if (request.page_size() < 0) return Invalid("page_size is negative: ", request.page_size());
+  const uint64_t start = IdNumber(request.page_token());
+  if (start == 0 && !request.page_token().empty())
+    return Invalid("page_token is not from an earlier page");
+  const int size = request.page_size() == 0 ? limits::kPageSize
+                                            : std::min(request.page_size(), limits::kPageSize);
+  size_t bytes = 0;
+  for (auto at = by_id_.lower_bound(start); at != by_id_.end(); ++at) {
+    const v1::Token token = at->second->ToStored().token();
+    if (response.tokens_size() == size || bytes > limits::kPageBytes) {
+      response.set_next_page_token(token.id());
+      break;
+    }
+    bytes += token.ByteSizeLong();
+    *response.add_tokens() = token;
+  }
+  return absl::OkStatus();
+}
+
+std::vector<std::string> TokenTable::GroupsOf(const std::string& user, absl::Time now) const {
+  std::set<std::string> groups;
+  for (const uint64_t id : Named(user)) {
+    const Credential& credential = *by_id_.at(id);
+    if (credential.CheckValid(now).ok())
+      groups.insert(credential.groups().begin(), credential.groups().end());
+  }
+  return {groups.begin(), groups.end()};
+}
+
+}  // namespace fairshare

@@ -1,0 +1,46 @@
+// The tokens. A secret is "fs_ID_RANDOM"; the id finds the token, and only a hash is kept of the
+// whole. Any thread may authenticate. All else belongs to the loop.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <shared_mutex>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "auth/credential.h"
+#include "fairshare/v1/admin_service.pb.h"
+
+namespace fairshare {
+
+class TokenTable {
+ public:
+  // Replaces all tokens.
+  void Reset(const std::vector<store::v1::Token>& stored);
+
+  absl::StatusOr<std::shared_ptr<Credential>> Authenticate(absl::string_view secret,
+                                                           absl::Time now) const;
+
+  absl::StatusOr<v1::CreateTokenResponse> Create(const v1::CreateTokenRequest& request,
+                                                 absl::Time now);
+  absl::StatusOr<v1::Token> Revoke(const std::string& id_or_name, absl::Time now);
+  absl::Status List(const v1::ListTokensRequest& request, v1::ListTokensResponse& response) const;
+  // Those of all the user's valid tokens.
+  std::vector<std::string> GroupsOf(const std::string& user, absl::Time now) const;
+
+  // Appends the changes since the last call.
+  void Record(std::string& records) { records += std::exchange(unrecorded_, {}); }
+
+ private:
+  void Put(uint64_t id, const store::v1::Token& stored);
+  void Erase(uint64_t id);
+  std::vector<uint64_t> Named(const std::string& name) const;
+
+  mutable std::shared_mutex mutex_;  // Guards by_id_ against the threads that authenticate.
+  std::map<uint64_t, std::shared_ptr<Credential>> by_id_;
+  std::multimap<std::string, uint64_t> by_name_;
+  std::string unrecorded_;
+};
+
+}  // namespace fairshare

@@ -1,0 +1,150 @@
+#include <iostream>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "auth/credential.h"
+#include "base/duration.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "cli/table.h"
+
+namespace fairshare {
+namespace {
+
+struct CreateTokenFlags : QueryFlags {
+  v1::CreateTokenRequest request;
+  v1::Role role = v1::ROLE_USER;
+  std::optional<absl::Duration> lifetime;
+  std::string file;
+};
+
+struct RevokeFlags : QueryFlags {
+  v1::RevokeTokenRequest request;
+};
+
+absl::StatusOr<v1::Role> ParseRole(const std::string& text) {
+  for (int role = v1::ROLE_ADMIN; role <= v1::Role_MAX; ++role) {
+    if (RoleName(static_cast<v1::Role>(role)) == absl::AsciiStrToLower(text))
+      return static_cast<v1::Role>(role);
+  }
+  return Invalid(Quoted(text), " is not user, node, read-only, service or admin");
+}
+
+CliCommand::Reader IntoNames(google::protobuf::RepeatedPtrField<std::string>& names) {
+  return [&names](const std::string& text) {
+    for (const absl::string_view name : absl::StrSplit(text, ',')) {
+      RETURN_IF_ERROR(CheckName("the name", absl::StripAsciiWhitespace(name)));
+      names.Add(std::string(absl::StripAsciiWhitespace(name)));
+    }
+    return absl::OkStatus();
+  };
+}
+
+std::string DateOf(double unix_seconds) {
+  return absl::FormatTime("%Y-%m-%d %H:%M", absl::UnixEpoch() + absl::Seconds(unix_seconds),
+                          absl::LocalTimeZone());
+}
+
+std::string TokensView(const v1::ListTokensResponse& list) {
+  using enum Table::Column;
+  Table table({{"ID", kText},
+               {"NAME", kText},
+               {"ROLE", kText},
+               {"STATE", kText},
+               {"CREATED", kText},
+               {"EXPIRES", kText},
+               {"GROUPS OR NODES", kText}});
+  for (const v1::Token& token : list.tokens()) {
+    const char* state =
+        token.has_expires() && token.expires() <= UnixSeconds(absl::Now()) ? "expired" : "valid";
+    if (token.revoked()) state = "revoked";
+    table.Add({token.id(), token.name(), RoleName(token.role()), state, DateOf(token.created()),
+               token.has_expires() ? DateOf(token.expires()) : "never",
+               absl::StrJoin(token.groups(), ",") + absl::StrJoin(token.nodes(), ",")});
+  }
+  return table.Render();
+}
+
+absl::Status CreateToken(CreateTokenFlags& flags) {
+  RETURN_IF_ERROR(CheckName("the token's name", flags.request.name()));
+  ASSIGN_OR_RETURN(Client client, flags.server.Connect());
+  flags.request.set_role(flags.role);
+  flags.request.set_retry_key(UniqueKey());
+  if (flags.lifetime) flags.request.set_lifetime_seconds(absl::ToDoubleSeconds(*flags.lifetime));
+  ASSIGN_OR_RETURN(auto made, client.Call<v1::CreateTokenResponse>(flags.request));
+  if (!flags.file.empty()) {
+    if (absl::Status written = WritePrivateFile(flags.file, made.secret() + "\n"); !written.ok()) {
+      v1::RevokeTokenRequest undo;
+      undo.set_token(made.token().id());
+      written.Update(client.Call<v1::RevokeTokenResponse>(undo).status());
+      return written;
+    }
+    made.clear_secret();
+  }
+  std::cerr << "Made the " << RoleName(flags.role) << " token " << made.token().id() << " for "
+            << Printable(made.token().name())
+            << (flags.file.empty() ? ". It is shown only this once.\n"
+                                   : ", in " + Printable(flags.file) + ".\n");
+  flags.output.Print(made, [&] { return flags.file.empty() ? made.secret() + "\n" : ""; });
+  return absl::OkStatus();
+}
+
+absl::Status ListTokens(const QueryFlags& flags) {
+  ASSIGN_OR_RETURN(Client client, flags.server.Connect());
+  ASSIGN_OR_RETURN(const auto list, client.List<v1::ListTokensResponse>(v1::ListTokensRequest()));
+  flags.output.Print(list, [&] { return TokensView(list); });
+  return absl::OkStatus();
+}
+
+absl::Status RevokeToken(const RevokeFlags& flags) {
+  ASSIGN_OR_RETURN(Client client, flags.server.Connect());
+  ASSIGN_OR_RETURN(const auto revoked, client.Call<v1::RevokeTokenResponse>(flags.request));
+  flags.output.Print(revoked, [&] {
+    return absl::StrCat("token ", revoked.token().id(), " of ", Printable(revoked.token().name()),
+                        " is revoked\n");
+  });
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddToken(CliCommand& root) {
+  CliCommand group = root.Add("token", "Make, list and revoke tokens",
+                              {"fairshare token create ana --groups research"});
+
+  const auto making = std::make_shared<CreateTokenFlags>();
+  CliCommand create =
+      group.Add("create", "Make a token and print its secret",
+                {"fairshare token create ana --groups research --expires 90d",
+                 "fairshare token create rack-a --role node --nodes 'a-*' --file node.token"});
+  create.Argument("NAME", *making->request.mutable_name(), "The user, or what the token is for")
+      .Option("--role", "ROLE", Into(making->role, ParseRole),
+              "user (default), node, read-only, service or admin")
+      .Options("--groups", "G,...", IntoNames(*making->request.mutable_groups()),
+               "The user's groups")
+      .Options("--nodes", "N,...", IntoNames(*making->request.mutable_nodes()),
+               "The nodes that a node token speaks for; a name may end in * (NAME)")
+      .Option("--expires", "TIME", Into(making->lifetime, ParseDuration),
+              "How long it lasts, as in 90d (for ever)")
+      .Option("--file", "FILE", making->file, "Write the secret to this private file instead");
+  making->AddTo(create);
+  create.Run([making] { return CreateToken(*making); });
+
+  const auto listing = std::make_shared<QueryFlags>();
+  CliCommand list =
+      group.Add("list", "List tokens, without their secrets", {"fairshare token list"});
+  listing->AddTo(list);
+  list.Run([listing] { return ListTokens(*listing); });
+
+  const auto revoking = std::make_shared<RevokeFlags>();
+  CliCommand revoke = group.Add("revoke", "End a token at once", {"fairshare token revoke ana"});
+  revoke.Argument("TOKEN", *revoking->request.mutable_token(), "Its id or name");
+  revoking->AddTo(revoke);
+  revoke.Run([revoking] { return RevokeToken(*revoking); });
+}
+
+}  // namespace fairshare

@@ -1,0 +1,171 @@
+#include "scheduler/lifecycle/restore.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "base/status.h"
+#include "scheduler/lifecycle/allocations.h"
+#include "scheduler/lifecycle/app_commands.h"
+#include "scheduler/lifecycle/membership.h"
+
+namespace fairshare {
+namespace {
+
+absl::Status Dangling(absl::string_view what, uint64_t id) {
+  return absl::DataLossError(absl::StrCat("the store is damaged: ", what, " ", id,
+                                          " refers to something that is missing"));
+}
+
+class Restorer {
+ public:
+  Restorer(State& state, Facts& facts) : state_(state), facts_(facts) {}
+
+  absl::Status Run() {
+    state_.now = std::max(state_.now, facts_.clock);
+    state_.apps.SkipThrough(facts_.last_app);
+    state_.allocations.SkipThrough(facts_.last_allocation);
+    state_.nodes.SkipThrough(facts_.last_node);
+    RETURN_IF_ERROR(RestoreNodes());
+    RestoreApps();
+    RETURN_IF_ERROR(RestoreRequests());
+    RETURN_IF_ERROR(RestoreAllocations());
+    for (const auto& [id, app] : state_.apps.by_id()) Finish(*app);
+    // Each app's events are forgotten from the front, so its allocations must go in that order.
+    std::ranges::sort(state_.past.allocations, {}, [](const Allocation* allocation) {
+      return std::tie(allocation->facts.ended, allocation->facts.app, allocation->facts.end_event);
+    });
+    std::ranges::stable_sort(state_.past.apps, {}, [](const App* app) { return app->facts.ended; });
+    state_.changes.Clear();
+    return absl::OkStatus();
+  }
+
+ private:
+  // A kind that the queue file no longer declares lives on while something stored uses it.
+  absl::Status KeepKindsOf(const NamedAmounts& amounts) {
+    for (const auto& [name, amount] : amounts) {
+      if (!state_.kinds.Find(name))
+        RETURN_IF_ERROR(state_.kinds.Declare(name, facts_.kinds[name]).status());
+    }
+    return Within("stored work does not agree with the queue file's resources",
+                  state_.kinds.ToQuantities(amounts).status());
+  }
+
+  absl::Status RestoreNodes() {
+    std::ranges::sort(facts_.nodes, {}, &NodeFacts::id);
+    for (NodeFacts& stored : facts_.nodes) {
+      Node& node = state_.nodes.Add(std::move(stored));
+      node.must_register = true;
+      node.last_heard = state_.now;
+      if (node.facts.lost) {
+        state_.past.nodes.insert({node.last_heard, node.id()});
+        continue;
+      }
+      RETURN_IF_ERROR(KeepKindsOf(node.facts.spec.capacity));
+      Admit(state_, node);
+      WatchForSilence(state_, node);
+    }
+    ReviewCluster(state_);
+    return absl::OkStatus();
+  }
+
+  void RestoreApps() {
+    absl::flat_hash_set<AppId> holding;
+    for (const AllocationFacts& allocation : facts_.allocations) {
+      if (allocation.state != AllocationState::kEnded) holding.insert(allocation.app);
+    }
+    std::ranges::sort(facts_.apps, {}, &AppFacts::id);
+    for (AppFacts& stored : facts_.apps) {
+      App& app = state_.apps.Add(std::move(stored));
+      if (!app.live() && !holding.contains(app.id())) {
+        state_.past.apps.push_back(&app);
+        continue;
+      }
+      app.queue = &state_.tree.LeafOrDraining(app.facts.queue);
+      app.facts.queue = app.queue->path;
+      ++app.queue->apps;
+    }
+  }
+
+  Request* FindRequest(AppId id, uint32_t ordinal) const {
+    const App* const app = state_.apps.Find(id);
+    return app == nullptr || ordinal >= app->requests.size() ? nullptr
+                                                             : app->requests[ordinal].get();
+  }
+
+  absl::Status RestoreRequests() {
+    std::ranges::sort(facts_.requests, {}, [](const RequestFacts& request) {
+      return std::pair(request.app, request.ordinal);
+    });
+    for (RequestFacts& stored : facts_.requests) {
+      App* const app = state_.apps.Find(stored.app);
+      if (app == nullptr || stored.ordinal != app->requests.size())
+        return Dangling("a request of app", Number(stored.app));
+      if (!app->retired()) RETURN_IF_ERROR(KeepKindsOf(stored.spec.resources));
+      AddRequest(state_, *app, std::move(stored.spec)).progress = stored.progress;
+      app->finished += stored.progress.finished;
+      app->failed += stored.progress.failed;
+      app->events.ForgetThrough(stored.last_event);
+    }
+    for (const Rerun& rerun : facts_.reruns) {
+      Request* const request = FindRequest(rerun.app, rerun.request);
+      if (request == nullptr) return Dangling("a lost allocation of app", Number(rerun.app));
+      request->reruns[rerun.index] = rerun.attempt;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status RestoreAllocations() {
+    std::ranges::sort(facts_.allocations, {}, &AllocationFacts::id);
+    for (const AllocationFacts& stored : facts_.allocations) {
+      Request* const request = FindRequest(stored.app, stored.request);
+      Node* const node = state_.nodes.Find(stored.node);
+      if (request == nullptr || node == nullptr) return Dangling("allocation", Number(stored.id));
+      Allocation& allocation = state_.allocations.Add(stored);
+      Link(state_, allocation, *request, *node);
+      if (stored.state == AllocationState::kStopping) ++node->stopping;
+      if (stored.state == AllocationState::kEnded) {
+        state_.past.allocations.push_back(&allocation);
+      } else {
+        ++running_[request];
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  void Finish(App& app) {
+    RestoreEvents(app);
+    if (app.retired()) return;
+    for (const std::unique_ptr<Request>& request : app.requests)
+      Recount(state_, *request, running_[request.get()]);
+    if (app.live()) StartLease(state_, app);
+  }
+
+  // The log is the longest run of events, up to the last, whose allocations are still known.
+  static void RestoreEvents(App& app) {
+    std::vector<std::pair<uint64_t, const Allocation*>> events;
+    for (const Allocation* at = app.oldest; at != nullptr; at = at->newer) {
+      for (const uint64_t event :
+           {at->facts.grant_event, at->facts.notice_event, at->facts.end_event}) {
+        if (event != 0) events.emplace_back(event, at);
+      }
+    }
+    std::ranges::sort(events);
+    uint64_t before_run = std::max(app.events.last(), events.empty() ? 0 : events.back().first);
+    size_t first = events.size();
+    for (; first > 0 && events[first - 1].first == before_run; --first) --before_run;
+    app.events = {};
+    app.events.ForgetThrough(before_run);
+    for (; first < events.size(); ++first) app.events.Append(*events[first].second);
+  }
+
+  State& state_;
+  Facts& facts_;
+  absl::flat_hash_map<const Request*, int64_t> running_;
+};
+
+}  // namespace
+
+absl::Status Restore(State& state, Facts facts) { return Restorer(state, facts).Run(); }
+
+}  // namespace fairshare

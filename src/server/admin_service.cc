@@ -1,0 +1,77 @@
+#include <spdlog/spdlog.h>
+
+#include "absl/time/clock.h"
+#include "fairshare/v1/admin_service.grpc.pb.h"
+#include "server/engine.h"
+#include "server/unary.h"
+
+namespace fairshare {
+namespace {
+
+// Backup reads the disk and waits for its client, so it runs on a thread of gRPC's own.
+using AdminServiceBase = v1::AdminService::WithCallbackMethod_CreateToken<
+    v1::AdminService::WithCallbackMethod_ListTokens<
+        v1::AdminService::WithCallbackMethod_RevokeToken<v1::AdminService::Service>>>;
+
+absl::Status SendEntry(const StoreEntry& entry, grpc::ServerWriter<v1::BackupResponse>& writer) {
+  for (size_t sent = 0; sent < entry.value.size(); sent += limits::kPageBytes) {
+    v1::BackupResponse piece;
+    piece.set_format_version(kStoreFormatVersion);
+    piece.set_key(entry.key);
+    piece.set_value(entry.value.substr(sent, limits::kPageBytes));
+    if (!writer.Write(piece)) return absl::CancelledError();
+  }
+  return absl::OkStatus();
+}
+
+class AdminService final : public AdminServiceBase {
+ public:
+  AdminService(Entrance entrance, Engine& engine) : entrance_(entrance), engine_(engine) {}
+
+  UnaryReactor* CreateToken(Context* context, const v1::CreateTokenRequest* request,
+                            v1::CreateTokenResponse* response) override {
+    return UnaryCall{entrance_, Access::kAdmin, context, request}.Mutate([=, this](Call call) {
+      ASSIGN_OR_RETURN(*response, entrance_.tokens.Create(*request, absl::Now()));
+      spdlog::info("{} created the {} token {} for {}", call.caller.name(),
+                   RoleName(request->role()), response->token().id(), request->name());
+      return absl::OkStatus();
+    });
+  }
+
+  UnaryReactor* ListTokens(Context* context, const v1::ListTokensRequest* request,
+                           v1::ListTokensResponse* response) override {
+    return UnaryCall{entrance_, Access::kAdmin, context, request}.Query(
+        [=, this](Call /*call*/) { return entrance_.tokens.List(*request, *response); });
+  }
+
+  UnaryReactor* RevokeToken(Context* context, const v1::RevokeTokenRequest* request,
+                            v1::RevokeTokenResponse* response) override {
+    return UnaryCall{entrance_, Access::kAdmin, context, request}.Mutate([=, this](Call call) {
+      ASSIGN_OR_RETURN(*response->mutable_token(),
+                       entrance_.tokens.Revoke(request->token(), absl::Now()));
+      spdlog::info("{} revoked the token {} of {}", call.caller.name(), response->token().id(),
+                   response->token().name());
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status Backup(grpc::ServerContext* context, const v1::BackupRequest* /*request*/,
+                      grpc::ServerWriter<v1::BackupResponse>* writer) override {
+    const absl::StatusOr<StreamPass> pass = entrance_.gate.AdmitStream(*context, Access::kAdmin);
+    if (!pass.ok()) return ToGrpc(pass.status());
+    spdlog::info("{} is taking a backup", pass->caller->name());
+    return ToGrpc(engine_.Copy([&](const StoreEntry& entry) { return SendEntry(entry, *writer); }));
+  }
+
+ private:
+  Entrance entrance_;
+  Engine& engine_;
+};
+
+}  // namespace
+
+Endpoint MakeAdminService(Entrance entrance, Engine& engine) {
+  return {.service = std::make_shared<AdminService>(entrance, engine)};
+}
+
+}  // namespace fairshare

@@ -1,0 +1,93 @@
+#include "server/gate.h"
+
+#include <grpcpp/server_context.h>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/time/clock.h"
+#include "base/limits.h"
+#include "base/status.h"
+#include "base/text.h"
+
+namespace fairshare {
+namespace {
+
+// One token may speak for a whole cluster.
+constexpr double kNodeRateFactor = 50;
+
+bool Allows(v1::Role role, Access access) {
+  switch (access) {
+    case Access::kAnyRole:
+      return true;
+    case Access::kQuery:
+      return role != v1::ROLE_NODE;
+    case Access::kChangeApps:
+      return role == v1::ROLE_USER || role == v1::ROLE_SERVICE;
+    case Access::kAudit:
+      return role == v1::ROLE_READ_ONLY;
+    case Access::kNodes:
+      return role == v1::ROLE_NODE;
+    case Access::kAdmin:
+      break;
+  }
+  return false;
+}
+
+absl::StatusOr<absl::string_view> SecretOf(const grpc::ServerContextBase& context) {
+  constexpr absl::string_view kScheme = "Bearer ";
+  const auto header = context.client_metadata().find("authorization");
+  if (header != context.client_metadata().end()) {
+    const absl::string_view value(header->second.data(), header->second.size());
+    if (absl::StartsWithIgnoreCase(value, kScheme))
+      return absl::StripAsciiWhitespace(value.substr(kScheme.size()));
+  }
+  return absl::UnauthenticatedError(
+      "the call has no token; send one as \"authorization: Bearer TOKEN\"");
+}
+
+absl::Status Charge(Credential::Allowance& allowance, size_t cost, double rate) {
+  if (allowance.calls.Take(static_cast<double>(cost), rate, absl::Now())) return absl::OkStatus();
+  return Exhausted("the caller is over the limit of ", rate, " calls a second; try again shortly");
+}
+
+absl::StatusOr<StreamPass> TakeSlot(const std::shared_ptr<Credential>& caller,
+                                    Credential::Allowance& allowance, int64_t limit) {
+  const bool over = ++allowance.open_streams > limit;
+  // The deleter's copy of `caller` keeps the allowance alive.
+  StreamPass pass{caller,
+                  {nullptr, [caller, &allowance](void* /*nothing*/) { --allowance.open_streams; }}};
+  if (over) return Exhausted("the caller has the limit of ", limit, " streams open");
+  return pass;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Credential>> Gate::Admit(const grpc::ServerContextBase& context,
+                                                        Access access, size_t cost) const {
+  ASSIGN_OR_RETURN(const absl::string_view secret, SecretOf(context));
+  ASSIGN_OR_RETURN(std::shared_ptr<Credential> caller, tokens_.Authenticate(secret, absl::Now()));
+  if (caller->role() != v1::ROLE_ADMIN && !Allows(caller->role(), access)) {
+    return absl::PermissionDeniedError(absl::StrCat("the token ", Quoted(caller->name()),
+                                                    " has the role ", RoleName(caller->role()),
+                                                    ", which may not make this call"));
+  }
+  const bool as_node = access == Access::kNodes;
+  RETURN_IF_ERROR(Charge(caller->allowance(as_node), cost,
+                         calls_per_second_ * (as_node ? kNodeRateFactor : 1)));
+  return caller;
+}
+
+absl::StatusOr<StreamPass> Gate::AdmitStream(const grpc::ServerContextBase& context,
+                                             Access access) const {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Credential> caller, Admit(context, access, 1));
+  const bool as_node = access == Access::kNodes;
+  return TakeSlot(caller, caller->allowance(as_node),
+                  as_node ? limits::kOpenNodeStreams : limits::kOpenStreams);
+}
+
+absl::StatusOr<StreamPass> Gate::AdmitStranger() {
+  RETURN_IF_ERROR(Charge(strangers_, 1, calls_per_second_));
+  return TakeSlot(nullptr, strangers_, limits::kOpenStreams);
+}
+
+}  // namespace fairshare

@@ -1,0 +1,49 @@
+// Lets callers in: checks the token, the role and the rate, before anything is queued. Thread-safe.
+#pragma once
+
+#include <memory>
+
+#include "auth/token_table.h"
+
+namespace grpc {
+class ServerContextBase;
+}  // namespace grpc
+
+namespace fairshare {
+
+// An admin has them all.
+enum class Access : uint8_t {
+  kAnyRole,
+  kQuery,       // User, read-only, service.
+  kChangeApps,  // User, service.
+  kAudit,       // Read-only. It pauses scheduling, so it is not for every user.
+  kNodes,       // Node.
+  kAdmin,
+};
+
+struct StreamPass {
+  std::shared_ptr<Credential> caller;
+  std::shared_ptr<void> slot;  // One of the caller's open streams, until it is reset.
+};
+
+class Gate {
+ public:
+  // `calls_per_second` is for each token.
+  Gate(TokenTable& tokens, double calls_per_second)
+      : tokens_(tokens), calls_per_second_(calls_per_second) {}
+
+  // A plain call costs 1.
+  absl::StatusOr<std::shared_ptr<Credential>> Admit(const grpc::ServerContextBase& context,
+                                                    Access access, size_t cost) const;
+  absl::StatusOr<StreamPass> AdmitStream(const grpc::ServerContextBase& context,
+                                         Access access) const;
+  // For the one kind of stream that needs no token. All such callers share one allowance.
+  absl::StatusOr<StreamPass> AdmitStranger();
+
+ private:
+  TokenTable& tokens_;
+  double calls_per_second_;
+  Credential::Allowance strangers_;
+};
+
+}  // namespace fairshare

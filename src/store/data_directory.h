@@ -1,0 +1,40 @@
+// The daemon's directory: its lock, its store and its admin token.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "base/files.h"
+#include "store/store.h"
+
+namespace fairshare {
+
+// Makes a private store at `path`, which appears only once `fill` has succeeded.
+absl::Status WriteNewStore(const std::string& path, absl::FunctionRef<absl::Status(Store&)> fill);
+
+std::string DefaultDataDirectory();
+
+class DataDirectory {
+ public:
+  // Makes the directory if need be. Fails if another daemon holds it.
+  static absl::StatusOr<std::unique_ptr<DataDirectory>> Lock(const std::string& path);
+  DataDirectory(std::string path, int lock) : path_(std::move(path)), lock_(lock) {}
+
+  std::string PathOf(absl::string_view name) const;
+  // Makes an empty one on the first start.
+  absl::StatusOr<std::unique_ptr<Store>> OpenStore() const;
+
+  // SQLite takes a damaged or missing log for a shorter one, in silence. So the lock file notes the
+  // last commit. It is never synced: it may lag the store, but cannot be ahead of it.
+  void NoteCommit(uint64_t number) const;
+  absl::Status CheckNothingIsLost(uint64_t last_commit) const;
+
+ private:
+  uint64_t NotedCommit() const;
+
+  std::string path_;
+  FileHandle lock_;
+};
+
+}  // namespace fairshare

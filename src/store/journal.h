@@ -1,0 +1,64 @@
+// A snapshot, and the batches of records that have been appended since, in a Store.
+//
+//   head                   which snapshot is in force, and the last batch that it includes
+//   journal/N              batch N
+//   snapshot/G/N           chunk N of snapshot G
+//
+// Compaction writes a whole new snapshot, then the head, and only then erases. So it may be cut off
+// at any step, and it needs nothing of the store but single atomic writes.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+#include "absl/functional/function_ref.h"
+#include "store/records.h"
+#include "store/store.h"
+
+namespace fairshare {
+
+// One thread may append while others compact, read or copy.
+class Journal {
+ public:
+  using RecordVisitor = absl::FunctionRef<absl::Status(const RecordKey&, absl::string_view)>;
+
+  explicit Journal(Store& store) : store_(store) {}
+
+  // Must come first. Visits the latest value of every key, and refuses a store with anything wrong
+  // or missing.
+  absl::Status Load(RecordVisitor visit);
+
+  // On disk when it returns.
+  absl::Status Append(absl::string_view records);
+  // The number of the last batch.
+  uint64_t last() const { return last_; }
+
+  bool has_batches() const { return journal_bytes_ > 0; }
+  // True once the batches outweigh the snapshot, so the cost for each record stays constant.
+  bool WantsCompaction() const;
+  absl::Status Compact();
+
+  // Visits the entries of a store that holds what this one holds now. Compaction waits meanwhile.
+  absl::Status Copy(absl::FunctionRef<absl::Status(const StoreEntry&)> visit);
+
+ private:
+  struct Head {
+    uint64_t generation = 0;
+    uint64_t chunks = 0;
+    uint64_t through = 0;
+  };
+
+  absl::Status ReadHead();
+  absl::Status Fold(uint64_t through, RecordVisitor visit, size_t& journal_bytes);
+  absl::Status Erase(const std::string& from, const std::string& to);
+
+  Store& store_;
+  std::mutex snapshot_mutex_;  // Guards head_, and keeps what it names from being erased.
+  Head head_;
+  std::atomic<uint64_t> last_ = 0;
+  std::atomic<size_t> journal_bytes_ = 0;
+  std::atomic<size_t> snapshot_bytes_ = 0;
+};
+
+}  // namespace fairshare

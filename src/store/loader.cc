@@ -1,0 +1,156 @@
+#include "store/loader.h"
+
+#include "absl/container/flat_hash_map.h"
+#include "api/specs.h"
+#include "base/status.h"
+
+namespace fairshare {
+namespace {
+
+class Loader {
+ public:
+  absl::Status Take(const RecordKey& key, absl::string_view value) {
+    switch (key.kind) {
+      case RecordKind::kCounters:
+        return Parse<store::v1::Counters>(key, value);
+      case RecordKind::kKinds:
+        return Parse<store::v1::Kinds>(key, value);
+      case RecordKind::kNode:
+        return Parse<store::v1::Node>(key, value);
+      case RecordKind::kApp:
+        return Parse<store::v1::App>(key, value);
+      case RecordKind::kRequest:
+        return Parse<v1::Request>(key, value);
+      case RecordKind::kProgress:
+        return Parse<store::v1::Progress>(key, value);
+      case RecordKind::kRerun:
+        return Parse<store::v1::Rerun>(key, value);
+      case RecordKind::kAllocation:
+        return Parse<store::v1::Allocation>(key, value);
+      case RecordKind::kToken:
+        return Parse<store::v1::Token>(key, value);
+    }
+    return WrongState("the store has records of kind ", static_cast<int>(key.kind),
+                      ", from a newer release; use that release");
+  }
+
+  absl::StatusOr<Stored> Finish() && {
+    for (RequestFacts& request : facts().requests) {
+      const auto found = progress_.find({request.app, request.ordinal});
+      if (found == progress_.end()) {
+        return absl::DataLossError(absl::StrCat("the store is damaged: a request of app ",
+                                                Number(request.app), " is incomplete"));
+      }
+      const store::v1::Progress& progress = found->second;
+      request.spec.number = progress.number();
+      request.progress = {progress.next_index(), progress.finished(), progress.failed()};
+      request.last_event = progress.last_event();
+    }
+    return std::move(stored_);
+  }
+
+ private:
+  Facts& facts() { return stored_.facts; }
+
+  template <typename Message>
+  absl::Status Parse(const RecordKey& key, absl::string_view value) {
+    Message message;
+    if (!message.ParseFromArray(value.data(), static_cast<int>(value.size()))) {
+      return absl::DataLossError("the store is damaged: a record is not a " +
+                                 message.GetTypeName());
+    }
+    Add(key, message);
+    return absl::OkStatus();
+  }
+
+  void Add(const RecordKey& /*key*/, const store::v1::Counters& counters) {
+    facts().clock = absl::FromUnixNanos(counters.clock());
+    facts().last_app = AppId{counters.last_app()};
+    facts().last_allocation = AllocationId{counters.last_allocation()};
+    facts().last_node = NodeId{counters.last_node()};
+  }
+
+  void Add(const RecordKey& /*key*/, const store::v1::Kinds& kinds) {
+    for (const auto& [name, in_bytes] : kinds.in_bytes())
+      facts().kinds[name] = in_bytes ? Unit::kBytes : Unit::kCount;
+  }
+
+  void Add(const RecordKey& key, const store::v1::Node& node) {
+    facts().nodes.push_back({.id = NodeId{key.id},
+                             .spec = {node.name(), node.address(), node.boot_id(),
+                                      ToMap(node.capacity()), ToMap(node.labels())},
+                             .lost = node.lost()});
+  }
+
+  void Add(const RecordKey& key, const store::v1::App& app) {
+    AppFacts& added = facts().apps.emplace_back(
+        AppFacts{.id = AppId{key.id},
+                 .outcome = static_cast<AppOutcome>(app.outcome()),
+                 .settings = {.name = app.name(),
+                              .user = app.user(),
+                              .groups = {app.groups().begin(), app.groups().end()},
+                              .retry_key = app.retry_key(),
+                              .labels = ToMap(app.labels()),
+                              .priority = app.priority(),
+                              .weight = app.weight()},
+                 .queue = app.queue(),
+                 .epoch = app.epoch(),
+                 .attach_key = app.attach_key(),
+                 .submitted = absl::FromUnixNanos(app.submitted())});
+    if (app.has_lease()) added.settings.lease = absl::Nanoseconds(app.lease());
+    if (app.has_started()) added.started = absl::FromUnixNanos(app.started());
+    if (app.has_ended()) added.ended = absl::FromUnixNanos(app.ended());
+  }
+
+  void Add(const RecordKey& key, const v1::Request& request) {
+    facts().requests.push_back(
+        {.app = AppId{key.id}, .ordinal = key.ordinal, .spec = FromProto(request)});
+  }
+
+  void Add(const RecordKey& key, const store::v1::Progress& progress) {
+    progress_[{AppId{key.id}, key.ordinal}] = progress;
+  }
+
+  void Add(const RecordKey& key, const store::v1::Rerun& rerun) {
+    facts().reruns.push_back(
+        {AppId{key.id}, key.ordinal, static_cast<int64_t>(key.index), rerun.attempt()});
+  }
+
+  void Add(const RecordKey& key, const store::v1::Allocation& allocation) {
+    AllocationState state =
+        allocation.notice_event() != 0 ? AllocationState::kStopping : AllocationState::kRunning;
+    if (allocation.end_event() != 0) state = AllocationState::kEnded;
+    facts().allocations.push_back({.id = AllocationId{key.id},
+                                   .app = AppId{allocation.app()},
+                                   .node = NodeId{allocation.node()},
+                                   .request = allocation.request(),
+                                   .attempt = allocation.attempt(),
+                                   .index = allocation.index(),
+                                   .state = state,
+                                   .reason = static_cast<EndReason>(allocation.reason()),
+                                   .exit_code = allocation.exit_code(),
+                                   .granted = absl::FromUnixNanos(allocation.granted()),
+                                   .ended = absl::FromUnixNanos(allocation.ended()),
+                                   .grant_event = allocation.grant_event(),
+                                   .notice_event = allocation.notice_event(),
+                                   .end_event = allocation.end_event()});
+  }
+
+  void Add(const RecordKey& /*key*/, const store::v1::Token& token) {
+    stored_.tokens.push_back(token);
+  }
+
+  Stored stored_;
+  absl::flat_hash_map<std::pair<AppId, uint32_t>, store::v1::Progress> progress_;
+};
+
+}  // namespace
+
+absl::StatusOr<Stored> LoadStored(Journal& journal) {
+  Loader loader;
+  RETURN_IF_ERROR(journal.Load(
+      [&](const RecordKey& key, absl::string_view value) { return loader.Take(key, value); }));
+  return std::move(loader).Finish();
+}
+
+}  // namespace fairshare

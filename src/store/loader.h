@@ -1,0 +1,19 @@
+// Reads a journal back into facts.
+#pragma once
+
+#include <vector>
+
+#include "fairshare/store/v1/records.pb.h"
+#include "scheduler/lifecycle/restore.h"
+#include "store/journal.h"
+
+namespace fairshare {
+
+struct Stored {
+  Facts facts;
+  std::vector<store::v1::Token> tokens;
+};
+
+absl::StatusOr<Stored> LoadStored(Journal& journal);
+
+}  // namespace fairshare

@@ -1,0 +1,134 @@
+#include "store/recorder.h"
+
+#include "api/specs.h"
+#include "store/records.h"
+
+namespace fairshare {
+namespace {
+
+static_assert(static_cast<int>(AppOutcome::kLeaseExpired) == store::v1::OUTCOME_LEASE_EXPIRED);
+
+void RecordNode(const NodeFacts& facts, std::string& records) {
+  store::v1::Node node;
+  node.set_name(facts.spec.name);
+  node.set_address(facts.spec.address);
+  node.set_boot_id(facts.spec.boot_id);
+  CopyMap(facts.spec.capacity, *node.mutable_capacity());
+  CopyMap(facts.spec.labels, *node.mutable_labels());
+  node.set_lost(facts.lost);
+  AppendPut(records, {RecordKind::kNode, Number(facts.id)}, node);
+}
+
+void RecordApp(const AppFacts& facts, std::string& records) {
+  const AppSettings& settings = facts.settings;
+  store::v1::App app;
+  app.set_name(settings.name);
+  app.set_user(settings.user);
+  app.mutable_groups()->Assign(settings.groups.begin(), settings.groups.end());
+  app.set_retry_key(settings.retry_key);
+  CopyMap(settings.labels, *app.mutable_labels());
+  app.set_priority(settings.priority);
+  app.set_weight(settings.weight);
+  if (settings.lease) app.set_lease(absl::ToInt64Nanoseconds(*settings.lease));
+  app.set_queue(facts.queue);
+  app.set_epoch(facts.epoch);
+  app.set_attach_key(facts.attach_key);
+  app.set_outcome(static_cast<store::v1::Outcome>(facts.outcome));
+  app.set_submitted(absl::ToUnixNanos(facts.submitted));
+  if (facts.started) app.set_started(absl::ToUnixNanos(*facts.started));
+  if (facts.ended) app.set_ended(absl::ToUnixNanos(*facts.ended));
+  AppendPut(records, {RecordKind::kApp, Number(facts.id)}, app);
+}
+
+void RecordSpec(const Request& request, std::string& records) {
+  v1::Request spec;
+  ToProto(request.spec, spec);
+  AppendPut(records, {RecordKind::kRequest, Number(request.app->id()), request.ordinal}, spec);
+}
+
+void RecordRerun(const Rerun& rerun, std::string& records) {
+  const RecordKey key{RecordKind::kRerun, Number(rerun.app), rerun.request,
+                      static_cast<uint64_t>(rerun.index)};
+  if (rerun.attempt == 0) {
+    AppendDelete(records, key);
+    return;
+  }
+  store::v1::Rerun value;
+  value.set_attempt(rerun.attempt);
+  AppendPut(records, key, value);
+}
+
+}  // namespace
+
+void Recorder::Record(const State& state, std::string& records) {
+  const Changes& changes = state.changes;
+  HoldDeletes(changes.forgotten);
+  const size_t size_before = records.size();
+  for (const Node* const node : changes.nodes) RecordNode(node->facts, records);
+  for (const App* const app : changes.apps) RecordApp(app->facts, records);
+  for (const Request* const request : changes.request_specs) RecordSpec(*request, records);
+  for (const Request* const request : changes.requests) RecordProgress(*request, records);
+  for (const Rerun& rerun : changes.reruns) RecordRerun(rerun, records);
+  for (const AllocationFacts& allocation : changes.allocations)
+    RecordAllocation(allocation, records);
+  if (records.size() == size_before) return;
+  RecordCounters(state, records);
+  records += deletes_;
+  deletes_.clear();
+}
+
+void Recorder::HoldDeletes(const Forgotten& forgotten) {
+  for (const AllocationId id : forgotten.allocations)
+    AppendDelete(deletes_, {RecordKind::kAllocation, Number(id)});
+  for (const NodeId id : forgotten.nodes) AppendDelete(deletes_, {RecordKind::kNode, Number(id)});
+  for (const auto& [id, requests] : forgotten.apps) {
+    AppendDelete(deletes_, {RecordKind::kApp, Number(id)});
+    for (uint32_t ordinal = 0; ordinal < requests; ++ordinal) {
+      AppendDelete(deletes_, {RecordKind::kRequest, Number(id), ordinal});
+      AppendDelete(deletes_, {RecordKind::kProgress, Number(id), ordinal});
+    }
+  }
+}
+
+void Recorder::RecordAllocation(const AllocationFacts& facts, std::string& records) {
+  allocation_.set_app(Number(facts.app));
+  allocation_.set_request(facts.request);
+  allocation_.set_node(Number(facts.node));
+  allocation_.set_index(facts.index);
+  allocation_.set_attempt(facts.attempt);
+  allocation_.set_reason(static_cast<v1::EndReason>(facts.reason));
+  allocation_.set_exit_code(facts.exit_code);
+  allocation_.set_granted(absl::ToUnixNanos(facts.granted));
+  allocation_.set_ended(absl::ToUnixNanos(facts.ended));
+  allocation_.set_grant_event(facts.grant_event);
+  allocation_.set_notice_event(facts.notice_event);
+  allocation_.set_end_event(facts.end_event);
+  AppendPut(records, {RecordKind::kAllocation, Number(facts.id)}, allocation_);
+}
+
+void Recorder::RecordProgress(const Request& request, std::string& records) {
+  progress_.set_number(request.spec.number);
+  progress_.set_next_index(request.progress.next_index);
+  progress_.set_finished(request.progress.finished);
+  progress_.set_failed(request.progress.failed);
+  progress_.set_last_event(request.app->events.last());
+  AppendPut(records, {RecordKind::kProgress, Number(request.app->id()), request.ordinal},
+            progress_);
+}
+
+void Recorder::RecordCounters(const State& state, std::string& records) {
+  store::v1::Counters counters;
+  counters.set_clock(absl::ToUnixNanos(state.now));
+  counters.set_last_app(Number(state.apps.last_id()));
+  counters.set_last_allocation(Number(state.allocations.last_id()));
+  counters.set_last_node(Number(state.nodes.last_id()));
+  AppendPut(records, {RecordKind::kCounters}, counters);
+  if (std::exchange(recorded_kinds_, state.kinds.size()) == state.kinds.size()) return;
+  store::v1::Kinds kinds;
+  for (Kind kind = 0; kind < state.kinds.size(); ++kind) {
+    (*kinds.mutable_in_bytes())[state.kinds.name(kind)] = state.kinds.unit(kind) == Unit::kBytes;
+  }
+  AppendPut(records, {RecordKind::kKinds}, kinds);
+}
+
+}  // namespace fairshare

@@ -1,0 +1,55 @@
+// Records are keyed puts and deletes, laid end to end. The journal can fold them without knowing
+// what the values mean.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+
+namespace google::protobuf {
+class MessageLite;
+}  // namespace google::protobuf
+
+namespace fairshare {
+
+// Stored, so the numbers never change.
+enum class RecordKind : uint32_t {
+  kCounters = 1,
+  kKinds = 2,
+  kNode = 3,        // id
+  kApp = 4,         // id
+  kRequest = 5,     // app, ordinal
+  kProgress = 6,    // app, ordinal
+  kRerun = 7,       // app, ordinal, index
+  kAllocation = 8,  // id
+  kToken = 9,       // id
+};
+
+struct RecordKey {
+  RecordKind kind{};
+  uint64_t id = 0;
+  uint32_t ordinal = 0;
+  uint64_t index = 0;
+
+  bool operator==(const RecordKey&) const = default;
+
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const RecordKey& key) {
+    return Hash::combine(std::move(hash), key.kind, key.id, key.ordinal, key.index);
+  }
+};
+
+void AppendPut(std::string& records, const RecordKey& key,
+               const google::protobuf::MessageLite& value);
+void AppendPut(std::string& records, const RecordKey& key, absl::string_view value);
+void AppendDelete(std::string& records, const RecordKey& key);
+
+// The value is absent for a delete.
+absl::Status ForEachRecord(
+    absl::string_view records,
+    absl::FunctionRef<absl::Status(const RecordKey&, std::optional<absl::string_view>)> visit);
+
+}  // namespace fairshare

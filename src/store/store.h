@@ -1,0 +1,37 @@
+// All that the journal needs of a database: an ordered map from text to bytes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace fairshare {
+
+inline constexpr int kStoreFormatVersion = 1;
+
+struct StoreEntry {
+  std::string key;
+  std::string value;
+};
+
+// Thread-safe. Each call does a small amount of work, so that no thread waits long for another.
+// A write that fails may or may not have happened, and all later writes fail too.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  // Atomic, and on disk when it returns.
+  virtual absl::Status Put(const std::string& key, absl::string_view value) = 0;
+  // The first entries in [from, to), about a megabyte of them. Empty only if there are none.
+  virtual absl::StatusOr<std::vector<StoreEntry>> Read(const std::string& from,
+                                                       const std::string& to) = 0;
+  // Erases the first entries in [from, to), and returns whether there were any.
+  virtual absl::StatusOr<bool> EraseSome(const std::string& from, const std::string& to) = 0;
+
+  // A store is left untouched until this is called. Afterwards all that Read has shown is on disk,
+  // even if the process that wrote it was killed before its sync.
+  virtual absl::Status StartWriting() = 0;
+};
+
+}  // namespace fairshare

@@ -1,0 +1,274 @@
+#include <sqlite3.h>
+#include <sys/resource.h>
+
+#include <atomic>
+#include <csignal>
+#include <filesystem>
+#include <thread>
+
+#include "absl/time/clock.h"
+#include "base/files.h"
+#include "e2e/binary_test.h"
+#include "grpc/health/v1/health.pb.h"
+#include "server/daemon_test.h"
+#include "server/model_node.h"
+#include "support/dice.h"
+
+namespace fairshare {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+
+class Durability : public BinaryTest {
+ protected:
+  Client Connect(absl::Duration patience = absl::ZeroDuration()) const {
+    std::string token = ReadFile(data + "/admin.token").value();
+    token.pop_back();
+    return Client({.addresses = {address}, .token = token, .patience = patience});
+  }
+
+  void Stop(int signal) {
+    daemon->Signal(signal);
+    daemon->Wait();
+  }
+
+  void ServeWithWork() {
+    Serve();
+    Output({"drive", files.Write("nodes.yaml", "nodes: [{name: n, resources: {cpu: 4}}]")});
+    Output({"submit", "--name", "job", "--count", "6", "--retry-key", "key"});
+  }
+
+  std::map<std::string, std::string> StoredBytes() const {
+    std::map<std::string, std::string> bytes;
+    for (const fs::directory_entry& file : fs::directory_iterator(data)) {
+      if (file.file_size() > 0) bytes[file.path()] = ReadFile(file.path()).value();
+    }
+    return bytes;
+  }
+
+  void ExpectRefusalThatChangesNothing(const std::string& cause) const {
+    const auto before = StoredBytes();
+    EXPECT_TRUE(Exits(1, {"serve", "--listen", "127.0.0.1:0"}, cause));
+    EXPECT_TRUE(before == StoredBytes());
+  }
+
+  std::string store = data + "/fairshare.db";
+};
+
+// Beats as fast as it can, and finishes half of its work each time.
+void RunNode(Client client, ModelNode& node, std::mutex& starts, const std::atomic<bool>& done) {
+  std::optional<v1::HeartbeatRequest> unanswered;
+  while (!done) {
+    if (node.must_register()) {
+      v1::RegisterNodesRequest request;
+      *request.add_nodes() = node.NextRegistration();
+      if (client.Call<v1::RegisterNodesResponse>(request).ok()) node.OnRegistered(request.nodes(0));
+      continue;
+    }
+    for (size_t i = (node.running().size() + 1) / 2; i > 0; --i)
+      node.Finish(node.running().begin()->first);
+    if (!unanswered) unanswered = node.NextHeartbeat();
+    const auto reply = client.Call<v1::HeartbeatResponse>(*unanswered);
+    const std::lock_guard lock(starts);
+    if (reply.ok()) node.OnReply(*std::exchange(unanswered, {}), *reply);
+  }
+}
+
+// KILLS=200 makes it longer.
+TEST_F(Durability, KillsUnderLoadLoseAndDoubleNothing) {
+  const char* const chosen = std::getenv("KILLS");  // NOLINT(concurrency-mt-unsafe)
+  const int kills = chosen != nullptr ? std::stoi(chosen) : 8;
+  constexpr int kCount = 40;
+  Serve();
+  ModelNode::Starts starts;
+  std::mutex starts_mutex;
+  std::vector<ModelNode> nodes = {{"a", 64, starts}, {"b", 64, starts}};
+  std::atomic<bool> submitting = true;
+  std::atomic<bool> done = false;
+  std::vector<std::thread> threads;
+  threads.reserve(nodes.size());
+  for (ModelNode& node : nodes)
+    threads.emplace_back(RunNode, Connect(absl::Seconds(5)), std::ref(node), std::ref(starts_mutex),
+                         std::cref(done));
+  std::vector<uint64_t> acknowledged;
+  std::thread submitter([&, client = Connect(absl::Minutes(1))]() mutable {
+    while (submitting) {
+      const std::string job =
+          absl::StrCat("name: 'job' retry_key: '", acknowledged.size(),
+                       "' requests {count: ", kCount, " resources {key: 'cpu' value: 1}}");
+      acknowledged.push_back(RPC_AS(client, SubmitApp, job).value().app().id());
+    }
+  });
+
+  Dice dice(1);
+  for (int kill = 0; kill < kills; ++kill) {
+    absl::SleepFor(absl::Milliseconds(dice.Between(100, 200)));
+    Stop(SIGKILL);
+    Serve();
+  }
+  submitting = false;
+  submitter.join();
+  Client client = Connect(absl::Seconds(5));
+  while (RPC_AS(client, GetCluster, "").value().live_apps() > 0)
+    absl::SleepFor(absl::Milliseconds(50));
+  done = true;
+  for (std::thread& thread : threads) thread.join();
+
+  const auto apps = client.List<v1::ListAppsResponse>(v1::ListAppsRequest()).value().apps();
+  ASSERT_EQ(apps.size(), acknowledged.size());
+  for (int i = 0; i < apps.size(); ++i) {
+    ASSERT_EQ(apps[i].id(), acknowledged[i]);
+    ASSERT_EQ(apps[i].finished(), kCount);
+  }
+  EXPECT_EQ(starts.size(), acknowledged.size() * kCount) << "work was lost and run again";
+  ExpectNoAttemptRanTwice(starts);
+  EXPECT_TRUE(RPC_AS(client, Audit, "").value().ok());
+  std::cout << kills << " kills, " << apps.size() << " apps, " << starts.size() << " allocations\n";
+}
+
+TEST_F(Durability, ARestartKeepsWorkAndRetryKeys) {
+  ServeWithWork();
+  const std::string before = Output({"allocations", "job", "-o", "json"});
+  Stop(SIGKILL);
+  Serve();
+  EXPECT_EQ(Output({"allocations", "job", "-o", "json"}), before);
+  EXPECT_EQ(Output({"submit", "--name", "job", "--count", "6", "--retry-key", "key"}), "1\n");
+  EXPECT_EQ(Output({"submit"}), "2\n");
+}
+
+TEST_F(Durability, ABackupRestoresAsTheDocsSay) {
+  ServeWithWork();
+  const std::string token = files.PathOf("ana.token");
+  Output({"token", "create", "ana", "--file", token});
+  const std::string before = Output({"allocations", "job", "-o", "json"});
+  const std::string backup = files.PathOf("monday.db");
+  Output({"backup", backup});
+  EXPECT_TRUE(Exits(1, {"backup", backup}, "already exists"));
+  for (const std::string& path :
+       {backup, token, store, store + "-wal", data + "/admin.token", data}) {
+    EXPECT_EQ(fs::status(path).permissions() & ~fs::perms::owner_all, fs::perms::none) << path;
+  }
+  Output({"cancel", "job"});
+  Stop(SIGTERM);
+
+  fs::create_directory(files.PathOf("restored"));
+  fs::copy(backup, files.PathOf("restored/fairshare.db"));
+  Serve({"--data-dir", files.PathOf("restored")});
+  EXPECT_EQ(Output({"allocations", "job", "-o", "json", "--token-file", token}), before);
+  Output({"audit"});
+}
+
+TEST_F(Durability, TheStoreOfFormatOneOpensWhole) {
+  fs::create_directories(data);
+  fs::copy(SOURCE_DIR "/tests/store/fixtures/format-1.db", store);
+  Serve({"--config", SOURCE_DIR "/tests/store/fixtures/queues.yaml"});
+  Client client = Connect();
+  const auto apps = RPC_AS(client, ListApps, "").value().apps();
+  ASSERT_EQ(apps.size(), 5);
+  const auto summary = [&](int i) {
+    const v1::App& app = apps[i];
+    return absl::StrCat(app.name(), " ", app.user(), " ", app.queue(), " ",
+                        v1::AppState_Name(app.state()), " ", app.running(), "/", app.pending(), "/",
+                        app.finished(), "/", app.failed());
+  };
+  EXPECT_EQ(summary(0), "failed admin root.default APP_STATE_FAILED 0/0/1/1");
+  EXPECT_EQ(summary(1), "train ana root.lab.vision APP_STATE_RUNNING 2/3/0/0");
+  EXPECT_EQ(summary(2), "pool admin root.default APP_STATE_RUNNING 1/0/0/0");
+  EXPECT_EQ(summary(3), "stopping admin root.default APP_STATE_CANCELLED 1/0/0/0");
+  EXPECT_EQ(summary(4), "lost admin root.default APP_STATE_PENDING 0/1/0/0");
+  EXPECT_THAT(apps[1].groups(), testing::ElementsAre("ml"));
+  EXPECT_EQ(apps[2].epoch(), 2);
+  EXPECT_EQ(RPC_AS(client, ListAllocations, "app_id: 1").value().allocations(1).exit_code(), 3);
+  EXPECT_EQ(RPC_AS(client, ReadAppEvents, "app_id: 4").value().events(1).type(),
+            v1::APP_EVENT_TYPE_NOTICE);
+  EXPECT_EQ(
+      RPC_AS(client, GetApp, "app_id: 2").value().requests(0).request().command().arguments(0),
+      "python");
+  EXPECT_EQ(RPC_AS(client, ListNodes, "").value().nodes(0).capacity().at("scratch"), 1e9);
+  EXPECT_THAT(Output({"token", "list"}), testing::ContainsRegex("ana +user +revoked"));
+  EXPECT_EQ(RPC_AS(client, SubmitApp, "name: 'pool' retry_key: 'pool-key'").value().app().id(), 3);
+  ASSERT_TRUE(IsOk(
+      RPC_AS(client, RegisterNodes,
+             "nodes {name: 'b' capacity {key: 'cpu' value: 1} labels {key: 'rack' value: 'b'}}")));
+  const v1::Allocation rerun = RPC_AS(client, Heartbeat, "node: 'b'").value().start(0).allocation();
+  EXPECT_EQ(rerun.id(), 8);
+  EXPECT_EQ(rerun.attempt(), 2);
+  Output({"audit"});
+}
+
+TEST_F(Durability, ASecondDaemonStopsAtTheLock) {
+  Serve();
+  EXPECT_TRUE(Exits(1, {"serve", "--listen", "127.0.0.1:0"}, "another daemon holds the lock"));
+  Output({"apps"});
+}
+
+TEST_F(Durability, ADamagedOrNewerStoreIsRefusedAndLeftAlone) {
+  ServeWithWork();
+  Stop(SIGTERM);
+  const std::string good = ReadFile(store).value();
+  std::string flipped = good;
+  flipped[good.rfind("job")] = 'J';
+  for (const std::string& damaged :
+       {flipped, good.substr(0, good.size() / 2), std::string(4096, 'x'), std::string()}) {
+    ASSERT_TRUE(IsOk(WritePrivateFile(store, damaged)));
+    ExpectRefusalThatChangesNothing("damaged");
+  }
+  fs::remove(store);
+  ExpectRefusalThatChangesNothing("is missing");
+
+  ASSERT_TRUE(IsOk(WritePrivateFile(store, good)));
+  sqlite3* database = nullptr;
+  sqlite3_open(store.c_str(), &database);
+  sqlite3_exec(database, "PRAGMA user_version = 99", nullptr, nullptr, nullptr);
+  sqlite3_close(database);
+  ExpectRefusalThatChangesNothing("format version 99");
+}
+
+TEST_F(Durability, ADamagedLogIsNotTakenForAShorterOne) {
+  ServeWithWork();
+  Stop(SIGKILL);
+  std::string log = ReadFile(store + "-wal").value();
+  log[log.size() / 2] ^= 1;
+  ASSERT_TRUE(IsOk(WritePrivateFile(store + "-wal", log)));
+  ExpectRefusalThatChangesNothing("was acknowledged");
+}
+
+TEST_F(Durability, AFullDiskAcknowledgesNothingAndServiceReturnsByItself) {
+  ServeWithWork();
+  const auto limit_files_to = [&](rlim_t bytes) {
+    const rlimit limit{bytes, RLIM_INFINITY};
+    ASSERT_EQ(prlimit(daemon->id(), RLIMIT_FSIZE, &limit, nullptr), 0);
+  };
+  Client client = Connect();
+  const auto health = [&] {
+    return client
+        .Call<grpc::health::v1::HealthCheckResponse>(grpc::health::v1::HealthCheckRequest())
+        .value()
+        .status();
+  };
+  limit_files_to(1);
+  EXPECT_TRUE(Fails(RPC_AS(client, CancelApp, "app_id: 1"), absl::StatusCode::kUnavailable,
+                    "cannot write to its store"));
+  ASSERT_NE(daemon->AwaitLog("the store has failed"), "");
+  EXPECT_EQ(health(), grpc::health::v1::HealthCheckResponse::NOT_SERVING);
+  limit_files_to(RLIM_INFINITY);
+  ASSERT_NE(daemon->AwaitLog("the store works"), "");
+  EXPECT_EQ(health(), grpc::health::v1::HealthCheckResponse::SERVING);
+  EXPECT_EQ(RPC_AS(client, GetApp, "app_id: 1").value().app().running(), 4);
+}
+
+TEST_F(Durability, APausedDaemonLosesNoNode) {
+  Serve({"--node-unreachable-after", "1s", "--node-lost-after", "1s"});
+  Client client = Connect();
+  ASSERT_TRUE(
+      IsOk(RPC_AS(client, RegisterNodes, "nodes {name: 'n' capacity {key: 'cpu' value: 1}}")));
+  daemon->Signal(SIGSTOP);
+  absl::SleepFor(absl::Milliseconds(1500));
+  daemon->Signal(SIGCONT);
+  EXPECT_FALSE(RPC_AS(client, Heartbeat, "node: 'n'").value().resync());
+  EXPECT_THAT(daemon->AwaitLog("did not run"), HasSubstr("full time again"));
+}
+
+}  // namespace
+}  // namespace fairshare

@@ -1,0 +1,296 @@
+// A whole cluster with crashes, a failing disk and a bad network, replayed from a seed.
+// FAULT_SEEDS=FIRST..LAST chooses the seeds.
+#include <spdlog/spdlog.h>
+
+#include <cstdlib>
+#include <deque>
+
+#include "api/to_proto.h"
+#include "server/model_node.h"
+#include "server/simulated_daemon.h"
+#include "sim/ranges.h"
+#include "support/core_test.h"
+
+namespace fairshare {
+namespace {
+
+constexpr int kFaultySteps = 1200;
+constexpr int kMostCalmSteps = 40'000;
+
+class World {
+ public:
+  explicit World(uint64_t seed) : dice_(seed), disk_(seed) {
+    EXPECT_TRUE(IsOk(CreateSqliteStore("db", FakeDisk::kName)));
+    for (int i = 0; i < 4; ++i)
+      machines_.push_back({ModelNode(absl::StrCat("n", i), dice_.Between(2, 5), starts_)});
+    for (int i = 0; i < 10; ++i) {
+      Job& job = jobs_.emplace_back(
+          Job{.spec = AppOf(WithCommand(Cpus(dice_.Between(1, 8), dice_.Between(1, 2))),
+                            dice_.Pick({"a", "b.x", "b.y"})),
+              .due = dice_.Between(0, kFaultySteps),
+              .cancel_at = dice_.OneIn(4) ? dice_.Between(0, kFaultySteps) : -1});
+      job.spec.settings.name = job.spec.settings.retry_key = absl::StrCat("job", i);
+    }
+  }
+
+  void Run() {
+    for (; step_ < kFaultySteps && !testing::Test::HasFailure(); ++step_) Step();
+    faulty_ = false;
+    disk_.Repair();
+    for (; !AllDone() && !testing::Test::HasFailure(); ++step_) {
+      ASSERT_LT(step_, kMostCalmSteps) << "the work did not finish once the faults had stopped";
+      Step();
+    }
+    ExpectNoAttemptRanTwice(starts_);
+  }
+
+ private:
+  struct Machine {
+    ModelNode node;
+    uint64_t call = 0;  // Only the reply to its latest call reaches it.
+    std::optional<v1::HeartbeatRequest> unanswered;
+    absl::Time cut_off_until;
+  };
+
+  struct Job {
+    AppSpec spec;
+    int due = 0;
+    int cancel_at = -1;
+    AppId id{};  // Once acknowledged.
+    bool cancel_acknowledged = false;
+  };
+
+  using Reply = ScriptedTask::Reply;
+
+  const State& state() const { return daemon_->scheduler.state(); }
+
+  void Step() {
+    now_ += absl::Milliseconds(dice_.Between(0, 200));
+    if (faulty_) MaybeFault();
+    if (daemon_ == nullptr && dice_.OneIn(5)) Restart();
+    if (dice_.OneIn(2)) Act(dice_.From(machines_));
+    if (dice_.OneIn(4)) Act(dice_.From(jobs_));
+    for (int i = dice_.Between(0, 3); i > 0 && !replies_.empty(); --i) Take(replies_)();
+    if (daemon_ != nullptr) RunDaemon();
+    if (daemon_ != nullptr) Check();
+  }
+
+  // Out of order, now and then much later, and now and then twice.
+  template <typename Message>
+  Message Take(std::deque<Message>& network) {
+    const auto at =
+        network.begin() +
+        static_cast<ptrdiff_t>(faulty_ && dice_.OneIn(3) ? dice_.Below(network.size()) : 0);
+    Message message = *at;
+    if (!faulty_ || !dice_.OneIn(10)) network.erase(at);
+    return message;
+  }
+
+  void MaybeFault() {
+    const int roll = dice_.Between(1, 600);
+    Machine& machine = dice_.From(machines_);
+    if (roll <= 4) Crash();
+    if (roll == 5 || roll == 6) disk_.FailAfter(dice_.Between(0, 30));
+    if (roll == 7) machine.cut_off_until = now_ + absl::Seconds(dice_.Pick({8, 40}));
+    if (roll == 8) now_ += absl::Minutes(dice_.Between(1, 10));
+    if (roll == 9) {
+      machine.node.Reboot(dice_.Between(2, 5));
+      machine.unanswered.reset();
+      ++machine.call;
+    }
+    if (roll >= 10 && roll <= 30 && !requests_.empty()) {
+      delayed_.push_back(requests_.front());
+      requests_.pop_front();
+    }
+    if (roll > 30 && roll <= 40 && !delayed_.empty()) requests_.push_back(Take(delayed_));
+  }
+
+  // Connections die with the daemon, but replies that have left may still arrive.
+  void Crash() {
+    const bool was_failing = disk_.failing();
+    disk_.FailAfter(0);
+    daemon_.reset();
+    requests_.clear();
+    delayed_.clear();
+    if (dice_.OneIn(2)) disk_.LosePower();
+    if (!was_failing) disk_.Repair();
+  }
+
+  void Restart() {
+    if (dice_.OneIn(2)) disk_.Repair();
+    auto started = SimulatedDaemon::Start(
+        config_,
+        {.timeouts = {.node_unreachable = absl::Seconds(5), .node_lost = absl::Seconds(15)}}, now_);
+    ASSERT_TRUE(started.ok() || disk_.failing()) << started.status();
+    if (started.ok()) daemon_ = *std::move(started);
+  }
+
+  void RunDaemon() {
+    std::vector<std::shared_ptr<Task>> batch;
+    for (int i = dice_.Between(0, 3); i > 0 && !requests_.empty(); --i)
+      batch.push_back(Take(requests_)());
+    daemon_->loop.Step(now_, batch);
+    absl::Status status = dice_.OneIn(2) ? daemon_->commits.CommitWaiting() : absl::OkStatus();
+    if (status.ok() && dice_.OneIn(100)) status = daemon_->journal.Compact();
+    if (!status.ok()) Crash();
+  }
+
+  bool Lost() { return faulty_ && dice_.OneIn(12); }
+
+  // `serve` applies the call, and returns how to answer it after scheduling.
+  void Send(const std::function<std::function<Reply()>(Scheduler&)>& serve) {
+    if (daemon_ == nullptr || Lost()) return;
+    requests_.emplace_back([this, serve] {
+      const auto answer = std::make_shared<std::function<Reply()>>();
+      return std::make_shared<ScriptedTask>([=](Scheduler& core) { *answer = serve(core); },
+                                            [this, answer](Scheduler&) -> Reply {
+                                              return [this, reply = (*answer)()] {
+                                                if (!Lost()) replies_.push_back(reply);
+                                              };
+                                            });
+    });
+  }
+
+  void Act(Machine& machine) {
+    const auto& running = machine.node.running();
+    if (!running.empty() && dice_.OneIn(4))
+      machine.node.Finish(
+          std::next(running.begin(), dice_.Between(1, static_cast<int>(running.size())) - 1)
+              ->first);
+    if (faulty_ && now_ < machine.cut_off_until) return;
+    if (machine.node.must_register()) {
+      Register(machine, ++machine.call);
+    } else {
+      if (!machine.unanswered) machine.unanswered = machine.node.NextHeartbeat();
+      Beat(machine, ++machine.call, *machine.unanswered);
+    }
+  }
+
+  void Register(Machine& machine, uint64_t call) {
+    Send([&machine, call, sent = machine.node.NextRegistration()](Scheduler& core) {
+      EXPECT_TRUE(IsOk(core.Register({FromProto(sent)})));
+      return [&machine, call, sent]() -> Reply {
+        return [&machine, call, sent] {
+          if (call == machine.call) machine.node.OnRegistered(sent);
+        };
+      };
+    });
+  }
+
+  void Beat(Machine& machine, uint64_t call, const v1::HeartbeatRequest& sent) {
+    Send([this, &machine, call, sent](Scheduler& core) {
+      Node& node = *core.state().nodes.Require(sent.node()).value();
+      std::vector<Exit> exits;
+      FromProto(sent.exits(), exits);
+      EXPECT_TRUE(
+          IsOk(core.Beat(node, {sent.sequence(), AllocationId{sent.order_cursor()}, exits})));
+      return [this, &machine, &node, call, sent]() -> Reply {
+        Orders orders;
+        RepeatOrders(node);
+        TakeOrders(state(), node, orders);
+        v1::HeartbeatResponse reply;
+        Describe(state(), node, orders, reply);
+        return [this, &machine, call, sent, reply] { OnReply(machine, call, sent, reply); };
+      };
+    });
+  }
+
+  void OnReply(Machine& machine, uint64_t call, const v1::HeartbeatRequest& sent,
+               const v1::HeartbeatResponse& reply) {
+    if (call != machine.call) return;
+    ++machine.call;
+    machine.unanswered.reset();
+    machine.node.OnReply(sent, reply);
+    for (const v1::Exit& exit : sent.exits()) {
+      if (!reply.resync()) acknowledged_exits_.insert(exit.allocation_id());
+    }
+  }
+
+  void Act(Job& job) {
+    if (job.id == AppId{} && step_ >= job.due) {
+      Send([&job](Scheduler& core) {
+        return [&job, id = core.Submit(job.spec).value()->id()]() -> Reply {
+          return [&job, id] {
+            EXPECT_TRUE(job.id == AppId{} || job.id == id) << "a retried submit made a second app";
+            job.id = id;
+          };
+        };
+      });
+    } else if (job.id != AppId{} && job.cancel_at >= 0 && step_ >= job.cancel_at &&
+               !job.cancel_acknowledged) {
+      Send([&job](Scheduler& core) {
+        EXPECT_TRUE(IsOk(core.Cancel(job.id)));
+        return [&job]() -> Reply { return [&job] { job.cancel_acknowledged = true; }; };
+      });
+    }
+  }
+
+  void Check() const {
+    ASSERT_THAT(Audit(state()), testing::IsEmpty());
+    ASSERT_LE(state().apps.by_id().size(), jobs_.size());
+    for (const Job& job : jobs_) {
+      if (job.id == AppId{}) continue;
+      const App* const app = state().apps.Find(job.id);
+      ASSERT_TRUE(app != nullptr && app->facts.settings.name == job.spec.settings.name)
+          << "an acknowledged app is missing";
+      ASSERT_FALSE(job.cancel_acknowledged && app->live()) << "an acknowledged cancel is missing";
+    }
+    for (const auto& [id, attempt] : starts_) {
+      const Allocation* const allocation = state().allocations.Find(AllocationId{id});
+      ASSERT_NE(allocation, nullptr) << "a grant that a node heard of is missing";
+      const AllocationFacts& facts = allocation->facts;
+      ASSERT_TRUE(attempt == std::tuple(Number(facts.app), facts.index, facts.attempt))
+          << "an id was used twice";
+      ASSERT_TRUE(facts.state == AllocationState::kEnded || !acknowledged_exits_.contains(id))
+          << "an acknowledged exit is missing";
+    }
+  }
+
+  bool AllDone() const {
+    if (daemon_ == nullptr || !std::ranges::all_of(machines_, [](const Machine& machine) {
+          return machine.node.running().empty();
+        }))
+      return false;
+    return std::ranges::all_of(jobs_, [&](const Job& job) {
+      const App* const app = state().apps.Find(job.id);
+      if (app == nullptr || !app->retired()) return false;
+      EXPECT_TRUE(job.cancel_at >= 0 ||
+                  (app->finished == job.spec.requests[0].number && app->failed == 0))
+          << job.spec.settings.name << " ended wrongly";
+      return true;
+    });
+  }
+
+  const Config config_ =
+      ParseQueueFile(
+          "queues: [{name: a, max: {cpu: 6}}, {name: b, queues: [{name: x}, {name: y}]}]")
+          .value();
+  Dice dice_;
+  FakeDisk disk_;
+  int step_ = 0;
+  bool faulty_ = true;
+  absl::Time now_ = absl::UnixEpoch();
+  std::unique_ptr<SimulatedDaemon> daemon_;
+  ModelNode::Starts starts_;
+  std::set<uint64_t> acknowledged_exits_;
+  std::deque<Machine> machines_;
+  std::deque<Job> jobs_;
+  std::deque<std::function<std::shared_ptr<Task>()>> requests_;
+  std::deque<std::function<std::shared_ptr<Task>()>> delayed_;
+  std::deque<Reply> replies_;
+};
+
+TEST(FaultSimulation, LosesNothingAndFinishesAllWork) {
+  spdlog::set_level(spdlog::level::off);
+  const char* const chosen = std::getenv("FAULT_SEEDS");  // NOLINT(concurrency-mt-unsafe)
+  const auto parse = [](const std::string& text) { return ParseInteger(text, 0, 1'000'000'000); };
+  const Range<int64_t> seeds =
+      ParseRange<int64_t>(chosen != nullptr ? chosen : "1..200", parse).value();
+  for (int64_t seed = seeds.low; seed <= seeds.high; ++seed) {
+    World(seed).Run();
+    ASSERT_FALSE(HasFailure()) << "to replay it: FAULT_SEEDS=" << seed;
+  }
+}
+
+}  // namespace
+}  // namespace fairshare

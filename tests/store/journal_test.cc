@@ -1,0 +1,142 @@
+#include "store/journal.h"
+
+#include "base/status.h"
+#include "store/fake_disk.h"
+#include "store/sqlite_store.h"
+#include "support/matchers.h"
+
+namespace fairshare {
+namespace {
+
+using Contents = std::map<uint64_t, std::string>;
+
+class JournalOnDisk {
+ public:
+  explicit JournalOnDisk(uint64_t seed) : disk(seed) {
+    store = CreateSqliteStore("db", FakeDisk::kName).value();
+    EXPECT_TRUE(IsOk(Reopen(/*lose_power=*/false)));
+  }
+
+  // As after `kill -9`: closing writes nothing.
+  absl::StatusOr<Contents> Reopen(bool lose_power) {
+    disk.FailAfter(0);
+    journal.reset();
+    store.reset();
+    if (lose_power) disk.LosePower();
+    disk.Repair();
+    ASSIGN_OR_RETURN(store, OpenSqliteStore("db", FakeDisk::kName));
+    Contents contents;
+    RETURN_IF_ERROR(
+        journal.emplace(*store).Load([&](const RecordKey& key, absl::string_view value) {
+          EXPECT_TRUE(contents.emplace(key.id, value).second);
+          return absl::OkStatus();
+        }));
+    RETURN_IF_ERROR(store->StartWriting());
+    return contents;
+  }
+
+  // Ten random puts and deletes, which `expected` follows.
+  absl::Status Append(Dice& dice, size_t value_bytes) {
+    std::string records;
+    for (int i = 0; i < 10; ++i) {
+      const RecordKey key{RecordKind::kApp, dice.Below(50)};
+      if (dice.OneIn(4)) {
+        AppendDelete(records, key);
+        expected.erase(key.id);
+      } else {
+        AppendPut(records, key,
+                  expected[key.id] = std::string(dice.Below(value_bytes),
+                                                 static_cast<char>(dice.Between(0, 127))));
+      }
+    }
+    return journal->Append(records);
+  }
+
+  FakeDisk disk;
+  std::unique_ptr<Store> store;
+  std::optional<Journal> journal;
+  Contents expected;
+};
+
+TEST(Journal, KeepsEveryAppendThroughALossOfPower) {
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    Dice dice(seed);
+    JournalOnDisk on(seed);
+    for (int round = 0; round < 5; ++round) {
+      for (int i = dice.Between(1, 4); i > 0; --i) ASSERT_TRUE(IsOk(on.Append(dice, 100)));
+      ASSERT_EQ(on.Reopen(/*lose_power=*/true).value(), on.expected);
+    }
+  }
+}
+
+TEST(Journal, ACompactionCutOffAtAnyStepLeavesTheSameContents) {
+  bool finished = false;
+  int steps = 0;
+  for (; !finished; steps += steps < 200 ? 7 : 3) {
+    Dice dice(1);
+    JournalOnDisk on(steps);
+    for (int i = 0; i < 12; ++i) {
+      ASSERT_TRUE(IsOk(on.Append(dice, 16'000)));
+      ASSERT_TRUE(IsOk(i == 1 ? on.journal->Compact() : absl::OkStatus()));
+    }
+    on.disk.FailAfter(steps);
+    finished = on.journal->Compact().ok();
+    ASSERT_TRUE(on.Reopen(/*lose_power=*/steps % 2 == 0).value() == on.expected)
+        << "cut off at step " << steps;
+    ASSERT_EQ(on.journal->last(), 12);
+    ASSERT_TRUE(IsOk(on.Append(dice, 100)));
+    ASSERT_TRUE(IsOk(on.journal->Compact()));
+    ASSERT_TRUE(on.Reopen(/*lose_power=*/true).value() == on.expected)
+        << "after a cut at step " << steps;
+  }
+  EXPECT_GT(steps, 100);
+}
+
+TEST(Journal, StaysBoundedUnderTurnover) {
+  Dice dice(1);
+  JournalOnDisk on(1);
+  size_t halfway = 0;
+  for (int i = 0; i < 2000; ++i) {
+    ASSERT_TRUE(IsOk(on.Append(dice, 4000)));
+    ASSERT_TRUE(IsOk(on.journal->WantsCompaction() ? on.journal->Compact() : absl::OkStatus()));
+    if (i == 1000) halfway = on.disk.bytes();
+  }
+  EXPECT_LT(on.disk.bytes(), halfway * 1.1);
+}
+
+TEST(Journal, AfterAFailedWriteNothingMoreIsWritten) {
+  Dice dice(1);
+  JournalOnDisk on(1);
+  on.disk.FailAfter(0);
+  EXPECT_TRUE(Fails(on.Append(dice, 100), "disk is full"));
+  on.disk.Repair();
+  EXPECT_TRUE(Fails(on.Append(dice, 100), "disk is full"));
+}
+
+TEST(Journal, NoticesAChangedOrMissingEntry) {
+  const auto after = [](const auto& spoil) {
+    Dice dice(1);
+    JournalOnDisk on(1);
+    for (int i = 1; i <= 4; ++i) {
+      EXPECT_TRUE(IsOk(on.Append(dice, 100)));
+      EXPECT_TRUE(IsOk(i == 1 ? on.journal->Compact() : absl::OkStatus()));
+    }
+    EXPECT_TRUE(IsOk(spoil(*on.store)));
+    return on.Reopen(/*lose_power=*/false);
+  };
+  EXPECT_TRUE(
+      Fails(after([](Store& store) { return store.Put("journal/0000000000000003", "00000000x"); }),
+            "checksum"));
+  EXPECT_TRUE(Fails(after([](Store& store) {
+                      return store.EraseSome("journal/0000000000000003",
+                                             "journal/0000000000000004");
+                    }),
+                    "0003\" is missing"));
+  EXPECT_TRUE(
+      Fails(after([](Store& store) { return store.EraseSome("snapshot", "t"); }), "is missing"));
+  EXPECT_TRUE(Fails(after([](Store& store) { return store.EraseSome("head", "i"); }),
+                    "\"head\" is missing"));
+}
+
+}  // namespace
+}  // namespace fairshare

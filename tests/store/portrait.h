@@ -1,0 +1,50 @@
+// All that a user can see of a core and that must survive a restart, as text.
+#pragma once
+
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "api/documents.h"
+#include "api/to_proto.h"
+
+namespace fairshare {
+
+inline std::string PortraitOf(const State& state, const App& app) {
+  v1::App described;
+  Describe(state, app, described);
+  described.clear_reason();
+  described.clear_wait_cause();
+  std::string text = ToJson(described);
+  for (const auto& request : app.requests) {
+    v1::RequestStatus status;
+    Describe(state, *request, status);
+    absl::StrAppend(&text, ToJson(status.request()), status.running(), " ", status.pending(), " ",
+                    request->progress.next_index);
+    for (const auto& [index, attempt] : request->reruns)
+      absl::StrAppend(&text, " ", index, "/", attempt);
+  }
+  for (uint64_t cursor = app.events.forgotten(); cursor < app.events.last();) {
+    v1::AppEvent event;
+    DescribeEvent(state, app, ++cursor, event);
+    text += ToJson(event);
+  }
+  for (const Allocation* at = app.oldest; at != nullptr; at = at->newer)
+    absl::StrAppend(&text, " ", Number(at->facts.id));
+  return absl::StrCat(text, " ", app.events.last(), " ", app.facts.settings.retry_key, "\n");
+}
+
+inline std::string PortraitOf(const State& state) {
+  std::string text = absl::StrCat(Number(state.apps.last_id()), " ", Number(state.nodes.last_id()),
+                                  " ", state.kinds.Format(state.capacity), "\n");
+  for (const auto& [id, app] : state.apps.by_id()) text += PortraitOf(state, *app);
+  for (const auto& [id, node] : state.nodes.by_id()) {
+    const NodeSpec& spec = node->facts.spec;
+    absl::StrAppend(&text, spec.name, spec.boot_id, state.kinds.Format(spec.capacity),
+                    spec.labels.size(), " ", node->allocations.size(), "\n");
+  }
+  for (const auto& queue : state.tree.queues())
+    absl::StrAppend(&text, queue->path, " ", state.kinds.Format(queue->totals.demand()), "\n");
+  return text;
+}
+
+}  // namespace fairshare
