@@ -42,6 +42,10 @@ pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(SMARTCOLS REQUIRED IMPORTED_TARGET smartcols)
 
+# Most of a file's compile time is the headers of protobuf and gRPC, so files are compiled in groups.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
+
 # The library `name` is every source file under src/name, and links what follows.
 function(fairshare_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cc)
@@ -64,6 +68,8 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
 add_executable(fairshare ${cli_sources})
 target_link_libraries(fairshare PRIVATE server sim CLI11::CLI11 PkgConfig::SMARTCOLS )
 
+# As one unit, the path of a grant is inlined across its files.
+set_target_properties(scheduler PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 if(NOT FAIRSHARE_SANITIZE)
   target_compile_options(scheduler PRIVATE -O3)
 endif()

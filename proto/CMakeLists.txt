@@ -19,5 +19,7 @@ foreach(proto ${own_protos} grpc/health/v1/health.proto grpc/reflection/v1alpha/
 endforeach()
 
 add_library(protos STATIC ${generated})
+# Generated files reuse the names of their statics.
+set_target_properties(protos PROPERTIES UNITY_BUILD OFF)
 target_include_directories(protos SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(protos PUBLIC protobuf::libprotobuf PkgConfig::GRPC)

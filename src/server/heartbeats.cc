@@ -50,20 +50,22 @@ class Heartbeats::Responses final : public Delivery {
   Responses(std::shared_ptr<NodeStream> stream, bool is_answer)
       : stream_(std::move(stream)), is_answer_(is_answer) {}
 
-  void AddOrders(const State& state, Node& node, Orders& orders) {
+  void AddOrders(const State& state, Node& node, Orders& orders, v1::HeartbeatResponse& scratch) {
     do {
       TakeOrders(state, node, orders);
       if (orders.start.empty() && orders.stop.empty() && !node.must_register) return;
-      v1::HeartbeatResponse& response = Add(orders.bytes);
-      Describe(state, node, orders, response);
+      scratch.Clear();
+      Describe(state, node, orders, scratch);
+      Add(scratch);
     } while (orders.more);
   }
 
   void AddRefusal(const std::string& node, const absl::Status& status, bool resync) {
-    v1::HeartbeatResponse& response = Add(node.size() + status.message().size());
+    v1::HeartbeatResponse response;
     response.set_node(node);
     response.set_error(std::string(status.message()));
     response.set_resync(resync);
+    Add(response);
   }
 
   void Seal() {
@@ -78,14 +80,20 @@ class Heartbeats::Responses final : public Delivery {
   void Fail(const absl::Status& status) override { stream_->Close(status); }
 
  private:
-  v1::HeartbeatResponse& Add(size_t bytes) {
-    constexpr size_t kMessageBytes = size_t{1} << 20;
-    if (messages_.empty() || bytes_ > kMessageBytes) {
+  // A tree of messages for each grant, built here and freed on another thread, costs more than the
+  // grant. So each entry of `nodes` is encoded at once and carried as bytes, which is the same on
+  // the wire.
+  void Add(const v1::HeartbeatResponse& response) {
+    if (messages_.empty() || bytes_ > limits::kPageBytes) {
       messages_.emplace_back();
       bytes_ = 0;
     }
-    bytes_ += bytes;
-    return *messages_.back().add_nodes();
+    std::string& encoded =
+        *v1::StreamHeartbeatsResponse::GetReflection()
+             ->MutableUnknownFields(&messages_.back())
+             ->AddLengthDelimited(v1::StreamHeartbeatsResponse::kNodesFieldNumber);
+    response.SerializeToString(&encoded);
+    bytes_ += encoded.size();
   }
 
   std::shared_ptr<NodeStream> stream_;
@@ -120,7 +128,7 @@ class Heartbeats::Beats final : public Task {
         bound = stream_;
         stream_->nodes.insert(node->id());
       }
-      answer_.AddOrders(scheduler.state(), *node, owner_.orders_);
+      answer_.AddOrders(scheduler.state(), *node, owner_.orders_, owner_.scratch_);
     }
     answer_.Seal();
   }
@@ -184,7 +192,7 @@ void Heartbeats::Push(const State& state, Outbox& outbox) {
       stream.push = std::make_shared<Responses>(bound->second, /*is_answer=*/false);
       pushed.push_back(&stream);
     }
-    stream.push->AddOrders(state, *node, orders_);
+    stream.push->AddOrders(state, *node, orders_, scratch_);
   }
   for (NodeStream* const stream : pushed) {
     stream->push->Seal();

@@ -41,6 +41,7 @@ class Heartbeats final : public Pusher {
   // Kept for their capacity.
   std::vector<Exit> exits_;
   Orders orders_;
+  v1::HeartbeatResponse scratch_;
 };
 
 }  // namespace fairshare

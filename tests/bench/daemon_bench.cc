@@ -86,7 +86,8 @@ class Rack {
   // The next `count` nodes each report their oldest allocation as done. Returns the starts
   // received.
   int64_t Beat(int count) {
-    v1::StreamHeartbeatsRequest request;
+    v1::StreamHeartbeatsRequest& request = request_;
+    request.Clear();
     for (int i = 0; i < count; ++i, next_ = (next_ + 1) % nodes_.size()) {
       Played& node = nodes_[next_];
       v1::HeartbeatRequest& heartbeat = *request.add_heartbeats();
@@ -128,6 +129,7 @@ class Rack {
   std::string prefix_;
   std::vector<Played> nodes_;
   std::unique_ptr<HeartbeatStream> stream_;
+  v1::StreamHeartbeatsRequest request_;
   v1::StreamHeartbeatsResponse response_;
   size_t next_ = 0;
   uint64_t sent_ = 0;

@@ -242,7 +242,7 @@ void TakeOrders(const State& state, Node& node, Orders& orders) {
   orders.start.clear();
   orders.stop.clear();
   orders.more = false;
-  orders.bytes = limits::kNameBytes;
+
   // Until it has said what it runs, any order could be wrong.
   if (!node.must_register) {
     std::swap(orders.stop, node.untold_stops);
@@ -253,15 +253,16 @@ void TakeOrders(const State& state, Node& node, Orders& orders) {
     // Only after a restore from a backup can work that was forgotten be in the way of a grant.
     const bool must_stop_first =
         !node.leftovers.empty() && !Quantities().FitsIn(node.free, node.kinds);
-    for (; !must_stop_first && next != starts.end() && orders.bytes < kOrderBytes; ++next) {
+    for (size_t bytes = 0; !must_stop_first && next != starts.end() && bytes < kOrderBytes;
+         ++next) {
       node.told_through = *next;
       const Allocation* const allocation = state.allocations.Find(*next);
       if (allocation == nullptr || allocation->facts.state != AllocationState::kRunning) continue;
       orders.start.push_back(allocation);
-      orders.bytes += kBytesPerStart + BytesOf(allocation->request->spec.command.get());
+      bytes += kBytesPerStart + BytesOf(allocation->request->spec.command.get());
       *kept++ = *next;
     }
-    orders.bytes += orders.stop.size() * sizeof(AllocationId);
+
     orders.more = !must_stop_first && next != starts.end();
     starts.erase(kept, next);
   }

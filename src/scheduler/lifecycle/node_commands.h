@@ -31,7 +31,7 @@ struct Orders {
   std::vector<const Allocation*> start;
   std::vector<AllocationId> stop;
   AllocationId cursor{};
-  size_t bytes = 0;   // An upper bound on their size in a message.
+
   bool more = false;  // Some starts were left for the next call.
 };
 

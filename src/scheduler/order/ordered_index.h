@@ -40,7 +40,11 @@ class OrderedIndex {
     if (!is_new && entry.own_ == summary) return;
     entry.own_ = summary;
     entry.linked_ = true;
-    SummarizeFew();
+    if (size_ == 1) {
+      summary_of_few_ = summary;
+    } else {
+      SummarizeFew();
+    }
   }
 
   void Remove(Entry& entry) {

@@ -24,13 +24,24 @@ bool Placer::HasWork() const {
   return !newly_freed_.empty() || !freed_.empty() || HasUntriedWork();
 }
 
+// Work that has been tried only dwindles, so a node that is too full for all of it can be left out.
 void Placer::Index(Node& node) {
-  if (node.state == NodeState::kReady) {
-    freed_.Put(node.freed_entry, PackingKeyOf(node),
-               {Sketch(node.free, node.kinds), node.pool_bits});
+  const RoomSummary room{Sketch(node.free, node.kinds), node.pool_bits};
+  const auto may_fit = [&](const std::unique_ptr<Part>& part) {
+    const WaitingSummary* const waiting = WaitingBelow(*part);
+    return waiting != nullptr && waiting->MayFitIn(room.largest);
+  };
+  if (node.state == NodeState::kReady && std::ranges::any_of(tree_.root().parts, may_fit)) {
+    freed_.Put(node.freed_entry, PackingKeyOf(node), room);
   } else {
     freed_.Remove(node.freed_entry);
   }
+}
+
+Pick Placer::FindPick() {
+  const Pick pick = search_.Run(tree_.root());
+  for (ShapeGroup* const group : search_.roomless()) ledger_.MarkTried(*group);
+  return pick;
 }
 
 bool Placer::Place(int64_t budget, absl::FunctionRef<void(Request&, Node&)> grant) {
@@ -40,8 +51,7 @@ bool Placer::Place(int64_t budget, absl::FunctionRef<void(Request&, Node&)> gran
   }
   newly_freed_.clear();
   for (const int64_t last = work() + budget; work() < last;) {
-    const Pick pick = search_.Run(tree_.root());
-    for (ShapeGroup* const group : search_.roomless()) ledger_.MarkTried(*group);
+    const Pick pick = HasWork() ? FindPick() : Pick();
     if (pick.request == nullptr) {
       ledger_.CloseReopened();
       freed_.Clear();

@@ -33,6 +33,7 @@ class Placer {
  private:
   bool HasUntriedWork() const;
   void Index(Node& node);
+  Pick FindPick();
   int64_t work() const { return search_.visits() + ledger_.moved_asks(); }
 
   const QueueTree& tree_;
