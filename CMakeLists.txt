@@ -61,7 +61,7 @@ fairshare_library(config scheduler yaml-cpp)
 fairshare_library(api scheduler protos nlohmann_json::nlohmann_json yaml-cpp)
 fairshare_library(store api SQLite::SQLite3 ZLIB::ZLIB)
 fairshare_library(auth store OpenSSL::Crypto)
-fairshare_library(server auth spdlog::spdlog Threads::Threads absl::synchronization)
+fairshare_library(server auth config spdlog::spdlog Threads::Threads absl::synchronization)
 fairshare_library(sim api config)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
@@ -72,6 +72,9 @@ target_link_libraries(fairshare PRIVATE server sim CLI11::CLI11 PkgConfig::SMART
 set_target_properties(scheduler PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 if(NOT FAIRSHARE_SANITIZE)
   target_compile_options(scheduler PRIVATE -O3)
+  # Messages are allocated on one thread and freed on another, at which glibc's allocator is slow.
+  pkg_check_modules(JEMALLOC REQUIRED IMPORTED_TARGET jemalloc)
+  target_link_libraries(api PUBLIC PkgConfig::JEMALLOC)
 endif()
 
 add_subdirectory(proto)

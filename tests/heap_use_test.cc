@@ -60,7 +60,9 @@ TEST(HeapUse, NoneInPushingUp) {
   for (uint64_t seed = 0; seed < 50; ++seed) {
     Dice dice(seed);
     std::vector<std::string> leaves;
-    State state(RandomConfig(dice, leaves), {});
+    Config config = RandomConfig(dice, leaves);
+    AddRandomLimits(dice, config.root);
+    State state(config, {});
     ASSERT_TRUE(IsOk(RegisterNodes(
         state, {{.node = RandomNode(dice, "n0")}, {.node = RandomNode(dice, "n1")}})));
     ReviewCluster(state);

@@ -14,6 +14,7 @@
 #include "fairshare/v1/admin_service.grpc.pb.h"
 #include "fairshare/v1/node_service.grpc.pb.h"
 #include "fairshare/v1/query_service.pb.h"
+#include "fairshare/v1/usage_service.grpc.pb.h"
 
 namespace fairshare {
 namespace {
@@ -23,7 +24,7 @@ using google::protobuf::Message;
 constexpr absl::Duration kRetryPause = absl::Milliseconds(100);
 
 absl::Status FromGrpc(const grpc::Status& status) {
-  return {static_cast<absl::StatusCode>(status.error_code()), Printable(status.error_message())};
+  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
 }
 
 absl::StatusOr<std::string> MethodPath(const Message& request, const Message& response) {
@@ -154,6 +155,18 @@ absl::Status Client::Backup(absl::FunctionRef<absl::Status(const v1::BackupRespo
   if (!status.ok()) context.TryCancel();
   status.Update(Explain(FromGrpc(stream->Finish())));
   return status;
+}
+
+absl::Status Client::ReadUsage(double since, absl::FunctionRef<void(const v1::UsageRecord&)> take) {
+  grpc::ClientContext context;
+  Prepare(context);
+  v1::ReadUsageRequest request;
+  request.set_since(since);
+  const auto stream = v1::UsageService::NewStub(channel_)->ReadUsage(&context, request);
+  for (v1::ReadUsageResponse page; stream->Read(&page);) {
+    for (const v1::UsageRecord& record : page.records()) take(record);
+  }
+  return Explain(FromGrpc(stream->Finish()));
 }
 
 absl::StatusOr<KindTable> Client::Kinds() {

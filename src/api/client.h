@@ -78,6 +78,8 @@ class Client {
   std::unique_ptr<HeartbeatStream> OpenHeartbeatStream();
   absl::Status Backup(absl::FunctionRef<absl::Status(const v1::BackupResponse&)> take);
 
+  absl::Status ReadUsage(double since, absl::FunctionRef<void(const v1::UsageRecord&)> take);
+
   // For callers that make their own stubs.
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
   void Prepare(grpc::ClientContext& context) const;

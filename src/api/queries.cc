@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "api/specs.h"
 #include "api/to_proto.h"
 #include "base/status.h"
@@ -231,6 +232,47 @@ absl::Status Answer(const State& state, const v1::ReadAppEventsRequest& request,
   response.set_cursor(cursor);
   Describe(state, *app, *response.mutable_app());
   response.set_done(app->retired() && cursor == app->events.last());
+  return absl::OkStatus();
+}
+
+// Its page token is the age of a queue, a space, and the holder and name of an account.
+absl::Status Answer(const State& state, const v1::ListUsersRequest& request,
+                    v1::ListUsersResponse& response) {
+  const std::pair<std::string, std::string> token =
+      absl::StrSplit(request.page_token(), absl::MaxSplits(' ', 1));
+  ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), token.first));
+  ASSIGN_OR_RETURN(const Queue* const top, TopQueue(state, request.queue()));
+  const AccountKey first{token.second.starts_with('g') ? Holder::kGroup : Holder::kUser,
+                         absl::ClippedSubstr(token.second, 1)};
+  const auto& queues = state.tree.queues();
+  for (auto at = std::ranges::lower_bound(queues, page.start(), {},
+                                          [](const auto& queue) { return queue->age; });
+       at != queues.end(); ++at) {
+    const Queue& queue = **at;
+    const bool all = &queue == top || !request.name().empty();
+    if ((!all && queue.quotas.empty()) || !IsWithin(queue, *top)) continue;
+    auto entry = queue.accounts.lower_bound(queue.age == page.start() ? first : AccountKey());
+    for (; entry != queue.accounts.end() && entry->first.first <= Holder::kGroup; ++entry) {
+      const Account& account = entry->second;
+      const bool is_user = account.holder == Holder::kUser;
+      if (page.IsFull()) {
+        response.set_next_page_token(absl::StrCat(queue.age, is_user ? " u" : " g", account.name));
+        return absl::OkStatus();
+      }
+      if ((all || account.quota != nullptr) &&
+          (request.name().empty() || request.name() == account.name)) {
+        page.Add(state, account, is_user ? *response.add_users() : *response.add_groups());
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Answer(const State& state, const v1::ExplainAppRequest& request,
+                    v1::ExplainAppResponse& response) {
+  ASSIGN_OR_RETURN(const App* const app, state.apps.Require(AppId{request.app_id()}));
+  Describe(state, *app, *response.mutable_app());
+  DescribeWaiting(state, *app, *response.mutable_reasons());
   return absl::OkStatus();
 }
 

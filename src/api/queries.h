@@ -27,7 +27,11 @@ absl::Status Answer(const State& state, const v1::ListNodesRequest& request,
                     v1::ListNodesResponse& response);
 absl::Status Answer(const State& state, const v1::ReadAppEventsRequest& request,
                     v1::ReadAppEventsResponse& response);
-// The exception: it reads everything.
+absl::Status Answer(const State& state, const v1::ListUsersRequest& request,
+                    v1::ListUsersResponse& response);
+// The exceptions: these read every node, and everything.
+absl::Status Answer(const State& state, const v1::ExplainAppRequest& request,
+                    v1::ExplainAppResponse& response);
 absl::Status Answer(const State& state, const v1::AuditRequest& request,
                     v1::AuditResponse& response);
 

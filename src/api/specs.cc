@@ -25,6 +25,8 @@ void ToProto(const RequestSpec& request, v1::Request& out) {
     (*out.mutable_selector())[key].mutable_values()->Assign(values.begin(), values.end());
   }
   if (request.command != nullptr) ToProto(*request.command, *out.mutable_command());
+  if (request.time_limit) out.set_time_limit_seconds(absl::ToDoubleSeconds(*request.time_limit));
+  out.set_driver(request.driver);
 }
 
 void ToProto(const AppSpec& app, v1::SubmitAppRequest& out) {
@@ -49,8 +51,14 @@ void ToProto(const NodeSpec& node, v1::NodeRegistration& out) {
   out.set_boot_id(node.boot_id);
 }
 
-RequestSpec FromProto(const v1::Request& request) {
+absl::StatusOr<RequestSpec> FromProto(const v1::Request& request) {
   RequestSpec spec{.name = request.name(), .resources = ToMap(request.resources())};
+  spec.driver = request.driver();
+  if (request.has_time_limit_seconds()) {
+    const absl::StatusOr<absl::Duration> limit = DurationFromSeconds(request.time_limit_seconds());
+    if (!limit.ok()) return Within("time_limit_seconds", limit.status());
+    spec.time_limit = *limit;
+  }
   if (request.has_count()) spec.number = request.count();
   if (request.has_keep()) {
     spec.mode = RequestMode::kKeep;
@@ -85,7 +93,8 @@ absl::StatusOr<AppSpec> FromProto(const v1::SubmitAppRequest& submit) {
   }
   if (std::cmp_greater(submit.requests_size(), limits::kRequestsPerApp)) return TooManyRequests();
   for (const v1::Request& request : submit.requests()) {
-    RequestSpec& spec = app.requests.emplace_back(FromProto(request));
+    RequestSpec& spec = app.requests.emplace_back();
+    ASSIGN_OR_RETURN(spec, FromProto(request));
     if (spec.name.empty()) spec.name = DefaultRequestName(app.requests.size() - 1);
   }
   return app;
@@ -98,8 +107,10 @@ absl::StatusOr<AppUpdate> FromProto(const v1::UpdateAppRequest& update) {
     if (request.number_case() == v1::Request::NUMBER_NOT_SET) {
       return Invalid("request ", Quoted(request.name()), ": give its count or keep");
     }
-    result.requests.push_back(FromProto(request));
+    ASSIGN_OR_RETURN(result.requests.emplace_back(), FromProto(request));
   }
+  if (update.has_priority()) result.priority = update.priority();
+  if (update.has_weight()) result.weight = update.weight();
   for (const uint64_t id : update.release()) result.releases.push_back(AllocationId{id});
   return result;
 }

@@ -30,7 +30,7 @@ void ToProto(const RequestSpec& request, v1::Request& out);
 void ToProto(const AppSpec& app, v1::SubmitAppRequest& out);
 void ToProto(const NodeSpec& node, v1::NodeRegistration& out);
 
-RequestSpec FromProto(const v1::Request& request);
+absl::StatusOr<RequestSpec> FromProto(const v1::Request& request);
 absl::StatusOr<AppSpec> FromProto(const v1::SubmitAppRequest& submit);
 absl::StatusOr<AppUpdate> FromProto(const v1::UpdateAppRequest& update);
 Registration FromProto(const v1::NodeRegistration& node);

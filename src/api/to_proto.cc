@@ -3,14 +3,15 @@
 #include "api/specs.h"
 #include "base/duration.h"
 #include "base/text.h"
-#include "scheduler/inspect/wait_reason.h"
+#include "scheduler/inspect/explain.h"
+#include "scheduler/tree/history.h"
 
 namespace fairshare {
 namespace {
 
 // The core's enums that are cast below list their values in the API's order.
-static_assert(static_cast<int>(EndReason::kMissingFromNode) == v1::END_REASON_MISSING_FROM_NODE);
-static_assert(static_cast<int>(WaitCause::kNoRoom) == v1::WAIT_CAUSE_NO_ROOM);
+static_assert(static_cast<int>(EndReason::kTimeLimit) == v1::END_REASON_TIME_LIMIT);
+static_assert(static_cast<int>(WaitCause::kInLine) == v1::WAIT_CAUSE_IN_LINE);
 static_assert(static_cast<int>(AllocationState::kEnded) + 1 == v1::ALLOCATION_STATE_ENDED);
 static_assert(static_cast<int>(NodeState::kLost) + 1 == v1::NODE_STATE_LOST);
 
@@ -55,13 +56,15 @@ v1::NodeState StateOf(const Node& node) {
 }
 
 void Describe(const State& state, const Queue& queue, v1::Queue& out) {
-  constexpr std::array kPolicyNames = {"drf", "fair", "fifo"};
   const QueueSettings& settings = queue.settings;
   out.set_path(queue.path);
   out.set_weight(settings.weight);
-  out.set_policy(kPolicyNames[static_cast<size_t>(settings.policy)]);
+  out.set_policy(PolicyName(settings.policy));
   out.set_leaf(queue.is_leaf());
-  out.set_draining(queue.draining);
+  out.set_draining(queue.origin == QueueOrigin::kDraining);
+  out.set_created(queue.origin == QueueOrigin::kCreated);
+  out.set_effective_weight(queue.effective_weight);
+  if (HasHistory(queue)) out.set_past_usage(PastUsageAt(queue, state.now, state.tree));
   Fill(state, queue.min, *out.mutable_min());
   Fill(state, queue.max, queue.max_kinds, *out.mutable_max());
   CopyMap(settings.min.percents, *out.mutable_min_percent());
@@ -152,12 +155,51 @@ void Describe(const State& state, const Node& node, const Orders& orders,
     Describe(state, *allocation, *order.mutable_allocation());
     const Request& request = *allocation->request;
     if (request.spec.command != nullptr) ToProto(*request.spec.command, *order.mutable_command());
+    if (request.spec.time_limit)
+      order.set_time_limit_seconds(absl::ToDoubleSeconds(*request.spec.time_limit));
     order.set_user(request.app->facts.settings.user);
   }
   for (const AllocationId id : orders.stop) out.add_stop(Number(id));
   out.set_order_cursor(Number(orders.cursor));
   out.set_more(orders.more);
   out.set_resync(node.must_register);
+}
+
+void Describe(const State& state, const Account& account, v1::Account& out) {
+  out.set_name(account.name);
+  out.set_queue(account.queue->path);
+  Fill(state, account.totals.usage(), *out.mutable_usage());
+  out.set_running(account.totals.running());
+  out.set_pending(account.totals.pending());
+  out.set_apps(account.apps);
+  if (account.quota == nullptr) return;
+  Fill(state, account.quota->max, account.quota->kinds, *out.mutable_max());
+  if (account.quota->max_apps) out.set_max_apps(*account.quota->max_apps);
+}
+
+void DescribeWaiting(const State& state, const App& app,
+                     google::protobuf::RepeatedPtrField<v1::Reason>& out) {
+  constexpr int kMostRequests = 10;
+  int explained = 0;
+  for (const auto& request : app.requests) {
+    if (request->pending == 0) continue;
+    if (++explained > kMostRequests) break;
+    for (const WaitReason& reason : Explain(state, *request)) {
+      v1::Reason& shown = *out.Add();
+      shown.set_request(request->spec.name);
+      shown.set_cause(static_cast<v1::WaitCause>(reason.cause));
+      shown.set_text(reason.text);
+      shown.set_remedy(reason.remedy);
+      if (reason.queue != nullptr) shown.set_queue(reason.queue->path);
+      if (reason.line != 0) shown.set_source(state.tree.Source(reason.line));
+      if (reason.kind) shown.set_kind(state.kinds.name(*reason.kind));
+      const auto amount = [&](int64_t units) {
+        return reason.kind ? state.kinds.ToAmount(*reason.kind, units) : static_cast<double>(units);
+      };
+      shown.set_held(amount(reason.held));
+      shown.set_allowed(amount(reason.allowed));
+    }
+  }
 }
 
 void DescribeEvent(const State& state, const App& app, uint64_t cursor, v1::AppEvent& out) {

@@ -22,6 +22,10 @@ void Describe(const State& state, const Node& node, v1::Node& out);
 void Describe(const State& state, const Node& node, const Orders& orders,
               v1::HeartbeatResponse& out);
 
+void Describe(const State& state, const Account& account, v1::Account& out);
+
+void DescribeWaiting(const State& state, const App& app,
+                     google::protobuf::RepeatedPtrField<v1::Reason>& out);
 void DescribeEvent(const State& state, const App& app, uint64_t cursor, v1::AppEvent& out);
 
 }  // namespace fairshare

@@ -95,13 +95,19 @@ absl::StatusOr<v1::Token> ToToken(const v1::CreateTokenRequest& request, absl::T
 
 void TokenTable::Reset(const std::vector<store::v1::Token>& stored) {
   const std::lock_guard lock(mutex_);
-  by_id_.clear();
+  // Open streams hold their credential, and must go on seeing what happens to it.
+  auto old = std::exchange(by_id_, {});
   by_name_.clear();
   unrecorded_.clear();
   for (const store::v1::Token& token : stored) {
-    by_id_[IdNumber(token.token().id())] = std::make_shared<Credential>(token);
-    by_name_.emplace(token.token().name(), IdNumber(token.token().id()));
+    const uint64_t id = IdNumber(token.token().id());
+    const auto kept = old.extract(id);
+    const bool same =
+        kept && kept.mapped()->ToStored().token().revoked() == token.token().revoked();
+    by_id_[id] = same ? kept.mapped() : std::make_shared<Credential>(token);
+    by_name_.emplace(token.token().name(), id);
   }
+  for (const auto& [id, never_stored] : old) never_stored->Revoke();
 }
 
 absl::StatusOr<std::shared_ptr<Credential>> TokenTable::Authenticate(absl::string_view secret,

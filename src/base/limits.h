@@ -21,6 +21,8 @@ inline constexpr int64_t kTotalUnits = int64_t{1} << 62;
 inline constexpr size_t kNameBytes = 253;
 inline constexpr size_t kLabels = 64;
 inline constexpr size_t kGroups = 256;
+inline constexpr size_t kLimitsPerQueue = 10'000;
+inline constexpr size_t kRoutingRules = 1000;
 inline constexpr size_t kSelectorValues = 1024;
 inline constexpr size_t kSelectorMatches = 5'000'000;
 inline constexpr size_t kCommandBytes = size_t{1} << 20;
@@ -46,6 +48,7 @@ inline constexpr int64_t kOpenNodeStreams = kNodes;
 
 inline constexpr size_t kEndedApps = 100'000;
 inline constexpr size_t kEndedAllocations = 200'000;
+inline constexpr size_t kAbsentPasts = 20'000;
 inline constexpr size_t kLostNodes = 10'000;
 
 }  // namespace fairshare::limits

@@ -6,6 +6,7 @@
 #include "cli/flags.h"
 #include "cli/views.h"
 #include "config/queue_file.h"
+#include "config/review.h"
 
 namespace fairshare {
 namespace {
@@ -20,9 +21,26 @@ absl::Status Check(const CheckFlags& flags) {
   const State state(config, {});
   v1::CheckedConfig checked;
   for (const auto& queue : state.tree.queues()) Describe(state, *queue, *checked.add_queues());
+  for (const std::string& warning : Warnings(config))
+    std::cerr << "warning: " << Printable(*checked.add_warnings() = warning) << "\n";
   flags.output.Print(checked, [&] { return SettingsView(checked.queues(), state.kinds); });
   std::cerr << Printable(flags.file) << " is valid: " << Counted(checked.queues_size(), "queue")
             << "\n";
+  return absl::OkStatus();
+}
+
+absl::Status Reload(const QueryFlags& flags) {
+  ASSIGN_OR_RETURN(Client client, flags.server.Connect());
+  const auto outcome = client.Call<v1::ReloadConfigResponse>(v1::ReloadConfigRequest());
+  if (!outcome.ok()) return outcome.status();
+  for (const std::string& warning : outcome->warnings())
+    std::cerr << "warning: " << Printable(warning) << "\n";
+  flags.output.Print(*outcome, [&] {
+    std::string text = outcome->differences().empty() ? "no changes\n" : "";
+    for (const std::string& line : outcome->differences())
+      absl::StrAppend(&text, Printable(line), "\n");
+    return text;
+  });
   return absl::OkStatus();
 }
 
@@ -38,6 +56,13 @@ void AddConfig(CliCommand& root) {
   check.Argument("FILE", flags->file, "The queue file");
   flags->output.AddTo(check);
   check.Run([flags] { return Check(*flags); });
+
+  const auto reloading = std::make_shared<QueryFlags>();
+  CliCommand reload =
+      group.Add("reload", "Have the daemon read its queue file again, and print what changed",
+                {"fairshare config reload"});
+  reloading->AddTo(reload);
+  reload.Run([reloading] { return Reload(*reloading); });
 }
 
 }  // namespace fairshare

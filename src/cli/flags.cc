@@ -34,20 +34,23 @@ absl::StatusOr<std::string> ReadToken(const std::string& path) {
 }  // namespace
 
 void OutputFlag::AddTo(CliCommand& command) {
-  command.Option("-o,--output", "FORMAT",
-                 Into(format_,
-                      [](const std::string& text) -> absl::StatusOr<std::string> {
-                        std::string format = absl::AsciiStrToLower(text);
-                        if (format == "table" || format == "json" || format == "yaml")
-                          return format;
-                        return Invalid(Quoted(text), " is not table, json or yaml");
-                      }),
-                 "table (default), json or yaml");
+  command.Option(
+      "-o,--output", "FORMAT",
+      Into(format_,
+           [this](const std::string& text) -> absl::StatusOr<std::string> {
+             std::string format = absl::AsciiStrToLower(text);
+             if (format == "table" || format == "json" || format == "yaml" ||
+                 (allows_csv_ && format == "csv"))
+               return format;
+             return Invalid(Quoted(text), allows_csv_ ? " is not table, csv, json or yaml"
+                                                      : " is not table, json or yaml");
+           }),
+      allows_csv_ ? "table (default), csv, json or yaml" : "table (default), json or yaml");
 }
 
 void OutputFlag::Print(const google::protobuf::Message& message,
                        const std::function<std::string()>& table) const {
-  if (is_table()) {
+  if (is_table() || is_csv()) {
     std::cout << table();
   } else {
     std::cout << (format_ == "json" ? ToJson(message) : ToYaml(message));
@@ -139,6 +142,10 @@ CliCommand::Reader IntoStates(google::protobuf::RepeatedField<int>& states,
     }
     return absl::OkStatus();
   };
+}
+
+absl::StatusOr<int64_t> ParsePriority(const std::string& text) {
+  return ParseInteger(text, -limits::kPriority, limits::kPriority);
 }
 
 absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name) {

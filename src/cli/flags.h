@@ -17,6 +17,9 @@ class OutputFlag {
  public:
   void AddTo(CliCommand& command);
   bool is_table() const { return format_ == "table"; }
+  // Before AddTo. The `table` function must then give CSV when is_csv().
+  void AllowCsv() { allows_csv_ = true; }
+  bool is_csv() const { return format_ == "csv"; }
   bool is_yaml() const { return format_ == "yaml"; }
   // `table` is called only for the table format.
   void Print(const google::protobuf::Message& message,
@@ -24,6 +27,7 @@ class OutputFlag {
 
  private:
   std::string format_ = "table";
+  bool allows_csv_ = false;
 };
 
 // How to reach the daemon.
@@ -56,6 +60,8 @@ CliCommand::Reader IntoStates(google::protobuf::RepeatedField<int>& states,
 
 // "running" for APP_STATE_RUNNING, and "node lost" for END_REASON_NODE_LOST.
 std::string ShortName(const google::protobuf::EnumDescriptor& type, int value);
+
+absl::StatusOr<int64_t> ParsePriority(const std::string& text);
 
 // By id or by name.
 absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name);

@@ -52,9 +52,17 @@ absl::StatusOr<v1::Report> PlayWithProgress(const Scenario& scenario, Stage& sta
 }  // namespace
 
 absl::Status PlayAndPrint(const std::string& path, const Scenario& scenario, Stage& stage,
-                          const OutputFlag& output) {
+                          const OutputFlag& output, const std::string& explained) {
   ASSIGN_OR_RETURN(const v1::Report report, PlayWithProgress(scenario, stage));
-  output.Print(report, [&] { return ReportView(report, scenario.kinds); });
+  const auto app = std::find_if(report.apps().begin(), report.apps().end(),
+                                [&](const v1::App& other) { return other.name() == explained; });
+  if (!explained.empty() && app == report.apps().end())
+    return NotFound("no app named ", Quoted(explained), " was submitted in the run");
+  output.Print(report, [&] {
+    return ReportView(report, scenario.kinds) +
+           (explained.empty() ? "" : "\n" + ExplanationView(*app, report.reasons()));
+  });
+  for (const std::string& note : report.notes()) std::cerr << "note: " << Printable(note) << "\n";
   std::cout.flush();
   std::string failures;
   int failed = 0;

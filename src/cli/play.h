@@ -9,8 +9,9 @@
 
 namespace fairshare {
 
-// Fails if an expectation is not met. `path` is the scenario's, for the messages.
+// `explained` is the app whose reasons the stage adds, if any. Fails if an expectation is not met.
+// `path` is the scenario's, for the messages.
 absl::Status PlayAndPrint(const std::string& path, const Scenario& scenario, Stage& stage,
-                          const OutputFlag& output);
+                          const OutputFlag& output, const std::string& explained = "");
 
 }  // namespace fairshare

@@ -13,6 +13,7 @@
 #include "cli/commands.h"
 #include "config/client_profile.h"
 #include "config/queue_file.h"
+#include "config/review.h"
 #include "server/daemon.h"
 #include "store/data_directory.h"
 
@@ -102,6 +103,9 @@ absl::Status Serve(ServeFlags& flags) {
   ASSIGN_OR_RETURN(flags.daemon.config,
                    flags.config.empty() ? DefaultConfig() : ReadQueueFile(flags.config));
   SetUpLogs(flags.log_level);
+  flags.daemon.config_file = flags.config;
+  for (const std::string& warning : Warnings(flags.daemon.config))
+    spdlog::warn("{}", Printable(warning));
 
   // A limit on file size is then a failed write, like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
@@ -125,7 +129,7 @@ absl::Status Serve(ServeFlags& flags) {
     spdlog::warn("TLS is off, so anyone on the network can read tokens");
   spdlog::info("fairshare {} is listening on {}", Version(), daemon->address());
   for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;) {
-    spdlog::warn("SIGHUP does nothing: the queue file is read only at the start");
+    daemon->Reload();
   }
   daemon.reset();
   spdlog::info("stopped");
@@ -151,6 +155,8 @@ void AddServe(CliCommand& root) {
       .Option("--tls-client-ca", "FILE", flags->client_authority_file,
               "Also require a client certificate signed by this authority")
       .Flag("--insecure-no-tls", flags->daemon.allow_plaintext, "Use no TLS, even beyond loopback")
+      .Option("--keep-usage", "TIME", Into(flags->daemon.keep_usage, ParseDuration),
+              "How long accounting records are kept (90d)")
       .Option("--rate-limit", "N",
               Into(flags->daemon.calls_per_second,
                    [](const std::string& text) { return ParseInteger(text, 1, 1'000'000'000); }),

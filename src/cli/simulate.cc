@@ -9,6 +9,7 @@ namespace {
 struct SimulateFlags {
   std::string file;
   bool audit = false;
+  std::string explain;
   OutputFlag output;
 };
 
@@ -16,7 +17,8 @@ absl::Status Simulate(const SimulateFlags& flags) {
   ASSIGN_OR_RETURN(const Scenario scenario, ReadScenarioFile(flags.file));
   VirtualStage stage(scenario.config);
   if (flags.audit) stage.AuditEveryStep();
-  return PlayAndPrint(flags.file, scenario, stage, flags.output);
+  stage.Explain(flags.explain);
+  return PlayAndPrint(flags.file, scenario, stage, flags.output, flags.explain);
 }
 
 }  // namespace
@@ -27,6 +29,7 @@ void AddSimulate(CliCommand& root) {
       "simulate", "Run a scenario in virtual time; needs no daemon",
       {"fairshare simulate config/busy-cluster.yaml", "fairshare simulate scenario.yaml -o json"});
   command.Argument("SCENARIO", flags->file, "The scenario file")
+      .Option("--explain", "APP", flags->explain, "Say why this app waits at the end")
       .Flag("--audit", flags->audit, "Audit the scheduler after every instant, which is slow");
   flags->output.AddTo(command);
   command.Run([flags] { return Simulate(*flags); });

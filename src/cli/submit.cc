@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_split.h"
 #include "api/specs.h"
+#include "base/duration.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
@@ -16,7 +17,9 @@ struct SubmitFlags : QueryFlags {
   std::string user;
   std::optional<int64_t> count;
   std::optional<int64_t> keep;
-  std::string resources = "cpu=1";
+  std::string resources;
+  std::optional<absl::Duration> time_limit;
+  bool driver = false;
   Selector selector;
   google::protobuf::Map<std::string, std::string> labels;
   int64_t priority = 0;
@@ -41,7 +44,9 @@ absl::StatusOr<AppSpec> ToSpec(const SubmitFlags& flags, const KindTable& kinds)
   RequestSpec request{.mode = flags.keep ? RequestMode::kKeep : RequestMode::kCount,
                       .number = flags.keep.value_or(flags.count.value_or(1)),
                       .resources = *resources,
-                      .selector = flags.selector};
+                      .selector = flags.selector,
+                      .time_limit = flags.time_limit,
+                      .driver = flags.driver};
   std::string name = "app";
   if (!flags.command.empty()) {
     request.command = std::make_shared<const Command>(Command{.arguments = flags.command});
@@ -83,9 +88,7 @@ void AddSubmit(CliCommand& root) {
   const auto number = [](const std::string& text) {
     return ParseInteger(text, 1, limits::kAllocationsPerRequest);
   };
-  const auto priority = [](const std::string& text) {
-    return ParseInteger(text, -limits::kPriority, limits::kPriority);
-  };
+
   const auto as_is = [](const std::string& text) { return absl::StatusOr<std::string>(text); };
   CliCommand command = root.Add(
       "submit", "Submit an app and print its id. A command may follow --",
@@ -95,18 +98,21 @@ void AddSubmit(CliCommand& root) {
       .Option("-n,--name", "NAME", Into(flags->name, as_is),
               "By default the program's name, else \"app\"")
       .Option("-q,--queue", "PATH", flags->queue,
-              "A leaf; by default root.default, else the only leaf")
+              "A leaf; by default where the routing rules send it")
       .Option("-c,--count", "K", Into(flags->count, number), "Allocations to run in all (1)")
       .Option("--keep", "K", Into(flags->keep, number),
               "Allocations to hold at a time, replacing those that end")
       .Option("-r,--resources", "R", flags->resources,
-              "For each allocation, as in cpu=0.5,memory=8Gi")
+              "For each allocation, as in cpu=0.5,memory=8Gi; by default the queue's, or cpu=1")
+      .Option("-t,--time-limit", "TIME", Into(flags->time_limit, ParseDuration),
+              "Stop each allocation this long after its grant")
+      .Flag("--driver", flags->driver, "It only steers other work, so max_driver_share applies")
       .Options(
           "--selector", "K=V|V,...",
           [flags](const std::string& text) { return AddToSelector(flags->selector, text); },
           "Only nodes with these labels")
       .Options("--labels", "K=V,...", IntoLabels(flags->labels), "Labels for the app")
-      .Option("--priority", "N", Into(flags->priority, priority),
+      .Option("--priority", "N", Into(flags->priority, ParsePriority),
               "Higher goes first within its queue (0)")
       .Option("--weight", "W", Into(flags->weight, ParseNumber),
               "Its claim against other apps in its queue (1)")

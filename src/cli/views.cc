@@ -153,12 +153,20 @@ std::string QueuesView(const Messages<v1::Queue>& queues, const KindTable& kinds
   Columns columns = {
       {"QUEUE", kTree}, {"WEIGHT", kNumber}, {"RUNNING", kNumber}, {"PENDING", kNumber}};
   const std::vector<Kind> shown = AddKindColumns(queues, &v1::Queue::demand, kinds, columns);
+  const bool has_history = std::any_of(
+      queues.begin(), queues.end(), [](const v1::Queue& queue) { return queue.has_past_usage(); });
+  if (has_history) columns.insert(columns.end(), {{"PAST", kNumber}, {"WEIGHT NOW", kNumber}});
   columns.emplace_back("USED/SHARE", kText);
   return TreeView(queues, columns, [&](const v1::Queue& queue) {
     Cells cells = {absl::StrCat(queue.weight()), absl::StrCat(queue.running()),
                    absl::StrCat(queue.pending())};
     for (const Kind kind : shown)
       cells.push_back(OutOf(queue.usage(), queue.fair_share(), kind, kinds));
+    if (has_history) {
+      cells.push_back(queue.has_past_usage() ? absl::StrFormat("%.1f%%", 100 * queue.past_usage())
+                                             : "-");
+      cells.push_back(absl::StrFormat("%.3g", queue.effective_weight()));
+    }
     cells.push_back(ShareGauge(queue));
     if (queue.draining()) cells.back() += " draining";
     return cells;
@@ -217,6 +225,28 @@ std::string NodesView(const Messages<v1::Node>& nodes, const KindTable& kinds) {
     table.Add(cells);
   }
   return table.Render();
+}
+
+std::string AppLine(const v1::App& app) {
+  return Printable(absl::StrCat("app ", app.id(), " (", app.name(), ") is ",
+                                ShortName(*v1::AppState_descriptor(), app.state()), " in ",
+                                app.queue(), ": ", app.running(), " running, ", app.pending(),
+                                " pending")) +
+         "\n";
+}
+
+std::string ExplanationView(const v1::App& app, const Messages<v1::Reason>& reasons) {
+  std::string text = AppLine(app);
+  if (reasons.empty())
+    return text + (app.reason().empty() ? "Nothing is waiting." : Printable(app.reason())) + "\n";
+  std::string request;
+  for (const v1::Reason& reason : reasons) {
+    if (std::exchange(request, reason.request()) != reason.request())
+      absl::StrAppend(&text, "request ", Printable(request), ":\n");
+    absl::StrAppend(&text, "  ", Printable(reason.text()),
+                    "\n    to change that: ", Printable(reason.remedy()), "\n");
+  }
+  return text;
 }
 
 std::string ReportView(const v1::Report& report, const KindTable& kinds) {

@@ -19,6 +19,9 @@ std::string SettingsView(const Messages<v1::Queue>& queues, const KindTable& kin
 std::string AppsView(const Messages<v1::App>& apps);
 std::string AllocationsView(const Messages<v1::Allocation>& allocations, const KindTable& kinds);
 std::string NodesView(const Messages<v1::Node>& nodes, const KindTable& kinds);
+// "app 7 (train) is running in root.lab: 4 running, 2 pending".
+std::string AppLine(const v1::App& app);
+std::string ExplanationView(const v1::App& app, const Messages<v1::Reason>& reasons);
 std::string ReportView(const v1::Report& report, const KindTable& kinds);
 
 }  // namespace fairshare

@@ -1,31 +1,46 @@
 #include "config/queue_file.h"
 
+#include <filesystem>
+
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/strip.h"
 #include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "scheduler/lifecycle/checks.h"
+#include "config/settings_reader.h"
+#include "re2/re2.h"
 
 namespace fairshare {
 namespace {
 
 YamlKeys QueueKeys(bool is_root) {
-  YamlKeys keys{.known = {"name", "policy", "weight", "min", "max", "queues"},
-                .unsupported = {"history", "preemption", "hold_after", "default_resources",
-                                "default_time_limit", "max_time_limit", "max_priority", "routing",
-                                "preemptible", "submit", "admin", "max_apps", "max_driver_share",
-                                "max_per_app", "max_allocation", "child_template", "limits"}};
-  if (is_root) keys.known.emplace_back("resources");
+  YamlKeys keys = SettingsKeys();
+  keys.known.insert(keys.known.end(), {"name", "queues", "child_template"});
+  if (is_root) keys.known.insert(keys.known.end(), {"resources", "routing"});
   return keys;
 }
 
-absl::StatusOr<double> ParsePercent(absl::string_view text) {
-  ASSIGN_OR_RETURN(const double percent, ParseNumber(absl::StripSuffix(text, "%")));
-  if (percent < 0 || percent > 100) return Invalid(Quoted(text), " is not from 0% to 100%");
-  return percent;
+absl::StatusOr<std::string> ParseTarget(const std::string& text) {
+  RETURN_IF_ERROR(CheckName("the path", text));
+  static const RE2 kForm(R"(([^{}]|\{(requested|user|group|label:[^{}]+)\})+)");
+  if (RE2::FullMatch(text, kForm)) return text;
+  return Invalid(Quoted(text),
+                 " may have only {requested}, {user}, {group} and {label:NAME} in braces");
+}
+
+RoutingRule ReadRule(const YamlValue& item) {
+  item.CheckKeys({.known = {"to", "create", "if", "or_next", "reject"}});
+  if (item["to"].is_map())
+    item["to"].Report("put a path that starts with a brace in quotes, as in \"{user}\"");
+  RoutingRule rule{.to = item["to"].is_map() ? "?" : item["to"].Parsed(ParseTarget).value_or(""),
+                   .create = item["create"].Boolean().value_or(false),
+                   .or_next = item["or_next"].Boolean().value_or(false),
+                   .reject = item["reject"].Boolean().value_or(false),
+                   .only_for = ReadAccessList(item["if"]),
+                   .line = {item.line()}};
+  if (rule.reject == item["to"].present()) item.Report("give either `to` or `reject: true`");
+  return rule;
 }
 
 absl::StatusOr<std::string> ParseQueueName(const std::string& name) {
@@ -53,6 +68,11 @@ class ConfigReader {
       root["name"].Report("the top of the file is the queue \"root\"; list others under `queues`");
     }
     config_.root = ReadQueue(root, {.name = "root"}, 0);
+    config_.file = std::filesystem::path(root.file()).filename();
+    for (const YamlValue& item : root["routing"].Items()) config_.routing.push_back(ReadRule(item));
+    if (config_.routing.size() > limits::kRoutingRules)
+      root["routing"].Report(
+          absl::StrCat("there are more than the limit of ", limits::kRoutingRules, " rules"));
     return std::move(config_);
   }
 
@@ -68,16 +88,13 @@ class ConfigReader {
     value.CheckKeys(depth == 0 ? root_keys_ : queue_keys_);
     QueueSpec queue{.settings = std::move(inherited)};
     QueueSettings& settings = queue.settings;
-    const std::optional<size_t> policy = value["policy"].Choice({"drf", "fair", "fifo"});
-    if (policy) settings.policy = static_cast<Policy>(*policy);
-    const std::optional<double> weight = value["weight"].Number();
-    if (weight && value["weight"].Check(CheckWeight(*weight))) settings.weight = std::abs(*weight);
-    settings.min = ReadBound(value["min"]);
-    settings.max = ReadBound(value["max"]);
-    CheckMinWithinMax(value["min"], settings.min.amounts, settings.max.amounts);
-    CheckMinWithinMax(value["min"], settings.min.percents, settings.max.percents);
+    ReadSettings(value, kinds_, settings);
+    if (const YamlValue created = value["child_template"]; created.present()) {
+      created.CheckKeys(SettingsKeys());
+      ReadSettings(created, kinds_, settings.child_template.emplace_back(settings.ForChild("")));
+    }
     ReadChildren(value["queues"], queue, depth + 1);
-    if (policy && settings.policy == Policy::kFifo && !queue.children.empty()) {
+    if (value["policy"].present() && settings.policy == Policy::kFifo && !queue.is_leaf()) {
       value["policy"].Report(
           "fifo orders apps, so only a leaf can have it; this queue holds queues");
     }
@@ -106,31 +123,7 @@ class ConfigReader {
                                          first->second,
                                          "; letter case does not tell queues apart"));
       }
-      parent.children.push_back(
-          ReadQueue(item, {.name = name, .policy = parent.settings.policy}, depth));
-    }
-  }
-
-  Bound ReadBound(const YamlValue& value) const {
-    Bound bound;
-    for (const auto& [kind, field] : value.ByKind(kinds_)) {
-      const Unit unit = kinds_.unit(kind);
-      const bool is_percent = field.Text().value_or("").ends_with('%');
-      const std::optional<double> amount = field.Parsed([&](const std::string& text) {
-        return is_percent ? ParsePercent(text) : ParseAmount(text, unit);
-      });
-      if (amount) (is_percent ? bound.percents : bound.amounts)[kinds_.name(kind)] = *amount;
-    }
-    return bound;
-  }
-
-  static void CheckMinWithinMax(const YamlValue& where, const NamedAmounts& min,
-                                const NamedAmounts& max) {
-    for (const auto& [kind, amount] : min) {
-      const auto limit = max.find(kind);
-      if (limit != max.end() && amount > limit->second) {
-        where.Report(absl::StrCat("the min of ", kind, " is above the queue's max"));
-      }
+      parent.children.push_back(ReadQueue(item, parent.settings.ForChild(name), depth));
     }
   }
 

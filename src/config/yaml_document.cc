@@ -21,6 +21,15 @@ constexpr size_t kMostProblems = 200;
 constexpr size_t kMostAliasedNodes = 5'000'000;
 constexpr int kMostLevels = 200;
 
+// yaml-cpp says what it saw, but not which invisible or pasted character is behind it.
+std::string LikelyCause(const std::string& text) {
+  const auto has = [&](const char* part) { return text.find(part) != std::string::npos; };
+  if (has("\r") && !has("\n")) return " (its lines end in CR alone; save it with LF or CRLF)";
+  if (has("```")) return " (remove the Markdown fence)";
+  if (has("\xC2\xA0")) return " (it has a no-break space; use plain ones)";
+  return has("\n\t") || has(" \t") ? " (YAML is indented with spaces, not tabs)" : "";
+}
+
 std::string TooDeep() {
   return absl::StrCat("the file nests deeper than the limit of ", kMostLevels, " levels");
 }
@@ -164,12 +173,9 @@ absl::StatusOr<std::unique_ptr<YamlDocument>> YamlDocument::Parse(std::string na
   } catch (const YAML::DeepRecursion& error) {
     return fail(error.mark, TooDeep());
   } catch (const YAML::Exception& error) {
-    const bool has_tabs =
-        text.find("\n\t") != std::string::npos || text.find(" \t") != std::string::npos;
-    return fail(error.mark, Printable(error.msg) +
-                                (has_tabs ? " (YAML is indented with spaces, not tabs)" : ""));
+    return fail(error.mark, Printable(error.msg) + LikelyCause(text));
   }
-  if (document->root_ == nullptr) return fail({}, "the file is empty");
+  if (document->root_ == nullptr) return fail({}, "the file is empty" + LikelyCause(text));
   return document;
 }
 

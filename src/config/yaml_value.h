@@ -30,6 +30,7 @@ class YamlValue {
   bool is_list() const { return present() && node_->type == YamlNode::Type::kList; }
   // The key that it stands under.
   const std::string& key() const { return key_; }
+  const std::string& file() const { return document_->name(); }
   int line() const { return position_->line; }
 
   void Report(absl::string_view message) const;

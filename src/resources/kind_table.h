@@ -34,6 +34,9 @@ class KindTable {
   double ToAmount(Kind kind, int64_t lane_units) const {
     return static_cast<double>(lane_units) / LaneUnitsPerAmount(units_[kind]);
   }
+  std::string Text(Kind kind, int64_t lane_units) const {
+    return FormatAmount(ToAmount(kind, lane_units), units_[kind]);
+  }
   // Kinds whose amount is zero are left out.
   NamedAmounts ToNamed(const Quantities& quantities) const;
 

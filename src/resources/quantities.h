@@ -29,6 +29,7 @@ class KindSet {
   constexpr bool Has(Kind kind) const { return (bits_ >> kind & 1U) != 0; }
   constexpr bool empty() const { return bits_ == 0; }
   constexpr int size() const { return std::popcount(bits_); }
+  constexpr KindSet From(Kind kind) const { return KindSet(bits_ >> kind << kind); }
   constexpr KindSet operator&(KindSet other) const { return KindSet(bits_ & other.bits_); }
   constexpr KindSet operator|(KindSet other) const { return KindSet(bits_ | other.bits_); }
   constexpr auto operator<=>(const KindSet&) const = default;

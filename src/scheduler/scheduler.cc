@@ -35,10 +35,11 @@ void Scheduler::AdvanceTo(absl::Time now) {
 }
 
 bool Scheduler::Schedule() {
+  StopOverdue(state_);
   ReviewCluster(state_);
   const auto grant = [&](Request& request, Node& node) { Grant(state_, request, node); };
-  state_.settled = !state_.placer.HasWork() || (state_.shares.SpendCredit(state_.now) &&
-                                                state_.placer.Place(kVisitsPerStep, grant));
+  state_.settled = !state_.placer.HasWork() ||
+                   (state_.shares.SpendCredit() && state_.placer.Place(kVisitsPerStep, grant));
   return state_.settled;
 }
 
@@ -61,6 +62,7 @@ void Scheduler::RenewShares() {
 
 void Scheduler::ClearChanges() {
   state_.changes.Clear();
+  state_.ledger.ClearChangedPasts();
   ForgetOldest(state_);
 }
 

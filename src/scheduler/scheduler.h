@@ -9,6 +9,8 @@
 
 #include "scheduler/lifecycle/app_commands.h"
 #include "scheduler/lifecycle/node_commands.h"
+#include "scheduler/lifecycle/reload.h"
+#include "scheduler/lifecycle/relocation.h"
 #include "scheduler/lifecycle/restore.h"
 #include "scheduler/state.h"
 
@@ -31,7 +33,11 @@ class Scheduler {
     state_.listening_since = now;
     AdvanceTo(now);
   }
-  absl::Time next_timer() const { return state_.timers.next(); }
+  absl::Time next_timer() const {
+    return std::min(state_.timers.next(), state_.deadlines.empty()
+                                              ? absl::InfiniteFuture()
+                                              : state_.deadlines.begin()->first);
+  }
 
   absl::StatusOr<const App*> Submit(AppSpec spec) { return SubmitApp(state_, std::move(spec)); }
   absl::StatusOr<const App*> Update(AppUpdate update) {
@@ -45,6 +51,12 @@ class Scheduler {
   }
   absl::StatusOr<const App*> Cancel(AppId app) { return CancelApp(state_, app); }
 
+  absl::StatusOr<const App*> Move(AppId app, const std::string& queue,
+                                  bool ignores_access_lists = false) {
+    return MoveApp(state_, app, queue, ignores_access_lists);
+  }
+  absl::Status Reload(const Config& config) { return ReloadConfig(state_, config); }
+
   absl::Status Register(std::vector<Registration> nodes) {
     return RegisterNodes(state_, std::move(nodes));
   }
@@ -53,7 +65,8 @@ class Scheduler {
     return ApplyHeartbeat(state_, node, heartbeat);
   }
 
-  // Grants what fits, for a few milliseconds at most. Returns false if it should be called again.
+  // Stops what is past its time limit, which an exit in the same instant forestalls. Then grants
+  // what fits, for a few milliseconds at most. Returns false if it should be called again.
   bool Schedule();
   void ScheduleFully();
 

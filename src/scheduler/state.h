@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "absl/container/btree_set.h"
 #include "absl/time/time.h"
 #include "base/limits.h"
 #include "resources/kind_table.h"
@@ -48,7 +49,7 @@ KindTable KindsOf(const Config& config);
 
 struct State {
   State(const Config& config, const SchedulerOptions& options)
-      : options(options), kinds(KindsOf(config)), tree(config.root, kinds) {}
+      : options(options), kinds(KindsOf(config)), tree(config, kinds) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() = default;
@@ -57,23 +58,26 @@ struct State {
   absl::Time now = absl::UnixEpoch();
   KindTable kinds;
   QueueTree tree;
-  Ledger ledger{tree};
+  Ledger ledger{tree, now};
   NodeTable nodes;
   NodeIndex node_index;
   ShapeTable shapes{node_index, ledger};
   AppTable apps;
   AllocationTable allocations;
   Placer placer{tree, ledger, node_index};
-  ShareKeeper shares{tree, ledger, apps};
+  ShareKeeper shares{tree, ledger, apps, now};
   SteadyShares steady_shares{tree};
   Timers timers;
+  // When each running allocation with a time limit must stop.
+  absl::btree_set<std::pair<absl::Time, AllocationId>> deadlines;
   Past past;
   Changes changes;
 
   // The sum over the nodes that are not lost. The tree learns of it once for a batch of changes.
   Quantities capacity;
   bool cluster_changed = false;
-  bool settled = true;  // The last Schedule left nothing that fits.
+  uint64_t driver_limits_version = 0;  // Of the tree, when they were last worked out.
+  bool settled = true;                 // The last Schedule left nothing that fits.
   // Silence before this was the core's own, and counts against no node or lease.
   absl::Time listening_since = absl::InfinitePast();
   absl::Time mass_silence_seen = absl::InfinitePast();

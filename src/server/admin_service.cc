@@ -3,12 +3,13 @@
 #include "absl/time/clock.h"
 #include "fairshare/v1/admin_service.grpc.pb.h"
 #include "server/engine.h"
+#include "server/stall_watch.h"
 #include "server/unary.h"
 
 namespace fairshare {
 namespace {
 
-// Backup reads the disk and waits for its client, so it runs on a thread of gRPC's own.
+// Backup and ReloadConfig read the disk, so they run on threads of gRPC's own.
 using AdminServiceBase = v1::AdminService::WithCallbackMethod_CreateToken<
     v1::AdminService::WithCallbackMethod_ListTokens<
         v1::AdminService::WithCallbackMethod_RevokeToken<v1::AdminService::Service>>>;
@@ -55,12 +56,25 @@ class AdminService final : public AdminServiceBase {
     });
   }
 
+  grpc::Status ReloadConfig(grpc::ServerContext* context,
+                            const v1::ReloadConfigRequest* /*request*/,
+                            v1::ReloadConfigResponse* response) override {
+    const auto caller = entrance_.gate.Admit(*context, Access::kAdmin, 1);
+    return ToGrpc(caller.ok() ? engine_.Reload((*caller)->name(), *response) : caller.status());
+  }
+
   grpc::Status Backup(grpc::ServerContext* context, const v1::BackupRequest* /*request*/,
                       grpc::ServerWriter<v1::BackupResponse>* writer) override {
     const absl::StatusOr<StreamPass> pass = entrance_.gate.AdmitStream(*context, Access::kAdmin);
     if (!pass.ok()) return ToGrpc(pass.status());
     spdlog::info("{} is taking a backup", pass->caller->name());
-    return ToGrpc(engine_.Copy([&](const StoreEntry& entry) { return SendEntry(entry, *writer); }));
+    StallWatch watch(*context);
+    const auto send = [&](const StoreEntry& entry) {
+      watch.NoteProgress();
+      RETURN_IF_ERROR(pass->caller->CheckValid(absl::Now()));
+      return SendEntry(entry, *writer);
+    };
+    return ToGrpc(engine_.WithJournal([&](Journal& journal) { return journal.Copy(send); }));
   }
 
  private:

@@ -4,6 +4,7 @@
 #include "api/to_proto.h"
 #include "base/text.h"
 #include "fairshare/v1/app_service.grpc.pb.h"
+#include "scheduler/tree/routing.h"
 #include "server/services.h"
 #include "server/unary.h"
 #include "server/watches.h"
@@ -40,6 +41,9 @@ absl::StatusOr<AppId> OwnApp(Call call, uint64_t id) {
   ASSIGN_OR_RETURN(const App* const app, call.state().apps.Require(AppId{id}));
   const std::string& owner = app->facts.settings.user;
   if (owner == call.caller.name() || call.caller.ActsForOthers()) return app->id();
+  const std::vector<std::string> groups(call.caller.groups().begin(), call.caller.groups().end());
+  if (Administers(call.state().tree.Nearest(app->facts.queue), call.caller.name(), groups))
+    return app->id();
   return Denied(call.caller, absl::StrCat("change app ", id, ", which belongs to ", Quoted(owner)));
 }
 
@@ -54,6 +58,7 @@ class AppService final : public v1::AppService::CallbackService {
     return Change(context, request, response, [=, this](Call call) -> ChangedApp {
       ASSIGN_OR_RETURN(AppSpec spec, FromProto(*request));
       RETURN_IF_ERROR(SetOwner(call, entrance_.tokens, spec.settings));
+      spec.ignores_access_lists = call.caller.role() == v1::ROLE_ADMIN && request->user().empty();
       return call.scheduler.Submit(std::move(spec));
     });
   }
@@ -63,7 +68,16 @@ class AppService final : public v1::AppService::CallbackService {
     return Change(context, request, response, [=](Call call) -> ChangedApp {
       RETURN_IF_ERROR(OwnApp(call, request->app_id()).status());
       ASSIGN_OR_RETURN(AppUpdate update, FromProto(*request));
+      update.ignores_access_lists = call.caller.role() == v1::ROLE_ADMIN;
       return call.scheduler.Update(std::move(update));
+    });
+  }
+
+  UnaryReactor* MoveApp(Context* context, const v1::MoveAppRequest* request,
+                        v1::MoveAppResponse* response) override {
+    return Change(context, request, response, [=](Call call) -> ChangedApp {
+      ASSIGN_OR_RETURN(const AppId id, OwnApp(call, request->app_id()));
+      return call.scheduler.Move(id, request->queue(), call.caller.role() == v1::ROLE_ADMIN);
     });
   }
 

@@ -13,8 +13,10 @@ namespace fairshare {
 class Compactor {
  public:
   // After a failure it stops, and calls `on_failure` on its thread.
-  Compactor(Journal& journal, std::function<void(const absl::Status&)> on_failure)
+  Compactor(Journal& journal, absl::Duration keep_usage,
+            std::function<void(const absl::Status&)> on_failure)
       : journal_(journal),
+        keep_usage_(keep_usage),
         on_failure_(std::move(on_failure)),
         thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
@@ -25,6 +27,7 @@ class Compactor {
   void Run(const std::stop_token& stop);
 
   Journal& journal_;
+  absl::Duration keep_usage_;
   std::function<void(const absl::Status&)> on_failure_;
   std::mutex mutex_;
   std::condition_variable_any wanted_;

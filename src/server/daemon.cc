@@ -2,6 +2,7 @@
 
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
+#include <spdlog/spdlog.h>
 
 #include "absl/time/clock.h"
 #include "base/address.h"
@@ -38,11 +39,14 @@ class GrpcDaemon final : public Daemon {
   GrpcDaemon(const DaemonOptions& options, std::unique_ptr<DataDirectory> directory)
       : directory_(std::move(directory)),
         gate_(tokens_, options.calls_per_second),
-        engine_(options.config, {.timeouts = options.timeouts}, *directory_, inbox_, tokens_) {
+        engine_(options, *directory_, inbox_, tokens_) {
     const Entrance entrance{inbox_, gate_, tokens_};
     endpoints_ = {MakeNodeService(entrance, options.timeouts.node_unreachable / kBeatsPerTimeout),
-                  MakeAppService(entrance), MakeQueryService(entrance),
-                  MakeAdminService(entrance, engine_), MakeReflectionService(entrance)};
+                  MakeAppService(entrance),
+                  MakeQueryService(entrance),
+                  MakeAdminService(entrance, engine_),
+                  MakeUsageService(entrance, engine_),
+                  MakeReflectionService(entrance)};
   }
 
   ~GrpcDaemon() override {
@@ -82,6 +86,12 @@ class GrpcDaemon final : public Daemon {
       server_->GetHealthCheckService()->SetServingStatus(serving);
     });
     return absl::OkStatus();
+  }
+
+  void Reload() override {
+    v1::ReloadConfigResponse outcome;
+    if (const absl::Status status = engine_.Reload("SIGHUP", outcome); !status.ok())
+      spdlog::warn("the reload changed nothing");
   }
 
   const std::string& address() const override { return address_; }

@@ -13,12 +13,14 @@ namespace fairshare {
 
 struct DaemonOptions {
   Config config;
-  std::string listen;  // HOST:PORT. Port 0 takes any free one.
+  std::string config_file;  // What a reload reads.
+  std::string listen;       // HOST:PORT. Port 0 takes any free one.
   std::string data_directory;
   std::optional<Identity> tls;
   std::string client_authority;    // If set, clients must show a certificate that it signed.
   bool allow_plaintext = false;    // Even beyond loopback.
   double calls_per_second = 2000;  // For each token.
+  absl::Duration keep_usage = absl::Hours(90 * 24);
   Timeouts timeouts{.node_unreachable = absl::Seconds(30), .node_lost = absl::Minutes(5)};
 };
 
@@ -26,6 +28,9 @@ class Daemon {
  public:
   static absl::StatusOr<std::unique_ptr<Daemon>> Start(const DaemonOptions& options);
   virtual ~Daemon() = default;
+
+  // Reads the queue file again. What came of it is logged.
+  virtual void Reload() = 0;
 
   // With the port that it got.
   virtual const std::string& address() const = 0;

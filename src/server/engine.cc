@@ -3,9 +3,12 @@
 #include <spdlog/spdlog.h>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "config/queue_file.h"
+#include "config/review.h"
 #include "server/compactor.h"
 #include "server/loop.h"
 
@@ -15,6 +18,28 @@ namespace {
 constexpr absl::Duration kBetweenReloads = absl::Seconds(5);
 
 absl::Status DaemonIsStopping() { return absl::UnavailableError("the daemon is stopping"); }
+
+class ReloadTask final : public Task {
+ public:
+  explicit ReloadTask(const Config& config) : config_(config) {}
+
+  void Apply(Scheduler& scheduler) override { status_ = scheduler.Reload(config_); }
+  void Send() override { done_.Notify(); }
+  void Fail(const absl::Status& status) override {
+    status_ = status;
+    done_.Notify();
+  }
+
+  absl::Status Await() const {
+    done_.WaitForNotification();
+    return status_;
+  }
+
+ private:
+  const Config& config_;
+  absl::Status status_;
+  absl::Notification done_;
+};
 
 }  // namespace
 
@@ -36,13 +61,9 @@ struct Engine::Loaded {
   std::optional<Compactor> compactor;
 };
 
-Engine::Engine(Config config, SchedulerOptions options, const DataDirectory& directory,
-               Inbox& inbox, TokenTable& tokens)
-    : config_(std::move(config)),
-      options_(options),
-      directory_(directory),
-      inbox_(inbox),
-      tokens_(tokens) {}
+Engine::Engine(DaemonOptions options, const DataDirectory& directory, Inbox& inbox,
+               TokenTable& tokens)
+    : options_(std::move(options)), directory_(directory), inbox_(inbox), tokens_(tokens) {}
 
 Engine::~Engine() { Stop(); }
 
@@ -58,7 +79,10 @@ std::shared_ptr<Engine::Loaded> Engine::Exchange(std::shared_ptr<Loaded> next) {
 
 absl::Status Engine::Load() {
   ASSIGN_OR_RETURN(std::unique_ptr<Store> store, directory_.OpenStore());
-  const auto loaded = std::make_shared<Loaded>(std::move(store), config_, options_);
+  std::unique_lock config_lock(config_mutex_);
+  const auto loaded = std::make_shared<Loaded>(std::move(store), options_.config,
+                                               SchedulerOptions{.timeouts = options_.timeouts});
+  config_lock.unlock();
   RETURN_IF_ERROR(Within(Printable(directory_.PathOf("fairshare.db")),
                          Recover(loaded->journal, absl::Now(), loaded->scheduler, tokens_)));
   RETURN_IF_ERROR(directory_.CheckNothingIsLost(loaded->journal.last()));
@@ -74,7 +98,7 @@ absl::Status Engine::Load() {
                Counted(static_cast<int64_t>(state.apps.live()), "live app"),
                Counted(state.tree.root().totals.running(), "running allocation"));
   for (const auto& queue : state.tree.queues()) {
-    if (queue->draining)
+    if (queue->origin == QueueOrigin::kDraining)
       spdlog::warn("{} has apps but is not a leaf in the queue file, so it drains", queue->path);
   }
   Exchange(loaded);
@@ -115,7 +139,7 @@ void Engine::Stop() {
 }
 
 absl::Status Engine::Serve(Loaded& loaded) {
-  loaded.compactor.emplace(loaded.journal,
+  loaded.compactor.emplace(loaded.journal, options_.keep_usage,
                            [&](const absl::Status& status) { loaded.Fail(status, inbox_); });
   CommitQueue commits(loaded.journal, [&] {
     directory_.NoteCommit(loaded.journal.last());
@@ -159,12 +183,41 @@ void Engine::Run() {
   for (Pusher* const pusher : pushers_) pusher->Drop(DaemonIsStopping());
 }
 
-absl::Status Engine::Copy(absl::FunctionRef<absl::Status(const StoreEntry&)> visit) {
+absl::Status Engine::Reload(const std::string& by, v1::ReloadConfigResponse& outcome) {
+  constexpr size_t kMostLines = 1000;
+  if (options_.config_file.empty())
+    return WrongState("the daemon was started without --config, so there is no file to read");
+  const std::lock_guard one_at_a_time(reload_mutex_);
+  absl::StatusOr<Config> config = ReadQueueFile(options_.config_file);
+  absl::Status status = config.status();
+  if (status.ok()) {
+    const auto task = std::make_shared<ReloadTask>(*config);
+    inbox_.Post(Lane::kStreams, task);
+    status = task->Await();
+  }
+  if (!status.ok()) {
+    spdlog::error("{} asked for a reload, but the old queue file stays: {}", by,
+                  Printable(absl::StrReplaceAll(status.message(), {{"\n", "; "}})));
+    return status;
+  }
+  const std::lock_guard lock(config_mutex_);
+  const std::vector<std::string> differences = Differences(options_.config, *config);
+  const std::vector<std::string> warnings = Warnings(*config);
+  spdlog::info("{} reloaded the queue file: {}", by, Counted(std::ssize(differences), "change"));
+  for (const std::string& line : absl::MakeSpan(differences).subspan(0, kMostLines))
+    spdlog::info("  {}", *outcome.add_differences() = line);
+  for (const std::string& line : absl::MakeSpan(warnings).subspan(0, kMostLines))
+    spdlog::warn("{}", *outcome.add_warnings() = line);
+  options_.config = *std::move(config);
+  return absl::OkStatus();
+}
+
+absl::Status Engine::WithJournal(absl::FunctionRef<absl::Status(Journal&)> read) {
   std::unique_lock lock(loaded_mutex_);
   const std::shared_ptr<Loaded> loaded = loaded_;
   lock.unlock();
   if (loaded == nullptr) return absl::UnavailableError("the daemon's store has failed");
-  return loaded->journal.Copy(visit);
+  return read(loaded->journal);
 }
 
 }  // namespace fairshare

@@ -12,6 +12,7 @@
 
 #include "absl/synchronization/notification.h"
 #include "auth/token_table.h"
+#include "server/daemon.h"
 #include "server/inbox.h"
 #include "store/data_directory.h"
 #include "store/journal.h"
@@ -20,8 +21,7 @@ namespace fairshare {
 
 class Engine {
  public:
-  Engine(Config config, SchedulerOptions options, const DataDirectory& directory, Inbox& inbox,
-         TokenTable& tokens);
+  Engine(DaemonOptions options, const DataDirectory& directory, Inbox& inbox, TokenTable& tokens);
   // Waits for a backup in progress, so the gRPC server must have been shut down.
   ~Engine();
 
@@ -32,8 +32,10 @@ class Engine {
   // Returns once all that the loop has taken has been answered.
   void Stop();
 
-  // See Journal::Copy. Thread-safe.
-  absl::Status Copy(absl::FunctionRef<absl::Status(const StoreEntry&)> visit);
+  // These two are for any thread but the loop's.
+  absl::Status WithJournal(absl::FunctionRef<absl::Status(Journal&)> read);
+  // Reads and compares the queue file on the caller's thread, so the loop only has to apply it.
+  absl::Status Reload(const std::string& by, v1::ReloadConfigResponse& outcome);
 
  private:
   struct Loaded;
@@ -44,8 +46,9 @@ class Engine {
   void Run();
   std::shared_ptr<Loaded> Exchange(std::shared_ptr<Loaded> next);
 
-  Config config_;
-  SchedulerOptions options_;
+  std::mutex config_mutex_;  // Guards options_.config.
+  std::mutex reload_mutex_;
+  DaemonOptions options_;
   const DataDirectory& directory_;
   Inbox& inbox_;
   TokenTable& tokens_;

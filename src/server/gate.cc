@@ -2,6 +2,8 @@
 
 #include <grpcpp/server_context.h>
 
+#include <chrono>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
@@ -46,16 +48,21 @@ absl::StatusOr<absl::string_view> SecretOf(const grpc::ServerContextBase& contex
 }
 
 absl::Status Charge(Credential::Allowance& allowance, size_t cost, double rate) {
-  if (allowance.calls.Take(static_cast<double>(cost), rate, absl::Now())) return absl::OkStatus();
+  // Setting the wall clock back must not put everybody in debt.
+  const absl::Time steady =
+      absl::UnixEpoch() + absl::FromChrono(std::chrono::steady_clock::now().time_since_epoch());
+  if (allowance.calls.Take(static_cast<double>(cost), rate, steady)) return absl::OkStatus();
   return Exhausted("the caller is over the limit of ", rate, " calls a second; try again shortly");
 }
 
 absl::StatusOr<StreamPass> TakeSlot(const std::shared_ptr<Credential>& caller,
-                                    Credential::Allowance& allowance, int64_t limit) {
+                                    Credential::Allowance& allowance, int64_t limit, double rate) {
   const bool over = ++allowance.open_streams > limit;
   // The deleter's copy of `caller` keeps the allowance alive.
   StreamPass pass{caller,
-                  {nullptr, [caller, &allowance](void* /*nothing*/) { --allowance.open_streams; }}};
+                  {nullptr, [caller, &allowance](void* /*nothing*/) { --allowance.open_streams; }},
+                  &allowance,
+                  rate};
   if (over) return Exhausted("the caller has the limit of ", limit, " streams open");
   return pass;
 }
@@ -82,12 +89,17 @@ absl::StatusOr<StreamPass> Gate::AdmitStream(const grpc::ServerContextBase& cont
   ASSIGN_OR_RETURN(const std::shared_ptr<Credential> caller, Admit(context, access, 1));
   const bool as_node = access == Access::kNodes;
   return TakeSlot(caller, caller->allowance(as_node),
-                  as_node ? limits::kOpenNodeStreams : limits::kOpenStreams);
+                  as_node ? limits::kOpenNodeStreams : limits::kOpenStreams,
+                  calls_per_second_ * (as_node ? kNodeRateFactor : 1));
+}
+
+absl::Status StreamPass::Charge(size_t cost) const {
+  return fairshare::Charge(*allowance, cost, rate);
 }
 
 absl::StatusOr<StreamPass> Gate::AdmitStranger() {
   RETURN_IF_ERROR(Charge(strangers_, 1, calls_per_second_));
-  return TakeSlot(nullptr, strangers_, limits::kOpenStreams);
+  return TakeSlot(nullptr, strangers_, limits::kOpenStreams, calls_per_second_);
 }
 
 }  // namespace fairshare

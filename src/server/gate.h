@@ -22,8 +22,13 @@ enum class Access : uint8_t {
 };
 
 struct StreamPass {
+  // For a message on the stream, as for a call.
+  absl::Status Charge(size_t cost) const;
+
   std::shared_ptr<Credential> caller;
   std::shared_ptr<void> slot;  // One of the caller's open streams, until it is reset.
+  Credential::Allowance* allowance = nullptr;
+  double rate = 0;
 };
 
 class Gate {

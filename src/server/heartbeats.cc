@@ -144,12 +144,13 @@ class Heartbeats::Beats final : public Task {
 };
 
 void Heartbeats::NodeStream::OnReadDone(bool ok) {
+  constexpr int kBeatsPerCall = 100;
   if (!ok) {
     Close(absl::OkStatus());
   } else if (request_.heartbeats_size() > limits::kNodesPerMessage) {
     Close(Invalid("the message has more than the limit of ", limits::kNodesPerMessage,
                   " heartbeats"));
-  } else if (StillAllowed()) {
+  } else if (MayTake(1 + request_.heartbeats_size() / kBeatsPerCall)) {
     owner_.inbox_.Post(Lane::kStreams, std::make_shared<Beats>(owner_, shared_from_this()),
                        1 + request_.heartbeats_size());
   }

@@ -49,6 +49,17 @@ class QueryService final : public v1::QueryService::CallbackService {
                           v1::ListNodesResponse* response) override {
     return Ask(context, request, response);
   }
+  UnaryReactor* ListUsers(Context* context, const v1::ListUsersRequest* request,
+                          v1::ListUsersResponse* response) override {
+    return Ask(context, request, response);
+  }
+  UnaryReactor* ExplainApp(Context* context, const v1::ExplainAppRequest* request,
+                           v1::ExplainAppResponse* response) override {
+    return UnaryCall{entrance_, Access::kQuery, context, request, kPageCost}.Query([=](Call call) {
+      call.scheduler.WorkOnShares();
+      return Answer(call.state(), *request, *response);
+    });
+  }
   UnaryReactor* Audit(Context* context, const v1::AuditRequest* request,
                       v1::AuditResponse* response) override {
     return UnaryCall{entrance_, Access::kAudit, context, request, kAuditCost}.Query(

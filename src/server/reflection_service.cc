@@ -16,10 +16,13 @@ using Question = reflection::ServerReflectionRequest;
 using Reply = reflection::ServerReflectionResponse;
 using ReflectionReactor = grpc::ServerBidiReactor<Question, Reply>;
 
-constexpr std::array kServices = {
-    "fairshare.v1.AdminService", "fairshare.v1.AppService",
-    "fairshare.v1.NodeService",  "fairshare.v1.QueryService",
-    "grpc.health.v1.Health",     "grpc.reflection.v1alpha.ServerReflection"};
+constexpr std::array kServices = {"fairshare.v1.AdminService",
+                                  "fairshare.v1.AppService",
+                                  "fairshare.v1.NodeService",
+                                  "fairshare.v1.QueryService",
+                                  "fairshare.v1.UsageService",
+                                  "grpc.health.v1.Health",
+                                  "grpc.reflection.v1alpha.ServerReflection"};
 
 const FileDescriptor* FileAskedFor(const Question& question) {
   const DescriptorPool& pool = *DescriptorPool::generated_pool();
@@ -69,7 +72,7 @@ class ReflectionStream final : public Stream<ReflectionReactor, Reply>,
         FileAskedFor(question_) == grpc::health::v1::HealthCheckRequest::descriptor()->file() ||
         question_.all_extension_numbers_of_type().starts_with("grpc.health.v1.");
     if (ok && (refusal_.ok() || about_health)) {
-      Write({ReplyTo(question_)}, /*then_flushed=*/true);
+      if (MayTake(1)) Write({ReplyTo(question_)}, /*then_flushed=*/true);
     } else {
       Close(ok ? refusal_ : absl::OkStatus());
     }

@@ -31,6 +31,7 @@ Endpoint MakeNodeService(Entrance entrance, absl::Duration heartbeat_interval);
 Endpoint MakeAppService(Entrance entrance);
 Endpoint MakeQueryService(Entrance entrance);
 Endpoint MakeAdminService(Entrance entrance, Engine& engine);
+Endpoint MakeUsageService(Entrance entrance, Engine& engine);
 Endpoint MakeReflectionService(Entrance entrance);
 
 }  // namespace fairshare

@@ -66,6 +66,13 @@ class Stream : public Reactor {
     return valid.ok();
   }
 
+  // For a message that has been read. Closes the stream if its caller is over their rate.
+  bool MayTake(size_t cost) {
+    const absl::Status charged = pass_.Charge(cost);
+    if (!charged.ok()) Close(charged);
+    return charged.ok() && StillAllowed();
+  }
+
   // Runs `action`, which may start a read, unless the stream has been closed.
   template <typename Action>
   void IfOpen(const Action& action) {

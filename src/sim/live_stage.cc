@@ -14,14 +14,23 @@ constexpr absl::Duration kPollPause = absl::Milliseconds(1);
 // A daemon that others keep busy may never settle.
 constexpr absl::Duration kLongestSettling = absl::Seconds(30);
 
+void MoveExits(std::vector<Exit>& exits, google::protobuf::RepeatedPtrField<v1::Exit>& out) {
+  for (const Exit& exit : std::exchange(exits, {})) {
+    v1::Exit& sent = *out.Add();
+    sent.set_allocation_id(Number(exit.allocation));
+    sent.set_exit_code(exit.code);
+  }
+}
+
 bool IsRefusal(const absl::Status& status) {
   return absl::IsInvalidArgument(status) || absl::IsNotFound(status) ||
-         absl::IsFailedPrecondition(status);
+         absl::IsFailedPrecondition(status) || absl::IsPermissionDenied(status);
 }
 
 }  // namespace
 
 absl::Status LiveStage::IntroduceKinds(const Scenario& scenario) {
+  kinds_ = scenario.kinds;
   ASSIGN_OR_RETURN(KindTable known, client_.Kinds());
   for (const ScenarioNodes& nodes : scenario.nodes) {
     const int before = known.size();
@@ -50,6 +59,7 @@ absl::Status LiveStage::AdvanceTo(absl::Duration time) {
 absl::Status LiveStage::Submit(const AppSpec& app, Submission& outcome) {
   v1::SubmitAppRequest request;
   ToProto(app, request);
+
   request.set_retry_key(absl::StrCat(run_key_, "-", ++submitted_));
   const auto response = client_.Call<v1::SubmitAppResponse>(request);
   if (!response.ok()) {
@@ -67,6 +77,19 @@ absl::Status LiveStage::Cancel(AppId app) {
   v1::CancelAppRequest request;
   request.set_app_id(Number(app));
   return client_.Call<v1::CancelAppResponse>(request).status();
+}
+
+absl::Status LiveStage::Move(AppId app, const std::string& queue, absl::Status& refusal) {
+  v1::MoveAppRequest request;
+  request.set_app_id(Number(app));
+  request.set_queue(queue);
+  refusal = client_.Call<v1::MoveAppResponse>(request).status();
+  return IsRefusal(refusal) ? absl::OkStatus() : refusal;
+}
+
+absl::Status LiveStage::Reload(const Config& /*config*/, absl::Status& refusal) {
+  refusal = WrongState("the daemon's own queue file applies");
+  return absl::OkStatus();
 }
 
 absl::Status LiveStage::Join(const std::vector<NodeSpec>& nodes) {
@@ -92,8 +115,7 @@ absl::Status LiveStage::Register(const std::vector<size_t>& nodes) {
       running.set_allocation_id(id);
       CopyMap(resources, *running.mutable_resources());
     }
-    for (const uint64_t id : std::exchange(node.exits, {}))
-      registration.add_exits()->set_allocation_id(id);
+    MoveExits(node.exits, *registration.mutable_exits());
     registration.set_sequence(++node.sequence);
     if (request.nodes_size() < limits::kNodesPerMessage && index != nodes.back()) continue;
     ASSIGN_OR_RETURN(const auto response, client_.Call<v1::RegisterNodesResponse>(request));
@@ -116,7 +138,9 @@ absl::Status LiveStage::Finish(const std::vector<StagedGrant>& grants) {
   for (const StagedGrant& grant : grants) {
     PlayedNode& node = nodes_[grant.node];
     if (node.running.erase(Number(grant.id)) == 0) continue;
-    node.exits.push_back(Number(grant.id));
+    // At a higher speed the daemon's own clock has not reached the limit, so the node fails it.
+    constexpr int32_t kTimedOut = 124;
+    node.exits.push_back({grant.id, grant.overran ? kTimedOut : 0});
     nodes.push_back(grant.node);
   }
   return Beat(std::move(nodes));
@@ -140,8 +164,7 @@ absl::Status LiveStage::Beat(std::vector<size_t> nodes) {
     heartbeat.set_node(node.spec.name);
     heartbeat.set_sequence(++node.sequence);
     heartbeat.set_order_cursor(node.order_cursor);
-    for (const uint64_t id : std::exchange(node.exits, {}))
-      heartbeat.add_exits()->set_allocation_id(id);
+    MoveExits(node.exits, *heartbeat.mutable_exits());
     if (request.heartbeats_size() < limits::kNodesPerMessage && index != nodes.back()) continue;
     RETURN_IF_ERROR(Exchange(request));
     request.Clear();
@@ -180,10 +203,14 @@ absl::Status LiveStage::Obey(const v1::HeartbeatResponse& orders) {
     new_grants_.push_back({AllocationId{allocation.id()}, app->first, index,
                            app->second[allocation.request()], allocation.attempt(),
                            allocation.index()});
+    new_grants_.back().amounts =
+        kinds_.ToQuantities(node.running[allocation.id()]).value_or(Quantities());
+    if (order.has_time_limit_seconds())
+      new_grants_.back().time_limit = absl::Seconds(order.time_limit_seconds());
   }
   for (const uint64_t id : orders.stop()) {
     node.running.erase(id);
-    node.exits.push_back(id);
+    node.exits.push_back({AllocationId{id}});
   }
   node.order_cursor = std::max(node.order_cursor, orders.order_cursor());
   return absl::OkStatus();

@@ -21,6 +21,8 @@ class LiveStage final : public Stage {
   absl::Status AdvanceTo(absl::Duration time) override;
   absl::Status Submit(const AppSpec& app, Submission& outcome) override;
   absl::Status Cancel(AppId app) override;
+  absl::Status Move(AppId app, const std::string& queue, absl::Status& refusal) override;
+  absl::Status Reload(const Config& config, absl::Status& refusal) override;
   absl::Status Join(const std::vector<NodeSpec>& nodes) override;
   absl::Status Lose(size_t node) override;
   absl::Status Finish(const std::vector<StagedGrant>& grants) override;
@@ -40,7 +42,7 @@ class LiveStage final : public Stage {
     uint64_t sequence = 0;
     uint64_t order_cursor = 0;
     absl::flat_hash_map<uint64_t, NamedAmounts> running;
-    std::vector<uint64_t> exits;  // Not yet reported.
+    std::vector<Exit> exits;  // Not yet reported.
   };
 
   absl::Status Register(const std::vector<size_t>& nodes);
@@ -52,6 +54,7 @@ class LiveStage final : public Stage {
 
   Client& client_;
   double speed_;
+  KindTable kinds_;  // The scenario's.
   absl::Time started_ = absl::Now();
   std::string run_key_ = UniqueKey();
   size_t submitted_ = 0;

@@ -4,6 +4,7 @@
 #include <queue>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/duration.h"
 #include "base/status.h"
 #include "sim/expectations.h"
 #include "sim/tally.h"
@@ -31,7 +32,7 @@ class Playback {
     std::ranges::sort(cues_, {},
                       [](const Cue& cue) { return std::tie(cue.at, cue.step, cue.item); });
     first_app_.resize(scenario.apps.size());
-    request_amounts_.resize(scenario.apps.size());
+
     first_node_.resize(scenario.nodes.size());
     for (const ScenarioApps& apps : scenario.apps) {
       for (const RequestSpec& request : apps.spec.requests)
@@ -52,6 +53,7 @@ class Playback {
     v1::Report report;
     RETURN_IF_ERROR(stage_.Describe(report));
     ListOwnApps(report);
+    report.mutable_notes()->Assign(notes_.begin(), notes_.end());
     tally_.Summarize(scenario_.kinds, report);
     CheckExpectations(scenario_, report);
     return report;
@@ -117,16 +119,14 @@ class Playback {
     grants_.clear();
     RETURN_IF_ERROR(stage_.Settle(grants_));
     for (const StagedGrant& grant : grants_) Start(grant);
-    return absl::OkStatus();
+    return endless_;
   }
 
   absl::Status Submit(size_t item) {
     const ScenarioApps& apps = scenario_.apps[item];
     first_app_[item] = apps_.size();
     AppSpec spec = apps.spec;
-    for (const RequestSpec& request : spec.requests) {
-      request_amounts_[item].push_back(scenario_.kinds.ToQuantities(request.resources).value());
-    }
+
     for (int64_t copy = 0; copy < apps.copies.size(); ++copy) {
       spec.settings.name = apps.copies.NameOf(copy);
       PlayedApp& app = apps_.emplace_back(PlayedApp{.item = item, .copy = copy});
@@ -170,11 +170,35 @@ class Playback {
     return grants_.empty() ? absl::OkStatus() : stage_.Finish(grants_);
   }
 
+  absl::Status Move(const PlayedApp& app, const std::string& queue) {
+    if (!app.submission.ok()) return absl::OkStatus();
+    absl::Status refusal;
+    RETURN_IF_ERROR(stage_.Move(*app.submission, queue, refusal));
+    NoteRefusal("the move of " + scenario_.apps[app.item].copies.NameOf(app.copy), refusal);
+    return absl::OkStatus();
+  }
+
+  void NoteRefusal(const std::string& what, const absl::Status& refusal) {
+    if (!refusal.ok())
+      notes_.push_back(absl::StrCat("at ", DurationText(now_), " ", what,
+                                    " changed nothing: ", refusal.message()));
+  }
+
   absl::Status Happen(const ScenarioEvent& event) {
+    using enum ScenarioEvent::Action;
+    if (event.action == kReload) {
+      absl::Status refusal;
+      RETURN_IF_ERROR(stage_.Reload(*event.config, refusal));
+      NoteRefusal("the new config", refusal);
+      return absl::OkStatus();
+    }
     for (int64_t copy = event.targets.begin; copy < event.targets.end; ++copy) {
-      RETURN_IF_ERROR(event.action == ScenarioEvent::Action::kCancel
-                          ? Cancel(apps_[first_app_[event.targets.item] + copy])
-                          : Lose(first_node_[event.targets.item] + copy));
+      if (event.action == kLoseNode) {
+        RETURN_IF_ERROR(Lose(first_node_[event.targets.item] + copy));
+        continue;
+      }
+      PlayedApp& app = apps_[first_app_[event.targets.item] + copy];
+      RETURN_IF_ERROR(event.action == kCancel ? Cancel(app) : Move(app, event.queue));
     }
     absl::erase_if(running_, [&](const auto& entry) {
       const bool gone = IsGone(entry.second);
@@ -200,10 +224,6 @@ class Playback {
     return apps_[running.app].cancelled || nodes_[running.grant.node].lost;
   }
 
-  const Quantities& AmountsOf(const Running& running) const {
-    return request_amounts_[apps_[running.app].item][running.grant.request];
-  }
-
   void Start(const StagedGrant& grant) {
     const Running running{grant, apps_by_id_.at(grant.app)};
     // A daemon may have made the grant before it heard of a loss in the same instant.
@@ -211,15 +231,21 @@ class Playback {
     PlayedApp& app = apps_[running.app];
     if (!app.started) app.started = now_;
     tally_.CountGrant();
-    tally_.AddUsage(AmountsOf(running), 1);
-    running_[grant.id] = running;
-    if (const auto& range = scenario_.apps[app.item].durations[grant.request]) {
-      endings_.emplace(now_ + DurationOf(app, grant, *range), grant.id);
+    tally_.AddUsage(grant.amounts, 1);
+    const auto& range = scenario_.apps[app.item].durations[grant.request];
+    const absl::Duration wanted = range ? DurationOf(app, grant, *range) : absl::InfiniteDuration();
+    (running_[grant.id] = running).grant.overran = grant.time_limit < wanted;
+    const absl::Duration length = std::min(wanted, grant.time_limit);
+    if (length != absl::InfiniteDuration()) endings_.emplace(now_ + length, grant.id);
+    if (!scenario_.until && length != absl::InfiniteDuration() && next_cue_ == cues_.size() &&
+        scenario_.apps[app.item].spec.requests[grant.request].mode == RequestMode::kKeep) {
+      endless_ = Invalid("the `keep` of ", scenario_.apps[app.item].copies.name,
+                         " is replaced at each time limit, so the scenario needs `until`");
     }
   }
 
   void NoteEnd(const Running& running) {
-    tally_.AddUsage(AmountsOf(running), -1);
+    tally_.AddUsage(running.grant.amounts, -1);
     apps_[running.app].last_ending = now_;
   }
 
@@ -274,13 +300,15 @@ class Playback {
   // By the scenario's item.
   std::vector<size_t> first_app_;
   std::vector<size_t> first_node_;
-  std::vector<std::vector<Quantities>> request_amounts_;
+
   absl::flat_hash_map<AppId, size_t> apps_by_id_;
 
   absl::flat_hash_map<AllocationId, Running> running_;
   std::priority_queue<Ending, std::vector<Ending>, std::greater<>> endings_;
   std::vector<StagedGrant> grants_;
   Tally tally_;
+  std::vector<std::string> notes_;
+  absl::Status endless_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 // A cluster, a workload and what should come of it. Times count from the start of the run.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -50,11 +51,13 @@ struct CopyRange {
 };
 
 struct ScenarioEvent {
-  enum class Action : uint8_t { kLoseNode, kCancel };
+  enum class Action : uint8_t { kLoseNode, kCancel, kMove, kReload };
 
   absl::Duration at;
   Action action = Action::kLoseNode;
   CopyRange targets;
+  std::string queue;                     // For kMove.
+  std::shared_ptr<const Config> config;  // For kReload.
 };
 
 struct Expectation {

@@ -41,23 +41,26 @@ class ScenarioReader {
   }
 
  private:
+  absl::StatusOr<Config> ReadConfigAt(const YamlValue& value) const {
+    if (value.is_map()) return ReadConfig(value, node_kinds_);
+    const std::optional<std::string> path = value.Text();
+    return path ? ReadQueueFile(directory_ / *path) : DefaultConfig();
+  }
+
   absl::Status ReadQueues(const YamlValue& value) {
-    std::vector<std::string> node_kinds;
     for (const YamlValue& item : root_["nodes"].Items()) {
-      for (const YamlValue& field : item["resources"].Fields()) node_kinds.push_back(field.key());
+      for (const YamlValue& field : item["resources"].Fields()) node_kinds_.push_back(field.key());
     }
-    scenario_.config = DefaultConfig();
-    if (value.is_map()) {
-      scenario_.config = ReadConfig(value, node_kinds);
-    } else if (const std::optional<std::string> path = value.Text()) {
-      ASSIGN_OR_RETURN(scenario_.config, ReadQueueFile(directory_ / *path));
-    }
+    ASSIGN_OR_RETURN(scenario_.config, ReadConfigAt(value));
     scenario_.kinds = KindsOf(scenario_.config);
+
     // Apps come before nodes, so the kinds that nodes bring must be known from the start.
-    for (const std::string& name : node_kinds) {
+    for (const std::string& name : node_kinds_) {
       if (!scenario_.kinds.Find(name) && root_["nodes"].Check(scenario_.kinds.Learn({{name, 0}})))
         scenario_.config.kinds[name] = Unit::kCount;
     }
+    // The lanes must be those that a core gives this config.
+    scenario_.kinds = KindsOf(scenario_.config);
     return absl::OkStatus();
   }
 
@@ -116,8 +119,9 @@ class ScenarioReader {
   }
 
   void ReadRequest(const YamlValue& item, ScenarioApps& apps) {
-    item.CheckKeys({.known = {"name", "count", "keep", "resources", "selector", "duration"},
-                    .unsupported = {"gang", "driver", "time_limit", "prefer", "ports", "volumes"}});
+    item.CheckKeys({.known = {"name", "count", "keep", "resources", "selector", "duration",
+                              "driver", "time_limit"},
+                    .unsupported = {"gang", "prefer", "ports", "volumes"}});
     const bool keeps = item["keep"].present();
     if (keeps && item["count"].present()) item["keep"].Report("give count or keep, not both");
     RequestSpec request{
@@ -125,13 +129,14 @@ class ScenarioReader {
         .mode = keeps ? RequestMode::kKeep : RequestMode::kCount,
         .number =
             item[keeps ? "keep" : "count"].Integer(0, limits::kAllocationsPerRequest).value_or(1),
-        .resources = item.Required("resources").Amounts(scenario_.kinds)};
+        .resources = item["resources"].Amounts(scenario_.kinds),
+        .time_limit = item["time_limit"].Duration(),
+        .driver = item["driver"].Boolean().value_or(false)};
     for (const YamlValue& term : item["selector"].Fields())
       request.selector[term.key()] = term.Texts();
-    if (!request.resources.empty() ||
-        (item["resources"].present() && item["resources"].Fields().empty())) {
-      item.Check(CheckedRequest(request, scenario_.kinds).status());
-    }
+    RequestSpec defaulted = request;
+    if (defaulted.resources.empty()) defaulted.resources = RequestRules().default_resources;
+    item.Check(CheckedRequest(defaulted, scenario_.kinds).status());
     apps.spec.requests.push_back(std::move(request));
 
     const auto duration = item["duration"].Parsed(
@@ -145,23 +150,31 @@ class ScenarioReader {
   }
 
   void ReadEvent(const YamlValue& item) {
-    item.CheckKeys({.known = {"at", "lose_node", "cancel"}, .unsupported = {"move", "config"}});
+    item.CheckKeys({.known = {"at", "lose_node", "cancel", "move", "config"}});
     const absl::Duration at = item.Required("at").Duration().value_or(absl::ZeroDuration());
     if (item.Fields().size() == 1 && item["at"].present())
-      item.Report("say what happens, with `lose_node` or `cancel`");
-    const auto add = [&](const char* key, ScenarioEvent::Action action, const NameIndex& names,
-                         const auto& due_of) {
-      const auto targets =
-          item[key].Parsed([&](const std::string& name) { return names.Find(name); });
+      item.Report("say what happens, with `lose_node`, `cancel`, `move` or `config`");
+    const auto add = [&](const YamlValue& target, ScenarioEvent::Action action,
+                         const NameIndex& names, const auto& due_of) {
+      const auto targets = target.Parsed([&](const std::string& name) { return names.Find(name); });
       if (!targets) return;
-      if (at < due_of(targets->item))
-        item[key].Report("it is not there yet at " + DurationText(at));
-      scenario_.events.push_back({at, action, *targets});
+      if (at < due_of(targets->item)) target.Report("it is not there yet at " + DurationText(at));
+      scenario_.events.push_back({at, action, *targets, item["move"]["to"].Text().value_or("")});
     };
-    add("lose_node", ScenarioEvent::Action::kLoseNode, node_names_,
+    add(item["lose_node"], ScenarioEvent::Action::kLoseNode, node_names_,
         [&](size_t at) { return scenario_.nodes[at].join; });
-    add("cancel", ScenarioEvent::Action::kCancel, app_names_,
-        [&](size_t at) { return scenario_.apps[at].submit; });
+    const auto submit_of = [&](size_t app) { return scenario_.apps[app].submit; };
+    add(item["cancel"], ScenarioEvent::Action::kCancel, app_names_, submit_of);
+    item["move"].CheckKeys({.known = {"app", "to"}});
+    item["move"].Required("to");
+    add(item["move"].Required("app"), ScenarioEvent::Action::kMove, app_names_, submit_of);
+    if (!item["config"].present()) return;
+    const absl::StatusOr<Config> config = ReadConfigAt(item["config"]);
+    if (item["config"].Check(config.status())) {
+      scenario_.events.push_back({.at = at,
+                                  .action = ScenarioEvent::Action::kReload,
+                                  .config = std::make_shared<const Config>(*config)});
+    }
   }
 
   void CheckThatItEnds() const {
@@ -188,6 +201,7 @@ class ScenarioReader {
   NameIndex node_names_{"node"};
   NameIndex app_names_{"app"};
   absl::flat_hash_set<std::string> distinct_nodes_;
+  std::vector<std::string> node_kinds_;
   size_t node_total_ = 0;
   size_t app_total_ = 0;
   std::vector<std::pair<size_t, YamlValue>> endless_;  // Each `keep` with a duration, and its app.

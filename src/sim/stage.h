@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "resources/kind_table.h"
 #include "scheduler/model/specs.h"
 
 namespace fairshare {
@@ -21,6 +22,9 @@ struct StagedGrant {
   uint32_t request = 0;
   uint32_t attempt = 0;
   int64_t index = 0;
+  absl::Duration time_limit = absl::InfiniteDuration();
+  bool overran = false;  // It is ending at that limit, not by itself.
+  Quantities amounts;    // In the scenario's lanes.
 };
 
 // The app's id, or why it was rejected.
@@ -34,6 +38,9 @@ class Stage {
   virtual absl::Status AdvanceTo(absl::Duration time) = 0;
   virtual absl::Status Submit(const AppSpec& app, Submission& outcome) = 0;
   virtual absl::Status Cancel(AppId app) = 0;
+  // `refusal` is why the scheduler would not, if so. The run goes on.
+  virtual absl::Status Move(AppId app, const std::string& queue, absl::Status& refusal) = 0;
+  virtual absl::Status Reload(const Config& config, absl::Status& refusal) = 0;
   virtual absl::Status Join(const std::vector<NodeSpec>& nodes) = 0;
   virtual absl::Status Lose(size_t node) = 0;
   // These allocations have run their time.

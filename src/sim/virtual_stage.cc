@@ -32,6 +32,16 @@ absl::Status VirtualStage::Submit(const AppSpec& app, Submission& outcome) {
 
 absl::Status VirtualStage::Cancel(AppId app) { return scheduler_.Cancel(app).status(); }
 
+absl::Status VirtualStage::Move(AppId app, const std::string& queue, absl::Status& refusal) {
+  refusal = scheduler_.Move(app, queue, /*ignores_access_lists=*/true).status();
+  return absl::OkStatus();
+}
+
+absl::Status VirtualStage::Reload(const Config& config, absl::Status& refusal) {
+  refusal = scheduler_.Reload(config);
+  return absl::OkStatus();
+}
+
 absl::Status VirtualStage::Join(const std::vector<NodeSpec>& nodes) {
   std::vector<Registration> registrations;
   registrations.reserve(nodes.size());
@@ -47,6 +57,8 @@ absl::Status VirtualStage::Lose(size_t node) {
 
 absl::Status VirtualStage::Finish(const std::vector<StagedGrant>& grants) {
   for (const StagedGrant& grant : grants) {
+    // The core stops those itself.
+    if (grant.overran) continue;
     Node& node = *nodes_[grant.node];
     const Exit exit{.allocation = grant.id};
     RETURN_IF_ERROR(
@@ -64,7 +76,9 @@ absl::Status VirtualStage::Settle(std::vector<StagedGrant>& grants) {
         for (const Allocation* const allocation : orders_.start) {
           const AllocationFacts& facts = allocation->facts;
           grants.push_back({facts.id, facts.app, Number(facts.node) - 1, facts.request,
-                            facts.attempt, facts.index});
+                            facts.attempt, facts.index,
+                            allocation->request->spec.time_limit.value_or(absl::InfiniteDuration()),
+                            false, allocation->request->shape->amounts});
         }
       } while (orders_.more);
     }
@@ -82,6 +96,10 @@ absl::Status VirtualStage::Describe(v1::Report& report) {
     fairshare::Describe(state, *queue, *report.add_queues());
   for (const auto& [id, app] : state.apps.by_id())
     fairshare::Describe(state, *app, *report.add_apps());
+  for (const auto& [id, app] : state.apps.by_id()) {
+    if (app->facts.settings.name == to_explain_)
+      DescribeWaiting(state, *app, *report.mutable_reasons());
+  }
   for (const Node* const node : nodes_) fairshare::Describe(state, *node, *report.add_nodes());
   return absl::OkStatus();
 }

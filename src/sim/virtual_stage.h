@@ -15,12 +15,16 @@ class VirtualStage final : public Stage {
   absl::Status AdvanceTo(absl::Duration time) override;
   absl::Status Submit(const AppSpec& app, Submission& outcome) override;
   absl::Status Cancel(AppId app) override;
+  absl::Status Move(AppId app, const std::string& queue, absl::Status& refusal) override;
+  absl::Status Reload(const Config& config, absl::Status& refusal) override;
   absl::Status Join(const std::vector<NodeSpec>& nodes) override;
   absl::Status Lose(size_t node) override;
   absl::Status Finish(const std::vector<StagedGrant>& grants) override;
   absl::Status Settle(std::vector<StagedGrant>& grants) override;
   absl::Status Describe(v1::Report& report) override;
 
+  // Makes Describe say why the app of this name waits.
+  void Explain(std::string app) { to_explain_ = std::move(app); }
   // Makes Settle audit the core each time, and fail if anything is wrong.
   void AuditEveryStep() { audits_ = true; }
 
@@ -29,6 +33,7 @@ class VirtualStage final : public Stage {
   std::vector<Node*> nodes_;
   Orders orders_;
   bool audits_ = false;
+  std::string to_explain_;
 };
 
 }  // namespace fairshare

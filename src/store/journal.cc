@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -19,11 +20,38 @@ constexpr uint64_t kNoEnd = ~uint64_t{0};
 // A commit may have to wait for one chunk to be written.
 constexpr size_t kChunkBytes = size_t{256} << 10;
 constexpr size_t kLeastWorthCompacting = size_t{1} << 20;
+constexpr size_t kBatchesPerSnapshot = 3;
 constexpr size_t kChecksumBytes = 8;
 
 std::string BatchKey(uint64_t number) { return absl::StrFormat("journal/%016x", number); }
 std::string ChunkKey(uint64_t generation, uint64_t number) {
   return absl::StrFormat("snapshot/%016x/%016x", generation, number);
+}
+
+std::string UsageKey(uint64_t generation, uint64_t number) {
+  return absl::StrFormat("usage/%016x/%016x", generation, number);
+}
+
+// An archived chunk: its date in seconds and its size, as 16 hex digits each, then zlib's output.
+constexpr size_t kHexDigits = 16;
+
+std::string Archived(absl::Time now, const std::string& records) {
+  uLongf size = compressBound(records.size());
+  std::string packed(size, '\0');
+  compress2(reinterpret_cast<Bytef*>(packed.data()), &size,
+            reinterpret_cast<const Bytef*>(records.data()), records.size(), Z_BEST_SPEED);
+  return absl::StrFormat("%016x%016x", absl::ToUnixSeconds(now) + 1, records.size()) +
+         packed.substr(0, size);
+}
+
+uint64_t HexAt(absl::string_view payload, size_t position) {
+  uint64_t number = 0;
+  return absl::SimpleHexAtoi(absl::ClippedSubstr(payload, position, kHexDigits), &number) ? number
+                                                                                          : 0;
+}
+
+absl::Time DateOf(absl::string_view archived) {
+  return absl::FromUnixSeconds(static_cast<int64_t>(HexAt(archived, 0)));
 }
 
 absl::Status Damaged(absl::string_view key, absl::string_view how) {
@@ -41,8 +69,8 @@ std::string Checksum(absl::string_view key, absl::string_view payload) {
   return absl::StrFormat("%08x", crc);
 }
 
-absl::Status PutChecked(Store& store, const std::string& key, absl::string_view payload) {
-  return store.Put(key, absl::StrCat(Checksum(key, payload), payload));
+StoreEntry Checked(const std::string& key, absl::string_view payload) {
+  return {key, absl::StrCat(Checksum(key, payload), payload)};
 }
 
 absl::string_view PayloadOf(const StoreEntry& entry) {
@@ -76,6 +104,13 @@ absl::Status ScanNumbered(Store& store, const KeyOf& key_of, uint64_t& next, uin
 
 }  // namespace
 
+void Journal::NoteSecrets(absl::string_view request) {
+  v1::Request parsed;
+  if (saw_environment_ || !parsed.ParseFromArray(request.data(), static_cast<int>(request.size())))
+    return;
+  saw_environment_ = !parsed.command().environment().empty();
+}
+
 absl::Status Journal::ReadHead() {
   return Scan(store_, kHeadKey, BatchKey(0), [&](StoreEntry& entry) {
     store::v1::Head head;
@@ -97,6 +132,9 @@ absl::Status Journal::Fold(uint64_t through, RecordVisitor visit, size_t& journa
         const absl::string_view records = PayloadOf(batches.emplace_back(std::move(entry)));
         journal_bytes += records.size();
         return ForEachRecord(records, [&](const RecordKey& key, Value value) {
+          // Each is written once, so it need not be held to see whether another follows.
+          if (key.kind == RecordKind::kUsage && value) return visit(key, *value);
+          if (key.kind == RecordKind::kRequest && value) NoteSecrets(*value);
           latest[key] = value;
           return absl::OkStatus();
         });
@@ -109,6 +147,7 @@ absl::Status Journal::Fold(uint64_t through, RecordVisitor visit, size_t& journa
   RETURN_IF_ERROR(ScanNumbered(store_, chunk_key, next, head_.chunks, [&](StoreEntry& chunk) {
     snapshot_bytes += chunk.value.size();
     return ForEachRecord(PayloadOf(chunk), [&](const RecordKey& key, Value value) {
+      if (key.kind == RecordKind::kRequest && value) NoteSecrets(*value);
       return value && !latest.contains(key) ? visit(key, *value) : absl::OkStatus();
     });
   }));
@@ -135,64 +174,120 @@ absl::Status Journal::Load(RecordVisitor visit) {
 }
 
 absl::Status Journal::Append(absl::string_view records) {
-  RETURN_IF_ERROR(PutChecked(store_, BatchKey(last_ + 1), records));
+  const StoreEntry entry = Checked(BatchKey(last_ + 1), records);
+  RETURN_IF_ERROR(store_.Put(entry.key, entry.value));
   journal_bytes_ += records.size();
   ++last_;
   return absl::OkStatus();
 }
 
 bool Journal::WantsCompaction() const {
-  return journal_bytes_ > std::max<size_t>(kLeastWorthCompacting, snapshot_bytes_);
+  return journal_bytes_ >
+         std::max<size_t>(kLeastWorthCompacting, kBatchesPerSnapshot * snapshot_bytes_);
 }
 
-absl::Status Journal::Erase(const std::string& from, const std::string& to) {
+absl::Status Journal::Erase(const std::string& from, const std::string& to, bool scrub) {
   for (bool more = true; more;) {
-    ASSIGN_OR_RETURN(more, store_.EraseSome(from, to));
+    ASSIGN_OR_RETURN(more, store_.EraseSome(from, to, scrub));
   }
   return absl::OkStatus();
 }
 
-absl::Status Journal::Compact() {
-  const std::lock_guard lock(snapshot_mutex_);
-  Head next{.generation = head_.generation + 1, .through = last_};
-  // An earlier attempt may have been cut off.
-  RETURN_IF_ERROR(Erase(ChunkKey(next.generation, 0), ChunkKey(kNoEnd, 0)));
+// The head comes last.
+absl::Status Journal::WriteSnapshot(absl::Time now, Head& next, size_t& folded_bytes,
+                                    EntrySink sink) {
+  next = {.generation = head_.generation + 1, .through = last_};
   std::string chunk;
-  size_t written = 0;
   const auto flush = [&] {
-    written += chunk.size();
-    return PutChecked(store_, ChunkKey(next.generation, next.chunks++), std::exchange(chunk, {}));
+    return sink(Checked(ChunkKey(next.generation, next.chunks++), std::exchange(chunk, {})));
   };
-  size_t folded = 0;
-  RETURN_IF_ERROR(Fold(
-      next.through,
-      [&](const RecordKey& key, absl::string_view value) {
-        AppendPut(chunk, key, value);
-        return chunk.size() < kChunkBytes ? absl::OkStatus() : flush();
-      },
-      folded));
+  std::string usage;
+  uint64_t archived = 0;
+  const auto archive = [&] {
+    return sink(
+        Checked(UsageKey(next.generation, archived++), Archived(now, std::exchange(usage, {}))));
+  };
+  const auto add = [&](const RecordKey& key, absl::string_view value) {
+    AppendPut(key.kind == RecordKind::kUsage ? usage : chunk, key, value);
+    if (usage.size() >= kChunkBytes) return archive();
+    return chunk.size() < kChunkBytes ? absl::OkStatus() : flush();
+  };
+  RETURN_IF_ERROR(Fold(next.through, add, folded_bytes));
   RETURN_IF_ERROR(flush());
-
+  if (!usage.empty()) RETURN_IF_ERROR(archive());
   store::v1::Head head;
   head.set_generation(next.generation);
   head.set_chunks(next.chunks);
   head.set_through(next.through);
-  RETURN_IF_ERROR(PutChecked(store_, kHeadKey, head.SerializeAsString()));
+  return sink(Checked(kHeadKey, head.SerializeAsString()));
+}
+
+absl::Status Journal::Compact(absl::Time now, absl::Time keep_since) {
+  const std::lock_guard lock(snapshot_mutex_);
+  // An earlier attempt may have been cut off.
+  RETURN_IF_ERROR(Erase(ChunkKey(head_.generation + 1, 0), ChunkKey(kNoEnd, 0), /*scrub=*/true));
+  RETURN_IF_ERROR(Erase(UsageKey(head_.generation + 1, 0), UsageKey(kNoEnd, 0)));
+  Head next;
+  size_t folded = 0;
+  size_t written = 0;
+
+  RETURN_IF_ERROR(WriteSnapshot(now, next, folded, [&](const StoreEntry& entry) {
+    if (entry.key.starts_with("snapshot")) written += entry.value.size();
+    return store_.Put(entry.key, entry.value);
+  }));
   head_ = next;
   journal_bytes_ -= folded;
   snapshot_bytes_ = written;
-  RETURN_IF_ERROR(Erase(BatchKey(0), BatchKey(next.through + 1)));
-  return Erase(ChunkKey(0, 0), ChunkKey(next.generation, 0));
+
+  const bool scrub = std::exchange(saw_environment_, false);
+  RETURN_IF_ERROR(Erase(BatchKey(0), BatchKey(next.through + 1), scrub));
+  RETURN_IF_ERROR(Erase(ChunkKey(0, 0), ChunkKey(next.generation, 0), scrub));
+  return EraseUsageBefore(keep_since);
+}
+
+absl::Status Journal::EraseUsageBefore(absl::Time time) {
+  while (true) {
+    ASSIGN_OR_RETURN(const std::vector<StoreEntry> oldest,
+                     store_.Read(UsageKey(0, 0), UsageKey(kNoEnd, 0)));
+    const auto kept = std::ranges::find_if(
+        oldest, [&](const StoreEntry& entry) { return DateOf(PayloadOf(entry)) >= time; });
+    if (kept == oldest.begin()) return absl::OkStatus();
+    RETURN_IF_ERROR(Erase(UsageKey(0, 0), kept[-1].key + " "));
+  }
+}
+
+absl::Status Journal::Read(uint64_t& generation, RecordVisitor visit) {
+  const std::lock_guard lock(snapshot_mutex_);
+  generation = head_.generation;
+  size_t folded = 0;
+  return Fold(last_, visit, folded);
+}
+
+absl::Status Journal::ReadArchive(absl::Time since, uint64_t generation, RecordVisitor visit) {
+  return Scan(store_, UsageKey(0, 0), UsageKey(generation + 1, 0), [&](StoreEntry& entry) {
+    const absl::string_view payload = PayloadOf(entry);
+    if (DateOf(payload) < since) return absl::OkStatus();
+    uLongf size = HexAt(payload, kHexDigits);
+    std::string records(size, '\0');
+    const absl::string_view packed = absl::ClippedSubstr(payload, 2 * kHexDigits);
+    if (uncompress(reinterpret_cast<Bytef*>(records.data()), &size,
+                   reinterpret_cast<const Bytef*>(packed.data()), packed.size()) != Z_OK) {
+      return Damaged(entry.key, "cannot be unpacked");
+    }
+    return ForEachRecord(records,
+                         [&](const RecordKey& key, std::optional<absl::string_view> value) {
+                           return visit(key, value.value_or(""));
+                         });
+  });
 }
 
 absl::Status Journal::Copy(absl::FunctionRef<absl::Status(const StoreEntry&)> visit) {
   const std::lock_guard lock(snapshot_mutex_);
-  const auto pass_on = [&](StoreEntry& entry) { return visit(entry); };
-  const uint64_t through = last_;
-  RETURN_IF_ERROR(Scan(store_, kHeadKey, BatchKey(0), pass_on));
-  RETURN_IF_ERROR(
-      Scan(store_, ChunkKey(head_.generation, 0), ChunkKey(head_.generation + 1, 0), pass_on));
-  return Scan(store_, BatchKey(head_.through + 1), BatchKey(through + 1), pass_on);
+  Head next;
+  size_t folded = 0;
+  RETURN_IF_ERROR(Scan(store_, UsageKey(0, 0), UsageKey(head_.generation + 1, 0),
+                       [&](StoreEntry& entry) { return visit(entry); }));
+  return WriteSnapshot(absl::Now(), next, folded, visit);
 }
 
 }  // namespace fairshare

@@ -3,6 +3,7 @@
 //   head                   which snapshot is in force, and the last batch that it includes
 //   journal/N              batch N
 //   snapshot/G/N           chunk N of snapshot G
+//   usage/G/N              the usage records that compaction G took out of the batches
 //
 // Compaction writes a whole new snapshot, then the head, and only then erases. So it may be cut off
 // at any step, and it needs nothing of the store but single atomic writes.
@@ -13,6 +14,7 @@
 #include <mutex>
 
 #include "absl/functional/function_ref.h"
+#include "absl/time/clock.h"
 #include "store/records.h"
 #include "store/store.h"
 
@@ -35,11 +37,18 @@ class Journal {
   uint64_t last() const { return last_; }
 
   bool has_batches() const { return journal_bytes_ > 0; }
-  // True once the batches outweigh the snapshot, so the cost for each record stays constant.
+  // True once the batches far outweigh the snapshot, so the cost for each record stays constant.
   bool WantsCompaction() const;
-  absl::Status Compact();
+  // `now` dates the usage records that it archives. Those from before `keep_since` are erased.
+  absl::Status Compact(absl::Time now = absl::Now(), absl::Time keep_since = absl::InfinitePast());
 
-  // Visits the entries of a store that holds what this one holds now. Compaction waits meanwhile.
+  // As Load, at any later time. Sets `generation`, for ReadArchive.
+  absl::Status Read(uint64_t& generation, RecordVisitor visit);
+  // The usage records that were archived after `since`, up to that generation.
+  absl::Status ReadArchive(absl::Time since, uint64_t generation, RecordVisitor visit);
+
+  // Visits the entries of a freshly compacted store that holds what this one holds now. Compaction
+  // waits meanwhile.
   absl::Status Copy(absl::FunctionRef<absl::Status(const StoreEntry&)> visit);
 
  private:
@@ -51,11 +60,16 @@ class Journal {
 
   absl::Status ReadHead();
   absl::Status Fold(uint64_t through, RecordVisitor visit, size_t& journal_bytes);
-  absl::Status Erase(const std::string& from, const std::string& to);
+  using EntrySink = absl::FunctionRef<absl::Status(const StoreEntry&)>;
+  absl::Status WriteSnapshot(absl::Time now, Head& next, size_t& folded_bytes, EntrySink sink);
+  absl::Status EraseUsageBefore(absl::Time time);
+  absl::Status Erase(const std::string& from, const std::string& to, bool scrub = false);
+  void NoteSecrets(absl::string_view request);
 
   Store& store_;
   std::mutex snapshot_mutex_;  // Guards head_, and keeps what it names from being erased.
   Head head_;
+  bool saw_environment_ = false;  // In what the next compaction erases, which is then scrubbed.
   std::atomic<uint64_t> last_ = 0;
   std::atomic<size_t> journal_bytes_ = 0;
   std::atomic<size_t> snapshot_bytes_ = 0;

@@ -20,13 +20,17 @@ class Loader {
       case RecordKind::kApp:
         return Parse<store::v1::App>(key, value);
       case RecordKind::kRequest:
-        return Parse<v1::Request>(key, value);
+        return ParseRequest(key, value);
       case RecordKind::kProgress:
         return Parse<store::v1::Progress>(key, value);
       case RecordKind::kRerun:
         return Parse<store::v1::Rerun>(key, value);
       case RecordKind::kAllocation:
         return Parse<store::v1::Allocation>(key, value);
+      case RecordKind::kUsage:
+        return absl::OkStatus();
+      case RecordKind::kPastUsage:
+        return Parse<store::v1::PastUsage>(key, value);
       case RecordKind::kToken:
         return Parse<store::v1::Token>(key, value);
     }
@@ -94,17 +98,28 @@ class Loader {
                               .priority = app.priority(),
                               .weight = app.weight()},
                  .queue = app.queue(),
+                 .in_created_queue = app.in_created_queue(),
                  .epoch = app.epoch(),
                  .attach_key = app.attach_key(),
                  .submitted = absl::FromUnixNanos(app.submitted())});
+    added.fingerprint = app.fingerprint();
     if (app.has_lease()) added.settings.lease = absl::Nanoseconds(app.lease());
     if (app.has_started()) added.started = absl::FromUnixNanos(app.started());
     if (app.has_ended()) added.ended = absl::FromUnixNanos(app.ended());
   }
 
-  void Add(const RecordKey& key, const v1::Request& request) {
+  absl::Status ParseRequest(const RecordKey& key, absl::string_view value) {
+    v1::Request request;
+    if (!request.ParseFromArray(value.data(), static_cast<int>(value.size())))
+      return absl::DataLossError("the store is damaged: a request cannot be read");
+    ASSIGN_OR_RETURN(RequestSpec spec, FromProto(request));
     facts().requests.push_back(
-        {.app = AppId{key.id}, .ordinal = key.ordinal, .spec = FromProto(request)});
+        {.app = AppId{key.id}, .ordinal = key.ordinal, .spec = std::move(spec)});
+    return absl::OkStatus();
+  }
+
+  void Add(const RecordKey& /*key*/, const store::v1::PastUsage& past) {
+    facts().pasts[past.path()] = {past.share(), absl::FromUnixNanos(past.at())};
   }
 
   void Add(const RecordKey& key, const store::v1::Progress& progress) {
@@ -146,11 +161,15 @@ class Loader {
 
 }  // namespace
 
-absl::StatusOr<Stored> LoadStored(Journal& journal) {
+absl::StatusOr<Stored> ReadStored(absl::FunctionRef<absl::Status(Journal::RecordVisitor)> read) {
   Loader loader;
-  RETURN_IF_ERROR(journal.Load(
-      [&](const RecordKey& key, absl::string_view value) { return loader.Take(key, value); }));
+  RETURN_IF_ERROR(
+      read([&](const RecordKey& key, absl::string_view value) { return loader.Take(key, value); }));
   return std::move(loader).Finish();
+}
+
+absl::StatusOr<Stored> LoadStored(Journal& journal) {
+  return ReadStored([&](Journal::RecordVisitor take) { return journal.Load(take); });
 }
 
 }  // namespace fairshare

@@ -15,5 +15,7 @@ struct Stored {
 };
 
 absl::StatusOr<Stored> LoadStored(Journal& journal);
+// From any source of records.
+absl::StatusOr<Stored> ReadStored(absl::FunctionRef<absl::Status(Journal::RecordVisitor)> read);
 
 }  // namespace fairshare

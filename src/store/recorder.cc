@@ -1,7 +1,10 @@
 #include "store/recorder.h"
 
+#include "absl/strings/ascii.h"
 #include "api/specs.h"
+#include "base/fingerprint.h"
 #include "store/records.h"
+#include "store/usage.h"
 
 namespace fairshare {
 namespace {
@@ -32,6 +35,8 @@ void RecordApp(const AppFacts& facts, std::string& records) {
   if (settings.lease) app.set_lease(absl::ToInt64Nanoseconds(*settings.lease));
   app.set_queue(facts.queue);
   app.set_epoch(facts.epoch);
+  app.set_in_created_queue(facts.in_created_queue);
+  app.set_fingerprint(facts.fingerprint);
   app.set_attach_key(facts.attach_key);
   app.set_outcome(static_cast<store::v1::Outcome>(facts.outcome));
   app.set_submitted(absl::ToUnixNanos(facts.submitted));
@@ -44,6 +49,14 @@ void RecordSpec(const Request& request, std::string& records) {
   v1::Request spec;
   ToProto(request.spec, spec);
   AppendPut(records, {RecordKind::kRequest, Number(request.app->id()), request.ordinal}, spec);
+}
+
+void RecordPast(const Queue& queue, std::string& records) {
+  store::v1::PastUsage past;
+  past.set_path(absl::AsciiStrToLower(queue.path));
+  past.set_share(queue.past.share);
+  past.set_at(absl::ToUnixNanos(queue.past.at));
+  AppendPut(records, {RecordKind::kPastUsage, Fingerprint(past.path())}, past);
 }
 
 void RecordRerun(const Rerun& rerun, std::string& records) {
@@ -69,8 +82,12 @@ void Recorder::Record(const State& state, std::string& records) {
   for (const Request* const request : changes.request_specs) RecordSpec(*request, records);
   for (const Request* const request : changes.requests) RecordProgress(*request, records);
   for (const Rerun& rerun : changes.reruns) RecordRerun(rerun, records);
-  for (const AllocationFacts& allocation : changes.allocations)
-    RecordAllocation(allocation, records);
+  for (const AllocationFacts& facts : changes.allocations) {
+    RecordAllocation(facts, records);
+    if (facts.state == AllocationState::kEnded)
+      RecordUsage(*state.allocations.Find(facts.id), records);
+  }
+  for (const Queue* const queue : state.ledger.changed_pasts()) RecordPast(*queue, records);
   if (records.size() == size_before) return;
   RecordCounters(state, records);
   records += deletes_;
@@ -81,6 +98,8 @@ void Recorder::HoldDeletes(const Forgotten& forgotten) {
   for (const AllocationId id : forgotten.allocations)
     AppendDelete(deletes_, {RecordKind::kAllocation, Number(id)});
   for (const NodeId id : forgotten.nodes) AppendDelete(deletes_, {RecordKind::kNode, Number(id)});
+  for (const std::string& path : forgotten.pasts)
+    AppendDelete(deletes_, {RecordKind::kPastUsage, Fingerprint(path)});
   for (const auto& [id, requests] : forgotten.apps) {
     AppendDelete(deletes_, {RecordKind::kApp, Number(id)});
     for (uint32_t ordinal = 0; ordinal < requests; ++ordinal) {
@@ -104,6 +123,12 @@ void Recorder::RecordAllocation(const AllocationFacts& facts, std::string& recor
   allocation_.set_notice_event(facts.notice_event);
   allocation_.set_end_event(facts.end_event);
   AppendPut(records, {RecordKind::kAllocation, Number(facts.id)}, allocation_);
+}
+
+void Recorder::RecordUsage(const Allocation& allocation, std::string& records) {
+  FillUsageRecord(allocation.facts, allocation.request->app->facts, allocation.request->spec,
+                  allocation.node->facts.spec.name, usage_);
+  AppendPut(records, {RecordKind::kUsage, Number(allocation.facts.id)}, usage_);
 }
 
 void Recorder::RecordProgress(const Request& request, std::string& records) {

@@ -16,6 +16,7 @@ class Recorder {
  private:
   void HoldDeletes(const Forgotten& forgotten);
   void RecordAllocation(const AllocationFacts& facts, std::string& records);
+  void RecordUsage(const Allocation& allocation, std::string& records);
   void RecordProgress(const Request& request, std::string& records);
   void RecordCounters(const State& state, std::string& records);
 
@@ -25,6 +26,7 @@ class Recorder {
   // Reused, as these are written for every grant.
   store::v1::Allocation allocation_;
   store::v1::Progress progress_;
+  v1::UsageRecord usage_;
 };
 
 }  // namespace fairshare

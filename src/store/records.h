@@ -16,6 +16,7 @@ class MessageLite;
 namespace fairshare {
 
 // Stored, so the numbers never change.
+// NOLINTNEXTLINE(performance-enum-size): it must hold whatever a newer release has stored.
 enum class RecordKind : uint32_t {
   kCounters = 1,
   kKinds = 2,
@@ -26,6 +27,8 @@ enum class RecordKind : uint32_t {
   kRerun = 7,       // app, ordinal, index
   kAllocation = 8,  // id
   kToken = 9,       // id
+  kUsage = 10,      // allocation. Compaction moves these to the archive.
+  kPastUsage = 11,  // the fingerprint of the lowercase path
 };
 
 struct RecordKey {

@@ -2,6 +2,7 @@
 
 #include <sqlite3.h>
 
+#include <algorithm>
 #include <mutex>
 #include <system_error>
 
@@ -33,18 +34,17 @@ class SqliteStore final : public Store {
     database_.reset(database);
     RETURN_IF_ERROR(Check(result));
     CheckpointOnClose(false);
-    // Exclusive locking keeps the log's index in memory, with no third file. Freed pages are zeroed
-    // because they may have held a command's environment.
+    // Exclusive locking keeps the log's index in memory, with no third file.
     return Execute(
-        "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; "
-        "PRAGMA journal_size_limit = 16777216");
+        "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL; "
+        "PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 16777216");
   }
 
   absl::Status Initialize() {
-    return Execute(
-        absl::StrCat("PRAGMA journal_mode = WAL; BEGIN; PRAGMA application_id = ", kApplicationId,
-                     "; PRAGMA user_version = ", kStoreFormatVersion,
-                     "; CREATE TABLE entries (key TEXT PRIMARY KEY, value BLOB NOT NULL); COMMIT"));
+    return Execute(absl::StrCat(
+        "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; BEGIN; PRAGMA application_id = ",
+        kApplicationId, "; PRAGMA user_version = ", kStoreFormatVersion,
+        "; CREATE TABLE entries (key TEXT PRIMARY KEY, value BLOB NOT NULL); COMMIT"));
   }
 
   absl::Status Verify() {
@@ -66,6 +66,7 @@ class SqliteStore final : public Store {
   // The checkpoint writes every page of the log again and syncs it.
   absl::Status StartWriting() override {
     const std::lock_guard lock(mutex_);
+    RETURN_IF_ERROR(RewriteLog());
     RETURN_IF_ERROR(Execute("PRAGMA wal_checkpoint(TRUNCATE)"));
     ASSIGN_OR_RETURN(put_, Prepare("INSERT OR REPLACE INTO entries VALUES (?, ?)", {}));
     CheckpointOnClose(true);
@@ -84,26 +85,17 @@ class SqliteStore final : public Store {
   absl::StatusOr<std::vector<StoreEntry>> Read(const std::string& from,
                                                const std::string& to) override {
     const std::lock_guard lock(mutex_);
-    ASSIGN_OR_RETURN(
-        const Statement select,
-        Prepare("SELECT key, value FROM entries WHERE key >= ? AND key < ? ORDER BY key",
-                {&from, &to}));
-    std::vector<StoreEntry> entries;
-    for (size_t bytes = 0; bytes < kBytesPerCall && entries.size() < kEntriesPerCall;
-         bytes += entries.back().value.size()) {
-      const int result = sqlite3_step(select.get());
-      RETURN_IF_ERROR(Check(result));
-      if (result == SQLITE_DONE) break;
-      entries.push_back({Column(select, 0), Column(select, 1)});
-    }
-    return entries;
+    return Select("SELECT key, value, length(value)", from, to);
   }
 
-  absl::StatusOr<bool> EraseSome(const std::string& from, const std::string& to) override {
-    ASSIGN_OR_RETURN(const std::vector<StoreEntry> doomed, Read(from, to));
-    if (doomed.empty()) return false;
+  absl::StatusOr<bool> EraseSome(const std::string& from, const std::string& to,
+                                 bool scrub) override {
     const std::lock_guard lock(mutex_);
     RETURN_IF_ERROR(write_status_);
+    ASSIGN_OR_RETURN(const std::vector<StoreEntry> doomed,
+                     Select("SELECT key, '', length(value)", from, to));
+    if (doomed.empty()) return false;
+    RETURN_IF_ERROR(Execute(scrub ? "PRAGMA secure_delete = ON" : "PRAGMA secure_delete = FAST"));
     ASSIGN_OR_RETURN(
         const Statement erase,
         Prepare("DELETE FROM entries WHERE key >= ? AND key <= ?", {&from, &doomed.back().key}));
@@ -112,6 +104,44 @@ class SqliteStore final : public Store {
   }
 
  private:
+  // `columns` gives a key, a value and the size to count it as.
+  absl::StatusOr<std::vector<StoreEntry>> Select(const std::string& columns,
+                                                 const std::string& from,
+                                                 const std::string& to) const {
+    const std::string sql = columns + " FROM entries WHERE key >= ? AND key < ? ORDER BY key";
+    ASSIGN_OR_RETURN(const Statement select, Prepare(sql.c_str(), {&from, &to}));
+    std::vector<StoreEntry> entries;
+    for (size_t bytes = 0; bytes < kBytesPerCall && entries.size() < kEntriesPerCall;
+         bytes += sqlite3_column_int64(select.get(), 2)) {
+      const int result = sqlite3_step(select.get());
+      RETURN_IF_ERROR(Check(result));
+      if (result == SQLITE_DONE) break;
+      entries.push_back({Column(select, 0), Column(select, 1)});
+    }
+    return entries;
+  }
+
+  // After a failed sync, Linux shows data that it will never write. A checkpoint would copy it into
+  // the file while the log on disk lacks it, and a loss of power then would leave half a commit.
+  absl::Status RewriteLog() {
+    sqlite3_file* log = nullptr;
+    sqlite3_file_control(database_.get(), "main", SQLITE_FCNTL_JOURNAL_POINTER,
+                         static_cast<void*>(&log));
+    if (log == nullptr || log->pMethods == nullptr) return absl::OkStatus();
+    const sqlite3_io_methods& file = *log->pMethods;
+    sqlite3_int64 size = 0;
+    int result = file.xFileSize(log, &size);
+    std::string block(1 << 16, '\0');
+    for (sqlite3_int64 at = 0; result == SQLITE_OK && at < size; at += std::ssize(block)) {
+      const int bytes = static_cast<int>(std::min<sqlite3_int64>(std::ssize(block), size - at));
+      result = file.xRead(log, block.data(), bytes, at);
+      if (result == SQLITE_OK) result = file.xWrite(log, block.data(), bytes, at);
+    }
+    if (result == SQLITE_OK) result = file.xSync(log, SQLITE_SYNC_NORMAL);
+    if (result == SQLITE_OK) return absl::OkStatus();
+    return absl::UnavailableError(absl::StrCat(Printable(path_), "-wal: ", sqlite3_errstr(result)));
+  }
+
   void CheckpointOnClose(bool wanted) {
     sqlite3_db_config(database_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, wanted ? 0 : 1, nullptr);
   }

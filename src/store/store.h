@@ -27,7 +27,9 @@ class Store {
   virtual absl::StatusOr<std::vector<StoreEntry>> Read(const std::string& from,
                                                        const std::string& to) = 0;
   // Erases the first entries in [from, to), and returns whether there were any.
-  virtual absl::StatusOr<bool> EraseSome(const std::string& from, const std::string& to) = 0;
+  // With `scrub` their bytes are overwritten too, which doubles the cost of having stored them.
+  virtual absl::StatusOr<bool> EraseSome(const std::string& from, const std::string& to,
+                                         bool scrub) = 0;
 
   // A store is left untouched until this is called. Afterwards all that Read has shown is on disk,
   // even if the process that wrote it was killed before its sync.

@@ -6,6 +6,11 @@
 namespace fairshare {
 namespace {
 
+Config WithLimits(Config config, std::vector<Limit> limits) {
+  config.root.settings.limits = std::move(limits);
+  return config;
+}
+
 void Require(const absl::Status& status) {
   if (!status.ok()) throw absl::BadStatusOrAccess(status);
 }
@@ -33,9 +38,9 @@ AppSpec BenchApp(const std::string& queue, double cpus, int64_t count) {
               {.name = "r", .number = count, .resources = {{"cpu", cpus}, {"memory", 4 * kGi}}}}};
 }
 
-BenchCluster::BenchCluster(TreeSize size, int nodes)
+BenchCluster::BenchCluster(TreeSize size, int nodes, std::vector<Limit> limits)
     : core_(std::make_unique<Scheduler>(
-          TwoLevels(size, leaves_),
+          WithLimits(TwoLevels(size, leaves_), std::move(limits)),
           SchedulerOptions{.timeouts = {.node_unreachable = absl::Seconds(30),
                                         .node_lost = absl::Minutes(5)}})) {
   for (int i = 0; i < nodes; ++i) node_names_.push_back(absl::StrCat("node-", i));

@@ -22,7 +22,7 @@ AppSpec BenchApp(const std::string& queue, double cpus, int64_t count);
 
 class BenchCluster {
  public:
-  BenchCluster(TreeSize size, int nodes);
+  BenchCluster(TreeSize size, int nodes, std::vector<Limit> limits = {});
 
   Scheduler& core() { return *core_; }
   const std::vector<std::string>& leaves() const { return leaves_; }

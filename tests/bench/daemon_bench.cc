@@ -144,7 +144,7 @@ void ReportMillis(benchmark::State& timer, std::vector<double> millis) {
   timer.counters["max_ms"] = millis.back();
 }
 
-// 2,000 nodes on four streams, 250 heartbeats a message, each with one release and one grant.
+// 2,000 nodes on four streams, 500 heartbeats a message, each with one release and one grant.
 void StoredGrants(benchmark::State& timer) {
   const LiveDaemon daemon;
   daemon.SubmitBacklog();
@@ -158,7 +158,7 @@ void StoredGrants(benchmark::State& timer) {
     threads.reserve(racks.size());
     for (Rack& rack : racks) {
       threads.emplace_back([&] {
-        while (absl::Now() < end) grants += rack.Beat(250);
+        while (absl::Now() < end) grants += rack.Beat(500);
       });
     }
   }

@@ -49,6 +49,47 @@ BENCHMARK_CAPTURE(ReleaseAndGrant, 1000_leaves_under_one_parent, TreeSize{1, 100
 BENCHMARK_CAPTURE(ReleaseAndGrant, 10000_apps_in_one_leaf, TreeSize{1, 1}, 10'000)
     ->Iterations(kHeartbeats);
 
+// The cluster has 32 CPUs for each user. At a limit of 32 every user is at it all the time.
+void ReleaseAndGrantFor1000Users(benchmark::State& timer, double cpu_limit) {
+  const Limit each{.max = {.amounts = {{"cpu", cpu_limit}}}};
+  BenchCluster cluster({5, 6}, kNodes, cpu_limit > 0 ? std::vector{each} : std::vector<Limit>());
+  for (int i = 0; i < 1000; ++i) {
+    AppSpec app = BenchApp(cluster.leaves()[i % cluster.leaves().size()], 1, 500'000);
+    app.settings.user = std::to_string(i);
+    cluster.Submit(app);
+  }
+  cluster.Fill();
+  TimeBeats(timer, cluster, /*release=*/true, 1);
+}
+BENCHMARK_CAPTURE(ReleaseAndGrantFor1000Users, no_limits, 0)->Iterations(kHeartbeats);
+BENCHMARK_CAPTURE(ReleaseAndGrantFor1000Users, some_at_their_limit, 48)->Iterations(kHeartbeats);
+BENCHMARK_CAPTURE(ReleaseAndGrantFor1000Users, all_at_their_limit, 32)->Iterations(kHeartbeats);
+
+// Each reload changes every weight and max, and adds or removes a limit on a tenth of the tree.
+// The time is that of the reload and the step after it.
+void ReloadOf10000BusyQueues(benchmark::State& timer) {
+  BenchCluster cluster({100, 100}, kNodes);
+  SubmitEvenly(cluster, kCrowd);
+  cluster.Fill();
+  std::vector<std::string> leaves;
+  std::array configs = {TwoLevels({100, 100}, leaves), TwoLevels({100, 100}, leaves)};
+  for (size_t i = 0; i < configs[0].root.children.size(); ++i) {
+    QueueSpec& parent = configs[0].root.children[i];
+    if (i % 10 == 0) parent.settings.limits = {{.max = {.amounts = {{"cpu", 500}}}}};
+    for (QueueSpec& leaf : parent.children) {
+      ++leaf.settings.weight;
+      leaf.settings.max.amounts["cpu"] = 100;
+    }
+  }
+  size_t turn = 0;
+  for ([[maybe_unused]] const auto round : timer) {
+    if (!cluster.core().Reload(configs[turn++ % 2]).ok())
+      timer.SkipWithError("the reload was refused");
+    cluster.Beat(/*release=*/true);
+  }
+}
+BENCHMARK(ReloadOf10000BusyQueues)->Iterations(20)->Unit(benchmark::kMillisecond);
+
 void ReleaseAndGrantBehind10000ThatDoNotFit(benchmark::State& timer) {
   BenchCluster cluster({1, 1}, kNodes);
   SubmitEvenly(cluster, 1);

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "config/review.h"
 #include "support/matchers.h"
 
 namespace fairshare {
@@ -89,14 +90,40 @@ TEST(QueueFile, RefusesWhatIsWrongOrAmbiguous) {
       {"queues: [{name: a, max: {cpu: 101%}}]", "0% to 100%"},
       {"queues: [{name: a, policy: lifo}]", "not one of drf, fair, fifo"},
       {"policy: fifo\nqueues: [{name: a}]", "only a leaf"},
+      {"limits: [{user: a, group: b, max_apps: 1}]", "either `user` or `group`"},
+      {"limits: [{user: a, max_apps: 1}, {user: a, max_apps: 2}]", "already has a limit"},
+      {"limits: [{user: a}]", "limits nothing"},
+      {"routing: [{to: {user}}]", "in quotes"},
+      {"routing: [{to: '{usr}'}]", "only {requested}"},
+      {"submit: {users: 'ana, ben'}", "write a list"},
+      {"{default_time_limit: 2h, max_time_limit: 1h}", "above the max_time_limit"},
       {"name: prod", "\"root\""},
       {"preemption: {min_after: 30s}", "\"preemption\" is not supported"},
       {"queues: []\n---\nqueues: []", "3:1: a second document"},
       {"queues: &loop [{name: a, queues: *loop}]", "inside its own anchor"},
       {"queues:\n\t- name: a", "not tabs"},
       {",", "queues.yaml:1:1"},
+      {"# Queues\rqueues: []\r", "CR alone"},
+      {"```yaml\nqueues: []\n```", "Markdown fence"},
       {std::string(10'000, '['), "deeper than the limit"}};
   for (const auto& [text, cause] : cases) EXPECT_TRUE(Fails(ParseQueueFile(text), cause)) << text;
+}
+
+TEST(QueueFile, WarnsOfWhatIsLegalButLikelyWrong) {
+  EXPECT_THAT(Warnings(ParseQueueFile(kClean).value()), testing::IsEmpty());
+  EXPECT_THAT(
+      Warnings(ParseQueueFile(R"(routing:
+  - to: "b.{user}"
+  - to: b
+  - reject: true
+queues:
+  - name: b
+  - {name: a, min: {cpu: 4}, queues: [{name: x, min: {cpu: 3}}, {name: y, min: {cpu: 3}}]})")
+                   .value()),
+      testing::ElementsAre(testing::StartsWith("queues.yaml:7: the mins of root.a's children add "
+                                               "up to 6 cpu, above its own min of 4"),
+                           testing::StartsWith("queues.yaml:2: this rule never applies"),
+                           testing::StartsWith("queues.yaml:4: this rule is never reached")));
 }
 
 TEST(QueueFile, RefusesAnAliasBomb) {

@@ -134,6 +134,8 @@ TEST_F(Durability, ARestartKeepsWorkAndRetryKeys) {
   Serve();
   EXPECT_EQ(Output({"allocations", "job", "-o", "json"}), before);
   EXPECT_EQ(Output({"submit", "--name", "job", "--count", "6", "--retry-key", "key"}), "1\n");
+  EXPECT_TRUE(
+      Exits(1, {"submit", "--name", "job", "--count", "7", "--retry-key", "key"}, "different app"));
   EXPECT_EQ(Output({"submit"}), "2\n");
 }
 
@@ -143,7 +145,13 @@ TEST_F(Durability, ABackupRestoresAsTheDocsSay) {
   Output({"token", "create", "ana", "--file", token});
   const std::string before = Output({"allocations", "job", "-o", "json"});
   const std::string backup = files.PathOf("monday.db");
+  Client client = Connect();
+  ASSERT_TRUE(IsOk(RPC_AS(client, SubmitApp,
+                          "name: 'over' requests {resources {key: 'cpu' value: 9} command "
+                          "{arguments: 'x' environment {key: 'K' value: 'erased-secret'}}}")));
+  Output({"cancel", "over"});
   Output({"backup", backup});
+  EXPECT_THAT(ReadFile(backup).value(), testing::Not(HasSubstr("erased-secret")));
   EXPECT_TRUE(Exits(1, {"backup", backup}, "already exists"));
   for (const std::string& path :
        {backup, token, store, store + "-wal", data + "/admin.token", data}) {
@@ -187,7 +195,10 @@ TEST_F(Durability, TheStoreOfFormatOneOpensWhole) {
       "python");
   EXPECT_EQ(RPC_AS(client, ListNodes, "").value().nodes(0).capacity().at("scratch"), 1e9);
   EXPECT_THAT(Output({"token", "list"}), testing::ContainsRegex("ana +user +revoked"));
-  EXPECT_EQ(RPC_AS(client, SubmitApp, "name: 'pool' retry_key: 'pool-key'").value().app().id(), 3);
+  const std::string retry =
+      "name: 'pool' retry_key: 'pool-key' lease_seconds: 3600 requests {keep: 1 resources {key: "
+      "'cpu' value: 0.5} selector {key: 'rack' value {values: 'a'}}}";
+  EXPECT_EQ(RPC_AS(client, SubmitApp, retry).value().app().id(), 3);
   ASSERT_TRUE(IsOk(
       RPC_AS(client, RegisterNodes,
              "nodes {name: 'b' capacity {key: 'cpu' value: 1} labels {key: 'rack' value: 'b'}}")));

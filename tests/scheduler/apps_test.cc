@@ -73,8 +73,8 @@ TEST_F(Apps, ARefusedUpdateChangesNothing) {
       "has no allocation 3"));
   EXPECT_TRUE(
       Fails(Update({.app = app.id(), .releases = {AllocationId{99}}}), "has no allocation 99"));
-  EXPECT_TRUE(
-      Fails(Update({.app = app.id(), .requests = {Cpus(5, 2)}}), "only its number can change"));
+  EXPECT_TRUE(Fails(Update({.app = app.id(), .requests = {Cpus(5, 2)}}),
+                    "only its number and time limit can change"));
   EXPECT_TRUE(
       Fails(Update({.app = app.id(), .requests = {Keep(Cpus(5))}}), "between count and keep"));
   EXPECT_TRUE(Fails(Update({.app = AppId{7}}), "there is no app 7"));
@@ -214,8 +214,9 @@ TEST_F(Apps, SayWhyTheyWait) {
   AddNode("n", 4);
   EXPECT_EQ(why(AppOf(picky)), "no node with model=A100|H100 is in the cluster");
   EXPECT_EQ(why(AppOf(Cpus(1, 5))), "no node could hold cpu=5, even when empty");
-  EXPECT_EQ(why(AppOf(Cpus(1, 3), "small")), "needs 3 cpu, but the max of root.small is 2");
-  EXPECT_EQ(why(AppOf(Cpus(3), "small")), "root.small holds 2 of its max of 2 cpu");
+  EXPECT_EQ(why(AppOf(Cpus(1, 3), "small")),
+            "needs 3 cpu, but the max of root.small is 2 (queues.yaml:1)");
+  EXPECT_EQ(why(AppOf(Cpus(3), "small")), "root.small holds 2 of its max of 2 cpu (queues.yaml:1)");
   EXPECT_EQ(why(AppOf(Cpus(1, 3))), "no node has cpu=3 free");
 }
 

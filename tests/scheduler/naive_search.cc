@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
+#include <set>
 #include <tuple>
 
 #include "scheduler/tree/keys.h"
@@ -44,6 +45,57 @@ std::pair<bool, double> Weighed(const State& state, const Quantities& usage, Pol
       measure = std::max(measure, static_cast<double>(usage[kind]) * state.tree.scale()[kind]);
   }
   return {weight == 0, weight == 0 ? (1 + measure) * 1e30 : measure / weight};
+}
+
+bool IsHeldBy(const Limit& limit, const Request& asking, const std::string& name,
+              const Request& other) {
+  const AppSettings& settings = other.app->facts.settings;
+  switch (limit.holder) {
+    case Holder::kUser:
+      return settings.user == name;
+    case Holder::kGroup:
+      return std::ranges::count(settings.groups, name) > 0;
+    case Holder::kApp:
+      return other.app == asking.app;
+    case Holder::kDrivers:
+      return other.spec.driver;
+    case Holder::kEveryone:
+      break;
+  }
+  return true;
+}
+
+bool IsWithinLimit(const State& state, const Queue& queue, const Limit& limit,
+                   const std::string& name, const Request& asking) {
+  Quantities held;
+  std::set<const App*> started;
+  for (const auto& [id, app] : state.apps.by_id()) {
+    for (const auto& other : app->requests) {
+      if (app->retired() || !IsWithin(*app->queue, queue) || !IsHeldBy(limit, asking, name, *other))
+        continue;
+      held.AddTimes(other->shape->amounts, other->shape->kinds, other->running);
+      if (app->facts.started) started.insert(app.get());
+    }
+  }
+  if (limit.holder == Holder::kDrivers && (!asking.spec.driver || held == Quantities()))
+    return true;
+  if (limit.max_apps && !asking.app->facts.started && std::ssize(started) >= *limit.max_apps)
+    return false;
+  const Quota& quota = queue.quotas.at({limit.holder, limit.name});
+  return (held + asking.shape->amounts).FitsIn(quota.max, quota.kinds & asking.shape->kinds);
+}
+
+bool IsWithinLimits(const State& state, const Queue& queue, const Request& asking) {
+  const AppSettings& app = asking.app->facts.settings;
+  for (const Limit& limit : queue.settings.limits) {
+    for (const std::string& name :
+         limit.holder == Holder::kGroup ? app.groups : std::vector{app.user}) {
+      const bool has_own = queue.quotas.contains({limit.holder, name});
+      if (limit.name == (has_own ? name : "*") && !IsWithinLimit(state, queue, limit, name, asking))
+        return false;
+    }
+  }
+  return true;
 }
 
 bool Covered(const Queue& queue, const Quantities& usage, const Request& request) {
@@ -89,7 +141,8 @@ Choice ChooseInLeaf(const State& state, const Queue& leaf, Requests requests) {
 
 Choice Choose(const State& state, const Queue& queue, const Requests& requests) {
   if (queue.is_leaf()) return ChooseInLeaf(state, queue, requests);
-  std::vector<std::tuple<bool, double, std::pair<bool, double>, uint64_t, const Request*, KindSet>>
+  std::vector<std::tuple<bool, double, std::pair<bool, double>, std::pair<double, uint64_t>,
+                         const Request*, KindSet>>
       ranking;
   for (const Queue* const child : queue.children) {
     Requests below = requests;
@@ -105,8 +158,9 @@ Choice Choose(const State& state, const Queue& queue, const Requests& requests) 
     const Choice choice = Choose(state, *child, below);
     const double ratio = RatioOf(*child, usage, choice.competes_as);
     ranking.emplace_back(!covered, std::min(ratio, choice.ratio),
-                         Weighed(state, usage, queue.settings.policy, child->settings.weight),
-                         child->age, choice.request, choice.competes_as);
+                         Weighed(state, usage, queue.settings.policy, child->effective_weight),
+                         std::pair(child->past_key, child->age), choice.request,
+                         choice.competes_as);
   }
   std::ranges::sort(ranking);
   return {std::get<4>(ranking.front()), std::get<5>(ranking.front()), std::get<1>(ranking.front())};
@@ -122,6 +176,7 @@ bool MayGrant(const State& state, const Request& request, const Node& node) {
     return false;
   }
   for (const Queue* queue = request.app->queue; queue != nullptr; queue = queue->parent) {
+    if (!IsWithinLimits(state, *queue, request)) return false;
     if (queue->max_kinds.empty()) continue;
     if (!(UsageOf(state, *queue) + shape.amounts)
              .FitsIn(queue->max, queue->max_kinds & shape.kinds))

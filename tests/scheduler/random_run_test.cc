@@ -8,6 +8,8 @@
 #include "scheduler/lifecycle/forgetting.h"
 #include "scheduler/lifecycle/membership.h"
 #include "scheduler/lifecycle/node_commands.h"
+#include "scheduler/lifecycle/reload.h"
+#include "scheduler/lifecycle/relocation.h"
 #include "scheduler/naive_search.h"
 #include "support/matchers.h"
 #include "support/random_cluster.h"
@@ -19,12 +21,14 @@ class RandomRun {
  public:
   explicit RandomRun(uint64_t seed)
       : dice_(seed),
-        state_(RandomConfig(dice_, leaves_),
-               {.retention = {.apps = 3, .allocations = 10, .nodes = 1}}) {}
+        limited_(seed % 3 != 0),
+        config_(NewConfig()),
+        state_(config_, {.retention = {.apps = 3, .allocations = 10, .nodes = 1}}) {}
 
   int compared() const { return compared_; }
 
   void Step() {
+    state_.now += absl::Seconds(1);
     for (int commands = dice_.Pick({1, 1, 1, 3}); commands > 0; --commands) Command();
     ReviewCluster(state_);
     state_.shares.Work(1'000'000);
@@ -36,6 +40,7 @@ class RandomRun {
     }));
     ASSERT_EQ(NaiveNextGrant(state_), nullptr) << "something that fits was left waiting";
     state_.changes.Clear();
+    state_.ledger.ClearChangedPasts();
     ForgetOldest(state_);
     ASSERT_THAT(Audit(state_), testing::IsEmpty());
     for (const auto& [id, app] : state_.apps.by_id()) {
@@ -54,15 +59,78 @@ class RandomRun {
     } else if (roll <= 12) {
       ASSERT_TRUE(IsOk(UnregisterNode(state_, name)));
     } else if (app == nullptr || (roll <= 30 && state_.apps.live() < 15)) {
-      ASSERT_TRUE(IsOk(SubmitApp(state_, RandomApp(dice_, leaves_))));
+      AppSpec spec = RandomApp(dice_, leaves_);
+      if (dice_.OneIn(2)) spec.settings.groups = {"ml", dice_.Pick({"ml", "sre"})};
+      spec.requests[0].driver = dice_.OneIn(3);
+      ASSERT_TRUE(IsOk(SubmitApp(state_, spec)));
     } else if (roll <= 34) {
       ASSERT_TRUE(IsOk(CancelApp(state_, app->id())));
     } else if (roll <= 44) {
       Restate(*app);
+    } else if (roll <= 46) {
+      Reload();
+    } else if (roll <= 49) {
+      MoveApp(state_, app->id(), dice_.From(leaves_), false).IgnoreError();
+    } else if (roll <= 52) {
+      LiftLimitOn(*app);
     } else if (!node->allocations.empty()) {
       const Exit exit{dice_.From(node->allocations)->facts.id, dice_.OneIn(5) ? 1 : 0};
       ASSERT_TRUE(IsOk(ApplyHeartbeat(state_, *node, {.exits = {&exit, 1}})));
     }
+  }
+
+  Config NewConfig() {
+    leaves_.clear();
+    Config config = RandomConfig(dice_, leaves_);
+    if (limited_) AddRandomLimits(dice_, config.root);
+    return config;
+  }
+
+  // Either nothing changes, or the queues of the file are as a fresh start would have them.
+  void Reload() {
+    const std::vector<std::string> old_leaves = leaves_;
+    const Config next = NewConfig();
+    const int64_t running = state_.tree.root().totals.running();
+    if (ReloadConfig(state_, next).ok()) {
+      config_ = next;
+    } else {
+      leaves_ = old_leaves;
+    }
+    EXPECT_EQ(state_.tree.root().totals.running(), running);
+    QueueTree fresh(config_, state_.kinds);
+    fresh.SetCapacity(state_.tree.capacity());
+    for (size_t i = 0; i < state_.tree.queues().size(); ++i) {
+      const Queue& queue = *state_.tree.queues()[i];
+      ASSERT_EQ(queue.origin == QueueOrigin::kFile, i < fresh.queues().size());
+      if (i >= fresh.queues().size()) continue;
+      const Queue& twin = *fresh.queues()[i];
+      EXPECT_TRUE(
+          std::tie(queue.path, queue.leaf, queue.settings, queue.min, queue.max, queue.max_kinds) ==
+          std::tie(twin.path, twin.leaf, twin.settings, twin.min, twin.max, twin.max_kinds));
+      EXPECT_EQ(queue.quotas.size(), twin.quotas.size());
+    }
+  }
+
+  static void Lift(QueueSpec& spec, const std::string& path, const std::string& target) {
+    if (path == target) {
+      spec.settings.limits.clear();
+      spec.settings.max = {};
+    }
+    for (QueueSpec& child : spec.children)
+      Lift(child, absl::StrCat(path, ".", child.settings.name), target);
+  }
+
+  // The queue that a reason names is the one in the way. Step checks that what then fits starts.
+  void LiftLimitOn(const App& app) {
+    ReviewCluster(state_);
+    const Queue* const blamed = WhyWaiting(state_, app).queue;
+    if (blamed == nullptr || blamed->origin != QueueOrigin::kFile) return;
+    const std::string path = blamed->path;
+    Config lifted = config_;
+    Lift(lifted.root, "root", path);
+    ASSERT_TRUE(IsOk(ReloadConfig(state_, config_ = lifted)));
+    const Queue* const still = WhyWaiting(state_, app).queue;
+    EXPECT_TRUE(still == nullptr || still->path != path);
   }
 
   const App* SomeApp() {
@@ -88,11 +156,15 @@ class RandomRun {
     if (dice_.OneIn(3))
       update.requests.push_back(RandomRequest(dice_, absl::StrCat("more", app.requests.size())));
     if (app.newest != nullptr) update.releases.push_back(app.newest->facts.id);
-    ASSERT_TRUE(IsOk(UpdateApp(state_, update)));
+    const bool drains = app.queue->origin == QueueOrigin::kDraining;
+    const absl::Status status = UpdateApp(state_, update).status();
+    ASSERT_TRUE(status.ok() || (drains && Fails(status, "takes no new"))) << status;
   }
 
   Dice dice_;
   std::vector<std::string> leaves_;
+  bool limited_;
+  Config config_;
   State state_;
   int compared_ = 0;
 };

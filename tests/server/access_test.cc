@@ -91,6 +91,11 @@ TEST_F(Callers, EveryRpcLetsInOnlyItsRoles) {
       {"fairshare.v1.QueryService/ListNodes", "AURS"},
       {"fairshare.v1.QueryService/Audit", "AR"},
       {"fairshare.v1.AdminService/CreateToken", "A"},
+      {"fairshare.v1.AdminService/ReloadConfig", "A"},
+      {"fairshare.v1.AppService/MoveApp", "AUS"},
+      {"fairshare.v1.QueryService/ListUsers", "AURS"},
+      {"fairshare.v1.QueryService/ExplainApp", "AURS"},
+      {"fairshare.v1.UsageService/ReadUsage", "AURS"},
       {"fairshare.v1.AdminService/ListTokens", "A"},
       {"fairshare.v1.AdminService/RevokeToken", "A"},
       {"fairshare.v1.AdminService/Backup", "A"},
@@ -113,7 +118,7 @@ TEST_F(Callers, EveryRpcLetsInOnlyItsRoles) {
     for (const auto& [role, holder] : holders) {
       const grpc::StatusCode code = CallWith(holder, method);
       EXPECT_THAT(code, testing::AnyOf(grpc::OK, grpc::INVALID_ARGUMENT, grpc::NOT_FOUND,
-                                       grpc::PERMISSION_DENIED))
+                                       grpc::FAILED_PRECONDITION, grpc::PERMISSION_DENIED))
           << method;
       EXPECT_EQ(code != grpc::PERMISSION_DENIED, absl::StrContains(table.at(method), role))
           << method << " as " << role;
@@ -220,6 +225,23 @@ TEST_F(Callers, OpenStreamsAndMessageSizesAreLimited) {
   EXPECT_EQ(CallWith(client(), "fairshare.v1.AppService/SubmitApp",
                      std::string(limits::kMessageBytes + 1, 'x')),
             grpc::RESOURCE_EXHAUSTED);
+}
+
+TEST(Tokens, ACredentialThatIsHeldAcrossAReloadOfTheStoreCanStillBeRevoked) {
+  TokenTable tokens;
+  const absl::Time now = absl::UnixEpoch();
+  const auto held =
+      tokens
+          .Authenticate(
+              tokens.Create(FromText<v1::CreateTokenRequest>("name: 'n' role: ROLE_NODE"), now)
+                  .value()
+                  .secret(),
+              now)
+          .value();
+  tokens.Reset({held->ToStored()});
+  EXPECT_TRUE(IsOk(held->CheckValid(now)));
+  ASSERT_TRUE(IsOk(tokens.Revoke("n", now)));
+  EXPECT_TRUE(Fails(held->CheckValid(now), "revoked"));
 }
 
 TEST(Tokens, ExpireAndAreStoredOnlyAsHashes) {

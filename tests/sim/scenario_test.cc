@@ -104,7 +104,7 @@ TEST(Scenarios, BadFilesNameTheCause) {
       {"apps: [{name: a, requests: [{count: 1.5, resources: {cpu: 1}}]}]", "not a whole number"},
       {"apps: [{name: a, requests: [{count: 1, keep: 1, resources: {cpu: 1}}]}]", "not both"},
       {"apps: [{name: a, requests: [{resources: {gpus: 1}}]}]", "did you mean \"gpu\""},
-      {"apps: [{name: a, requests: [{resources: {}}]}]", "no resources"},
+      {"apps: [{name: a, requests: [{resources: {cpu: 0}}]}]", "no resources"},
       {"apps: [{name: a, requests: [{resources: {cpu: 1}, duration: 2m..1m}]}]", "runs backwards"},
       {"apps: [{name: a, requests: [{keep: 1, resources: {cpu: 1}, duration: 1m}]}]",
        "needs `until`"},

@@ -120,6 +120,12 @@ void FakeDisk::LosePower() {
   }
 }
 
+bool FakeDisk::Holds(const std::string& text) const {
+  return std::ranges::any_of(files_, [&](const auto& file) {
+    return file.second.visible.find(text) != std::string::npos;
+  });
+}
+
 size_t FakeDisk::bytes() const {
   size_t bytes = 0;
   for (const auto& [name, file] : files_) bytes += file.visible.size();

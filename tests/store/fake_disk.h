@@ -31,6 +31,7 @@ class FakeDisk {
   void LosePower();
 
   size_t bytes() const;
+  bool Holds(const std::string& text) const;
 
  private:
   struct Write {

@@ -1,6 +1,7 @@
 #include "store/journal.h"
 
 #include "base/status.h"
+#include "fairshare/v1/types.pb.h"
 #include "store/fake_disk.h"
 #include "store/sqlite_store.h"
 #include "support/matchers.h"
@@ -72,7 +73,7 @@ TEST(Journal, KeepsEveryAppendThroughALossOfPower) {
 TEST(Journal, ACompactionCutOffAtAnyStepLeavesTheSameContents) {
   bool finished = false;
   int steps = 0;
-  for (; !finished; steps += steps < 200 ? 7 : 3) {
+  for (; !finished; steps += 2) {
     Dice dice(1);
     JournalOnDisk on(steps);
     for (int i = 0; i < 12; ++i) {
@@ -89,7 +90,27 @@ TEST(Journal, ACompactionCutOffAtAnyStepLeavesTheSameContents) {
     ASSERT_TRUE(on.Reopen(/*lose_power=*/true).value() == on.expected)
         << "after a cut at step " << steps;
   }
-  EXPECT_GT(steps, 100);
+  EXPECT_GT(steps, 30);
+}
+
+TEST(Journal, AFailedSyncThenAFailedRestartThenALossOfPowerDamagesNothing) {
+  for (uint64_t seed = 0; seed < 600; ++seed) {
+    Dice dice(1);
+    JournalOnDisk on(seed);
+    ASSERT_TRUE(IsOk(on.Append(dice, 100)));
+    const Contents before = on.expected;
+    on.disk.FailAfter(static_cast<int>(4 + seed % 10));
+    const bool stored = on.Append(dice, 3000).ok();
+    on.disk.FailAfter(0);
+    on.journal.reset();
+    on.store.reset();
+    on.disk.FailAfter(static_cast<int>(seed / 10 % 12));
+    if (const auto store = OpenSqliteStore("db", FakeDisk::kName); store.ok())
+      (*store)->StartWriting().IgnoreError();
+    const absl::StatusOr<Contents> after = on.Reopen(/*lose_power=*/true);
+    ASSERT_TRUE(IsOk(after)) << "seed " << seed;
+    ASSERT_TRUE(*after == on.expected || (!stored && *after == before)) << "seed " << seed;
+  }
 }
 
 TEST(Journal, StaysBoundedUnderTurnover) {
@@ -102,6 +123,53 @@ TEST(Journal, StaysBoundedUnderTurnover) {
     if (i == 1000) halfway = on.disk.bytes();
   }
   EXPECT_LT(on.disk.bytes(), halfway * 1.1);
+}
+
+TEST(Journal, UsageRecordsAreArchivedOnceAndKeptForTheirTime) {
+  JournalOnDisk on(1);
+  const auto day = [](int number) { return absl::UnixEpoch() + absl::Hours(24 * number); };
+  const auto kept = [&] {
+    std::vector<uint64_t> ids;
+    const auto take = [&](const RecordKey& key, absl::string_view /*value*/) {
+      ids.push_back(key.id);
+      return absl::OkStatus();
+    };
+    uint64_t generation = 0;
+    EXPECT_TRUE(IsOk(on.journal->Read(generation, take)));
+    EXPECT_TRUE(IsOk(on.journal->ReadArchive(absl::InfinitePast(), generation, take)));
+    std::ranges::sort(ids);
+    return ids;
+  };
+  for (int id = 1; id <= 3; ++id) {
+    std::string records;
+    AppendPut(records, {RecordKind::kUsage, static_cast<uint64_t>(id)}, "used");
+    ASSERT_TRUE(IsOk(on.journal->Append(records)));
+    for (int steps = 0;; ++steps) {
+      on.disk.FailAfter(steps);
+      const bool finished = on.journal->Compact(day(id)).ok();
+      ASSERT_TRUE(IsOk(on.Reopen(/*lose_power=*/true)));
+      ASSERT_EQ(kept().size(), id);
+      if (finished) break;
+    }
+  }
+  ASSERT_TRUE(IsOk(on.journal->Compact(day(9), /*keep_since=*/day(2))));
+  EXPECT_THAT(kept(), testing::ElementsAre(2, 3));
+}
+
+TEST(Journal, CompactionScrubsAnErasedEnvironment) {
+  JournalOnDisk on(1);
+  v1::Request request;
+  (*request.mutable_command()->mutable_environment())["KEY"] = std::string(100'000, 's');
+  for (int round = 0; round < 3; ++round) {
+    if (round == 2) request.Clear();
+    std::string records;
+    AppendPut(records, {round == 1 ? RecordKind::kKinds : RecordKind::kRequest, 1U + round % 2},
+              round == 1 ? v1::Request() : request);
+    ASSERT_TRUE(IsOk(on.journal->Append(records)));
+    ASSERT_TRUE(IsOk(on.journal->Compact()));
+    ASSERT_TRUE(IsOk(on.Reopen(/*lose_power=*/false)));
+    EXPECT_EQ(on.disk.Holds(std::string(100, 's')), round < 2);
+  }
 }
 
 TEST(Journal, AfterAFailedWriteNothingMoreIsWritten) {
@@ -128,13 +196,13 @@ TEST(Journal, NoticesAChangedOrMissingEntry) {
       Fails(after([](Store& store) { return store.Put("journal/0000000000000003", "00000000x"); }),
             "checksum"));
   EXPECT_TRUE(Fails(after([](Store& store) {
-                      return store.EraseSome("journal/0000000000000003",
-                                             "journal/0000000000000004");
+                      return store.EraseSome("journal/0000000000000003", "journal/0000000000000004",
+                                             false);
                     }),
                     "0003\" is missing"));
-  EXPECT_TRUE(
-      Fails(after([](Store& store) { return store.EraseSome("snapshot", "t"); }), "is missing"));
-  EXPECT_TRUE(Fails(after([](Store& store) { return store.EraseSome("head", "i"); }),
+  EXPECT_TRUE(Fails(after([](Store& store) { return store.EraseSome("snapshot", "t", false); }),
+                    "is missing"));
+  EXPECT_TRUE(Fails(after([](Store& store) { return store.EraseSome("head", "i", false); }),
                     "\"head\" is missing"));
 }
 

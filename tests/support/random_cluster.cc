@@ -45,6 +45,26 @@ Config RandomConfig(Dice& dice, std::vector<std::string>& leaves) {
   return {.root = RandomQueue(dice, "root", "root", 0, leaves)};
 }
 
+void AddRandomLimits(Dice& dice, QueueSpec& queue) {
+  std::vector<Limit>& all = queue.settings.limits;
+  const auto add = [&](Holder holder, const char* name, bool resources, bool apps) {
+    Limit& limit = all.emplace_back(Limit{
+        .holder = holder, .name = name, .driver_share = dice.Between(0, 4) / 4.0, .line = {1}});
+    if (resources)
+      limit.max = dice.OneIn(4) ? Bound{.percents = {{"cpu", dice.Between(10, 60)}}}
+                                : Bound{RandomAmounts(dice, 8)};
+    if (apps) limit.max_apps = dice.Between(0, 3);
+  };
+  if (dice.OneIn(5)) add(Holder::kUser, "*", true, dice.OneIn(3));
+  if (dice.OneIn(8)) add(Holder::kUser, "ana", dice.OneIn(2), true);
+  if (dice.OneIn(6)) add(Holder::kGroup, dice.Pick({"ml", "*"}), true, dice.OneIn(4));
+  if (dice.OneIn(8)) add(Holder::kEveryone, "*", false, true);
+  if (dice.OneIn(8)) add(Holder::kApp, "*", true, false);
+  if (dice.OneIn(6)) add(Holder::kDrivers, "*", false, false);
+  if (dice.OneIn(5)) queue.settings.half_life = absl::Minutes(1);
+  for (QueueSpec& child : queue.children) AddRandomLimits(dice, child);
+}
+
 NodeSpec RandomNode(Dice& dice, const std::string& name) {
   NodeSpec node{.name = name,
                 .capacity = {{"cpu", dice.Between(2, 16)}, {"memory", dice.Between(4, 32) * kGi}},

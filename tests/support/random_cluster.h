@@ -13,6 +13,8 @@ inline constexpr double kGi = 1 << 30;
 
 // Up to three levels, with weights, mins, maxes and every policy. Appends the leaves' paths.
 Config RandomConfig(Dice& dice, std::vector<std::string>& leaves);
+// Adds limits of every kind, and sometimes history.
+void AddRandomLimits(Dice& dice, QueueSpec& queue);
 NodeSpec RandomNode(Dice& dice, const std::string& name);
 RequestSpec RandomRequest(Dice& dice, const std::string& name);
 AppSpec RandomApp(Dice& dice, const std::vector<std::string>& leaves);

@@ -5,6 +5,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "scheduler/lifecycle/allocations.h"
+#include "scheduler/limits/bars.h"
+#include "scheduler/tree/accounts.h"
 #include "scheduler/tree/entries.h"
 
 namespace fairshare {
@@ -17,6 +19,8 @@ struct Sums {
   Quantities demand;
   int64_t running = 0;
   int64_t pending = 0;
+  int64_t apps = 0;
+  int64_t started_apps = 0;
 
   void Add(const Quantities& each, int64_t more_running, int64_t more_pending) {
     usage.AddTimes(each, each.Kinds(), more_running);
@@ -108,6 +112,7 @@ class Auditor {
     Sums sums;
     if (!app.retired()) {
       for (const auto& request : app.requests) CheckRequest(*request, sums);
+      CountInAccounts(app);
     }
     ExpectEqual(app.totals, sums);
     Expect(listed_running == sums.running, "it and the nodes list different allocations");
@@ -129,6 +134,13 @@ class Auditor {
     for (const Queue* queue = request.app->queue; queue != nullptr; queue = queue->parent) {
       queue_sums_[queue].Add(shape.amounts, running, pending);
     }
+    for (const Queue* queue = request.app->queue; queue != nullptr; queue = queue->parent) {
+      for (const AccountKey& key : AccountKeysOf(*request.app, *queue)) {
+        if (key.first != Holder::kDrivers || request.spec.driver)
+          account_sums_[{queue, key}].Add(shape.amounts, running, pending);
+      }
+    }
+    group_running_[&group] += running;
     group_pending_[&group] += pending;
     part_demand_[group.part].AddTimes(shape.amounts, shape.kinds,
                                       running + (group.viable ? pending : 0));
@@ -161,9 +173,11 @@ class Auditor {
 
   void CheckGroup(const ShapeGroup& group) {
     subject_ = "queue " + group.part->queue->path;
-    Expect(group.pending == group_pending_[&group], "a shape's pending count is wrong");
-    Expect(group.viable == IsViable(*group.part->queue, *group.shape),
-           "a shape's viability is wrong");
+    Expect(group.pending == group_pending_[&group] && group.running == group_running_[&group],
+           "a shape's counts are wrong");
+    Expect(group.barred_by == nullptr || FindLimitBar(group, MaxCheck::kNow).account != nullptr,
+           "work is barred by a limit that has room");
+    Expect(group.viable == IsViable(group), "a shape's viability is wrong");
     Expect(group.waiting.IsSound() && group.entry.linked() == Waits(group),
            "its apps are out of order");
     if (!group.entry.linked() || group.waiting.empty()) return;
@@ -175,12 +189,36 @@ class Auditor {
   void CheckQueue(const Queue& queue) {
     subject_ = "queue " + queue.path;
     ExpectEqual(queue.totals, queue_sums_[&queue]);
+    for (const auto& [key, account] : queue.accounts) CheckAccount(queue, key, account);
     for (const auto& part : queue.parts) {
       Expect(part->children.IsSound() && part->groups.IsSound(), "an order is broken");
       if (queue.is_leaf())
         ExpectEqual("runnable demand", part->runnable_demand, part_demand_[part.get()]);
       if (queue.parent != nullptr) CheckEntry(*part);
     }
+  }
+
+  void CountInAccounts(const App& app) {
+    for (const Queue* queue = app.queue; queue != nullptr; queue = queue->parent) {
+      for (const AccountKey& key : AccountKeysOf(app, *queue)) {
+        Expect(queue->accounts.contains(key), "one of its accounts is missing");
+        Sums& sums = account_sums_[{queue, key}];
+        ++sums.apps;
+        if (app.facts.started) ++sums.started_apps;
+      }
+    }
+  }
+
+  void CheckAccount(const Queue& queue, const AccountKey& key, const Account& account) {
+    const Sums& sums = account_sums_[{&queue, key}];
+    subject_ = absl::StrCat("queue ", queue.path, ", account of ", key.second);
+    ExpectEqual(account.totals, sums);
+    Expect(account.apps == sums.apps && sums.apps > 0, "its count of apps is wrong");
+    Expect(account.quota == QuotaFor(queue, key), "it has the wrong limit");
+    Expect(account.quota == nullptr || !account.quota->max_apps ||
+               account.started_apps == sums.started_apps,
+           "its count of started apps is wrong");
+    subject_ = "queue " + queue.path;
   }
 
   void CheckEntry(const Part& part) {
@@ -204,6 +242,8 @@ class Auditor {
   absl::flat_hash_map<const Queue*, Sums> queue_sums_;
   absl::flat_hash_map<const ShapeGroup*, int64_t> group_pending_;
   absl::flat_hash_map<const Part*, Quantities> part_demand_;
+  absl::flat_hash_map<const ShapeGroup*, int64_t> group_running_;
+  absl::flat_hash_map<std::pair<const Queue*, AccountKey>, Sums> account_sums_;
   size_t remembered_ = 0;
   size_t shapes_ = 0;
 };

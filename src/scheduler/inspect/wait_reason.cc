@@ -3,55 +3,141 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "scheduler/tree/keys.h"
+#include "base/text.h"
+#include "scheduler/limits/bars.h"
 
 namespace fairshare {
 namespace {
 
-std::string Describe(const Selector& selector) {
-  return absl::StrJoin(selector, ",", [](std::string* out, const auto& term) {
-    absl::StrAppend(out, term.first, "=", absl::StrJoin(term.second, "|"));
-  });
-}
+class Reasons {
+ public:
+  Reasons(const State& state, const Request& request)
+      : state_(state), request_(request), shape_(*request.shape) {}
 
-std::string Amount(const KindTable& kinds, Kind kind, int64_t units) {
-  return FormatAmount(kinds.ToAmount(kind, units), kinds.unit(kind));
-}
+  // What can never change by waiting comes first.
+  WaitReason Find() const {
+    const Selector& selector = shape_.pool->selector;
+    const std::string nodes =
+        selector.empty() ? "no node" : "no node with " + SelectorText(selector);
+    if (shape_.pool->by_capacity.empty()) {
+      return {WaitCause::kNoMatchingNode, nodes + " is in the cluster",
+              selector.empty() ? "add a node" : "add such a node, or submit with another selector"};
+    }
+    const std::string needs = state_.kinds.Format(request_.spec.resources);
+    if (!shape_.possible) {
+      return {WaitCause::kTooLarge, absl::StrCat(nodes, " could hold ", needs, ", even when empty"),
+              "ask for less in each allocation, or add a larger node"};
+    }
+    if (const MaxBar bar = FindSizeBar(*request_.leaf, shape_.amounts); bar.queue != nullptr) {
+      return TooLargeFor(WaitCause::kMaxAllocation, bar, "max_allocation",
+                         bar.queue->max_allocation, bar.queue->settings.max_allocation);
+    }
+    for (const MaxCheck check : {MaxCheck::kEvenIfEmpty, MaxCheck::kNow}) {
+      if (const LimitBar bar = FindLimitBar(*request_.group, check); bar.account != nullptr)
+        return OfLimit(bar, check);
+      if (const MaxBar bar = FindMaxBar(*request_.leaf, shape_, check); bar.queue != nullptr)
+        return OfMax(bar, check);
+    }
+    if (state_.nodes.CountIn(NodeState::kReady) == 0)
+      return {WaitCause::kNoRoom, "every node is unreachable", "bring the nodes back"};
+    return {WaitCause::kNoRoom, absl::StrCat(nodes, " has ", needs, " free"),
+            "wait for other work to end, ask for less, or add nodes"};
+  }
+
+ private:
+  std::string Amount(Kind kind, int64_t units) const { return state_.kinds.Text(kind, units); }
+  std::string Needs(Kind kind) const {
+    return absl::StrCat("needs ", Amount(kind, shape_.amounts[kind]), " ", state_.kinds.name(kind));
+  }
+  std::string At(int line) const { return absl::StrCat(" (", state_.tree.Source(line), ")"); }
+
+  WaitReason TooLargeFor(WaitCause cause, const MaxBar& bar, absl::string_view key,
+                         const Quantities& max, const Bound& bound) const {
+    return {cause,
+            absl::StrCat(Needs(bar.kind), ", but the ", key, " of ", bar.queue->path, " is ",
+                         Amount(bar.kind, max[bar.kind]), At(bound.line.number)),
+            absl::StrCat("ask for less, move the app, or raise that ", key),
+            bar.queue,
+            bound.line.number,
+            bar.kind,
+            0,
+            max[bar.kind]};
+  }
+
+  WaitReason OfMax(const MaxBar& bar, MaxCheck check) const {
+    const auto [queue, kind] = bar;
+    if (check == MaxCheck::kEvenIfEmpty)
+      return TooLargeFor(WaitCause::kAboveMax, bar, "max", queue->max, queue->settings.max);
+    const int64_t held = queue->totals.usage()[kind];
+    const int line = queue->settings.max.line.number;
+    return {WaitCause::kAtMax,
+            absl::StrCat(queue->path, " holds ", Amount(kind, held), " of its max of ",
+                         Amount(kind, queue->max[kind]), " ", state_.kinds.name(kind), At(line)),
+            absl::StrCat("wait for work in ", queue->path,
+                         " to end, move the app, or raise that max to ",
+                         Amount(kind, held + shape_.amounts[kind])),
+            queue,
+            line,
+            kind,
+            held,
+            queue->max[kind]};
+  }
+
+  static std::pair<WaitCause, std::string> CauseAndSubject(const Account& account) {
+    switch (account.holder) {
+      case Holder::kUser:
+        return {WaitCause::kUserLimit, "user " + account.name};
+      case Holder::kGroup:
+        return {WaitCause::kGroupLimit, "group " + account.name};
+      case Holder::kApp:
+        return {WaitCause::kMaxPerApp, "the app"};
+      case Holder::kDrivers:
+        return {WaitCause::kDriverShare, "the set of drivers"};
+      case Holder::kEveryone:
+        break;
+    }
+    return {WaitCause::kMaxApps, "the queue"};
+  }
+
+  WaitReason OfLimit(const LimitBar& bar, MaxCheck check) const {
+    const Account& account = *bar.account;
+    const Quota& quota = *account.quota;
+    const auto [cause, subject] = CauseAndSubject(account);
+    const std::string where = absl::StrCat(" allowed in ", account.queue->path, At(quota.line));
+    WaitReason reason{.cause = cause, .queue = account.queue, .line = quota.line, .kind = bar.kind};
+    if (!bar.kind) {
+      reason.held = account.started_apps;
+      reason.allowed = *quota.max_apps;
+      reason.text = absl::StrCat(subject, " runs ", reason.held, " of the ",
+                                 Counted(reason.allowed, "app"), where);
+      reason.remedy = absl::StrCat(reason.held > 0 ? "wait for one of them to end, or " : "",
+                                   "raise that max_apps to ", reason.held + 1);
+      return reason;
+    }
+    const Kind kind = *bar.kind;
+    reason.held = account.totals.usage()[kind];
+    reason.allowed = quota.max[kind];
+    const std::string allowed =
+        absl::StrCat(Amount(kind, reason.allowed), " ", state_.kinds.name(kind), where);
+    const bool ever = check == MaxCheck::kEvenIfEmpty;
+    reason.text =
+        ever ? absl::StrCat(Needs(kind), ", but ", subject, " has only ", allowed)
+             : absl::StrCat(subject, " holds ", Amount(kind, reason.held), " of the ", allowed);
+    reason.remedy = absl::StrCat(ever ? "ask for less" : "wait for some of that work to end",
+                                 ", or raise that limit to allow ",
+                                 Amount(kind, reason.held + shape_.amounts[kind]));
+    return reason;
+  }
+
+  const State& state_;
+  const Request& request_;
+  const Shape& shape_;
+};
 
 }  // namespace
 
 WaitReason WhyWaiting(const State& state, const Request& request) {
-  if (request.pending == 0) return {};
-  const Shape& shape = *request.shape;
-  const KindTable& kinds = state.kinds;
-  const Selector& selector = shape.pool->selector;
-  const std::string nodes = selector.empty() ? "no node" : "no node with " + Describe(selector);
-  if (shape.pool->by_capacity.empty()) {
-    return {WaitCause::kNoMatchingNode, nodes + " is in the cluster"};
-  }
-  const std::string needs = kinds.Format(request.spec.resources);
-  if (!shape.possible) {
-    return {WaitCause::kTooLarge, absl::StrCat(nodes, " could hold ", needs, ", even when empty")};
-  }
-  const Queue& leaf = *request.app->queue;
-  if (const auto [queue, kind] = FindMaxBar(leaf, shape, MaxCheck::kEvenIfEmpty);
-      queue != nullptr) {
-    return {WaitCause::kAboveMax,
-            absl::StrCat("needs ", Amount(kinds, kind, shape.amounts[kind]), " ", kinds.name(kind),
-                         ", but the max of ", queue->path, " is ",
-                         Amount(kinds, kind, queue->max[kind]))};
-  }
-  if (const auto [queue, kind] = FindMaxBar(leaf, shape, MaxCheck::kNow); queue != nullptr) {
-    return {WaitCause::kAtMax,
-            absl::StrCat(queue->path, " holds ", Amount(kinds, kind, queue->totals.usage()[kind]),
-                         " of its max of ", Amount(kinds, kind, queue->max[kind]), " ",
-                         kinds.name(kind))};
-  }
-  if (state.nodes.CountIn(NodeState::kReady) == 0) {
-    return {WaitCause::kNoRoom, "every node is unreachable"};
-  }
-  return {WaitCause::kNoRoom, absl::StrCat(nodes, " has ", needs, " free")};
+  return request.pending == 0 ? WaitReason() : Reasons(state, request).Find();
 }
 
 WaitReason WhyWaiting(const State& state, const App& app) {

@@ -1,7 +1,9 @@
-// Why a request waits, from the same rules that the search applies.
+// Why a request waits, from the same functions that the search refuses by.
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "scheduler/state.h"
 
@@ -14,13 +16,28 @@ enum class WaitCause : uint8_t {
   kAboveMax,        // One allocation alone is more than a max on its path.
   kAtMax,
   kNoRoom,
+  kUserLimit,
+  kGroupLimit,
+  kMaxApps,
+  kMaxPerApp,
+  kMaxAllocation,
+  kDriverShare,
+  kInLine,  // Others would get freed room first.
 };
 
 struct WaitReason {
   WaitCause cause = WaitCause::kNone;
   std::string text;
+  std::string remedy;
+  // For a max or a limit: where it is set, and the numbers. With no kind they count apps.
+  const Queue* queue = nullptr;
+  int line = 0;
+  std::optional<Kind> kind;
+  int64_t held = 0;
+  int64_t allowed = 0;
 };
 
+// What binds now. It takes constant time.
 WaitReason WhyWaiting(const State& state, const Request& request);
 
 // The reason of its oldest request that waits.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "scheduler/lifecycle/relocation.h"
+
 namespace fairshare {
 namespace {
 
@@ -10,13 +12,15 @@ namespace {
   const Part& part = *request.part;
   const Queue& leaf = *request.leaf;
   const ShapeGroup& group = *request.group;
-  Prefetch(request.progress, request.spec.number, *request.ask);
-  Prefetch(app.queue, app.events, app.totals, app.totals.usage()[kGpu], app.totals.wanted(),
-           app.facts, app.facts.settings.weight, app.facts.started);
+  Prefetch(request.progress, request.spec.number, request.spec.time_limit, *request.ask);
+  Prefetch(app.queue, app.events, app.accounts, app.totals, app.totals.usage()[kGpu],
+           app.totals.wanted(), app.facts, app.facts.settings.weight, app.facts.started);
+  for (const Account* const account : app.accounts)
+    Prefetch(*account, account->totals.usage(), account->totals.wanted());
   Prefetch(group, group.entry, group.entry.summary());
   Prefetch(part, part.groups, part.entry, part.entry.summary(), part.runnable_demand,
            part.last_share, part.last_share.share);
-  Prefetch(leaf, leaf.max_kinds, leaf.settings.weight, leaf.totals, leaf.totals.wanted(),
+  Prefetch(leaf, leaf.max_kinds, leaf.effective_weight, leaf.totals, leaf.totals.wanted(),
            leaf.inverse_share);
 }
 
@@ -63,7 +67,7 @@ void EraseEnvironments(State& state, App& app) {
 }
 
 void Retire(State& state, App& app) {
-  for (Shape* const shape : state.ledger.Detach(app)) state.shapes.Drop(*shape);
+  for (Shape* const shape : state.ledger.Leave(app)) state.shapes.Drop(*shape);
   state.tree.NoteAppLeft(*std::exchange(app.queue, nullptr));
   state.past.apps.push_back(&app);
 }
@@ -83,6 +87,25 @@ void Recount(State& state, Request& request, int64_t running) {
   if (running != 0 || pending != 0) state.ledger.PushUp(request, running, pending);
 }
 
+void SetDeadline(State& state, const Allocation& allocation, bool applies) {
+  const std::optional<absl::Duration>& limit = allocation.request->spec.time_limit;
+  if (!limit) return;
+  const std::pair deadline(allocation.facts.granted + *limit, allocation.facts.id);
+  if (applies) {
+    state.deadlines.insert(deadline);
+  } else {
+    state.deadlines.erase(deadline);
+  }
+}
+
+void StopOverdue(State& state) {
+  while (!state.deadlines.empty() && state.deadlines.begin()->first <= state.now) {
+    Allocation& overdue = *state.allocations.Find(state.deadlines.begin()->second);
+    Stop(state, overdue, EndReason::kTimeLimit);
+    ReviewApp(state, *overdue.request->app);
+  }
+}
+
 void Link(State& state, Allocation& allocation, Request& request, Node& node) {
   App& app = *request.app;
   allocation.request = &request;
@@ -93,12 +116,14 @@ void Link(State& state, Allocation& allocation, Request& request, Node& node) {
   if (allocation.facts.state == AllocationState::kEnded) return;
   allocation.node_place = node.allocations.size();
   node.allocations.push_back(&allocation);
+  if (allocation.facts.state == AllocationState::kRunning) SetDeadline(state, allocation, true);
   node.free.AddTimes(request.shape->amounts, request.shape->kinds, -1);
   state.node_index.NoteChange(node);
 }
 
 void Grant(State& state, Request& request, Node& node) {
-  PrefetchPathOf(request);
+  // Room that an allocation frees most often goes to the same request, whose path is at hand.
+  if (!request.progressed) PrefetchPathOf(request);
   App& app = *request.app;
   Allocation& allocation = state.allocations.Add({.id = state.allocations.NextId(),
                                                   .app = app.id(),
@@ -111,12 +136,14 @@ void Grant(State& state, Request& request, Node& node) {
     std::tie(allocation.facts.index, allocation.facts.attempt) = *request.reruns.begin();
     SetRerun(state, request, allocation.facts.index, 0);
   }
-  Link(state, allocation, request, node);
-  Recount(state, request, 1);
   if (!app.facts.started) {
     app.facts.started = state.now;
     state.changes.NoteFacts(app);
+    // It takes a place, and leaves the groups that wait for one.
+    if (app.under_max_apps) Relocate(state, app, *app.queue);
   }
+  Link(state, allocation, request, node);
+  Recount(state, request, 1);
   node.unconfirmed_starts.push_back(allocation.facts.id);
   state.changes.NoteOrders(node);
   state.changes.NoteProgress(request);
@@ -128,6 +155,7 @@ void End(State& state, Allocation& allocation, EndReason reason, int32_t exit_co
   Request& request = *allocation.request;
   PrefetchPathOf(request);
   AllocationFacts& facts = allocation.facts;
+  SetDeadline(state, allocation, false);
   // The reason for a stop outranks however the stop turned out.
   if (facts.state == AllocationState::kRunning) facts.reason = reason;
   facts.state = AllocationState::kEnded;
@@ -136,7 +164,7 @@ void End(State& state, Allocation& allocation, EndReason reason, int32_t exit_co
 
   if (IsLoss(facts.reason)) {
     SetRerun(state, request, facts.index, facts.attempt + 1);
-  } else if (facts.reason == EndReason::kFailed) {
+  } else if (facts.reason == EndReason::kFailed || facts.reason == EndReason::kTimeLimit) {
     ++request.progress.failed;
     ++request.app->failed;
   } else if (facts.reason != EndReason::kCancelled && facts.reason != EndReason::kLeaseExpired) {
@@ -158,6 +186,7 @@ void Stop(State& state, Allocation& allocation, EndReason reason) {
     End(state, allocation, reason);
     return;
   }
+  SetDeadline(state, allocation, false);
   allocation.facts.state = AllocationState::kStopping;
   allocation.facts.reason = reason;
   ++allocation.node->stopping;

@@ -13,6 +13,10 @@ void Recount(State& state, Request& request, int64_t running);
 
 void Grant(State& state, Request& request, Node& node);
 
+// Starts or stops watching its time limit, if it has one.
+void SetDeadline(State& state, const Allocation& allocation, bool applies);
+void StopOverdue(State& state);
+
 // Enters an allocation into its app's list and, unless it has ended, onto its node.
 void Link(State& state, Allocation& allocation, Request& request, Node& node);
 

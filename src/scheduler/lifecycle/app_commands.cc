@@ -4,10 +4,14 @@
 #include <set>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_join.h"
+#include "base/fingerprint.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "scheduler/lifecycle/allocations.h"
 #include "scheduler/lifecycle/checks.h"
+#include "scheduler/lifecycle/relocation.h"
+#include "scheduler/limits/request_rules.h"
 #include "scheduler/tree/routing.h"
 
 namespace fairshare {
@@ -25,15 +29,48 @@ absl::StatusOr<RequestSpec> CheckedRestatement(RequestSpec given, const RequestS
   if (given.resources.empty()) given.resources = known.resources;
   if (given.selector.empty()) given.selector = known.selector;
   if (given.command == nullptr) given.command = known.command;
+  if (!given.time_limit) given.time_limit = known.time_limit;
   ASSIGN_OR_RETURN(given, CheckedRequest(std::move(given), kinds));
   const bool same_command = given.command == known.command ||
                             (known.command != nullptr && *given.command == *known.command);
   if (given.mode != known.mode) return Invalid("it cannot change between count and keep");
-  if (given.resources != known.resources || given.selector != known.selector || !same_command) {
-    return Invalid("only its number can change; use a new name for other resources, another ",
-                   "selector or another command");
+  if (given.resources != known.resources || given.selector != known.selector || !same_command ||
+      (given.driver && !known.driver)) {
+    return Invalid(
+        "only its number and time limit can change; use a new name for other resources, another ",
+        "selector or another command");
   }
   return given;
+}
+
+// A ceiling that was lowered later does not keep a request from being restated as it is.
+absl::StatusOr<RequestSpec> CheckedIn(const State& state, const Queue& leaf, RequestSpec request,
+                                      const Request* known) {
+  if (known == nullptr) FillDefaults(leaf, request);
+  ASSIGN_OR_RETURN(request, known == nullptr
+                                ? CheckedRequest(std::move(request), state.kinds)
+                                : CheckedRestatement(std::move(request), known->spec, state.kinds));
+  if (known == nullptr)
+    RETURN_IF_ERROR(
+        CheckSize(leaf, state.kinds.ToQuantities(request.resources).value(), state.kinds));
+  if (known == nullptr || request.time_limit != known->spec.time_limit)
+    RETURN_IF_ERROR(CheckTimeLimit(leaf, request));
+  return request;
+}
+
+// It counts from each allocation's grant, for those that already run too.
+void SetTimeLimit(State& state, Request& request, const std::optional<absl::Duration>& limit) {
+  if (limit == request.spec.time_limit) return;
+  const auto set_deadlines = [&](bool apply) {
+    for (const Allocation* at = request.app->oldest; at != nullptr; at = at->newer) {
+      if (at->request == &request && at->facts.state == AllocationState::kRunning)
+        SetDeadline(state, *at, apply);
+    }
+  };
+  set_deadlines(false);
+  request.spec.time_limit = limit;
+  set_deadlines(true);
+  state.changes.request_specs.push_back(&request);
 }
 
 // Each selector keeps an index of its nodes.
@@ -51,7 +88,8 @@ absl::Status CheckNewSelectors(const State& state, const std::set<Selector>& sel
 }
 
 // Puts each request into its checked form. `app` is null for a new app.
-absl::Status CheckRequests(const State& state, const App* app, std::vector<RequestSpec>& requests) {
+absl::Status CheckRequests(const State& state, const Queue& leaf, const App* app,
+                           std::vector<RequestSpec>& requests) {
   size_t total = app == nullptr ? 0 : app->requests.size();
   absl::flat_hash_set<std::string> names;
   std::set<KindSet> new_kind_sets;
@@ -63,9 +101,7 @@ absl::Status CheckRequests(const State& state, const App* app, std::vector<Reque
     if (!names.insert(request.name).second) {
       return Invalid("request ", Quoted(request.name), " is given twice");
     }
-    absl::StatusOr<RequestSpec> checked =
-        known == nullptr ? CheckedRequest(request, state.kinds)
-                         : CheckedRestatement(request, known->spec, state.kinds);
+    absl::StatusOr<RequestSpec> checked = CheckedIn(state, leaf, request, known);
     if (!checked.ok()) return Within("request " + Quoted(request.name), checked.status());
     request = *std::move(checked);
     const Quantities amounts = state.kinds.ToQuantities(request.resources).value();
@@ -117,20 +153,27 @@ absl::StatusOr<App*> RequireOpen(const State& state, AppId id) {
 
 // True of the retry of an update that ended its app.
 bool ChangesNothing(const App& app, const AppUpdate& update) {
-  return !app.open() && std::ranges::all_of(update.requests, [&](const RequestSpec& request) {
-    const Request* const known = FindRequest(&app, request.name);
-    return known != nullptr && known->spec.number == request.number;
-  });
+  return !app.open() && !update.priority && !update.weight &&
+         std::ranges::all_of(update.requests, [&](const RequestSpec& request) {
+           const Request* const known = FindRequest(&app, request.name);
+           return known != nullptr && known->spec.number == request.number;
+         });
 }
 
-bool IsSameSubmission(const State& state, const App& app, const AppSpec& spec) {
-  const auto is_known = [&](const RequestSpec& request) {
-    const Request* const known = FindRequest(&app, request.name);
-    const absl::StatusOr<RequestSpec> checked = CheckedRequest(request, state.kinds);
-    return known != nullptr && checked.ok() && checked->resources == known->spec.resources;
-  };
-  return app.facts.settings.name == spec.settings.name &&
-         std::ranges::all_of(spec.requests, is_known);
+// It is stored, so what goes into it must never change.
+uint64_t FingerprintOf(const AppSpec& spec) {
+  std::string text = absl::StrCat(spec.settings.name, "\n", spec.queue);
+  for (const RequestSpec& request : spec.requests) {
+    absl::StrAppend(&text, "\n", request.name,
+                    request.mode == RequestMode::kKeep ? " keep " : " count ", request.number);
+    for (const auto& [kind, amount] : request.resources)
+      absl::StrAppend(&text, " ", kind, "=", std::bit_cast<uint64_t>(amount));
+    for (const auto& [key, values] : request.selector)
+      absl::StrAppend(&text, " ", key, "=", absl::StrJoin(values, "|"));
+    if (request.command != nullptr)
+      absl::StrAppend(&text, " ", absl::StrJoin(request.command->arguments, "\t"));
+  }
+  return Fingerprint(text);
 }
 
 void RenewLease(const State& state, App& app) {
@@ -156,9 +199,10 @@ Request& AddRequest(State& state, App& app, RequestSpec spec) {
 
 absl::StatusOr<const App*> SubmitApp(State& state, AppSpec spec) {
   RETURN_IF_ERROR(CheckAppSettings(spec.settings));
+  const uint64_t fingerprint = spec.settings.retry_key.empty() ? 0 : FingerprintOf(spec);
   if (const App* const earlier =
           state.apps.FindRetry(spec.settings.user, spec.settings.retry_key)) {
-    if (IsSameSubmission(state, *earlier, spec)) return earlier;
+    if (earlier->facts.fingerprint == fingerprint) return earlier;
     return absl::AlreadyExistsError(absl::StrCat("the retry key ", Quoted(spec.settings.retry_key),
                                                  " belongs to a different app, ",
                                                  Number(earlier->id())));
@@ -167,7 +211,8 @@ absl::StatusOr<const App*> SubmitApp(State& state, AppSpec spec) {
     return Exhausted("there are already ", limits::kLiveApps, " live apps, which is the limit");
   }
   ASSIGN_OR_RETURN(Queue* const leaf, Route(state.tree, spec));
-  RETURN_IF_ERROR(CheckRequests(state, nullptr, spec.requests));
+  RETURN_IF_ERROR(CheckPriority(*leaf, spec.settings.priority));
+  RETURN_IF_ERROR(CheckRequests(state, *leaf, nullptr, spec.requests));
   const bool open = spec.settings.lease.has_value();
   if (!open && std::ranges::none_of(spec.requests, &RequestSpec::number)) {
     return Invalid("the app asks for nothing: give a request with a count or keep above 0");
@@ -175,11 +220,11 @@ absl::StatusOr<const App*> SubmitApp(State& state, AppSpec spec) {
 
   App& app = state.apps.Add({.id = state.apps.NextId(),
                              .settings = std::move(spec.settings),
-                             .queue = leaf->path,
+
                              .epoch = open ? 1U : 0U,
                              .submitted = state.now});
-  app.queue = leaf;
-  ++leaf->apps;
+  app.facts.fingerprint = fingerprint;
+  EnterQueue(state, app, *leaf);
   for (RequestSpec& request : spec.requests)
     Recount(state, AddRequest(state, app, std::move(request)), 0);
   StartLease(state, app);
@@ -189,20 +234,43 @@ absl::StatusOr<const App*> SubmitApp(State& state, AppSpec spec) {
 
 absl::StatusOr<const App*> UpdateApp(State& state, AppUpdate update) {
   ASSIGN_OR_RETURN(App* const app, state.apps.Require(update.app));
-  RETURN_IF_ERROR(CheckEpoch(*app, update.epoch));
+  // An operator may change an open app's standing without driving it.
+  const bool drives = update.epoch != 0 || !update.requests.empty() || !update.releases.empty() ||
+                      (!update.priority && !update.weight);
+  if (drives) RETURN_IF_ERROR(CheckEpoch(*app, update.epoch));
   RETURN_IF_ERROR(CheckReleases(state, *app, update.releases));
   if (!app->live()) {
     if (ChangesNothing(*app, update)) return app;
     return HasEnded(*app);
   }
-  RETURN_IF_ERROR(CheckRequests(state, app, update.requests));
+  RETURN_IF_ERROR(CheckRequests(state, *app->queue, app, update.requests));
+  const bool grows = std::ranges::any_of(update.requests, [&](const RequestSpec& request) {
+    const Request* const known = FindRequest(app, request.name);
+    return request.number > (known == nullptr ? 0 : known->spec.number);
+  });
+  if (grows)
+    RETURN_IF_ERROR(CheckUsable(*app->queue, app->facts.settings, update.ignores_access_lists));
+  if (update.priority || update.weight) {
+    AppSettings settings = app->facts.settings;
+    settings.priority = update.priority.value_or(settings.priority);
+    settings.weight = update.weight.value_or(settings.weight);
+    RETURN_IF_ERROR(CheckAppSettings(settings));
+    if (update.priority) RETURN_IF_ERROR(CheckPriority(*app->queue, settings.priority));
+    // The app's tables point into its other settings.
+    app->facts.settings.priority = settings.priority;
+    app->facts.settings.weight = settings.weight;
+    state.ledger.RekeyApp(*app);
+
+    state.changes.NoteFacts(*app);
+  }
 
   for (RequestSpec& spec : update.requests) {
     Request* request = FindRequest(app, spec.name);
     if (request == nullptr) {
       request = &AddRequest(state, *app, std::move(spec));
-    } else if (std::exchange(request->spec.number, spec.number) == spec.number) {
-      continue;
+    } else {
+      SetTimeLimit(state, *request, spec.time_limit);
+      if (std::exchange(request->spec.number, spec.number) == spec.number) continue;
     }
     Recount(state, *request, 0);
     state.changes.NoteProgress(*request);
@@ -212,7 +280,7 @@ absl::StatusOr<const App*> UpdateApp(State& state, AppUpdate update) {
       Stop(state, *allocation, EndReason::kReleased);
     }
   }
-  RenewLease(state, *app);
+  if (drives) RenewLease(state, *app);
   ReviewApp(state, *app);
   return app;
 }

@@ -128,6 +128,8 @@ absl::StatusOr<RequestSpec> CheckedRequest(RequestSpec request, const KindTable&
   request.resources = kinds.ToNamed(amounts);
   if (request.resources.empty()) return Invalid("it asks for no resources; give, say, cpu 1");
   RETURN_IF_ERROR(CheckAndSort(request.selector));
+  if (request.time_limit && *request.time_limit <= absl::ZeroDuration())
+    return Invalid("the time limit must be longer than 0");
   if (request.command != nullptr) RETURN_IF_ERROR(CheckCommand(*request.command));
   return request;
 }

@@ -44,7 +44,9 @@ void ForgetOldest(State& state) {
     state.apps.Erase(app);
   }
   // A refresh keeps its place in the list of queues.
-  if (!state.shares.refreshing() && state.tree.RemoveIdle()) state.steady_shares.Forget();
+  if (!state.shares.refreshing())
+    state.tree.RemoveIdle([&](Queue& queue) { state.ledger.Forget(queue); });
+  state.changes.forgotten.pasts = state.tree.ForgetOldPasts();
   while (past.nodes.size() > retention.nodes) {
     Node& node = *state.nodes.Find(past.nodes.begin()->second);
     // The placer still has it on a list.

@@ -1,6 +1,7 @@
 #include "scheduler/lifecycle/membership.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "scheduler/lifecycle/allocations.h"
 
@@ -11,6 +12,20 @@ namespace {
 bool MostNodesAreSilent(const NodeTable& nodes) {
   const size_t silent = nodes.CountIn(NodeState::kUnreachable);
   return silent > 1 && 2 * silent > nodes.in_cluster();
+}
+
+void ReviewDriverLimits(State& state) {
+  state.driver_limits_version = state.tree.version();
+  for (const auto& [id, queue] : state.tree.with_driver_limits()) {
+    const double part =
+        std::ranges::find(queue->settings.limits, Holder::kDrivers, &Limit::holder)->driver_share;
+    Quantities max = state.steady_shares.Of(*queue);
+    for (const Kind kind : max.Kinds())
+      max[kind] = std::llround(part * static_cast<double>(max[kind]));
+    if (std::exchange(queue->quotas[{Holder::kDrivers, "*"}].max, max) == max) continue;
+    state.ledger.ReviewMaxes({queue});
+    state.ledger.set_shares_stale(true);
+  }
 }
 
 void SetSilenceTimer(State& state, const Node& node, absl::Time at) {
@@ -109,13 +124,14 @@ void OnSilenceTimer(State& state, NodeId id) {
 }
 
 void ReviewCluster(State& state) {
-  if (!std::exchange(state.cluster_changed, false)) return;
-  if (state.capacity != state.tree.capacity()) {
+  const bool changed = std::exchange(state.cluster_changed, false);
+  if (changed && state.capacity != state.tree.capacity()) {
     state.ledger.ReviewMaxes(state.tree.SetCapacity(state.capacity));
     state.shares.NoteCapacityChange();
-    state.steady_shares.Forget();
   }
-  state.shapes.ReviewPossible();
+  if (changed) state.shapes.ReviewPossible();
+  if (state.driver_limits_version != state.tree.version()) ReviewDriverLimits(state);
+  state.shares.NoteTime();
 }
 
 }  // namespace fairshare

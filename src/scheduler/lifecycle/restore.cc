@@ -8,6 +8,7 @@
 #include "scheduler/lifecycle/allocations.h"
 #include "scheduler/lifecycle/app_commands.h"
 #include "scheduler/lifecycle/membership.h"
+#include "scheduler/lifecycle/relocation.h"
 
 namespace fairshare {
 namespace {
@@ -31,6 +32,9 @@ class Restorer {
     RETURN_IF_ERROR(RestoreRequests());
     RETURN_IF_ERROR(RestoreAllocations());
     for (const auto& [id, app] : state_.apps.by_id()) Finish(*app);
+    // Last, or charging the running work again would be taken for a change of usage.
+    for (const auto& [path, past] : facts_.pasts) state_.tree.KeepPast(path, past);
+    state_.ledger.ClearChangedPasts();
     // Each app's events are forgotten from the front, so its allocations must go in that order.
     std::ranges::sort(state_.past.allocations, {}, [](const Allocation* allocation) {
       return std::tie(allocation->facts.ended, allocation->facts.app, allocation->facts.end_event);
@@ -61,7 +65,9 @@ class Restorer {
         state_.past.nodes.insert({node.last_heard, node.id()});
         continue;
       }
-      RETURN_IF_ERROR(KeepKindsOf(node.facts.spec.capacity));
+      RETURN_IF_ERROR(
+          Within("start with the old queue file and unregister node " + node.facts.spec.name,
+                 KeepKindsOf(node.facts.spec.capacity)));
       Admit(state_, node);
       WatchForSilence(state_, node);
     }
@@ -81,9 +87,7 @@ class Restorer {
         state_.past.apps.push_back(&app);
         continue;
       }
-      app.queue = &state_.tree.LeafOrDraining(app.facts.queue);
-      app.facts.queue = app.queue->path;
-      ++app.queue->apps;
+      EnterQueue(state_, app, state_.tree.LeafFor(app.facts.queue, app.facts.in_created_queue));
     }
   }
 

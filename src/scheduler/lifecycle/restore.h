@@ -25,6 +25,7 @@ struct Facts {
   AllocationId last_allocation{};
   NodeId last_node{};
   std::map<std::string, Unit> kinds;
+  std::map<std::string, PastUsage> pasts;  // By lowercase path.
   std::vector<NodeFacts> nodes;
   std::vector<AppFacts> apps;
   std::vector<RequestFacts> requests;

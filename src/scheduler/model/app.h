@@ -37,6 +37,7 @@ enum class EndReason : uint8_t {
   kNodeLost,
   kNodeRebooted,
   kMissingFromNode,
+  kTimeLimit,
 };
 
 // Such an attempt did not get its chance, so it is pending again.
@@ -106,11 +107,13 @@ struct AppFacts {
   AppOutcome outcome = AppOutcome::kLive;
   AppSettings settings;
   std::string queue;  // The path.
+  bool in_created_queue = false;
   uint64_t epoch = 0;
   std::string attach_key;
   absl::Time submitted;
   std::optional<absl::Time> started;
   std::optional<absl::Time> ended;
+  uint64_t fingerprint = 0;  // Of its submission, to tell a retry from a reused key.
 };
 
 struct App {
@@ -128,16 +131,20 @@ struct App {
   EventLog<Allocation> events;
   Allocation* oldest = nullptr;
   Allocation* newest = nullptr;
+  absl::InlinedVector<Account*, 4> accounts;
   Totals totals;
   // Sums over its requests.
   int64_t finished = 0;
   int64_t failed = 0;
   AppFacts facts;
 
+  bool under_max_apps = false;
+  bool counts_as_started = false;  // In its accounts.
   absl::Time lease_ends;
   std::vector<std::unique_ptr<Request>> requests;  // By ordinal.
   absl::flat_hash_map<std::string, Request*> requests_by_name;
-  std::map<uint64_t, Ask> asks;  // By the id of the shape.
+  std::map<std::pair<uint64_t, bool>, Ask>
+      asks;  // By the id of the shape, and whether for drivers.
 };
 
 }  // namespace fairshare

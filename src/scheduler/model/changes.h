@@ -23,6 +23,7 @@ struct Forgotten {
   std::vector<AllocationId> allocations;
   std::vector<std::pair<AppId, size_t>> apps;  // Each with its number of requests.
   std::vector<NodeId> nodes;
+  std::vector<std::string> pasts;  // By lowercase path.
 };
 
 struct Changes {
@@ -47,6 +48,7 @@ struct Changes {
     forgotten.allocations.clear();
     forgotten.apps.clear();
     forgotten.nodes.clear();
+    forgotten.pasts.clear();
   }
 
   std::vector<App*> apps;

@@ -13,12 +13,14 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "resources/quantities.h"
+#include "scheduler/model/account.h"
 #include "scheduler/model/shape.h"
 #include "scheduler/model/specs.h"
 #include "scheduler/model/totals.h"
@@ -77,14 +79,21 @@ struct Ask {
   absl::InlinedVector<Request*, 1> waiting;
 };
 
-// One leaf's asks of one shape. If the first does not fit, none does.
+// One leaf's asks of one shape, under the same quotas. If the first does not fit, none does.
 struct ShapeGroup {
   Shape* shape = nullptr;
   Part* part = nullptr;
   KeyHeap<Ask> waiting;
   size_t asks = 0;
+  int64_t running = 0;
   int64_t pending = 0;
-  // Some node could hold it, within every max on the path. Only then does it wait or earn a share.
+  absl::InlinedVector<Account*, 2> limits;  // The accounts whose quota applies.
+  Account* barred_by = nullptr;
+  size_t barred_place = 0;   // In that account's list.
+  int64_t most_allowed = 0;  // See MostAllowed.
+  uint64_t id = 0;
+  bool unstarted = false;  // Its apps have yet to take a place under a `max_apps`.
+  // Some node could hold it, within every max and limit. Only then does it wait or earn a share.
   bool viable = false;
   // It may fit on any node. Otherwise it can fit only on nodes that have just gained room.
   bool untried = false;
@@ -101,6 +110,8 @@ struct PartShare {
 };
 
 struct Part {
+  Quantities sharing_demand() const { return runnable_demand - barred_demand; }
+
   Queue* queue = nullptr;
   Part* parent = nullptr;
   KindSet kinds;
@@ -114,7 +125,20 @@ struct Part {
 
   // In a leaf: usage plus what is pending in viable groups.
   Quantities runnable_demand;
+  Quantities barred_demand;                        // The part of that which is beyond its quotas.
+  std::map<uint64_t, ShapeGroup*> limited_groups;  // By id.
   PartShare last_share;
+};
+
+struct PastUsage {
+  double share = 0;
+  absl::Time at = absl::UnixEpoch();
+};
+
+enum class QueueOrigin : uint8_t {
+  kFile,
+  kCreated,   // By routing. It goes with its last app.
+  kDraining,  // It was in the file. It takes no new apps, and goes with its last.
 };
 
 struct Queue {
@@ -133,7 +157,8 @@ struct Queue {
   bool reopened = false;
   std::array<uint64_t, 2> searched{};  // Scratch space of the search, by tier.
 
-  QueueSettings settings;
+  double effective_weight = 1;  // Its weight, lowered by history.
+  double past_key = 0;
   Totals totals;
   // 1 / fair share, or 0 where it has none. Keys multiply by it.
   RealQuantities inverse_share{};
@@ -142,14 +167,22 @@ struct Queue {
   // No allocation asked for below is larger, so a max with this much headroom bars nothing.
   Quantities largest_request;
 
+  QueueSettings settings;
   Quantities fair_share;
   // Kinds in which that is all there is, or all that its max allows.
   KindSet fully_shared;
   int filler_index = -1;
   std::string path;
   int64_t apps = 0;  // In a leaf: those that have not retired.
-  // It is not in the queue file. It takes no new apps, and goes with its last.
-  bool draining = false;
+  QueueOrigin origin = QueueOrigin::kFile;
+  uint64_t id = 0;  // Unlike its age, a reload leaves it alone.
+
+  KindSet max_allocation_kinds;
+  Quantities max_allocation;
+  std::map<AccountKey, Quota> quotas;
+  std::map<AccountKey, Account> accounts;
+  PastUsage past;
+  bool past_changed = false;  // Listed in Ledger::changed_pasts.
 };
 
 }  // namespace fairshare

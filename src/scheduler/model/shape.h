@@ -23,7 +23,7 @@ struct Shape {
   bool possible = false;
   // NodeIndex::room_version() when a search last found no room. It spares repeating the search.
   uint64_t roomless_at = 0;
-  // Who asks for it, by the age of the leaf. The shape goes with its last group.
+  // Who asks for it, by id. The shape goes with its last group.
   std::map<uint64_t, ShapeGroup*> groups;
 };
 

@@ -10,6 +10,7 @@
 
 #include "absl/time/time.h"
 #include "resources/amounts.h"
+#include "scheduler/model/config.h"
 
 namespace fairshare {
 
@@ -26,42 +27,6 @@ constexpr uint64_t Number(Id id) {
 using Labels = std::map<std::string, std::string>;
 // A node matches if, for every key, its label is one of the values.
 using Selector = std::map<std::string, std::vector<std::string>>;
-
-enum class Policy : uint8_t { kDrf, kFair, kFifo };
-
-// A `min` or a `max`. A kind is in at most one of the two maps.
-struct Bound {
-  NamedAmounts amounts;
-  NamedAmounts percents;  // Of the cluster.
-
-  bool operator==(const Bound&) const = default;
-};
-
-// One queue's settings, with inherited ones filled in.
-struct QueueSettings {
-  std::string name;
-  Policy policy = Policy::kDrf;
-  double weight = 1;
-  Bound min;
-  Bound max;
-
-  bool operator==(const QueueSettings&) const = default;
-};
-
-struct QueueSpec {
-  QueueSettings settings;
-  std::vector<QueueSpec> children;
-
-  bool operator==(const QueueSpec&) const = default;
-};
-
-// A queue file that has been checked.
-struct Config {
-  std::map<std::string, Unit> kinds;  // Beyond the built-in ones.
-  QueueSpec root;
-
-  bool operator==(const Config&) const = default;
-};
 
 // Opaque to the core, which only hands it to the granted node.
 struct Command {
@@ -83,7 +48,9 @@ struct RequestSpec {
   int64_t number = 1;
   NamedAmounts resources;
   Selector selector;
-  std::shared_ptr<const Command> command;  // Null if the app uses the grants itself.
+  std::shared_ptr<const Command> command;    // Null if the app uses the grants itself.
+  std::optional<absl::Duration> time_limit;  // For each allocation.
+  bool driver = false;                       // It only steers its app's other work.
 };
 
 struct AppSettings {
@@ -103,6 +70,7 @@ struct AppSpec {
   AppSettings settings;
   std::string queue;  // Empty for the default.
   std::vector<RequestSpec> requests;
+  bool ignores_access_lists = false;
 };
 
 // Applied all at once, so that nothing is granted between a release and a lowered number.
@@ -111,6 +79,9 @@ struct AppUpdate {
   uint64_t epoch = 0;
   std::vector<RequestSpec> requests;  // For a known name only `mode` and `number` are needed.
   std::vector<AllocationId> releases;
+  std::optional<int32_t> priority;
+  std::optional<double> weight;
+  bool ignores_access_lists = false;
 };
 
 // A node's word that an allocation is no longer running there.

@@ -11,6 +11,7 @@ namespace fairshare {
 //   tier     0 if its min covers the request    minus its priority
 //   ratio    usage / fair share                 0
 //   measure  usage / weight                     usage / weight, or 0 under fifo
+//   past     past usage / weight, with history  0
 //   age      its place in the queue file        its id
 //   request  0                                  which of its requests
 struct OrderKey {
@@ -18,6 +19,7 @@ struct OrderKey {
   uint32_t request = 0;
   double ratio = 0;
   double measure = 0;
+  double past = 0;
   uint64_t age = 0;
 
   bool operator==(const OrderKey&) const = default;
@@ -32,6 +34,7 @@ struct FairShareComparator {
     if (a.tier != b.tier) return a.tier < b.tier;
     if (a.ratio != b.ratio) return a.ratio < b.ratio;
     if (a.measure != b.measure) return a.measure < b.measure;
+    if (a.past != b.past) return a.past < b.past;
     if (a.age != b.age) return a.age < b.age;
     return a.request < b.request;
   }

@@ -18,7 +18,14 @@ class Sketch {
 
   // Lanes outside `kinds`, and overdrawn ones, are zero.
   Sketch(const Quantities& quantities, KindSet kinds) {
-    for (const Kind kind : kinds) Set(kind, quantities[kind]);
+    // Whole groups are stored, since reading a group back stalls on a store to one of its lanes.
+    const auto lane = [&](Kind kind) {
+      return kinds.Has(kind) ? static_cast<float>(std::max<int64_t>(quantities[kind], 0)) : 0;
+    };
+    for (Kind first = 0; !kinds.From(first).empty(); first += kWidth) {
+      groups_[first / kWidth] =
+          Group{lane(first), lane(first + 1), lane(first + 2), lane(first + 3)};
+    }
   }
 
   static Sketch Unlimited() {

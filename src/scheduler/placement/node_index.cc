@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_join.h"
+
 namespace fairshare {
 namespace {
 
@@ -53,6 +55,12 @@ bool Matches(const Selector& selector, const Labels& labels) {
   return std::ranges::all_of(selector, [&](const auto& term) {
     const auto label = labels.find(term.first);
     return label != labels.end() && std::ranges::binary_search(term.second, label->second);
+  });
+}
+
+std::string SelectorText(const Selector& selector) {
+  return absl::StrJoin(selector, ",", [](std::string* out, const auto& term) {
+    absl::StrAppend(out, term.first, "=", absl::StrJoin(term.second, "|"));
   });
 }
 

@@ -13,6 +13,8 @@
 namespace fairshare {
 
 bool Matches(const Selector& selector, const Labels& labels);
+// "model=A100|H100,rack=a".
+std::string SelectorText(const Selector& selector);
 
 // Nodes without GPUs come first, so that other work leaves the GPU nodes alone while it can. Then
 // the fullest come first, which keeps whole nodes free for large requests.

@@ -40,6 +40,7 @@ void Placer::Index(Node& node) {
 
 Pick Placer::FindPick() {
   const Pick pick = search_.Run(tree_.root());
+  for (const auto& [group, account] : search_.barred()) ledger_.Bar(*group, *account);
   for (ShapeGroup* const group : search_.roomless()) ledger_.MarkTried(*group);
   return pick;
 }

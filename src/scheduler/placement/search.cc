@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scheduler/limits/bars.h"
 #include "scheduler/tree/keys.h"
 
 namespace fairshare {
@@ -15,6 +16,7 @@ inline bool CouldBeat(const OrderKey& key, const Pick& best) {
 
 Pick Search::Run(Queue& root) {
   roomless_.clear();
+  barred_.clear();
   static const RoomSummary kNoRoom;
   freed_room_ = freed_.empty() ? &kNoRoom : &freed_.summary();
   for (const std::unique_ptr<Part>& part : root.parts) part->searchable = true;
@@ -33,7 +35,7 @@ Pick Search::InQueue(Queue& queue, const Path& above) {
   const auto search = [&](const Path& path) {
     return queue.is_leaf() ? InLeaf(queue, path) : InParent(queue, path);
   };
-  if (queue.max_kinds.empty()) return search(above);
+  if (queue.max_kinds.empty() && !queue.reopened) return search(above);
   Path path{
       .headroom = Headroom(queue), .capped = true, .reopened = above.reopened || queue.reopened};
   path.headroom.LowerTo(above.headroom);
@@ -77,6 +79,10 @@ Node* Search::NodeFor(ShapeGroup& group, const Path& path) {
   ++visits_;
   Shape& shape = *group.shape;
   if (path.capped && FindMaxBar(*group.part->queue, shape, MaxCheck::kNow).queue != nullptr) {
+    return nullptr;
+  }
+  if (Account* const full = FindLimitBar(group, MaxCheck::kNow).account) {
+    barred_.emplace_back(&group, full);
     return nullptr;
   }
   if (group.untried || path.reopened) {

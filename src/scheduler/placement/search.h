@@ -30,6 +30,8 @@ class Search {
 
   // The untried groups for which the last run found no node.
   const std::vector<ShapeGroup*>& roomless() const { return roomless_; }
+  // Those that it found to be barred by a quota.
+  const std::vector<std::pair<ShapeGroup*, Account*>>& barred() const { return barred_; }
   // Queues and groups looked at so far: the measure of the search's work.
   int64_t visits() const { return visits_; }
 
@@ -55,6 +57,7 @@ class Search {
   uint64_t last_parent_visit_ = 0;
   int64_t visits_ = 0;
   std::vector<ShapeGroup*> roomless_;
+  std::vector<std::pair<ShapeGroup*, Account*>> barred_;
 };
 
 }  // namespace fairshare

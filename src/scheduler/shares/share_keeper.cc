@@ -17,7 +17,7 @@ constexpr int64_t kCreditForNewCluster = int64_t{1} << 40;
 }  // namespace
 
 void ShareKeeper::NoteCapacityChange() {
-  capacity_changed_ = true;
+  all_keys_stale_ = true;
   ledger_.set_shares_stale(true);
   for (const Kind kind : tree_.capacity_kinds()) {
     const int64_t now = tree_.capacity()[kind];
@@ -28,13 +28,27 @@ void ShareKeeper::NoteCapacityChange() {
   }
 }
 
-bool ShareKeeper::SpendCredit(absl::Time now) {
+void ShareKeeper::NoteSettingsChange() {
+  refresh_.reset();
+  all_keys_stale_ = true;
+  ledger_.set_shares_stale(true);
+}
+
+void ShareKeeper::NoteTime() {
+  if (tree_.shortest_half_life() == absl::InfiniteDuration()) return;
+  constexpr int kStepsPerHalfLife = 64;
+  if (now_ >=
+      refreshed_at_ + std::min(tree_.shortest_half_life() / kStepsPerHalfLife, absl::Minutes(1)))
+    ledger_.set_shares_stale(true);
+}
+
+bool ShareKeeper::SpendCredit() {
   if (fresh() || !SharesCouldDecideAGrant()) {
     credit_ = std::min(credit_, IsSmall() ? kMostSavedCredit : 0);
     return true;
   }
   if (IsSmall()) {
-    const absl::Duration elapsed = now - std::exchange(credited_until_, now);
+    const absl::Duration elapsed = now_ - std::exchange(credited_until_, now_);
     credit_ =
         std::min(credit_ + std::min(elapsed / kTimePerCredit, kMostSavedCredit), kMostSavedCredit);
     while (credit_ > 0 && !fresh()) credit_ -= RunRefresh(std::numeric_limits<int32_t>::max());
@@ -52,7 +66,8 @@ void ShareKeeper::Work(int64_t budget) {
 
 int64_t ShareKeeper::RunRefresh(int64_t budget) {
   if (!refresh_) {
-    refresh_.emplace(tree_, ledger_, apps_, std::exchange(capacity_changed_, false));
+    refresh_.emplace(tree_, ledger_, apps_, now_, std::exchange(all_keys_stale_, false));
+    refreshed_at_ = now_;
     capacity_in_shares_ = tree_.capacity();
   }
   int64_t left = budget;
@@ -62,7 +77,7 @@ int64_t ShareKeeper::RunRefresh(int64_t budget) {
 
 bool ShareKeeper::IsSmall() const {
   constexpr size_t kAppsPerQueue = 16;
-  const size_t apps = capacity_changed_ ? apps_.by_id().size() / kAppsPerQueue : 0;
+  const size_t apps = all_keys_stale_ ? apps_.by_id().size() / kAppsPerQueue : 0;
   return tree_.queues().size() + ledger_.leaf_parts() + apps <= kSmallTree;
 }
 

@@ -19,20 +19,24 @@ class ShareKeeper {
   // About a millisecond.
   static constexpr int64_t kSlice = 10'000;
 
-  ShareKeeper(const QueueTree& tree, Ledger& ledger, const AppTable& apps)
-      : tree_(tree), ledger_(ledger), apps_(apps) {}
+  ShareKeeper(const QueueTree& tree, Ledger& ledger, const AppTable& apps, const absl::Time& now)
+      : tree_(tree), ledger_(ledger), apps_(apps), now_(now) {}
 
   void Earn(int64_t credit) { credit_ += credit; }
   void NoteCapacityChange();
+  // Call before queues are removed or reordered by a reload.
+  void NoteSettingsChange();
+  // History moves the weights as time passes.
+  void NoteTime();
 
   bool fresh() const { return !refresh_ && !ledger_.shares_stale(); }
   bool refreshing() const { return refresh_.has_value(); }
   // While this is false, cached keys may come from older shares or an older cluster size.
-  bool keys_current() const { return !refresh_ && !capacity_changed_; }
+  bool keys_current() const { return !refresh_ && !all_keys_stale_; }
 
   // Spends the credit that has been earned, a slice at most. Returns false if grants should wait
   // for another slice.
-  bool SpendCredit(absl::Time now);
+  bool SpendCredit();
   // Works for `budget` units, whatever the credit.
   void Work(int64_t budget);
 
@@ -44,8 +48,10 @@ class ShareKeeper {
   const QueueTree& tree_;
   Ledger& ledger_;
   const AppTable& apps_;
+  const absl::Time& now_;
+  absl::Time refreshed_at_ = absl::InfinitePast();
   std::optional<ShareRefresh> refresh_;
-  bool capacity_changed_ = false;
+  bool all_keys_stale_ = false;
   Quantities capacity_in_shares_;  // At the start of the last refresh.
   int64_t credit_ = 0;
   absl::Time credited_until_ = absl::InfinitePast();

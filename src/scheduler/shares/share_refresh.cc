@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "scheduler/shares/staleness.h"
+#include "scheduler/tree/history.h"
 
 namespace fairshare {
 namespace {
@@ -22,24 +23,24 @@ double Tidied(double share, Kind kind) {
 }  // namespace
 
 ShareRefresh::ShareRefresh(const QueueTree& tree, Ledger& ledger, const AppTable& apps,
-                           bool rekey_apps)
-    : tree_(tree),
-      ledger_(ledger),
-      apps_(apps),
-      unpublished_(tree.queues().size()),
-      rekey_apps_(rekey_apps) {
+                           const absl::Time& now, bool rekey_apps)
+    : tree_(tree), ledger_(ledger), apps_(apps), now_(now), rekey_apps_(rekey_apps) {
   std::vector<KindSet> kind_sets;
   for (const auto& [kinds, leaves] : ledger.kind_sets()) kind_sets.push_back(kinds);
-  filler_ = ShareFiller::Create(tree.capacity(), kind_sets, unpublished_ + ledger.leaf_parts());
+  filler_ =
+      ShareFiller::Create(tree.capacity(), kind_sets, tree.queues().size() + ledger.leaf_parts());
   ledger.set_shares_stale(false);
 }
 
 bool ShareRefresh::Run(int64_t& budget) {
   const auto& queues = tree_.queues();
-  for (; read_ < queues.size(); --budget) {
+  // A queue that is created once the reading is over waits for the next refresh.
+  for (; !all_read_ && read_ < queues.size(); --budget) {
     if (budget <= 0) return false;
     Read(*queues[read_++]);
+    unpublished_ = read_;
   }
+  all_read_ = true;
   filled_ = filled_ || filler_->Run(budget);
   if (!filled_) return false;
   // Children first, since a parent's key draws on theirs.
@@ -53,10 +54,11 @@ bool ShareRefresh::Run(int64_t& budget) {
 void ShareRefresh::Read(Queue& queue) {
   const int parent = queue.parent == nullptr ? -1 : queue.parent->filler_index;
   queue.filler_index = -1;
+  if (queue.settings.half_life) ApplyHistoryToChildren(queue, now_, tree_);
   if (!queue.parts.empty() && (queue.parent == nullptr || parent >= 0)) {
     queue.filler_index = filler_->AddQueue(
         {.parent = parent,
-         .weight = queue.settings.weight,
+         .weight = queue.effective_weight,
          .children_by_memory = !queue.is_leaf() && queue.settings.policy == Policy::kFair,
          .min = &queue.min,
          .max = &queue.max,
@@ -64,11 +66,12 @@ void ShareRefresh::Read(Queue& queue) {
   }
   if (!queue.is_leaf() || queue.filler_index < 0) return;
   for (const std::unique_ptr<Part>& part : queue.parts) {
+    part->barred_demand = barred_demand_.Of(*part);
+    const Quantities demand = part->sharing_demand();
     // Publish will judge whatever happens to the demand in the meantime.
-    part->last_share = {
-        .demand = part->runnable_demand,
-        .in_progress = true,
-        .filler_index = filler_->AddPart(queue.filler_index, part->kinds, part->runnable_demand)};
+    part->last_share = {.demand = demand,
+                        .in_progress = true,
+                        .filler_index = filler_->AddPart(queue.filler_index, part->kinds, demand)};
   }
 }
 
@@ -105,14 +108,15 @@ void ShareRefresh::Publish(Part& part) {
     const Kind kind = *part.kinds;
     last.satisfied = last.share[kind] >= static_cast<double>(last.demand[kind]) * (1 - 1e-9);
   }
-  if (part.runnable_demand != last.demand && DemandMovesShare(part)) ledger_.set_shares_stale(true);
+  if (part.sharing_demand() != last.demand && DemandMovesShare(part))
+    ledger_.set_shares_stale(true);
 }
 
 bool ShareRefresh::RekeyApps(int64_t& budget) {
   for (auto at = apps_.by_id().lower_bound(next_app_); at != apps_.by_id().end(); ++at, --budget) {
     next_app_ = at->first;
     if (budget <= 0) return false;
-    if (at->second->totals.running() > 0) ledger_.RekeyApp(*at->second);
+    ledger_.RekeyApp(*at->second);
   }
   return true;
 }

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "scheduler/lifecycle/app_table.h"
+#include "scheduler/limits/barred_demand.h"
 #include "scheduler/shares/filler.h"
 #include "scheduler/tree/ledger.h"
 #include "scheduler/tree/queue_tree.h"
@@ -15,7 +16,8 @@ namespace fairshare {
 class ShareRefresh {
  public:
   // Apps' keys are shares of the cluster, so they need renewing only if its size has changed.
-  ShareRefresh(const QueueTree& tree, Ledger& ledger, const AppTable& apps, bool rekey_apps);
+  ShareRefresh(const QueueTree& tree, Ledger& ledger, const AppTable& apps, const absl::Time& now,
+               bool rekey_apps);
 
   // Works until it is done, which returns true, or `budget` is spent.
   bool Run(int64_t& budget);
@@ -31,8 +33,11 @@ class ShareRefresh {
   const AppTable& apps_;
   std::unique_ptr<ShareFiller> filler_;
   size_t read_ = 0;
+  bool all_read_ = false;
   bool filled_ = false;
-  size_t unpublished_;
+  size_t unpublished_ = 0;
+  const absl::Time& now_;
+  BarredDemand barred_demand_;
   bool rekey_apps_;
   AppId next_app_{};
 };

@@ -13,11 +13,11 @@ namespace fairshare {
 inline bool DemandMovesShare(const Part& part) {
   const PartShare& last = part.last_share;
   if (last.in_progress) return false;
-  if (last.satisfied) return part.runnable_demand != last.demand;
+  if (last.satisfied) return part.sharing_demand() != last.demand;
   double least_growth = std::numeric_limits<double>::infinity();
   double most_growth = 0;
   for (const Kind kind : part.kinds) {
-    const auto demand = static_cast<double>(part.runnable_demand[kind]);
+    const auto demand = static_cast<double>(part.runnable_demand[kind] - part.barred_demand[kind]);
     if (demand <= last.share[kind]) return true;
     const double growth = demand / static_cast<double>(last.demand[kind]);
     least_growth = std::min(least_growth, growth);

@@ -57,6 +57,7 @@ std::vector<double> SplitByWeight(double total, const std::vector<Claim>& claims
 }
 
 Quantities SteadyShares::Of(const Queue& queue) const {
+  if (std::exchange(tree_version_, tree_.version()) != tree_.version()) known_.clear();
   if (!known_.contains(&queue)) {
     if (queue.parent == nullptr) {
       Split(tree_.capacity(), {&tree_.root()});

@@ -25,13 +25,12 @@ class SteadyShares {
   explicit SteadyShares(const QueueTree& tree) : tree_(tree) {}
 
   Quantities Of(const Queue& queue) const;
-  // Call when the cluster or a setting changes.
-  void Forget() { known_.clear(); }
 
  private:
   void Split(const Quantities& total, const std::vector<Queue*>& siblings) const;
 
   const QueueTree& tree_;
+  mutable uint64_t tree_version_ = 0;
   mutable absl::flat_hash_map<const Queue*, Quantities> known_;
 };
 

@@ -10,7 +10,9 @@
 
 namespace fairshare {
 
-inline bool Waits(const ShapeGroup& group) { return group.viable && !group.waiting.empty(); }
+inline bool Waits(const ShapeGroup& group) {
+  return group.viable && group.barred_by == nullptr && !group.waiting.empty();
+}
 
 inline WaitingSummary SummaryOf(const ShapeGroup& group) {
   constexpr float kNone = std::numeric_limits<float>::infinity();

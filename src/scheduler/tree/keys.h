@@ -88,12 +88,13 @@ inline OrderKey QueueKey(const Queue& queue, KindSet kinds, double weighted_meas
   return {.tier = MinCovers(queue, kinds) ? kCoveredTier : kUncoveredTier,
           .ratio = ShareRatio(queue, kinds),
           .measure = weighted_measure,
+          .past = queue.past_key,
           .age = queue.age};
 }
 
 inline double WeightedMeasure(const Queue& queue, const QueueTree& tree) {
-  return WeightedMeasure(queue.totals.usage(), queue.parent->settings.policy, queue.settings.weight,
-                         tree);
+  return WeightedMeasure(queue.totals.usage(), queue.parent->settings.policy,
+                         queue.effective_weight, tree);
 }
 
 // What the queue's own max still allows.
@@ -121,10 +122,6 @@ inline MaxBar FindMaxBar(const Queue& leaf, const Shape& shape, MaxCheck check) 
     }
   }
   return {};
-}
-
-inline bool IsViable(const Queue& leaf, const Shape& shape) {
-  return shape.possible && FindMaxBar(leaf, shape, MaxCheck::kEvenIfEmpty).queue == nullptr;
 }
 
 }  // namespace fairshare

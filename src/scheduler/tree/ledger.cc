@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <functional>
 
+#include "scheduler/limits/bars.h"
 #include "scheduler/shares/staleness.h"
+#include "scheduler/tree/accounts.h"
 #include "scheduler/tree/entries.h"
+#include "scheduler/tree/history.h"
 #include "scheduler/tree/keys.h"
 
 namespace fairshare {
@@ -67,9 +70,15 @@ void Ledger::PushUp(Request& request, int64_t running, int64_t pending) {
   const bool waited = request.pending > 0;
   request.running += running;
   request.pending += pending;
+  group.running += running;
   group.pending += pending;
   app.totals.Add(shape.amounts, shape.kinds, running, pending);
   AddRunnableDemand(group, running + (group.viable ? pending : 0));
+  for (Account* const account : app.accounts) {
+    if (!IsChargedTo(request, *account)) continue;
+    account->totals.Add(shape.amounts, shape.kinds, running, pending);
+    if (running < 0 && !account->barred.empty()) Unbar(*account, app.queue);
+  }
 
   if (!waited && request.pending > 0) StartWaiting(request);
   if (waited && request.pending == 0) StopWaiting(request);
@@ -78,6 +87,7 @@ void Ledger::PushUp(Request& request, int64_t running, int64_t pending) {
 
   for (Queue* queue = app.queue; queue != nullptr; queue = queue->parent) {
     if (running < 0 && MaxMayBar(*queue, shape.kinds)) Reopen(*queue);
+    if (running != 0 && HasHistory(*queue)) NotePastUsage(*queue);
     queue->totals.Add(shape.amounts, shape.kinds, running, pending);
     RekeyQueue(*queue);
   }
@@ -87,7 +97,50 @@ void Ledger::AddRunnableDemand(ShapeGroup& group, int64_t allocations) {
   if (allocations == 0) return;
   Part& part = *group.part;
   part.runnable_demand.AddTimes(group.shape->amounts, part.kinds, allocations);
-  if (!shares_stale_) shares_stale_ = DemandMovesShare(part);
+  if (group.limits.empty()) {
+    if (!shares_stale_) shares_stale_ = DemandMovesShare(part);
+    return;
+  }
+  // A backlog beyond what the quotas allow earns nothing, so it may come and go freely.
+  const int64_t after = group.running + (group.viable ? group.pending : 0);
+  if (std::min(after, after - allocations) < group.most_allowed) {
+    shares_stale_ = true;
+  } else {
+    part.barred_demand.AddTimes(group.shape->amounts, part.kinds, allocations);
+  }
+}
+
+void Ledger::NotePastUsage(Queue& queue) {
+  AccruePastUsage(queue, now_, tree_);
+  if (!std::exchange(queue.past_changed, true)) changed_pasts_.push_back(&queue);
+}
+
+void Ledger::ClearChangedPasts() {
+  for (Queue* const queue : changed_pasts_) queue->past_changed = false;
+  changed_pasts_.clear();
+}
+
+void Ledger::Forget(Queue& queue) {
+  if (queue.reopened) std::erase(reopened_, &queue);
+  if (queue.past_changed) std::erase(changed_pasts_, &queue);
+}
+
+void Ledger::Bar(ShapeGroup& group, Account& account) {
+  if (group.barred_by != nullptr) return;
+  group.barred_by = &account;
+  group.barred_place = account.barred.size();
+  account.barred.push_back(&group);
+  RefreshGroup(group);
+  RefreshPath(*group.part->queue);
+}
+
+void Ledger::Unbar(Account& account, const Queue* refreshed_anyway) {
+  for (ShapeGroup* const group : account.barred) {
+    group->barred_by = nullptr;
+    RefreshGroup(*group);
+    if (group->part->queue != refreshed_anyway) RefreshPath(*group->part->queue);
+  }
+  account.barred.clear();
 }
 
 void Ledger::RekeyApp(App& app) {
@@ -126,7 +179,9 @@ void Ledger::RefreshPath(Queue& leaf) {
 }
 
 void Ledger::ReviewViability(ShapeGroup& group) {
-  const bool viable = IsViable(*group.part->queue, *group.shape);
+  group.most_allowed = MostAllowed(group);
+  if (group.barred_by != nullptr) Unbar(*group.barred_by, nullptr);
+  const bool viable = IsViable(group);
   if (viable == group.viable) return;
   group.viable = viable;
   AddRunnableDemand(group, viable ? group.pending : -group.pending);
@@ -142,8 +197,8 @@ void Ledger::ReviewMaxes(const std::vector<Queue*>& queues) {
       below.pop_back();
       if (next.parts.empty()) continue;
       below.insert(below.end(), next.children.begin(), next.children.end());
-      for (auto at = groups_.lower_bound({next.age, 0});
-           at != groups_.end() && at->first.first == next.age; ++at) {
+      for (auto at = groups_.lower_bound({next.id, 0, false, {}});
+           at != groups_.end() && std::get<0>(at->first) == next.id; ++at) {
         ReviewViability(at->second);
       }
     }
@@ -170,12 +225,20 @@ void Ledger::CloseReopened() {
   reopened_.clear();
 }
 
+void Ledger::Enter(App& app, Queue& leaf) {
+  app.queue = &leaf;
+  ++leaf.apps;
+  OpenAccounts(app, last_id_);
+  reopened_.reserve(std::bit_ceil(tree_.queues().size()));
+  changed_pasts_.reserve(reopened_.capacity());
+}
+
 void Ledger::Attach(Request& request, Shape& shape) {
   App& app = *request.app;
-  Ask& ask = app.asks[shape.id];
+  Ask& ask = app.asks[{shape.id, request.spec.driver}];
   if (ask.app == nullptr) {
     ask.app = &app;
-    ask.group = &GroupFor(*app.queue, shape);
+    ask.group = &GroupFor(request, shape);
     ask.group->waiting.Reserve(++ask.group->asks);
     app.waiting_asks.reserve(std::bit_ceil(app.asks.size()));
   }
@@ -187,14 +250,37 @@ void Ledger::Attach(Request& request, Shape& shape) {
   request.leaf = app.queue;
 }
 
-ShapeGroup& Ledger::GroupFor(Queue& leaf, Shape& shape) {
-  ShapeGroup& group = groups_[{leaf.age, shape.id}];
+Ledger::GroupKey Ledger::KeyOf(const Queue& leaf, const ShapeGroup& group) {
+  GroupKey key{leaf.id, group.shape->id, group.unstarted, {}};
+  for (const Account* const account : group.limits) std::get<3>(key).push_back(account->id);
+  return key;
+}
+
+ShapeGroup& Ledger::GroupFor(const Request& request, Shape& shape) {
+  const App& app = *request.app;
+  Queue& leaf = *app.queue;
+  ShapeGroup wanted{.shape = &shape, .unstarted = app.under_max_apps && !app.counts_as_started};
+  for (Account* const account : app.accounts) {
+    const Quota* const quota = account->quota;
+    if (quota == nullptr || !IsChargedTo(request, *account)) continue;
+    if (!(quota->kinds & shape.kinds).empty() || (wanted.unstarted && quota->max_apps))
+      wanted.limits.push_back(account);
+  }
+  ShapeGroup& group = groups_[KeyOf(leaf, wanted)];
   if (group.shape != nullptr) return group;
+  group.id = ++last_id_;
   group.shape = &shape;
+  group.unstarted = wanted.unstarted;
+  group.limits = wanted.limits;
   group.part = &PartFor(leaf, shape.kinds);
-  group.viable = IsViable(leaf, shape);
+  group.viable = IsViable(group);
+  group.most_allowed = MostAllowed(group);
   ++group.part->members;
-  shape.groups[leaf.age] = &group;
+  shape.groups[group.id] = &group;
+  for (Account* const account : group.limits) {
+    group.part->limited_groups[group.id] = account->limited[group.id] = &group;
+    account->barred.reserve(std::bit_ceil(account->limited.size()));
+  }
   for (Queue* queue = &leaf; queue != nullptr; queue = queue->parent) {
     for (const Kind kind : shape.kinds) {
       queue->largest_request[kind] = std::max(queue->largest_request[kind], shape.amounts[kind]);
@@ -221,17 +307,35 @@ Part& Ledger::PartFor(Queue& queue, KindSet kinds) {
   return part;
 }
 
-std::vector<Shape*> Ledger::Detach(App& app) {
+void Ledger::DropGroup(ShapeGroup& group) {
+  if (group.barred_by != nullptr) {
+    std::vector<ShapeGroup*>& barred = group.barred_by->barred;
+    barred[group.barred_place] = barred.back();
+    barred.back()->barred_place = group.barred_place;
+    barred.pop_back();
+  }
+  for (Account* const account : group.limits) account->limited.erase(group.id);
+  group.shape->groups.erase(group.id);
+  Part& part = *group.part;
+  part.limited_groups.erase(group.id);
+  groups_.erase(KeyOf(*part.queue, group));
+  DropMember(part);
+}
+
+std::vector<Shape*> Ledger::Leave(App& app) {
   std::vector<Shape*> unused;
-  for (const auto& [shape_id, ask] : app.asks) {
-    ShapeGroup& group = *ask.group;
-    if (--group.asks > 0) continue;
-    group.shape->groups.erase(app.queue->age);
-    if (group.shape->groups.empty()) unused.push_back(group.shape);
-    DropMember(*group.part);
-    groups_.erase({app.queue->age, shape_id});
+  for (const auto& [key, ask] : app.asks) {
+    if (--ask.group->asks > 0) continue;
+    Shape& shape = *ask.group->shape;
+    DropGroup(*ask.group);
+    if (shape.groups.empty()) unused.push_back(&shape);
   }
   app.asks.clear();
+  if (app.under_max_apps) {
+    for (Account* const account : app.accounts) Unbar(*account, nullptr);
+    shares_stale_ = true;
+  }
+  CloseAccounts(app);
   for (const std::unique_ptr<Request>& request : app.requests) {
     request->ask = nullptr;
     request->group = nullptr;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -14,16 +15,20 @@ namespace fairshare {
 
 class Ledger {
  public:
-  explicit Ledger(const QueueTree& tree) : tree_(tree) { reopened_.reserve(tree.queues().size()); }
+  Ledger(const QueueTree& tree, const absl::Time& now) : tree_(tree), now_(now) {}
 
   // Changes a request's counts of allocations, and pushes the change up to the root through every
   // total and every order. It cannot fail and does not allocate.
   void PushUp(Request& request, int64_t running, int64_t pending);
 
+  // Puts an app with no requests attached into a leaf, and opens its accounts.
+  void Enter(App& app, Queue& leaf);
   // Makes the index entries that PushUp will need for this request.
   void Attach(Request& request, Shape& shape);
-  // Removes those of an app that holds and wants nothing. Returns the shapes left unused.
-  std::vector<Shape*> Detach(App& app);
+  // Undoes both for an app that holds and wants nothing. Returns the shapes left unused.
+  std::vector<Shape*> Leave(App& app);
+  // The queue is about to be freed.
+  void Forget(Queue& queue);
 
   // Each brings the order up to date with something that changed outside the Ledger.
   void ReviewViability(ShapeGroup& group);
@@ -33,6 +38,8 @@ class Ledger {
 
   // No node has room for the group, so only nodes that gain room need try it.
   void MarkTried(ShapeGroup& group);
+  // The account's quota has no room for the group.
+  void Bar(ShapeGroup& group, Account& account);
   // Nothing more fits anywhere, so reopened queues have had their chance.
   void CloseReopened();
 
@@ -43,11 +50,21 @@ class Ledger {
   // The sets of kinds that live requests use, with the number of leaves that use each.
   const std::map<KindSet, size_t>& kind_sets() const { return kind_sets_; }
   size_t leaf_parts() const { return leaf_parts_; }
+  // The queues whose past usage should be stored.
+  const std::vector<Queue*>& changed_pasts() const { return changed_pasts_; }
+  void ClearChangedPasts();
   // So far. It is the part of the cost of a grant that the search does not see.
   int64_t moved_asks() const { return moved_asks_; }
 
  private:
-  ShapeGroup& GroupFor(Queue& leaf, Shape& shape);
+  // The ids of the leaf and the shape, whether its apps are unstarted, and the ids of its limits.
+  using GroupKey = std::tuple<uint64_t, uint64_t, bool, std::vector<uint64_t>>;
+  static GroupKey KeyOf(const Queue& leaf, const ShapeGroup& group);
+
+  ShapeGroup& GroupFor(const Request& request, Shape& shape);
+  void DropGroup(ShapeGroup& group);
+  void Unbar(Account& account, const Queue* refreshed_anyway);
+  void NotePastUsage(Queue& queue);
   Part& PartFor(Queue& queue, KindSet kinds);
   void DropMember(Part& part);
 
@@ -56,8 +73,10 @@ class Ledger {
   void RefreshPath(Queue& leaf);
 
   const QueueTree& tree_;
-  // By the age of the leaf and the id of the shape.
-  std::map<std::pair<uint64_t, uint64_t>, ShapeGroup> groups_;
+  const absl::Time& now_;
+  std::map<GroupKey, ShapeGroup> groups_;
+  std::vector<Queue*> changed_pasts_;
+  uint64_t last_id_ = 0;  // Of a group or an account.
   std::vector<Queue*> reopened_;
   std::map<KindSet, size_t> kind_sets_;
   size_t leaf_parts_ = 0;

@@ -1,0 +1,88 @@
+#include "base/duration.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "cli/views.h"
+#include "fairshare/v1/app_service.pb.h"
+#include "fairshare/v1/query_service.pb.h"
+
+namespace fairshare {
+namespace {
+
+struct UpdateFlags : QueryFlags {
+  std::string app;
+  std::string request;
+  std::optional<int64_t> priority;
+  std::optional<double> weight;
+  std::optional<int64_t> count;
+  std::optional<absl::Duration> time_limit;
+};
+
+absl::StatusOr<v1::Request> FindRequest(Client& client, uint64_t app, const std::string& name) {
+  v1::GetAppRequest question;
+  question.set_app_id(app);
+  do {
+    ASSIGN_OR_RETURN(const auto page, client.Call<v1::GetAppResponse>(question));
+    if (name.empty() && page.requests_size() != 1)
+      return Invalid("the app does not have exactly one request; name one with --request");
+    for (const v1::RequestStatus& status : page.requests()) {
+      if (name.empty() || status.request().name() == name) return status.request();
+    }
+    question.set_first_request(page.next_request());
+  } while (question.first_request() > 0);
+  return NotFound("app ", app, " has no request named ", Quoted(name));
+}
+
+absl::Status Update(const UpdateFlags& flags) {
+  if (!flags.priority && !flags.weight && !flags.count && !flags.time_limit)
+    return WrongUsage("give --priority, --weight, --count or --time-limit");
+  ASSIGN_OR_RETURN(Client client, flags.server.Connect());
+  ASSIGN_OR_RETURN(const v1::App app, FindApp(client, flags.app));
+  v1::UpdateAppRequest update;
+  update.set_app_id(app.id());
+  if (flags.priority) update.set_priority(static_cast<int32_t>(*flags.priority));
+  if (flags.weight) update.set_weight(*flags.weight);
+  if (flags.count || flags.time_limit) {
+    if (app.epoch() != 0)
+      return WrongState("app ", app.id(), " is open, so its own client states its requests");
+    ASSIGN_OR_RETURN(const v1::Request known, FindRequest(client, app.id(), flags.request));
+    v1::Request& restated = *update.add_requests();
+    restated.set_name(known.name());
+    if (known.has_keep()) {
+      restated.set_keep(flags.count.value_or(known.keep()));
+    } else {
+      restated.set_count(flags.count.value_or(known.count()));
+    }
+    if (flags.time_limit) restated.set_time_limit_seconds(absl::ToDoubleSeconds(*flags.time_limit));
+  }
+  ASSIGN_OR_RETURN(const auto response, client.Call<v1::UpdateAppResponse>(update));
+  flags.output.Print(response.app(), [&] { return AppLine(response.app()); });
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddUpdate(CliCommand& root) {
+  const auto flags = std::make_shared<UpdateFlags>();
+  CliCommand command = root.Add("update", "Change an app's priority, weight, count or time limit",
+                                {"fairshare update train --priority 10",
+                                 "fairshare update sweep --count 500 --time-limit 2h"});
+  command.Argument("APP", flags->app, "Its id or name")
+      .Option("--priority", "N", Into(flags->priority, ParsePriority),
+              "Higher goes first within its queue")
+      .Option("--weight", "W", Into(flags->weight, ParseNumber),
+              "Its claim against other apps in its queue")
+      .Option("-c,--count,--keep", "K",
+              Into(flags->count,
+                   [](const std::string& text) {
+                     return ParseInteger(text, 0, limits::kAllocationsPerRequest);
+                   }),
+              "The request's new count or keep; lowering it stops nothing")
+      .Option("-t,--time-limit", "TIME", Into(flags->time_limit, ParseDuration),
+              "For each allocation, from its grant")
+      .Option("--request", "NAME", flags->request, "Which request, if there are several");
+  flags->AddTo(command);
+  command.Run([flags] { return Update(*flags); });
+}
+
+}  // namespace fairshare

@@ -1,0 +1,117 @@
+#include "scheduler/inspect/explain.h"
+
+#include <map>
+#include <set>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "base/text.h"
+#include "scheduler/tree/keys.h"
+
+namespace fairshare {
+namespace {
+
+// The first thing that keeps the request off the node, or "".
+std::string Obstacle(const State& state, const Node& node, const Shape& shape) {
+  for (const auto& term : shape.pool->selector) {
+    if (!Matches({term}, node.facts.spec.labels)) return "without " + SelectorText({term});
+  }
+  for (const Kind kind : shape.kinds) {
+    if (shape.amounts[kind] > node.capacity.quantities()[kind])
+      return absl::StrCat("with too little ", state.kinds.name(kind), " in all");
+  }
+  if (node.state != NodeState::kReady) return "unreachable";
+  for (const Kind kind : shape.kinds) {
+    if (shape.amounts[kind] > node.free[kind])
+      return absl::StrCat("with too little ", state.kinds.name(kind), " free");
+  }
+  return "with room, which is about to be granted";
+}
+
+std::string NodesText(const State& state, const Request& request) {
+  std::map<std::string, int64_t> counts;
+  for (const auto& [id, node] : state.nodes.by_id()) {
+    if (node->state != NodeState::kLost) ++counts[Obstacle(state, *node, *request.shape)];
+  }
+  std::vector<std::pair<std::string, int64_t>> commonest(counts.begin(), counts.end());
+  std::ranges::stable_sort(commonest, std::greater(), &std::pair<std::string, int64_t>::second);
+  return absl::StrCat("needs ", state.kinds.Format(request.spec.resources), " on one node; of ",
+                      Counted(static_cast<int64_t>(state.nodes.in_cluster()), "node"), ", ",
+                      absl::StrJoin(commonest, ", ", [](std::string* out, const auto& entry) {
+                        absl::StrAppend(out, entry.second, " ", entry.first);
+                      }));
+}
+
+std::string Ordinal(int64_t number) {
+  constexpr std::array kSuffixes = {"th", "st", "nd", "rd"};
+  return absl::StrCat(number,
+                      kSuffixes[number % 10 > 3 || number % 100 / 10 == 1 ? 0 : number % 10]);
+}
+
+// A sibling is ahead if it waits for any of the same kinds with a lower key.
+void AddPlaceOfQueue(const Part& part, std::vector<WaitReason>& reasons) {
+  const Queue& queue = *part.queue;
+  if (queue.parent == nullptr) return;
+  AddPlaceOfQueue(*part.parent, reasons);
+  if (!part.entry.linked()) return;
+  const auto is_ahead = [&](const std::unique_ptr<Part>& rival) {
+    return rival->entry.linked() && !(rival->kinds & part.kinds).empty() &&
+           kGoesBefore(rival->entry.key(), part.entry.key());
+  };
+  const int64_t ahead = std::ranges::count_if(queue.parent->children, [&](const Queue* sibling) {
+    return sibling != &queue && std::ranges::any_of(sibling->parts, is_ahead);
+  });
+  if (ahead == 0) return;
+  const std::string standing =
+      part.own_ratio == kNoShare
+          ? "is owed no share"
+          : absl::StrFormat("uses %.0f%% of its share", 100 * part.own_ratio);
+  reasons.push_back(
+      {.cause = WaitCause::kInLine,
+       .text = absl::StrCat(Ordinal(ahead + 1), " in line in ", queue.parent->path, ": ",
+                            queue.path, " ", standing),
+       .remedy = absl::StrCat(
+           "wait until the others have their share, or raise the weight or min of ", queue.path),
+       .queue = &queue});
+}
+
+void AddPlaceOfApp(const Request& request, std::vector<WaitReason>& reasons) {
+  const App& app = *request.app;
+  std::set<uint64_t> ahead;
+  for (const std::unique_ptr<Part>& part : request.leaf->parts) {
+    if ((part->kinds & request.shape->kinds).empty()) continue;
+    part->groups.Visit([](const WaitingSummary& /*any*/) { return true; },
+                       [&](const WaitingOrder<ShapeGroup>::Entry& entry) {
+                         for (const auto& slot : entry.owner().waiting.slots()) {
+                           if (kGoesBefore(slot.key, app.key)) ahead.insert(slot.key.age);
+                         }
+                         return !kGoesBefore(entry.key(), app.key);
+                       });
+  }
+  if (ahead.empty()) return;
+  const char* const rule = request.leaf->settings.policy == Policy::kFifo
+                               ? "are older"
+                               : "hold less for their weight, or as much and are older";
+  reasons.push_back(
+      {.cause = WaitCause::kInLine,
+       .text = absl::StrCat(Ordinal(std::ssize(ahead) + 1), " in line in ", request.leaf->path,
+                            ": the apps ahead have a higher priority or ", rule),
+       .remedy = "raise the app's priority",
+       .queue = request.leaf});
+}
+
+}  // namespace
+
+std::vector<WaitReason> Explain(const State& state, const Request& request) {
+  if (request.pending == 0) return {};
+  std::vector<WaitReason> reasons = {WhyWaiting(state, request)};
+  const WaitCause cause = reasons.front().cause;
+  if (reasons.front().queue != nullptr || state.nodes.in_cluster() == 0) return reasons;
+  reasons.front().text = NodesText(state, request);
+  if (cause != WaitCause::kNoRoom) return reasons;
+  AddPlaceOfQueue(*request.part, reasons);
+  AddPlaceOfApp(request, reasons);
+  return reasons;
+}
+
+}  // namespace fairshare

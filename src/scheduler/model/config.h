@@ -1,0 +1,140 @@
+// A queue file that has been checked, as plain structs.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "resources/amounts.h"
+
+namespace fairshare {
+
+enum class Policy : uint8_t { kDrf, kFair, kFifo };
+
+inline const char* PolicyName(Policy policy) {
+  constexpr std::array kNames = {"drf", "fair", "fifo"};
+  return kNames[static_cast<size_t>(policy)];
+}
+
+// Where the file says something, for explanations. Moving a setting does not change it.
+struct SourceLine {
+  int number = 0;
+
+  bool operator==(const SourceLine& /*other*/) const { return true; }
+};
+
+// A `min` or a `max`. A kind is in at most one of the two maps.
+struct Bound {
+  bool empty() const { return amounts.empty() && percents.empty(); }
+  bool operator==(const Bound&) const = default;
+
+  NamedAmounts amounts;
+  NamedAmounts percents;  // Of the cluster.
+  SourceLine line;
+};
+
+// "*" stands for anybody.
+struct AccessList {
+  bool Has(const std::string& user, const std::vector<std::string>& user_groups) const {
+    const auto lists = [](const std::vector<std::string>& names, const std::string& name) {
+      return std::ranges::any_of(
+          names, [&](const std::string& listed) { return listed == name || listed == "*"; });
+    };
+    return lists(users, user) || std::ranges::any_of(user_groups, [&](const std::string& group) {
+             return lists(groups, group);
+           });
+  }
+  bool operator==(const AccessList&) const = default;
+
+  std::vector<std::string> users;
+  std::vector<std::string> groups;
+};
+
+// Whose usage an account adds up, and so whom a limit holds for.
+enum class Holder : uint8_t {
+  kUser,
+  kGroup,
+  kEveryone,  // For a queue's own `max_apps`.
+  kApp,       // For `max_per_app`.
+  kDrivers,   // For `max_driver_share`.
+};
+
+// Every kind of limit but a queue's `max` and `max_allocation`. It holds over the queue's subtree.
+struct Limit {
+  Holder holder = Holder::kUser;
+  std::string name = "*";  // "*" is each holder that has no limit of its own here.
+  Bound max;
+  std::optional<int64_t> max_apps;
+  double driver_share = 0;  // Of the steady share, for kDrivers.
+  SourceLine line;
+
+  bool operator==(const Limit&) const = default;
+};
+
+// The settings that a queue takes from its parent unless it has its own.
+struct RequestRules {
+  NamedAmounts default_resources = {{"cpu", 1}};
+  std::optional<absl::Duration> default_time_limit;
+  std::optional<absl::Duration> max_time_limit;
+  std::optional<int32_t> max_priority;
+
+  bool operator==(const RequestRules&) const = default;
+};
+
+// One queue's settings, with inherited ones filled in.
+struct QueueSettings {
+  // What a child starts from.
+  QueueSettings ForChild(std::string child_name) const {
+    return {
+        .name = std::move(child_name), .policy = policy, .half_life = half_life, .rules = rules};
+  }
+  bool operator==(const QueueSettings&) const = default;
+
+  std::string name;
+  Policy policy = Policy::kDrf;
+  double weight = 1;
+  Bound min;
+  Bound max;
+  std::optional<absl::Duration> half_life;  // Of its children's past usage.
+  RequestRules rules;
+  Bound max_allocation;
+  std::vector<Limit> limits;
+  std::optional<AccessList> submit;
+  AccessList admin;
+  std::vector<QueueSettings> child_template;  // One at most.
+};
+
+struct QueueSpec {
+  bool is_leaf() const { return children.empty() && settings.child_template.empty(); }
+  bool operator==(const QueueSpec&) const = default;
+
+  QueueSettings settings;
+  std::vector<QueueSpec> children;
+};
+
+struct RoutingRule {
+  std::string to;  // A path with {requested}, {user}, {group} or {label:NAME} in it.
+  bool create = false;
+  bool or_next = false;
+  bool reject = false;
+  std::optional<AccessList> only_for;
+  SourceLine line;
+
+  bool operator==(const RoutingRule&) const = default;
+};
+
+struct Config {
+  std::map<std::string, Unit> kinds;  // Beyond the built-in ones.
+  QueueSpec root;
+  std::vector<RoutingRule> routing;
+  std::string file;  // Its name, for explanations.
+
+  bool operator==(const Config&) const = default;
+};
+
+}  // namespace fairshare

@@ -1,0 +1,87 @@
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "e2e/binary_test.h"
+
+namespace fairshare {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+
+class Teams : public BinaryTest {
+ protected:
+  void ServeWithNode(const std::string& queue_file) {
+    Serve({"--config", files.Write("queues.yaml", queue_file)});
+    Output({"drive", files.Write("nodes.yaml", "nodes: [{name: n, resources: {cpu: 8}}]")});
+  }
+};
+
+TEST_F(Teams, LimitsExplainReloadUpdateAndMove) {
+  ServeWithNode(
+      "queues:\n  - {name: a, admin: {users: [lead]}, limits: [{user: ana, max: {cpu: 2}}]}\n  - "
+      "{name: b}\n");
+  Output({"submit", "--user", "ana", "--name", "job", "--queue", "a", "--count", "5"});
+  EXPECT_THAT(Output({"explain", "job"}),
+              HasSubstr("user ana holds 2 of the 2 cpu allowed in root.a (queues.yaml:2)"));
+  EXPECT_THAT(Output({"users"}), ContainsRegex("root.a +user ana +1 +2 +3 +cpu=2 +cpu=2"));
+
+  files.Write("queues.yaml", "queues: [{name: a, wieght: 2}, {name: c}]");
+  EXPECT_TRUE(Exits(1, {"config", "reload"}, "queues.yaml:1:20: unknown key"));
+  files.Write("queues.yaml",
+              "queues: [{name: a, admin: {users: [lead]}, limits: [{user: ana, max: {cpu: 3}}]}, "
+              "{name: c}]");
+  EXPECT_EQ(Output({"config", "reload"}),
+            "root.a: limit of user ana cpu=2 -> cpu=3\n+ root.c\n- root.b\n");
+
+  const std::string lead = files.PathOf("lead.token");
+  Output({"token", "create", "lead", "--file", lead});
+  EXPECT_THAT(Output({"update", "job", "--count", "7", "--token-file", lead}),
+              HasSubstr("3 running, 4 pending"));
+  EXPECT_THAT(Output({"move", "job", "c", "--token-file", lead}),
+              HasSubstr("in root.c: 7 running"));
+  EXPECT_TRUE(Exits(1, {"cancel", "job", "--token-file", lead}, "belongs to"));
+
+  files.Write("queues.yaml", "queues: [{name: a}]");
+  daemon->Signal(SIGHUP);
+  ASSERT_NE(daemon->AwaitLog("SIGHUP reloaded"), "");
+  EXPECT_THAT(Output({"queues"}), ContainsRegex("c +1 +7 .*draining"));
+  Output({"audit"});
+}
+
+TEST_F(Teams, UsageHistoryAndCreatedQueuesSurviveARestart) {
+  const std::string queue_file =
+      "{history: {half_life: 1h}, routing: [{to: '{user}', create: true}], child_template: {max: "
+      "{cpu: 4}}}";
+  ServeWithNode(queue_file);
+  Output({"submit", "--user", "=cmd()", "--name", "ended", "--count", "2"});
+  Output({"submit", "--user", "ana", "--count", "9"});
+  Output({"cancel", "ended"});
+  Output({"backup", files.PathOf("backup.db")});
+  daemon->Signal(SIGKILL);
+  daemon->Wait();
+  std::filesystem::create_directory(files.PathOf("restored"));
+  std::filesystem::copy(files.PathOf("backup.db"), files.PathOf("restored/fairshare.db"));
+  Serve({"--config", files.PathOf("queues.yaml"), "--data-dir", files.PathOf("restored")});
+
+  const auto json = [&](Words words) {
+    words.insert(words.end(), {"-o", "json"});
+    return nlohmann::json::parse(Output(words));
+  };
+  const nlohmann::json report = json({"usage", "--records"});
+  ASSERT_EQ(report["records"].size(), 6);
+  const nlohmann::json& ended = report["records"][0];
+  EXPECT_NEAR(report["usage"][0]["resource_hours"]["cpu"].get<double>(),
+              2 * (ended["ended"].get<double>() - ended["granted"].get<double>()) / 3600, 1e-9);
+  EXPECT_THAT(Output({"usage", "-o", "csv"}), HasSubstr("\r\n\"'=cmd()\",2,"));
+  EXPECT_THAT(Output({"usage", "--by", "queue"}), ContainsRegex("root.ana +4 "));
+
+  Output({"submit", "--user", "=cmd()"});
+  const nlohmann::json queues = json({"queues"})["queues"];
+  EXPECT_EQ(queues[1]["max"]["cpu"], 4);
+  EXPECT_EQ(queues[2]["running"], 0);
+  EXPECT_GT(queues[2]["past_usage"].get<double>(), 0);
+}
+
+}  // namespace
+}  // namespace fairshare
