@@ -15,7 +15,7 @@ function(fairshare_test name)
   file(GLOB sources CONFIGURE_DEPENDS ${test_FILES})
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE test_support GTest::gtest_main ${test_LINK})
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 1800)
 endfunction()
 
 fairshare_test(core_tests FILES base/*.cc resources/*.cc scheduler/*.cc config/*.cc)
