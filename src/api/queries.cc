@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "scheduler/contention/review.h"
 #include "scheduler/inspect/audit.h"
 
 namespace fairshare {
@@ -115,6 +116,8 @@ absl::Status Answer(const State& state, const v1::GetClusterRequest& /*request*/
   response.set_live_apps(static_cast<int64_t>(state.apps.live()));
   response.set_settled(state.settled);
   response.set_shares_fresh(state.shares.fresh());
+  if (const absl::Time next = NextUpheaval(state); next != absl::InfiniteFuture())
+    response.set_next_change_seconds(absl::ToDoubleSeconds(std::max(next, state.now) - state.now));
   return absl::OkStatus();
 }
 
@@ -207,7 +210,8 @@ absl::Status Answer(const State& state, const v1::ListNodesRequest& request,
   for (auto at = nodes.lower_bound(NodeId{page.start()}); at != nodes.end(); ++at) {
     if (page.IsFull()) return ContinueAt(Number(at->first), response);
     const Node& node = *at->second;
-    if (states.Passes(StateOf(node)) && HasLabels(node.facts.spec.labels, request.labels())) {
+    if (!node.facts.removed && states.Passes(StateOf(node)) &&
+        HasLabels(node.facts.spec.labels, request.labels())) {
       page.Add(state, node, *response.add_nodes());
     }
   }
@@ -264,6 +268,17 @@ absl::Status Answer(const State& state, const v1::ListUsersRequest& request,
         page.Add(state, account, is_user ? *response.add_users() : *response.add_groups());
       }
     }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Answer(const State& state, const v1::ListUnmetDemandRequest& request,
+                    v1::ListUnmetDemandResponse& response) {
+  ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), request.page_token()));
+  for (const UnmetDemand& demand : FindUnmetDemand(state)) {
+    if (demand.shape->id < page.start()) continue;
+    if (page.IsFull()) return ContinueAt(demand.shape->id, response);
+    page.Add(state, demand, *response.add_demand());
   }
   return absl::OkStatus();
 }

@@ -29,7 +29,9 @@ absl::Status Answer(const State& state, const v1::ReadAppEventsRequest& request,
                     v1::ReadAppEventsResponse& response);
 absl::Status Answer(const State& state, const v1::ListUsersRequest& request,
                     v1::ListUsersResponse& response);
-// The exceptions: these read every node, and everything.
+// The exceptions: these read every shape, every node, and everything.
+absl::Status Answer(const State& state, const v1::ListUnmetDemandRequest& request,
+                    v1::ListUnmetDemandResponse& response);
 absl::Status Answer(const State& state, const v1::ExplainAppRequest& request,
                     v1::ExplainAppResponse& response);
 absl::Status Answer(const State& state, const v1::AuditRequest& request,

@@ -7,6 +7,37 @@
 
 namespace fairshare {
 
+namespace {
+
+Selector SelectorOf(const ProtoSelector& terms) {
+  Selector selector;
+  for (const auto& [key, values] : terms)
+    selector[key].assign(values.values().begin(), values.values().end());
+  return selector;
+}
+
+}  // namespace
+
+void ToProto(const Selector& selector, ProtoSelector& out) {
+  for (const auto& [key, values] : selector)
+    out[key].mutable_values()->Assign(values.begin(), values.end());
+}
+
+void ToProto(const std::vector<PortRange>& ports,
+             google::protobuf::RepeatedPtrField<v1::PortRange>& out) {
+  for (const PortRange range : ports) {
+    v1::PortRange& added = *out.Add();
+    added.set_first(range.first);
+    added.set_last(range.last);
+  }
+}
+
+void ToProto(const VolumeSpec& volume, v1::Volume& out) {
+  out.set_name(volume.name);
+  out.set_size(volume.bytes);
+  out.set_shared(volume.shared);
+}
+
 void ToProto(const Command& command, v1::Command& out) {
   out.mutable_arguments()->Assign(command.arguments.begin(), command.arguments.end());
   CopyMap(command.environment, *out.mutable_environment());
@@ -21,12 +52,19 @@ void ToProto(const RequestSpec& request, v1::Request& out) {
     out.set_count(request.number);
   }
   CopyMap(request.resources, *out.mutable_resources());
-  for (const auto& [key, values] : request.selector) {
-    (*out.mutable_selector())[key].mutable_values()->Assign(values.begin(), values.end());
-  }
+  ToProto(request.selector, *out.mutable_selector());
   if (request.command != nullptr) ToProto(*request.command, *out.mutable_command());
   if (request.time_limit) out.set_time_limit_seconds(absl::ToDoubleSeconds(*request.time_limit));
   out.set_driver(request.driver);
+  const Placement& placement = request.placement;
+  out.set_gang(placement.gang);
+  out.set_same_label(placement.same_label);
+  out.set_spread(placement.spread);
+  ToProto(placement.prefer, *out.mutable_prefer());
+  if (placement.prefer_for)
+    out.set_prefer_for_seconds(absl::ToDoubleSeconds(*placement.prefer_for));
+  out.set_ports(placement.ports);
+  out.mutable_volumes()->Assign(placement.volumes.begin(), placement.volumes.end());
 }
 
 void ToProto(const AppSpec& app, v1::SubmitAppRequest& out) {
@@ -44,10 +82,7 @@ void ToProto(const AppSpec& app, v1::SubmitAppRequest& out) {
 }
 
 void ToProto(const NodeSpec& node, v1::NodeRegistration& out) {
-  out.set_name(node.name);
-  CopyMap(node.capacity, *out.mutable_capacity());
-  CopyMap(node.labels, *out.mutable_labels());
-  out.set_address(node.address);
+  CopyNodeSpec(node, out);
   out.set_boot_id(node.boot_id);
 }
 
@@ -64,8 +99,17 @@ absl::StatusOr<RequestSpec> FromProto(const v1::Request& request) {
     spec.mode = RequestMode::kKeep;
     spec.number = request.keep();
   }
-  for (const auto& [key, values] : request.selector()) {
-    spec.selector[key].assign(values.values().begin(), values.values().end());
+  spec.selector = SelectorOf(request.selector());
+  spec.placement = {.gang = request.gang(),
+                    .same_label = request.same_label(),
+                    .spread = request.spread(),
+                    .prefer = SelectorOf(request.prefer()),
+                    .ports = request.ports(),
+                    .volumes = {request.volumes().begin(), request.volumes().end()}};
+  if (request.has_prefer_for_seconds()) {
+    const absl::StatusOr<absl::Duration> wait = DurationFromSeconds(request.prefer_for_seconds());
+    if (!wait.ok()) return Within("prefer_for_seconds", wait.status());
+    spec.placement.prefer_for = *wait;
   }
   if (request.has_command()) {
     const v1::Command& command = request.command();
@@ -116,16 +160,14 @@ absl::StatusOr<AppUpdate> FromProto(const v1::UpdateAppRequest& update) {
 }
 
 Registration FromProto(const v1::NodeRegistration& node) {
-  Registration registration{.node = {.name = node.name(),
-                                     .address = node.address(),
-                                     .boot_id = node.boot_id(),
-                                     .capacity = ToMap(node.capacity()),
-                                     .labels = ToMap(node.labels())},
+  Registration registration{.node = NodeSpecOf(node),
                             .sequence = node.sequence(),
                             .order_cursor = AllocationId{node.order_cursor()}};
   for (const v1::RunningAllocation& running : node.running()) {
-    registration.running.push_back(
-        {AllocationId{running.allocation_id()}, ToMap(running.resources())});
+    registration.running.push_back({AllocationId{running.allocation_id()},
+                                    ToMap(running.resources()),
+                                    {running.devices().begin(), running.devices().end()},
+                                    {running.ports().begin(), running.ports().end()}});
   }
   FromProto(node.exits(), registration.exits);
   return registration;
@@ -134,7 +176,7 @@ Registration FromProto(const v1::NodeRegistration& node) {
 void FromProto(const google::protobuf::RepeatedPtrField<v1::Exit>& exits, std::vector<Exit>& out) {
   out.clear();
   for (const v1::Exit& exit : exits)
-    out.push_back({AllocationId{exit.allocation_id()}, exit.exit_code()});
+    out.push_back({AllocationId{exit.allocation_id()}, exit.exit_code(), exit.interrupted()});
 }
 
 }  // namespace fairshare

@@ -25,6 +25,48 @@ std::map<std::string, Value> ToMap(const google::protobuf::Map<std::string, Valu
   return {from.begin(), from.end()};
 }
 
+using ProtoSelector = google::protobuf::Map<std::string, v1::LabelValues>;
+void ToProto(const Selector& selector, ProtoSelector& out);
+void ToProto(const std::vector<PortRange>& ports,
+             google::protobuf::RepeatedPtrField<v1::PortRange>& out);
+void ToProto(const VolumeSpec& volume, v1::Volume& out);
+
+// What the registration, the listing and the stored record of a node have in common.
+template <typename Message>
+void CopyNodeSpec(const NodeSpec& node, Message& out) {
+  out.set_name(node.name);
+  out.set_address(node.address);
+  CopyMap(node.capacity, *out.mutable_capacity());
+  CopyMap(node.labels, *out.mutable_labels());
+  ToProto(node.ports, *out.mutable_ports());
+  out.mutable_devices()->Assign(node.devices.begin(), node.devices.end());
+  for (const VolumeSpec& volume : node.volumes) ToProto(volume, *out.add_volumes());
+  for (const auto& [queue, amounts] : node.reserved) {
+    v1::Reservation& reservation = *out.add_reserved();
+    reservation.set_queue(queue);
+    CopyMap(amounts, *reservation.mutable_resources());
+  }
+}
+
+template <typename Message>
+NodeSpec NodeSpecOf(const Message& node) {
+  NodeSpec spec{.name = node.name(),
+                .address = node.address(),
+                .boot_id = node.boot_id(),
+                .capacity = ToMap(node.capacity()),
+                .labels = ToMap(node.labels()),
+                .devices = {node.devices().begin(), node.devices().end()}};
+  for (const v1::PortRange& range : node.ports())
+    spec.ports.push_back({range.first(), range.last()});
+  for (const v1::Volume& volume : node.volumes())
+    spec.volumes.push_back({volume.name(), volume.size(), volume.shared()});
+  for (const v1::Reservation& reservation : node.reserved()) {
+    for (const auto& [kind, amount] : reservation.resources())
+      spec.reserved[reservation.queue()][kind] += amount;
+  }
+  return spec;
+}
+
 void ToProto(const Command& command, v1::Command& out);
 void ToProto(const RequestSpec& request, v1::Request& out);
 void ToProto(const AppSpec& app, v1::SubmitAppRequest& out);

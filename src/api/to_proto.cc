@@ -3,15 +3,20 @@
 #include "api/specs.h"
 #include "base/duration.h"
 #include "base/text.h"
+#include "scheduler/contention/holds.h"
 #include "scheduler/inspect/explain.h"
+#include "scheduler/inspect/explain_claims.h"
+#include "scheduler/placement/occupancy.h"
+#include "scheduler/placement/room.h"
 #include "scheduler/tree/history.h"
 
 namespace fairshare {
 namespace {
 
 // The core's enums that are cast below list their values in the API's order.
-static_assert(static_cast<int>(EndReason::kTimeLimit) == v1::END_REASON_TIME_LIMIT);
-static_assert(static_cast<int>(WaitCause::kInLine) == v1::WAIT_CAUSE_IN_LINE);
+static_assert(static_cast<int>(EndReason::kGangFailed) == v1::END_REASON_GANG_FAILED);
+static_assert(static_cast<int>(Trigger::kPriority) == v1::TRIGGER_PRIORITY);
+static_assert(static_cast<int>(WaitCause::kPreempted) == v1::WAIT_CAUSE_PREEMPTED);
 static_assert(static_cast<int>(AllocationState::kEnded) + 1 == v1::ALLOCATION_STATE_ENDED);
 static_assert(static_cast<int>(NodeState::kLost) + 1 == v1::NODE_STATE_LOST);
 
@@ -22,6 +27,52 @@ void Fill(const State& state, const Quantities& amounts, KindSet kinds, ProtoAmo
 
 void Fill(const State& state, const Quantities& amounts, ProtoAmounts& out) {
   Fill(state, amounts, amounts.Kinds(), out);
+}
+
+void DescribeNotice(const Notice& notice, v1::Notice& out) {
+  out.set_reason(static_cast<v1::EndReason>(notice.reason));
+  out.set_deadline(UnixSeconds(notice.deadline));
+  out.set_for_app_id(Number(notice.claimant));
+  out.set_for_app(notice.claimant_name);
+  out.set_for_queue(notice.claimant_queue);
+  out.set_trigger(static_cast<v1::Trigger>(notice.trigger));
+  out.set_text(NoticeText(notice));
+}
+
+void DescribeHeavy(const HeavyResources& heavy, v1::Allocation& out) {
+  for (const auto& [id, thousandths] : heavy.devices) out.add_devices(id);
+  for (const auto [first, last] : heavy.ports.ranges()) {
+    for (int port = first; port <= last; ++port) out.add_ports(port);
+  }
+  for (const auto& [name, volume] : heavy.volumes) out.add_volumes(name);
+}
+
+void DescribeHold(const Node& node, const Hold& hold, v1::Hold& out) {
+  const Claim& claim = *hold.claim;
+  out.set_app_id(Number(claim.request->app->id()));
+  out.set_app(claim.request->app->facts.settings.name);
+  out.set_request(claim.request->spec.name);
+  out.set_allocations(hold.count);
+  out.set_preempts(claim.seizes());
+  out.set_waits_on(WaitsOnText(node, hold));
+  if (claim.starts_by != absl::InfiniteFuture()) out.set_starts_by(UnixSeconds(claim.starts_by));
+  if (LapseOf(claim) != absl::InfiniteFuture()) out.set_lapses(UnixSeconds(LapseOf(claim)));
+}
+
+void DescribeReason(const State& state, const Request& request, const WaitReason& reason,
+                    v1::Reason& out) {
+  out.set_request(request.spec.name);
+  out.set_cause(static_cast<v1::WaitCause>(reason.cause));
+  out.set_text(reason.text);
+  out.set_remedy(reason.remedy);
+  if (reason.queue != nullptr) out.set_queue(reason.queue->path);
+  if (reason.line != 0) out.set_source(state.tree.Source(reason.line));
+  if (reason.kind) out.set_kind(state.kinds.name(*reason.kind));
+  const auto amount = [&](int64_t units) {
+    return reason.kind ? state.kinds.ToAmount(*reason.kind, units) : static_cast<double>(units);
+  };
+  out.set_held(amount(reason.held));
+  out.set_allowed(amount(reason.allowed));
 }
 
 template <typename Message>
@@ -52,6 +103,8 @@ v1::AllocationState StateOf(const Allocation& allocation) {
 }
 
 v1::NodeState StateOf(const Node& node) {
+  if (node.draining && node.state == NodeState::kReady)
+    return node.allocations.empty() ? v1::NODE_STATE_DRAINED : v1::NODE_STATE_DRAINING;
   return static_cast<v1::NodeState>(static_cast<int>(node.state) + 1);
 }
 
@@ -79,6 +132,7 @@ void Describe(const State& state, const Queue& queue, v1::Queue& out) {
   Fill(state, state.steady_shares.Of(queue), *out.mutable_steady_share());
   out.set_running(queue.totals.running());
   out.set_pending(queue.totals.pending());
+  out.set_preempted(queue.preempted);
 }
 
 void Describe(const State& state, const App& app, v1::App& out) {
@@ -93,6 +147,7 @@ void Describe(const State& state, const App& app, v1::App& out) {
   out.set_pending(app.totals.pending());
   out.set_finished(app.finished);
   out.set_failed(app.failed);
+  out.set_preempted(app.preempted);
   SetReason(WhyWaiting(state, app), out);
   if (facts.outcome == AppOutcome::kLeaseExpired) out.set_reason("its lease ran out");
   if (facts.outcome == AppOutcome::kFailed)
@@ -115,6 +170,7 @@ void Describe(const State& state, const Request& request, v1::RequestStatus& out
   out.set_pending(request.pending);
   out.set_finished(request.progress.finished);
   out.set_failed(request.progress.failed);
+  out.set_preempted(request.progress.preempted);
   SetReason(WhyWaiting(state, request), out);
 }
 
@@ -133,18 +189,39 @@ void Describe(const State& /*state*/, const Allocation& allocation, v1::Allocati
   out.set_exit_code(facts.exit_code);
   out.set_granted(UnixSeconds(facts.granted));
   if (facts.state == AllocationState::kEnded) out.set_ended(UnixSeconds(facts.ended));
+  if (facts.heavy.get() != nullptr) DescribeHeavy(*facts.heavy.get(), out);
+  if (const Notice* const notice = facts.notice.get();
+      notice != nullptr && (notice->in_force() || facts.reason == notice->reason))
+    DescribeNotice(*notice, *out.mutable_notice());
 }
 
 void Describe(const State& state, const Node& node, v1::Node& out) {
-  const NodeSpec& spec = node.facts.spec;
-  out.set_name(spec.name);
-  out.set_address(spec.address);
+  CopyNodeSpec(node.facts.spec, out);
   out.set_state(StateOf(node));
-  CopyMap(spec.capacity, *out.mutable_capacity());
-  if (node.state != NodeState::kLost)
-    Fill(state, node.capacity.quantities() - node.free, *out.mutable_usage());
   out.set_running(static_cast<int64_t>(node.allocations.size()));
-  CopyMap(spec.labels, *out.mutable_labels());
+  if (const std::optional<Drain>& drain = node.facts.drain) {
+    out.set_drain_reason(drain->reason);
+    if (drain->deadline != absl::InfiniteFuture())
+      out.set_drain_deadline(UnixSeconds(drain->deadline));
+  }
+  if (node.state == NodeState::kLost) return;
+  Fill(state, node.capacity.quantities() - Unused(node), *out.mutable_usage());
+  Fill(state, HeldOn(node), *out.mutable_held());
+  for (const Hold& hold : node.holds) DescribeHold(node, hold, *out.add_holds());
+  if (node.allocations.empty() && node.leftovers.empty())
+    out.set_idle_seconds(absl::ToDoubleSeconds(state.now - node.idle_since));
+}
+
+void Describe(const State& state, const UnmetDemand& demand, v1::UnmetDemand& out) {
+  const Shape& shape = *demand.shape;
+  Fill(state, shape.amounts, *out.mutable_resources());
+  ToProto(shape.pool->selector, *out.mutable_selector());
+  out.set_allocations(demand.allocations);
+  out.set_gang_size(shape.members);
+  out.set_same_label(shape.same_label);
+  out.set_ports(shape.ports);
+  out.mutable_volumes()->Assign(shape.volumes.begin(), shape.volumes.end());
+  out.set_fits_existing_nodes(shape.possible);
 }
 
 void Describe(const State& state, const Node& node, const Orders& orders,
@@ -157,9 +234,11 @@ void Describe(const State& state, const Node& node, const Orders& orders,
     if (request.spec.command != nullptr) ToProto(*request.spec.command, *order.mutable_command());
     if (request.spec.time_limit)
       order.set_time_limit_seconds(absl::ToDoubleSeconds(*request.spec.time_limit));
+    order.set_grace_seconds(absl::ToDoubleSeconds(request.leaf->settings.contention.grace));
     order.set_user(request.app->facts.settings.user);
   }
   for (const AllocationId id : orders.stop) out.add_stop(Number(id));
+  for (const AllocationId id : orders.warn) out.add_warn(Number(id));
   out.set_order_cursor(Number(orders.cursor));
   out.set_more(orders.more);
   out.set_resync(node.must_register);
@@ -184,28 +263,22 @@ void DescribeWaiting(const State& state, const App& app,
   for (const auto& request : app.requests) {
     if (request->pending == 0) continue;
     if (++explained > kMostRequests) break;
-    for (const WaitReason& reason : Explain(state, *request)) {
-      v1::Reason& shown = *out.Add();
-      shown.set_request(request->spec.name);
-      shown.set_cause(static_cast<v1::WaitCause>(reason.cause));
-      shown.set_text(reason.text);
-      shown.set_remedy(reason.remedy);
-      if (reason.queue != nullptr) shown.set_queue(reason.queue->path);
-      if (reason.line != 0) shown.set_source(state.tree.Source(reason.line));
-      if (reason.kind) shown.set_kind(state.kinds.name(*reason.kind));
-      const auto amount = [&](int64_t units) {
-        return reason.kind ? state.kinds.ToAmount(*reason.kind, units) : static_cast<double>(units);
-      };
-      shown.set_held(amount(reason.held));
-      shown.set_allowed(amount(reason.allowed));
-    }
+    for (const WaitReason& reason : Explain(state, *request))
+      DescribeReason(state, *request, reason, *out.Add());
   }
+  for (const auto& [request, reason] : ExplainLosses(state, app))
+    DescribeReason(state, *request, reason, *out.Add());
 }
 
 void DescribeEvent(const State& state, const App& app, uint64_t cursor, v1::AppEvent& out) {
   const Allocation& allocation = app.events.at(cursor);
   out.set_cursor(cursor);
   out.set_type(v1::APP_EVENT_TYPE_NOTICE);
+  if (const Notice* const notice = allocation.facts.notice.get()) {
+    const auto found = std::ranges::find(notice->events, cursor);
+    if (found != notice->events.end() && (found - notice->events.begin()) % 2 == 1)
+      out.set_type(v1::APP_EVENT_TYPE_SPARED);
+  }
   if (cursor == allocation.facts.grant_event) out.set_type(v1::APP_EVENT_TYPE_GRANTED);
   if (cursor == allocation.facts.end_event) out.set_type(v1::APP_EVENT_TYPE_ENDED);
   Describe(state, allocation, *out.mutable_allocation());

@@ -3,7 +3,9 @@
 
 #include "fairshare/v1/app_service.pb.h"
 #include "fairshare/v1/node_service.pb.h"
+#include "fairshare/v1/query_service.pb.h"
 #include "fairshare/v1/types.pb.h"
+#include "scheduler/inspect/unmet_demand.h"
 #include "scheduler/lifecycle/node_commands.h"
 #include "scheduler/state.h"
 
@@ -22,6 +24,7 @@ void Describe(const State& state, const Node& node, v1::Node& out);
 void Describe(const State& state, const Node& node, const Orders& orders,
               v1::HeartbeatResponse& out);
 
+void Describe(const State& state, const UnmetDemand& demand, v1::UnmetDemand& out);
 void Describe(const State& state, const Account& account, v1::Account& out);
 
 void DescribeWaiting(const State& state, const App& app,

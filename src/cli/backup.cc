@@ -24,7 +24,7 @@ absl::Status Download(Client& client, Store& copy) {
                              : copy.Put(entry.key, std::exchange(entry.value, {}));
   };
   RETURN_IF_ERROR(client.Backup([&](const v1::BackupResponse& piece) {
-    if (piece.format_version() != kStoreFormatVersion) {
+    if (piece.format_version() > kStoreFormatVersion) {
       return WrongState("the daemon's store has format version ", piece.format_version(),
                         "; take the backup with the daemon's own release");
     }

@@ -10,6 +10,8 @@ void AddQueues(CliCommand& root);
 void AddApps(CliCommand& root);
 void AddAllocations(CliCommand& root);
 void AddNodes(CliCommand& root);
+void AddNode(CliCommand& root);
+void AddDemand(CliCommand& root);
 void AddAudit(CliCommand& root);
 void AddSubmit(CliCommand& root);
 void AddCancel(CliCommand& root);

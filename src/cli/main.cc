@@ -7,9 +7,10 @@ int main(int argc, char** argv) {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   return fairshare::CliCommand::Main(argc, argv, [](fairshare::CliCommand& root) {
     using namespace fairshare;  // NOLINT(google-build-using-namespace)
-    for (const auto add : {AddServe, AddQueues, AddApps, AddAllocations, AddNodes, AddUsers,
-                           AddUsage, AddExplain, AddAudit, AddSubmit, AddUpdate, AddMove, AddCancel,
-                           AddConfig, AddSimulate, AddDrive, AddToken, AddTls, AddBackup}) {
+    for (const auto add :
+         {AddServe,  AddQueues,   AddApps,  AddAllocations, AddNodes,  AddUsers, AddUsage,
+          AddDemand, AddExplain,  AddAudit, AddSubmit,      AddUpdate, AddMove,  AddCancel,
+          AddConfig, AddSimulate, AddDrive, AddNode,        AddToken,  AddTls,   AddBackup}) {
       add(root);
     }
   });

@@ -28,7 +28,7 @@ void AddNodes(CliCommand& root) {
   command
       .Options("--state", "STATES",
                IntoStates(*flags->request.mutable_states(), *v1::NodeState_descriptor()),
-               "Only ready, unreachable or lost ones")
+               "Only ready, draining, drained, unreachable or lost ones")
       .Options("--labels", "K=V,...", IntoLabels(*flags->request.mutable_labels()),
                "Only those with these labels");
   flags->AddTo(command);

@@ -21,6 +21,7 @@ struct SubmitFlags : QueryFlags {
   std::optional<absl::Duration> time_limit;
   bool driver = false;
   Selector selector;
+  Placement placement;
   google::protobuf::Map<std::string, std::string> labels;
   int64_t priority = 0;
   double weight = 1;
@@ -46,7 +47,8 @@ absl::StatusOr<AppSpec> ToSpec(const SubmitFlags& flags, const KindTable& kinds)
                       .resources = *resources,
                       .selector = flags.selector,
                       .time_limit = flags.time_limit,
-                      .driver = flags.driver};
+                      .driver = flags.driver,
+                      .placement = flags.placement};
   std::string name = "app";
   if (!flags.command.empty()) {
     request.command = std::make_shared<const Command>(Command{.arguments = flags.command});
@@ -93,7 +95,8 @@ void AddSubmit(CliCommand& root) {
   CliCommand command = root.Add(
       "submit", "Submit an app and print its id. A command may follow --",
       {"fairshare submit --queue research --count 8 --resources cpu=4,memory=16Gi,gpu=1",
-       "fairshare submit --selector 'model=A100|H100' --resources gpu=8 -- python train.py"});
+       "fairshare submit --selector 'model=A100|H100' --resources gpu=8 -- python train.py",
+       "fairshare submit --gang --count 4 --same-label rack --resources gpu=8 --time-limit 12h"});
   command
       .Option("-n,--name", "NAME", Into(flags->name, as_is),
               "By default the program's name, else \"app\"")
@@ -111,6 +114,29 @@ void AddSubmit(CliCommand& root) {
           "--selector", "K=V|V,...",
           [flags](const std::string& text) { return AddToSelector(flags->selector, text); },
           "Only nodes with these labels")
+      .Flag("--gang", flags->placement.gang, "Start all its allocations at once, or none")
+      .Option("--same-label", "KEY", flags->placement.same_label,
+              "Put a gang on nodes with one value of this label")
+      .Flag("--spread", flags->placement.spread, "Use different nodes where there is room")
+      .Options(
+          "--prefer", "K=V|V,...",
+          [flags](const std::string& text) { return AddToSelector(flags->placement.prefer, text); },
+          "Try nodes with these labels first")
+      .Option("--prefer-for", "TIME", Into(flags->placement.prefer_for, ParseDuration),
+              "How long to wait for those before taking any (30s)")
+      .Option("--ports", "N",
+              Into(flags->placement.ports,
+                   [](const std::string& text) {
+                     return ParseInteger(text, 0, limits::kPortsPerAllocation);
+                   }),
+              "Ports for each allocation (0)")
+      .Options(
+          "--volume", "NAME",
+          [flags](const std::string& name) {
+            flags->placement.volumes.push_back(name);
+            return CheckName("the volume name", name);
+          },
+          "A volume that the node must have")
       .Options("--labels", "K=V,...", IntoLabels(flags->labels), "Labels for the app")
       .Option("--priority", "N", Into(flags->priority, ParsePriority),
               "Higher goes first within its queue (0)")

@@ -105,15 +105,46 @@ std::string TreeView(const Messages<v1::Queue>& queues, const Columns& columns,
 
 std::string Seconds(double seconds) { return DurationText(absl::Seconds(seconds)); }
 
+std::string FromNow(double time) {
+  return Seconds(std::max(0.0, std::round(time - UnixSeconds(absl::Now()))));
+}
+
+std::string NodeNote(const v1::Node& node, const KindTable& kinds) {
+  std::vector<std::string> notes;
+  if (!node.drain_reason().empty()) notes.push_back(node.drain_reason());
+  if (node.has_drain_deadline() && node.running() > 0)
+    notes.push_back("its work is stopped in " + FromNow(node.drain_deadline()));
+  for (const v1::Hold& hold : node.holds())
+    notes.push_back(absl::StrCat(hold.preempts() ? "preempts" : "holds", " for app ", hold.app_id(),
+                                 " (", hold.app(), "), and waits for ", hold.waits_on()));
+  for (const v1::Reservation& reserved : node.reserved())
+    notes.push_back(absl::StrCat(kinds.Format(ToMap(reserved.resources())), " reserved for ",
+                                 reserved.queue()));
+  return absl::StrJoin(notes, "; ");
+}
+
+std::string HoldingsText(const v1::Allocation& allocation, const KindTable& kinds) {
+  std::string text = kinds.Format(ToMap(allocation.resources()));
+  if (!allocation.devices().empty())
+    absl::StrAppend(&text, " devices ", absl::StrJoin(allocation.devices(), ","));
+  if (!allocation.ports().empty())
+    absl::StrAppend(&text, " ports ", absl::StrJoin(allocation.ports(), ","));
+  if (!allocation.volumes().empty())
+    absl::StrAppend(&text, " volumes ", absl::StrJoin(allocation.volumes(), ","));
+  return text;
+}
+
 std::string SummaryView(const v1::Summary& summary) {
   std::vector<std::string> utilization;
   for (const auto& [kind, part] : ToMap(summary.utilization_by_kind())) {
     utilization.push_back(absl::StrFormat("%s %.1f%%", kind, 100 * part));
   }
   return absl::StrFormat(
-      "%s and %s in %s. Utilization: %s.\nWait to start: mean %s, longest %s%s. Bounded slowdown: "
+      "%s and %s%s in %s. Utilization: %s.\nWait to start: mean %s, longest %s%s. Bounded "
+      "slowdown: "
       "%.2f.\n",
       Counted(summary.apps(), "app"), Counted(summary.granted(), "grant"),
+      summary.preempted() > 0 ? absl::StrCat(" (", summary.preempted(), " preempted)") : "",
       Seconds(summary.duration()),
       utilization.empty() ? "no nodes" : absl::StrJoin(utilization, ", "),
       Seconds(summary.mean_wait()), Seconds(summary.max_wait()),
@@ -133,16 +164,18 @@ std::string AppsView(Iterator begin, Iterator end) {
                {"PENDING", kNumber},
                {"FINISHED", kNumber},
                {"FAILED", kNumber},
+               {"PREEMPTED", kNumber},
                {"WAITED", kNumber},
                {"REASON", kText}});
   std::for_each(begin, end, [&](const v1::App& app) {
-    table.Add(
-        {app.id() == 0 ? "-" : absl::StrCat(app.id()), app.name(), app.queue(), app.user(),
-         ShortName(*v1::AppState_descriptor(), app.state()), absl::StrCat(app.running()),
-         absl::StrCat(app.pending()), absl::StrCat(app.finished()), absl::StrCat(app.failed()),
-         app.has_started() ? Seconds(std::round((app.started() - app.submitted()) * 1000) / 1000)
-                           : "-",
-         app.reason()});
+    table.Add({app.id() == 0 ? "-" : absl::StrCat(app.id()), app.name(), app.queue(), app.user(),
+               ShortName(*v1::AppState_descriptor(), app.state()), absl::StrCat(app.running()),
+               absl::StrCat(app.pending()), absl::StrCat(app.finished()),
+               absl::StrCat(app.failed()), absl::StrCat(app.preempted()),
+               app.has_started()
+                   ? Seconds(std::round((app.started() - app.submitted()) * 1000) / 1000)
+                   : "-",
+               app.reason()});
   });
   return table.Render();
 }
@@ -198,12 +231,18 @@ std::string AllocationsView(const Messages<v1::Allocation>& allocations, const K
                {"REASON", kText}});
   for (const v1::Allocation& allocation : allocations) {
     std::string reason = ShortName(*v1::EndReason_descriptor(), allocation.end_reason());
+    const v1::Notice& notice = allocation.notice();
+    if (allocation.has_notice() && allocation.state() == v1::ALLOCATION_STATE_RUNNING)
+      reason = "to be stopped in " + FromNow(notice.deadline());
+    if (allocation.has_notice() && (allocation.end_reason() == notice.reason() ||
+                                    allocation.state() == v1::ALLOCATION_STATE_RUNNING))
+      absl::StrAppend(&reason, " ", notice.text());
     if (allocation.exit_code() != 0)
       absl::StrAppend(&reason, " (exit code ", allocation.exit_code(), ")");
     const double until = allocation.has_ended() ? allocation.ended() : UnixSeconds(absl::Now());
     table.Add({absl::StrCat(allocation.id()), allocation.request(),
                absl::StrCat(allocation.index()), absl::StrCat(allocation.attempt()),
-               allocation.node(), kinds.Format(ToMap(allocation.resources())),
+               allocation.node(), HoldingsText(allocation, kinds),
                ShortName(*v1::AllocationState_descriptor(), allocation.state()),
                Seconds(std::max(0.0, until - allocation.granted())), reason});
   }
@@ -213,16 +252,42 @@ std::string AllocationsView(const Messages<v1::Allocation>& allocations, const K
 std::string NodesView(const Messages<v1::Node>& nodes, const KindTable& kinds) {
   Columns columns = {{"NAME", kText}, {"STATE", kText}, {"RUNNING", kNumber}};
   const std::vector<Kind> shown = AddKindColumns(nodes, &v1::Node::capacity, kinds, columns);
-  columns.insert(columns.end(), {{"ADDRESS", kText}, {"LABELS", kText}});
+  columns.insert(
+      columns.end(),
+      {{"HELD", kText}, {"IDLE", kNumber}, {"ADDRESS", kText}, {"LABELS", kText}, {"NOTE", kText}});
   Table table(columns);
   for (const v1::Node& node : nodes) {
     Cells cells = {node.name(), ShortName(*v1::NodeState_descriptor(), node.state()),
                    absl::StrCat(node.running())};
     for (const Kind kind : shown)
       cells.push_back(OutOf(node.usage(), node.capacity(), kind, kinds));
+    cells.push_back(node.held().empty() ? "-" : kinds.Format(ToMap(node.held())));
+    cells.push_back(node.has_idle_seconds() ? Seconds(std::floor(node.idle_seconds())) : "-");
     cells.push_back(node.address().empty() ? "-" : node.address());
     cells.push_back(absl::StrJoin(ToMap(node.labels()), ",", absl::PairFormatter("=")));
+    cells.push_back(NodeNote(node, kinds));
     table.Add(cells);
+  }
+  return table.Render();
+}
+
+std::string DemandView(const Messages<v1::UnmetDemand>& demand, const KindTable& kinds) {
+  Table table({{"ALLOCATIONS", kNumber},
+               {"GANG", kNumber},
+               {"RESOURCES", kText},
+               {"FITS A NODE", kText},
+               {"NEEDS", kText}});
+  for (const v1::UnmetDemand& shape : demand) {
+    std::vector<std::string> needs;
+    for (const auto& [key, values] : ToMap(shape.selector()))
+      needs.push_back(absl::StrCat(key, "=", absl::StrJoin(values.values(), "|")));
+    if (!shape.same_label().empty()) needs.push_back("one " + shape.same_label());
+    if (shape.ports() > 0) needs.push_back(Counted(shape.ports(), "port"));
+    for (const std::string& volume : shape.volumes()) needs.push_back("volume " + volume);
+    table.Add({absl::StrCat(shape.allocations()),
+               shape.gang_size() > 1 ? absl::StrCat(shape.gang_size()) : "-",
+               kinds.Format(ToMap(shape.resources())), shape.fits_existing_nodes() ? "yes" : "no",
+               absl::StrJoin(needs, ", ")});
   }
   return table.Render();
 }

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "fairshare/v1/query_service.pb.h"
 #include "fairshare/v1/report.pb.h"
 #include "fairshare/v1/types.pb.h"
 #include "resources/kind_table.h"
@@ -19,6 +20,7 @@ std::string SettingsView(const Messages<v1::Queue>& queues, const KindTable& kin
 std::string AppsView(const Messages<v1::App>& apps);
 std::string AllocationsView(const Messages<v1::Allocation>& allocations, const KindTable& kinds);
 std::string NodesView(const Messages<v1::Node>& nodes, const KindTable& kinds);
+std::string DemandView(const Messages<v1::UnmetDemand>& demand, const KindTable& kinds);
 // "app 7 (train) is running in root.lab: 4 running, 2 pending".
 std::string AppLine(const v1::App& app);
 std::string ExplanationView(const v1::App& app, const Messages<v1::Reason>& reasons);

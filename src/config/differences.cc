@@ -40,7 +40,11 @@ Wording WordsFor(const QueueSettings& settings, const KindTable& kinds) {
   const auto span = [](const std::optional<absl::Duration>& time) {
     return time ? DurationText(*time) : "";
   };
+  const auto delay = [](absl::Duration time) {
+    return time == absl::InfiniteDuration() ? "off" : DurationText(time);
+  };
   const RequestRules& rules = settings.rules;
+  const ContentionRules& contention = settings.contention;
   Wording words = {{"name", settings.name},
                    {"policy", PolicyName(settings.policy)},
                    {"weight", absl::StrCat(settings.weight)},
@@ -52,6 +56,15 @@ Wording WordsFor(const QueueSettings& settings, const KindTable& kinds) {
                    {"default_time_limit", span(rules.default_time_limit)},
                    {"max_time_limit", span(rules.max_time_limit)},
                    {"max_priority", rules.max_priority ? absl::StrCat(*rules.max_priority) : ""},
+                   {"hold_after", delay(contention.hold_after)},
+                   {"hold_limit", delay(contention.hold_limit)},
+                   {"preemptible", contention.preemptible ? "true" : "false"},
+                   {"preemption.min_after", delay(contention.min_after)},
+                   {"preemption.share_after", delay(contention.share_after)},
+                   {"preemption.priority_after", delay(contention.priority_after)},
+                   {"preemption.threshold", absl::StrCat(contention.threshold)},
+                   {"preemption.grace", delay(contention.grace)},
+                   {"preemption.min_runtime", delay(contention.min_runtime)},
                    {"submit", settings.submit ? ListWords(*settings.submit) : ""},
                    {"admin", settings.admin == AccessList() ? "" : ListWords(settings.admin)}};
   for (const Limit& limit : settings.limits) AddLimit(limit, kinds, words);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "base/duration.h"
 #include "base/limits.h"
@@ -122,13 +123,60 @@ void ReadRules(const YamlValue& queue, const KindTable& kinds, RequestRules& rul
     rules.max_priority = static_cast<int32_t>(*most);
 }
 
+// A child may switch off what it inherits.
+absl::StatusOr<absl::Duration> ParseDelay(const std::string& text) {
+  for (const char* const word : {"off", "never", "no", "false"}) {
+    if (absl::EqualsIgnoreCase(text, word)) return absl::InfiniteDuration();
+  }
+  return ParseDuration(text);
+}
+
+void ReadContention(const YamlValue& queue, ContentionRules& rules) {
+  rules.hold_after = queue["hold_after"].Parsed(ParseDelay).value_or(rules.hold_after);
+  rules.hold_limit = queue["hold_limit"].Parsed(ParseSpan).value_or(rules.hold_limit);
+  rules.preemptible = queue["preemptible"].Boolean().value_or(rules.preemptible);
+  const YamlValue preemption = queue["preemption"];
+  if (!preemption.is_map()) {
+    if (!preemption.present()) return;
+    if (preemption.Boolean().value_or(false))
+      preemption.Report("say when, as in {share_after: 5m}");
+    rules.min_after = rules.share_after = rules.priority_after = absl::InfiniteDuration();
+    return;
+  }
+  preemption.CheckKeys({.known = {"min_after", "share_after", "priority_after", "threshold",
+                                  "grace", "min_runtime"}});
+  rules.min_after = preemption["min_after"].Parsed(ParseDelay).value_or(rules.min_after);
+  rules.share_after = preemption["share_after"].Parsed(ParseDelay).value_or(rules.share_after);
+  rules.priority_after =
+      preemption["priority_after"].Parsed(ParseDelay).value_or(rules.priority_after);
+  rules.threshold = preemption["threshold"].Parsed(ParseFraction).value_or(rules.threshold);
+  rules.grace = preemption["grace"].Duration().value_or(rules.grace);
+  rules.min_runtime = preemption["min_runtime"].Duration().value_or(rules.min_runtime);
+}
+
 }  // namespace
 
 YamlKeys SettingsKeys() {
-  return {.known = {"policy", "weight", "min", "max", "history", "limits", "max_apps",
-                    "max_per_app", "max_allocation", "max_driver_share", "default_resources",
-                    "default_time_limit", "max_time_limit", "max_priority", "submit", "admin"},
-          .unsupported = {"preemption", "preemptible", "hold_after"}};
+  return {.known = {"policy",
+                    "weight",
+                    "min",
+                    "max",
+                    "history",
+                    "limits",
+                    "max_apps",
+                    "max_per_app",
+                    "max_allocation",
+                    "max_driver_share",
+                    "default_resources",
+                    "default_time_limit",
+                    "max_time_limit",
+                    "max_priority",
+                    "submit",
+                    "admin",
+                    "preemption",
+                    "preemptible",
+                    "hold_after",
+                    "hold_limit"}};
 }
 
 std::optional<AccessList> ReadAccessList(const YamlValue& value) {
@@ -163,6 +211,7 @@ void ReadSettings(const YamlValue& queue, const KindTable& kinds, QueueSettings&
     settings.half_life.reset();
   }
   ReadRules(queue, kinds, settings.rules);
+  ReadContention(queue, settings.contention);
   ReadLimits(queue, kinds, settings);
   settings.submit = ReadAccessList(queue["submit"]);
   settings.admin = ReadAccessList(queue["admin"]).value_or(AccessList());

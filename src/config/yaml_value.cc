@@ -61,10 +61,8 @@ void YamlValue::CheckKeys(const YamlKeys& keys) const {
   for (const YamlNode::Field& field : node_->fields) {
     const std::string& key = field.key->text;
     if (std::ranges::count(keys.known, key) > 0 || IsHalfOfANumber(field)) continue;
-    document_->Report(
-        *field.key, std::ranges::count(keys.unsupported, key) > 0
-                        ? absl::StrCat("the key ", Quoted(key), " is not supported in this release")
-                        : absl::StrCat("unknown key ", Quoted(key), Suggestion(key, keys.known)));
+    document_->Report(*field.key,
+                      absl::StrCat("unknown key ", Quoted(key), Suggestion(key, keys.known)));
   }
 }
 

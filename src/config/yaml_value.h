@@ -16,8 +16,6 @@ namespace fairshare {
 
 struct YamlKeys {
   std::vector<std::string> known;
-  // Keys that are reserved for features that this release lacks.
-  std::vector<std::string> unsupported;
 };
 
 class YamlValue {

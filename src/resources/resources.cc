@@ -4,8 +4,9 @@ namespace fairshare {
 namespace {
 
 // An entry that reaches zero is erased, so that subtracting is the exact inverse of adding.
-template <typename Amount>
-void SubtractEach(std::map<std::string, Amount>& from, const std::map<std::string, Amount>& taken) {
+template <typename Map>
+void SubtractEach(Map& from, const Map& taken) {
+  using Amount = Map::mapped_type;
   for (const auto& [name, amount] : taken) {
     Amount& left = from[name] -= amount;
     if (left == Amount{}) from.erase(name);
@@ -20,7 +21,7 @@ HeavyResources& HeavyResources::operator+=(const HeavyResources& other) {
   for (const auto& [queue, amounts] : other.reservations) reservations[queue] += amounts;
   for (const auto& [name, volume] : other.volumes) {
     Volume& mine = volumes[name];
-    mine = {.bytes = volume.bytes, .holders = mine.holders + volume.holders};
+    mine = {volume.bytes, mine.holders + volume.holders, volume.shared};
   }
   return *this;
 }

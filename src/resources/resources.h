@@ -12,11 +12,21 @@
 
 namespace fairshare {
 
+inline constexpr int64_t kWholeDevice = 1000;
+
+// Puts "2" before "10".
+struct ShortestFirst {
+  bool operator()(const std::string& a, const std::string& b) const {
+    return a.size() != b.size() ? a.size() < b.size() : a < b;
+  }
+};
+
 // Resources that have an identity as well as an amount.
 struct HeavyResources {
   struct Volume {
     int64_t bytes = 0;
     int64_t holders = 0;  // The volume goes with its last holder.
+    bool shared = false;  // It may have more than one.
 
     bool operator==(const Volume&) const = default;
   };
@@ -27,7 +37,7 @@ struct HeavyResources {
   bool operator==(const HeavyResources&) const = default;
 
   PortSet ports;
-  std::map<std::string, int64_t> devices;  // Thousandths, by device id.
+  std::map<std::string, int64_t, ShortestFirst> devices;  // Thousandths, by device id.
   std::map<std::string, Volume> volumes;
   std::map<std::string, Quantities> reservations;  // By queue path.
 };

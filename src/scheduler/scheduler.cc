@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "scheduler/contention/claim_starts.h"
+#include "scheduler/contention/claims.h"
+#include "scheduler/contention/preemption.h"
+#include "scheduler/contention/review.h"
 #include "scheduler/lifecycle/allocations.h"
 #include "scheduler/lifecycle/forgetting.h"
 #include "scheduler/lifecycle/membership.h"
@@ -22,7 +26,11 @@ KindTable KindsOf(const Config& config) {
 
 void Scheduler::AdvanceTo(absl::Time now) {
   state_.now = std::max(state_.now, now);
-  while (const std::optional<Timer> timer = state_.timers.PopDue(state_.now)) {
+  const auto pop = [&] {
+    return (state_.timers.next() <= state_.work_timers.next() ? state_.timers : state_.work_timers)
+        .PopDue(state_.now);
+  };
+  while (const std::optional<Timer> timer = pop()) {
     switch (timer->kind) {
       case TimerKind::kNodeSilence:
         OnSilenceTimer(state_, NodeId{timer->id});
@@ -30,16 +38,39 @@ void Scheduler::AdvanceTo(absl::Time now) {
       case TimerKind::kLease:
         OnLeaseTimer(state_, AppId{timer->id});
         break;
+      case TimerKind::kPreference:
+        OnPreferenceTimer(state_, AppId{timer->id}, timer->request);
+        break;
+      case TimerKind::kDrain:
+        OnDrainTimer(state_, NodeId{timer->id});
+        break;
+      case TimerKind::kGrace:
+        state_.claims.due.insert(timer->id);
+        break;
     }
   }
+}
+
+absl::Time Scheduler::next_timer() const {
+  const absl::Time deadline =
+      state_.deadlines.empty() ? absl::InfiniteFuture() : state_.deadlines.begin()->first;
+  return std::min({state_.timers.next(), state_.work_timers.next(), deadline, NextReview(state_)});
 }
 
 bool Scheduler::Schedule() {
   StopOverdue(state_);
   ReviewCluster(state_);
-  const auto grant = [&](Request& request, Node& node) { Grant(state_, request, node); };
-  state_.settled = !state_.placer.HasWork() ||
-                   (state_.shares.SpendCredit() && state_.placer.Place(kVisitsPerStep, grant));
+  state_.reviews.dirty |= state_.ledger.shares_stale();
+  if (ClaimsMayStart(state_)) StartClaims(state_);
+  if (!state_.claims.due.empty()) StopVictims(state_);
+  const auto grant = [&](Request& request, absl::Span<const Site> sites) {
+    Grant(state_, request, sites);
+  };
+  const auto objects = [&](const Pick& pick) { return ReviewBeforeGrant(state_, pick); };
+  const bool placed =
+      !state_.placer.HasWork() ||
+      (state_.shares.SpendCredit() && state_.placer.Place(kVisitsPerStep, grant, objects));
+  state_.settled = placed && !ReviewWhenSettled(state_) && !ClaimsMayStart(state_);
   return state_.settled;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "scheduler/lifecycle/app_commands.h"
+#include "scheduler/lifecycle/drain.h"
 #include "scheduler/lifecycle/node_commands.h"
 #include "scheduler/lifecycle/reload.h"
 #include "scheduler/lifecycle/relocation.h"
@@ -33,11 +34,8 @@ class Scheduler {
     state_.listening_since = now;
     AdvanceTo(now);
   }
-  absl::Time next_timer() const {
-    return std::min(state_.timers.next(), state_.deadlines.empty()
-                                              ? absl::InfiniteFuture()
-                                              : state_.deadlines.begin()->first);
-  }
+  // When Schedule should next be called, if no command comes first.
+  absl::Time next_timer() const;
 
   absl::StatusOr<const App*> Submit(AppSpec spec) { return SubmitApp(state_, std::move(spec)); }
   absl::StatusOr<const App*> Update(AppUpdate update) {
@@ -61,12 +59,20 @@ class Scheduler {
     return RegisterNodes(state_, std::move(nodes));
   }
   absl::Status Unregister(absl::string_view node) { return UnregisterNode(state_, node); }
+  absl::StatusOr<const Node*> Drain(absl::string_view node, fairshare::Drain drain) {
+    return DrainNode(state_, node, std::move(drain));
+  }
+  absl::StatusOr<const Node*> Undrain(absl::string_view node) { return UndrainNode(state_, node); }
+  absl::Status Remove(absl::string_view node, bool force) {
+    return RemoveNode(state_, node, force);
+  }
   absl::Status Beat(Node& node, const Heartbeat& heartbeat) {
     return ApplyHeartbeat(state_, node, heartbeat);
   }
 
-  // Stops what is past its time limit, which an exit in the same instant forestalls. Then grants
-  // what fits, for a few milliseconds at most. Returns false if it should be called again.
+  // Stops what is past its time limit or its grace, which an exit in the same instant forestalls.
+  // Then grants what fits, and holds room or preempts for what does not, for a few milliseconds at
+  // most. Returns false if it should be called again.
   bool Schedule();
   void ScheduleFully();
 

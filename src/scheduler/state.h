@@ -15,6 +15,8 @@
 #include "scheduler/lifecycle/node_table.h"
 #include "scheduler/lifecycle/timers.h"
 #include "scheduler/model/changes.h"
+#include "scheduler/model/claim.h"
+#include "scheduler/model/reviews.h"
 #include "scheduler/placement/node_index.h"
 #include "scheduler/placement/placer.h"
 #include "scheduler/placement/shape_table.h"
@@ -67,13 +69,16 @@ struct State {
   Placer placer{tree, ledger, node_index};
   ShareKeeper shares{tree, ledger, apps, now};
   SteadyShares steady_shares{tree};
-  Timers timers;
+  Timers timers;       // For silence and leases.
+  Timers work_timers;  // For all that starts or stops work while everybody is well.
   // When each running allocation with a time limit must stop.
   absl::btree_set<std::pair<absl::Time, AllocationId>> deadlines;
+  Claims claims;
+  Reviews reviews;
   Past past;
   Changes changes;
 
-  // The sum over the nodes that are not lost. The tree learns of it once for a batch of changes.
+  // The sum over the nodes in service. The tree learns of it once for a batch of changes.
   Quantities capacity;
   bool cluster_changed = false;
   uint64_t driver_limits_version = 0;  // Of the tree, when they were last worked out.

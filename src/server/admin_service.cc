@@ -1,6 +1,8 @@
 #include <spdlog/spdlog.h>
 
 #include "absl/time/clock.h"
+#include "api/to_proto.h"
+#include "base/duration.h"
 #include "fairshare/v1/admin_service.grpc.pb.h"
 #include "server/engine.h"
 #include "server/stall_watch.h"
@@ -10,9 +12,12 @@ namespace fairshare {
 namespace {
 
 // Backup and ReloadConfig read the disk, so they run on threads of gRPC's own.
+using NodeMethods =
+    v1::AdminService::WithCallbackMethod_DrainNode<v1::AdminService::WithCallbackMethod_UndrainNode<
+        v1::AdminService::WithCallbackMethod_RemoveNode<v1::AdminService::Service>>>;
 using AdminServiceBase = v1::AdminService::WithCallbackMethod_CreateToken<
     v1::AdminService::WithCallbackMethod_ListTokens<
-        v1::AdminService::WithCallbackMethod_RevokeToken<v1::AdminService::Service>>>;
+        v1::AdminService::WithCallbackMethod_RevokeToken<NodeMethods>>>;
 
 absl::Status SendEntry(const StoreEntry& entry, grpc::ServerWriter<v1::BackupResponse>& writer) {
   for (size_t sent = 0; sent < entry.value.size(); sent += limits::kPageBytes) {
@@ -23,6 +28,15 @@ absl::Status SendEntry(const StoreEntry& entry, grpc::ServerWriter<v1::BackupRes
     if (!writer.Write(piece)) return absl::CancelledError();
   }
   return absl::OkStatus();
+}
+
+template <typename Response>
+auto ShowNode(const char* done, Response* response) {
+  return [=](Call call, const Node* node) {
+    spdlog::info("{} {} node {}", call.caller.name(), done, node->facts.spec.name);
+    Describe(call.state(), *node, *response->mutable_node());
+    return absl::OkStatus();
+  };
 }
 
 class AdminService final : public AdminServiceBase {
@@ -52,6 +66,38 @@ class AdminService final : public AdminServiceBase {
                        entrance_.tokens.Revoke(request->token(), absl::Now()));
       spdlog::info("{} revoked the token {} of {}", call.caller.name(), response->token().id(),
                    response->token().name());
+      return absl::OkStatus();
+    });
+  }
+
+  UnaryReactor* DrainNode(Context* context, const v1::DrainNodeRequest* request,
+                          v1::DrainNodeResponse* response) override {
+    const auto drain = [=](Call call) -> absl::StatusOr<const Node*> {
+      Drain drain{.reason = request->reason()};
+      if (request->has_deadline_seconds()) {
+        const absl::StatusOr<absl::Duration> wait =
+            DurationFromSeconds(request->deadline_seconds());
+        if (!wait.ok()) return Within("deadline_seconds", wait.status());
+        drain.deadline = call.state().now + *wait;
+      }
+      return call.scheduler.Drain(request->node(), std::move(drain));
+    };
+    return UnaryCall{entrance_, Access::kAdmin, context, request}.Run(
+        drain, ShowNode("drained", response));
+  }
+
+  UnaryReactor* UndrainNode(Context* context, const v1::UndrainNodeRequest* request,
+                            v1::UndrainNodeResponse* response) override {
+    return UnaryCall{entrance_, Access::kAdmin, context, request}.Run(
+        [=](Call call) { return call.scheduler.Undrain(request->node()); },
+        ShowNode("undrained", response));
+  }
+
+  UnaryReactor* RemoveNode(Context* context, const v1::RemoveNodeRequest* request,
+                           v1::RemoveNodeResponse* /*response*/) override {
+    return UnaryCall{entrance_, Access::kAdmin, context, request}.Mutate([=](Call call) {
+      RETURN_IF_ERROR(call.scheduler.Remove(request->node(), request->force()));
+      spdlog::info("{} removed node {}", call.caller.name(), request->node());
       return absl::OkStatus();
     });
   }

@@ -53,7 +53,8 @@ class Heartbeats::Responses final : public Delivery {
   void AddOrders(const State& state, Node& node, Orders& orders, v1::HeartbeatResponse& scratch) {
     do {
       TakeOrders(state, node, orders);
-      if (orders.start.empty() && orders.stop.empty() && !node.must_register) return;
+      if (orders.start.empty() && orders.stop.empty() && orders.warn.empty() && !node.must_register)
+        return;
       scratch.Clear();
       Describe(state, node, orders, scratch);
       Add(scratch);

@@ -6,6 +6,7 @@
 
 #include "base/duration.h"
 #include "base/status.h"
+#include "scheduler/inspect/explain_claims.h"
 #include "store/loader.h"
 
 namespace fairshare {
@@ -19,17 +20,44 @@ absl::Duration LongestSleep(const State& state) {
   return std::min(absl::Seconds(1), state.options.timeouts.node_unreachable / 4);
 }
 
-void LogChanges(const Changes& changes) {
-  constexpr size_t kMostNamed = 20;
+constexpr size_t kMostNamed = 20;
+
+void LogNode(const State& state, const NodeFacts& node) {
+  const char* const standing = node.lost    ? "is lost"
+                               : node.drain ? "is out of service"
+                                            : "is in service";
+  if (!node.removed)
+    spdlog::log(node.lost ? spdlog::level::warn : spdlog::level::info, "node {} {}", node.spec.name,
+                standing);
+  for (const auto& [path, amounts] : node.spec.reserved) {
+    if (state.tree.Find(path) == nullptr)
+      spdlog::warn("node {} reserves room for {}, but there is no such queue", node.spec.name,
+                   path);
+  }
+}
+
+void LogPreemptions(const Changes& changes) {
+  size_t named = 0;
+  for (const AllocationFacts& facts : changes.allocations) {
+    if (facts.reason != EndReason::kPreempted || facts.state != AllocationState::kEnded ||
+        facts.notice.get() == nullptr)
+      continue;
+    if (++named <= kMostNamed)
+      spdlog::info("allocation {} of app {} was preempted {}", Number(facts.id), Number(facts.app),
+                   NoticeText(*facts.notice.get()));
+  }
+  if (named > kMostNamed) spdlog::info("{} more were preempted", named - kMostNamed);
+}
+
+void LogChanges(const State& state) {
+  const Changes& changes = state.changes;
+  LogPreemptions(changes);
   if (changes.nodes.size() > kMostNamed) {
     const auto lost =
         std::ranges::count_if(changes.nodes, [](const Node* node) { return node->facts.lost; });
     spdlog::info("{} nodes registered and {} were lost", std::ssize(changes.nodes) - lost, lost);
   } else {
-    for (const Node* const node : changes.nodes) {
-      spdlog::log(node->facts.lost ? spdlog::level::warn : spdlog::level::info, "node {} {}",
-                  node->facts.spec.name, node->facts.lost ? "is lost" : "registered");
-    }
+    for (const Node* const node : changes.nodes) LogNode(state, node->facts);
   }
   for (const App* const app : changes.apps) {
     spdlog::debug("app {} ({}) in {} is {}", Number(app->id()), app->facts.settings.name,
@@ -75,7 +103,7 @@ void Loop::Step(absl::Time now, const std::vector<std::shared_ptr<Task>>& batch)
     outbox.push_back(task);
   }
   for (Pusher* const pusher : pushers_) pusher->Push(state, outbox);
-  LogChanges(state.changes);
+  LogChanges(state);
   records_.clear();
   recorder_.Record(state, records_);
   tokens_.Record(records_);

@@ -53,6 +53,10 @@ class QueryService final : public v1::QueryService::CallbackService {
                           v1::ListUsersResponse* response) override {
     return Ask(context, request, response);
   }
+  UnaryReactor* ListUnmetDemand(Context* context, const v1::ListUnmetDemandRequest* request,
+                                v1::ListUnmetDemandResponse* response) override {
+    return Ask(context, request, response);
+  }
   UnaryReactor* ExplainApp(Context* context, const v1::ExplainAppRequest* request,
                            v1::ExplainAppResponse* response) override {
     return UnaryCall{entrance_, Access::kQuery, context, request, kPageCost}.Query([=](Call call) {

@@ -200,17 +200,18 @@ absl::Status LiveStage::Obey(const v1::HeartbeatResponse& orders) {
     node.running[allocation.id()] = ToMap(allocation.resources());
     const auto app = apps_.find(AppId{allocation.app_id()});
     if (app == apps_.end() || !app->second.contains(allocation.request())) continue;
-    new_grants_.push_back({AllocationId{allocation.id()}, app->first, index,
-                           app->second[allocation.request()], allocation.attempt(),
-                           allocation.index()});
-    new_grants_.back().amounts =
+    news_.grants.push_back({AllocationId{allocation.id()}, app->first, index,
+                            app->second[allocation.request()], allocation.attempt(),
+                            allocation.index()});
+    news_.grants.back().amounts =
         kinds_.ToQuantities(node.running[allocation.id()]).value_or(Quantities());
     if (order.has_time_limit_seconds())
-      new_grants_.back().time_limit = absl::Seconds(order.time_limit_seconds());
+      news_.grants.back().time_limit = absl::Seconds(order.time_limit_seconds());
   }
   for (const uint64_t id : orders.stop()) {
     node.running.erase(id);
     node.exits.push_back({AllocationId{id}});
+    news_.stopped.push_back(AllocationId{id});
   }
   node.order_cursor = std::max(node.order_cursor, orders.order_cursor());
   return absl::OkStatus();
@@ -221,6 +222,11 @@ absl::Status LiveStage::AwaitDaemon(bool also_shares) {
   while (absl::Now() < give_up) {
     ASSIGN_OR_RETURN(const auto cluster,
                      client_.Call<v1::GetClusterResponse>(v1::GetClusterRequest()));
+    news_.wake = absl::InfiniteDuration();
+    if (cluster.has_next_change_seconds())
+      news_.wake =
+          (absl::Now() - started_ + absl::Seconds(cluster.next_change_seconds()) + kPollPause) *
+          speed_;
     if (cluster.settled() && (cluster.shares_fresh() || !also_shares)) break;
     if (absl::Now() >= next_beat_) RETURN_IF_ERROR(BeatAll());
     absl::SleepFor(kPollPause);
@@ -228,11 +234,10 @@ absl::Status LiveStage::AwaitDaemon(bool also_shares) {
   return absl::OkStatus();
 }
 
-absl::Status LiveStage::Settle(std::vector<StagedGrant>& grants) {
+absl::Status LiveStage::Settle(StagedNews& news) {
   RETURN_IF_ERROR(AwaitDaemon(/*also_shares=*/false));
   RETURN_IF_ERROR(Exchange({}));
-  grants.insert(grants.end(), new_grants_.begin(), new_grants_.end());
-  new_grants_.clear();
+  news = std::exchange(news_, {});
   return absl::OkStatus();
 }
 

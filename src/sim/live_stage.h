@@ -26,7 +26,7 @@ class LiveStage final : public Stage {
   absl::Status Join(const std::vector<NodeSpec>& nodes) override;
   absl::Status Lose(size_t node) override;
   absl::Status Finish(const std::vector<StagedGrant>& grants) override;
-  absl::Status Settle(std::vector<StagedGrant>& grants) override;
+  absl::Status Settle(StagedNews& news) override;
   absl::Status Describe(v1::Report& report) override;
 
   // Apps come before nodes, and a request cannot add a kind. So a node that brings one registers
@@ -68,7 +68,7 @@ class LiveStage final : public Stage {
   absl::Duration interval_ = absl::Seconds(1);
   absl::Time next_beat_ = absl::InfinitePast();
   std::vector<size_t> to_resync_;
-  std::vector<StagedGrant> new_grants_;
+  StagedNews news_;
 };
 
 }  // namespace fairshare

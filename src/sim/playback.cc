@@ -49,10 +49,12 @@ class Playback {
     }
     // Nothing more can happen, so the rest of the run need not be waited for.
     if (NextInstant() != absl::InfiniteDuration()) RETURN_IF_ERROR(stage_.AdvanceTo(until));
-    tally_.AdvanceTo(scenario_.until.value_or(now_));
+    if (scenario_.until) tally_.AdvanceTo(*scenario_.until);
     v1::Report report;
     RETURN_IF_ERROR(stage_.Describe(report));
     ListOwnApps(report);
+    // It would differ between a simulation and a live run.
+    for (v1::Node& node : *report.mutable_nodes()) node.clear_idle_seconds();
     report.mutable_notes()->Assign(notes_.begin(), notes_.end());
     tally_.Summarize(scenario_.kinds, report);
     CheckExpectations(scenario_, report);
@@ -95,7 +97,9 @@ class Playback {
     return std::min(1.0, static_cast<double>(tally_.granted()) / std::max(expected_grants_, 1.0));
   }
 
-  absl::Duration NextInstant() {
+  absl::Duration NextInstant() { return std::min(NextOwnInstant(), std::max(now_, news_.wake)); }
+
+  absl::Duration NextOwnInstant() {
     while (!endings_.empty() && !running_.contains(endings_.top().second)) endings_.pop();
     return std::min(next_cue_ < cues_.size() ? cues_[next_cue_].at : absl::InfiniteDuration(),
                     endings_.empty() ? absl::InfiniteDuration() : endings_.top().first);
@@ -109,16 +113,22 @@ class Playback {
 
   absl::Status PlayInstant(absl::Duration now) {
     now_ = now;
-    tally_.AdvanceTo(now);
+    // An instant at which the scheduler wakes and does nothing does not lengthen the run.
+    if (now == NextOwnInstant()) tally_.AdvanceTo(now);
     RETURN_IF_ERROR(stage_.AdvanceTo(now));
     while (const Cue* const cue = TakeCue(Cue::kSubmit)) RETURN_IF_ERROR(Submit(cue->item));
     RETURN_IF_ERROR(FinishDue());
     RETURN_IF_ERROR(JoinDue());
     while (const Cue* const cue = TakeCue(Cue::kEvent))
       RETURN_IF_ERROR(Happen(scenario_.events[cue->item]));
-    grants_.clear();
-    RETURN_IF_ERROR(stage_.Settle(grants_));
-    for (const StagedGrant& grant : grants_) Start(grant);
+    news_.grants.clear();
+    news_.stopped.clear();
+    RETURN_IF_ERROR(stage_.Settle(news_));
+    if (!news_.grants.empty() || !news_.stopped.empty()) tally_.AdvanceTo(now);
+    for (const StagedGrant& grant : news_.grants) Start(grant);
+    for (const AllocationId id : news_.stopped) {
+      if (const auto stopped = running_.extract(id)) NoteEnd(stopped.mapped());
+    }
     return endless_;
   }
 
@@ -250,12 +260,13 @@ class Playback {
   }
 
   // It depends on which allocation this is, not on when it was granted, so a change of policy
-  // changes no allocation's length.
+  // changes no allocation's length. The members of a gang end together.
   absl::Duration DurationOf(const PlayedApp& app, const StagedGrant& grant,
                             const Range<absl::Duration>& range) const {
+    const RequestSpec& request = scenario_.apps[app.item].spec.requests[grant.request];
     const uint64_t bits =
         Mixed(Mixed(Mixed(Mixed(Mixed(0, scenario_.seed), app.item), app.copy), grant.request),
-              grant.index);
+              request.placement.gang ? grant.index / request.number : grant.index);
     const uint64_t choices = absl::ToInt64Milliseconds(range.high - range.low) + 1;
     return choices == 1 ? range.high : range.low + absl::Milliseconds(bits % choices);
   }
@@ -306,6 +317,7 @@ class Playback {
   absl::flat_hash_map<AllocationId, Running> running_;
   std::priority_queue<Ending, std::vector<Ending>, std::greater<>> endings_;
   std::vector<StagedGrant> grants_;
+  StagedNews news_;
   Tally tally_;
   std::vector<std::string> notes_;
   absl::Status endless_;

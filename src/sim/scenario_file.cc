@@ -6,6 +6,7 @@
 #include "base/duration.h"
 #include "config/queue_file.h"
 #include "scheduler/lifecycle/checks.h"
+#include "scheduler/lifecycle/node_checks.h"
 #include "scheduler/state.h"
 #include "sim/expectation_reader.h"
 #include "sim/name_index.h"
@@ -76,17 +77,62 @@ class ScenarioReader {
     return copies;
   }
 
+  void ReadHeavy(const YamlValue& item, NodeSpec& node) const {
+    for (const std::string& text : item["ports"].Texts()) {
+      const absl::StatusOr<std::vector<PortRange>> ranges = ParsePorts(text);
+      if (item["ports"].Check(ranges.status()))
+        node.ports.insert(node.ports.end(), ranges->begin(), ranges->end());
+    }
+    node.devices = item["devices"].Texts();
+    for (const YamlValue& volume : item["volumes"].Items()) {
+      volume.CheckKeys({.known = {"name", "size", "shared"}});
+      const auto bytes =
+          volume.Required("size").Parsed([](const std::string& text) -> absl::StatusOr<int64_t> {
+            ASSIGN_OR_RETURN(const double size, ParseAmount(text, Unit::kBytes));
+            return ToLaneUnits(size, Unit::kBytes);
+          });
+      node.volumes.push_back({volume.Required("name").Text().value_or("?"), bytes.value_or(0),
+                              volume["shared"].Boolean().value_or(false)});
+    }
+    for (const YamlValue& reserved : item["reserved"].Fields()) {
+      node.reserved[reserved.key()] = reserved.Amounts(scenario_.kinds);
+      // Otherwise the queue may be made later.
+      if (scenario_.config.routing.empty() && !root_["events"].present())
+        reserved.Check(
+            QueueTree(scenario_.config, scenario_.kinds).Require(reserved.key()).status());
+    }
+  }
+
+  static Selector ReadSelector(const YamlValue& value) {
+    Selector selector;
+    for (const YamlValue& term : value.Fields()) selector[term.key()] = term.Texts();
+    return selector;
+  }
+
+  static Placement ReadPlacement(const YamlValue& item) {
+    return {.gang = item["gang"].Boolean().value_or(false),
+            .same_label = item["same_label"].Text().value_or(""),
+            .spread = item["spread"].Boolean().value_or(false),
+            .prefer = ReadSelector(item["prefer"]),
+            .prefer_for = item["prefer_for"].Duration(),
+            .ports = item["ports"].Integer(0, limits::kPortsPerAllocation).value_or(0),
+            .volumes = item["volumes"].Texts()};
+  }
+
   void ReadNodes(const YamlValue& item) {
-    item.CheckKeys({.known = {"name", "count", "resources", "labels", "join"},
-                    .unsupported = {"ports", "volumes", "reserved"}});
+    item.CheckKeys({.known = {"name", "count", "resources", "labels", "join", "ports", "devices",
+                              "volumes", "reserved"}});
     ScenarioNodes& nodes = scenario_.nodes.emplace_back();
     nodes.copies = ReadCopies(item, node_total_, limits::kNodes);
     nodes.join = item["join"].Duration().value_or(absl::ZeroDuration());
     nodes.spec = {.name = nodes.copies.name,
                   .capacity = item.Required("resources").Amounts(scenario_.kinds),
                   .labels = item["labels"].ToLabels()};
-    if (item["resources"].present())
-      item.Check(CheckedCapacity(nodes.spec, scenario_.kinds).status());
+    ReadHeavy(item, nodes.spec);
+    if (item["resources"].present()) {
+      const absl::StatusOr<NodeSpec> checked = CheckedNode(nodes.spec, scenario_.kinds);
+      if (item.Check(checked.status())) nodes.spec = *checked;
+    }
     node_names_.Add(nodes.copies);
     for (int64_t copy = 0; copy < nodes.copies.size(); ++copy) {
       if (distinct_nodes_.insert(nodes.copies.NameOf(copy)).second) continue;
@@ -120,8 +166,8 @@ class ScenarioReader {
 
   void ReadRequest(const YamlValue& item, ScenarioApps& apps) {
     item.CheckKeys({.known = {"name", "count", "keep", "resources", "selector", "duration",
-                              "driver", "time_limit"},
-                    .unsupported = {"gang", "prefer", "ports", "volumes"}});
+                              "driver", "time_limit", "gang", "same_label", "spread", "prefer",
+                              "prefer_for", "ports", "volumes"}});
     const bool keeps = item["keep"].present();
     if (keeps && item["count"].present()) item["keep"].Report("give count or keep, not both");
     RequestSpec request{
@@ -130,10 +176,10 @@ class ScenarioReader {
         .number =
             item[keeps ? "keep" : "count"].Integer(0, limits::kAllocationsPerRequest).value_or(1),
         .resources = item["resources"].Amounts(scenario_.kinds),
+        .selector = ReadSelector(item["selector"]),
         .time_limit = item["time_limit"].Duration(),
-        .driver = item["driver"].Boolean().value_or(false)};
-    for (const YamlValue& term : item["selector"].Fields())
-      request.selector[term.key()] = term.Texts();
+        .driver = item["driver"].Boolean().value_or(false),
+        .placement = ReadPlacement(item)};
     RequestSpec defaulted = request;
     if (defaulted.resources.empty()) defaulted.resources = RequestRules().default_resources;
     item.Check(CheckedRequest(defaulted, scenario_.kinds).status());

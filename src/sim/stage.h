@@ -27,6 +27,13 @@ struct StagedGrant {
   Quantities amounts;    // In the scenario's lanes.
 };
 
+struct StagedNews {
+  std::vector<StagedGrant> grants;
+  std::vector<AllocationId> stopped;
+  // When the scheduler may do more, with nothing else happening.
+  absl::Duration wake = absl::InfiniteDuration();
+};
+
 // The app's id, or why it was rejected.
 using Submission = absl::StatusOr<AppId>;
 
@@ -45,8 +52,8 @@ class Stage {
   virtual absl::Status Lose(size_t node) = 0;
   // These allocations have run their time.
   virtual absl::Status Finish(const std::vector<StagedGrant>& grants) = 0;
-  // Lets scheduling run until nothing more fits, and appends the new grants.
-  virtual absl::Status Settle(std::vector<StagedGrant>& grants) = 0;
+  // Lets scheduling run until nothing more fits, and says what it has done since the last call.
+  virtual absl::Status Settle(StagedNews& news) = 0;
   // The queues with fresh shares, the nodes and the apps, by id.
   virtual absl::Status Describe(v1::Report& report) = 0;
 };

@@ -45,6 +45,8 @@ void Tally::Summarize(const KindTable& kinds, v1::Report& report) const {
   v1::Summary& summary = *report.mutable_summary();
   summary.set_apps(report.apps_size());
   summary.set_granted(granted_);
+  for (const v1::App& app : report.apps())
+    summary.set_preempted(summary.preempted() + app.preempted());
   summary.set_duration(absl::ToDoubleSeconds(now_));
   SummarizeWaits(report, summary);
   for (Kind kind = 0; kind < kinds.size(); ++kind) {

@@ -67,7 +67,7 @@ absl::Status VirtualStage::Finish(const std::vector<StagedGrant>& grants) {
   return absl::OkStatus();
 }
 
-absl::Status VirtualStage::Settle(std::vector<StagedGrant>& grants) {
+absl::Status VirtualStage::Settle(StagedNews& news) {
   for (bool settled = false; !settled; scheduler_.ClearChanges()) {
     settled = scheduler_.Schedule();
     for (Node* const node : scheduler_.changes().nodes_with_orders) {
@@ -75,14 +75,16 @@ absl::Status VirtualStage::Settle(std::vector<StagedGrant>& grants) {
         TakeOrders(scheduler_.state(), *node, orders_);
         for (const Allocation* const allocation : orders_.start) {
           const AllocationFacts& facts = allocation->facts;
-          grants.push_back({facts.id, facts.app, Number(facts.node) - 1, facts.request,
-                            facts.attempt, facts.index,
-                            allocation->request->spec.time_limit.value_or(absl::InfiniteDuration()),
-                            false, allocation->request->shape->amounts});
+          news.grants.push_back(
+              {facts.id, facts.app, Number(facts.node) - 1, facts.request, facts.attempt,
+               facts.index, allocation->request->spec.time_limit.value_or(absl::InfiniteDuration()),
+               false, allocation->request->shape->amounts});
         }
+        news.stopped.insert(news.stopped.end(), orders_.stop.begin(), orders_.stop.end());
       } while (orders_.more);
     }
   }
+  news.wake = scheduler_.next_timer() - absl::UnixEpoch();
   if (!audits_) return absl::OkStatus();
   const std::vector<std::string> problems = Audit(scheduler_.state());
   if (problems.empty()) return absl::OkStatus();

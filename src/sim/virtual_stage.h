@@ -20,7 +20,7 @@ class VirtualStage final : public Stage {
   absl::Status Join(const std::vector<NodeSpec>& nodes) override;
   absl::Status Lose(size_t node) override;
   absl::Status Finish(const std::vector<StagedGrant>& grants) override;
-  absl::Status Settle(std::vector<StagedGrant>& grants) override;
+  absl::Status Settle(StagedNews& news) override;
   absl::Status Describe(v1::Report& report) override;
 
   // Makes Describe say why the app of this name waits.

@@ -7,6 +7,32 @@
 namespace fairshare {
 namespace {
 
+CopyOnWrite<HeavyResources> HeavyOf(const store::v1::Allocation& allocation) {
+  CopyOnWrite<HeavyResources> heavy;
+  for (const auto& [id, thousandths] : allocation.devices())
+    heavy.Write().devices[id] = thousandths;
+  for (const v1::PortRange& range : allocation.ports())
+    heavy.Write().ports.Add({range.first(), range.last()});
+  for (const v1::Volume& volume : allocation.volumes())
+    heavy.Write().volumes[volume.name()] = {
+        .bytes = volume.size(), .holders = 1, .shared = volume.shared()};
+  return heavy;
+}
+
+CopyOnWrite<Notice> NoticeOf(const store::v1::Allocation& allocation) {
+  CopyOnWrite<Notice> notice;
+  if (!allocation.has_notice()) return notice;
+  const store::v1::Notice& stored = allocation.notice();
+  notice.Write() = {.reason = static_cast<EndReason>(stored.reason()),
+                    .deadline = absl::FromUnixNanos(stored.deadline()),
+                    .claimant = AppId{stored.claimant()},
+                    .claimant_name = stored.claimant_name(),
+                    .claimant_queue = stored.claimant_queue(),
+                    .trigger = static_cast<Trigger>(stored.trigger()),
+                    .events = {stored.events().begin(), stored.events().end()}};
+  return notice;
+}
+
 class Loader {
  public:
   absl::Status Take(const RecordKey& key, absl::string_view value) {
@@ -47,7 +73,8 @@ class Loader {
       }
       const store::v1::Progress& progress = found->second;
       request.spec.number = progress.number();
-      request.progress = {progress.next_index(), progress.finished(), progress.failed()};
+      request.progress = {progress.next_index(), progress.finished(), progress.failed(),
+                          progress.preempted()};
       request.last_event = progress.last_event();
     }
     return std::move(stored_);
@@ -80,10 +107,14 @@ class Loader {
   }
 
   void Add(const RecordKey& key, const store::v1::Node& node) {
-    facts().nodes.push_back({.id = NodeId{key.id},
-                             .spec = {node.name(), node.address(), node.boot_id(),
-                                      ToMap(node.capacity()), ToMap(node.labels())},
-                             .lost = node.lost()});
+    NodeFacts& added = facts().nodes.emplace_back(NodeFacts{.id = NodeId{key.id},
+                                                            .spec = NodeSpecOf(node),
+                                                            .lost = node.lost(),
+                                                            .removed = node.removed()});
+    if (!node.has_drain_reason()) return;
+    added.drain = {node.drain_reason(), node.has_drain_deadline()
+                                            ? absl::FromUnixNanos(node.drain_deadline())
+                                            : absl::InfiniteFuture()};
   }
 
   void Add(const RecordKey& key, const store::v1::App& app) {
@@ -148,7 +179,9 @@ class Loader {
                                    .ended = absl::FromUnixNanos(allocation.ended()),
                                    .grant_event = allocation.grant_event(),
                                    .notice_event = allocation.notice_event(),
-                                   .end_event = allocation.end_event()});
+                                   .end_event = allocation.end_event(),
+                                   .heavy = HeavyOf(allocation),
+                                   .notice = NoticeOf(allocation)});
   }
 
   void Add(const RecordKey& /*key*/, const store::v1::Token& token) {

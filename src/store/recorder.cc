@@ -13,12 +13,15 @@ static_assert(static_cast<int>(AppOutcome::kLeaseExpired) == store::v1::OUTCOME_
 
 void RecordNode(const NodeFacts& facts, std::string& records) {
   store::v1::Node node;
-  node.set_name(facts.spec.name);
-  node.set_address(facts.spec.address);
+  CopyNodeSpec(facts.spec, node);
   node.set_boot_id(facts.spec.boot_id);
-  CopyMap(facts.spec.capacity, *node.mutable_capacity());
-  CopyMap(facts.spec.labels, *node.mutable_labels());
   node.set_lost(facts.lost);
+  node.set_removed(facts.removed);
+  if (facts.drain) {
+    node.set_drain_reason(facts.drain->reason);
+    if (facts.drain->deadline != absl::InfiniteFuture())
+      node.set_drain_deadline(absl::ToUnixNanos(facts.drain->deadline));
+  }
   AppendPut(records, {RecordKind::kNode, Number(facts.id)}, node);
 }
 
@@ -57,6 +60,23 @@ void RecordPast(const Queue& queue, std::string& records) {
   past.set_share(queue.past.share);
   past.set_at(absl::ToUnixNanos(queue.past.at));
   AppendPut(records, {RecordKind::kPastUsage, Fingerprint(past.path())}, past);
+}
+
+void FillHeavy(const HeavyResources& heavy, store::v1::Allocation& out) {
+  out.mutable_devices()->insert(heavy.devices.begin(), heavy.devices.end());
+  ToProto(heavy.ports.ranges(), *out.mutable_ports());
+  for (const auto& [name, volume] : heavy.volumes)
+    ToProto(VolumeSpec{name, volume.bytes, volume.shared}, *out.add_volumes());
+}
+
+void FillNotice(const Notice& notice, store::v1::Notice& out) {
+  out.set_reason(static_cast<v1::EndReason>(notice.reason));
+  out.set_deadline(absl::ToUnixNanos(notice.deadline));
+  out.set_claimant(Number(notice.claimant));
+  out.set_claimant_name(notice.claimant_name);
+  out.set_claimant_queue(notice.claimant_queue);
+  out.set_trigger(static_cast<v1::Trigger>(notice.trigger));
+  out.mutable_events()->Assign(notice.events.begin(), notice.events.end());
 }
 
 void RecordRerun(const Rerun& rerun, std::string& records) {
@@ -122,7 +142,10 @@ void Recorder::RecordAllocation(const AllocationFacts& facts, std::string& recor
   allocation_.set_grant_event(facts.grant_event);
   allocation_.set_notice_event(facts.notice_event);
   allocation_.set_end_event(facts.end_event);
+  if (facts.heavy.get() != nullptr) FillHeavy(*facts.heavy.get(), allocation_);
+  if (facts.notice.get() != nullptr) FillNotice(*facts.notice.get(), *allocation_.mutable_notice());
   AppendPut(records, {RecordKind::kAllocation, Number(facts.id)}, allocation_);
+  if (facts.heavy.get() != nullptr || facts.notice.get() != nullptr) allocation_.Clear();
 }
 
 void Recorder::RecordUsage(const Allocation& allocation, std::string& records) {
@@ -136,6 +159,7 @@ void Recorder::RecordProgress(const Request& request, std::string& records) {
   progress_.set_next_index(request.progress.next_index);
   progress_.set_finished(request.progress.finished);
   progress_.set_failed(request.progress.failed);
+  progress_.set_preempted(request.progress.preempted);
   progress_.set_last_event(request.app->events.last());
   AppendPut(records, {RecordKind::kProgress, Number(request.app->id()), request.ordinal},
             progress_);

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <system_error>
 
+#include "absl/strings/numbers.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -53,9 +54,9 @@ class SqliteStore final : public Store {
       return absl::DataLossError(Printable(path_) + " is damaged, or is not a fairshare store");
     }
     ASSIGN_OR_RETURN(const std::string version, Ask("PRAGMA user_version"));
-    if (version != absl::StrCat(kStoreFormatVersion)) {
+    if (!absl::SimpleAtoi(version, &version_) || version_ < 1 || version_ > kStoreFormatVersion) {
       return WrongState(Printable(path_), " has format version ", version,
-                        ", but this release reads only version ", kStoreFormatVersion,
+                        ", but this release reads only up to version  ", kStoreFormatVersion,
                         "; use a newer release");
     }
     ASSIGN_OR_RETURN(const std::string verdict, Ask("PRAGMA integrity_check(1)"));
@@ -67,6 +68,9 @@ class SqliteStore final : public Store {
   absl::Status StartWriting() override {
     const std::lock_guard lock(mutex_);
     RETURN_IF_ERROR(RewriteLog());
+    // An older release would drop what it does not know.
+    if (version_ < kStoreFormatVersion)
+      RETURN_IF_ERROR(Execute(absl::StrCat("PRAGMA user_version = ", kStoreFormatVersion)));
     RETURN_IF_ERROR(Execute("PRAGMA wal_checkpoint(TRUNCATE)"));
     ASSIGN_OR_RETURN(put_, Prepare("INSERT OR REPLACE INTO entries VALUES (?, ?)", {}));
     CheckpointOnClose(true);
@@ -186,6 +190,7 @@ class SqliteStore final : public Store {
   }
 
   std::string path_;
+  int version_ = kStoreFormatVersion;
   std::mutex mutex_;
   std::unique_ptr<sqlite3, decltype(&sqlite3_close)> database_{nullptr, sqlite3_close};
   Statement put_{nullptr, sqlite3_finalize};

@@ -8,7 +8,9 @@
 
 namespace fairshare {
 
-inline constexpr int kStoreFormatVersion = 1;
+// Each version so far only adds fields to the last, so opening an older store just raises its
+// number.
+inline constexpr int kStoreFormatVersion = 2;
 
 struct StoreEntry {
   std::string key;

@@ -6,8 +6,13 @@
 namespace fairshare {
 namespace {
 
-Config WithLimits(Config config, std::vector<Limit> limits) {
-  config.root.settings.limits = std::move(limits);
+Config Adjusted(Config config, const std::function<void(QueueSettings&)>& adjust) {
+  if (!adjust) return config;
+  adjust(config.root.settings);
+  for (QueueSpec& parent : config.root.children) {
+    adjust(parent.settings);
+    for (QueueSpec& leaf : parent.children) adjust(leaf.settings);
+  }
   return config;
 }
 
@@ -38,9 +43,10 @@ AppSpec BenchApp(const std::string& queue, double cpus, int64_t count) {
               {.name = "r", .number = count, .resources = {{"cpu", cpus}, {"memory", 4 * kGi}}}}};
 }
 
-BenchCluster::BenchCluster(TreeSize size, int nodes, std::vector<Limit> limits)
+BenchCluster::BenchCluster(TreeSize size, int nodes,
+                           const std::function<void(QueueSettings&)>& adjust)
     : core_(std::make_unique<Scheduler>(
-          WithLimits(TwoLevels(size, leaves_), std::move(limits)),
+          Adjusted(TwoLevels(size, leaves_), adjust),
           SchedulerOptions{.timeouts = {.node_unreachable = absl::Seconds(30),
                                         .node_lost = absl::Minutes(5)}})) {
   for (int i = 0; i < nodes; ++i) node_names_.push_back(absl::StrCat("node-", i));
@@ -54,6 +60,7 @@ void BenchCluster::Fill() {
   for (const std::string& name : node_names_) {
     nodes.push_back({.node = {.name = name, .capacity = {{"cpu", 16}, {"memory", 64 * kGi}}}});
   }
+  first_node_ = Number(core_->state().nodes.last_id()) + 1;
   Require(core_->Register(std::move(nodes)));
   core_->ScheduleFully();
   running_.resize(node_names_.size());
@@ -61,10 +68,30 @@ void BenchCluster::Fill() {
   core_->ClearChanges();
 }
 
+void BenchCluster::AddOtherNodes(int count, bool heavy) {
+  std::vector<Registration> nodes;
+  NodeSpec node{.capacity = {{"cpu", 16}, {"memory", 64 * kGi}}, .labels = {{"sort", "other"}}};
+  AppSpec app = BenchApp(leaves_.front(), 1, int64_t{16} * count);
+  app.requests[0].selector["sort"] = {"other"};
+  if (heavy) {
+    node.capacity["gpu"] = 8;
+    node.ports = {{31'000, 32'000}};
+    node.volumes = {{"data", int64_t{1} << 40, true}};
+    node.reserved[leaves_.front()] = {{"gpu", 2}};
+    app.requests[0].placement = {.ports = 2, .volumes = {"data"}};
+  }
+  for (int i = 0; i < count; ++i)
+    nodes.emplace_back(Registration{node}).node.name = absl::StrCat("other-", i);
+  Submit(app);
+  Require(core_->Register(std::move(nodes)));
+  core_->ScheduleFully();
+  core_->ClearChanges();
+}
+
 void BenchCluster::Obey(Node& node) {
   TakeOrders(core_->state(), node, orders_);
   for (const Allocation* const allocation : orders_.start)
-    running_[Number(node.id()) - 1].push_back(allocation->facts.id);
+    running_[Number(node.id()) - first_node_].push_back(allocation->facts.id);
 }
 
 size_t BenchCluster::Beat(bool release) {

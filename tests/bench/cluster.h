@@ -1,6 +1,7 @@
 // A full cluster for the benchmarks to turn over.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -22,13 +23,18 @@ AppSpec BenchApp(const std::string& queue, double cpus, int64_t count);
 
 class BenchCluster {
  public:
-  BenchCluster(TreeSize size, int nodes, std::vector<Limit> limits = {});
+  // `adjust` may change the settings of any queue.
+  BenchCluster(TreeSize size, int nodes, const std::function<void(QueueSettings&)>& adjust = {});
 
   Scheduler& core() { return *core_; }
   const std::vector<std::string>& leaves() const { return leaves_; }
   void Submit(const AppSpec& app);
   // Joins the nodes, of 16 CPUs and 64 GiB each, and fills them.
   void Fill();
+
+  // Before Fill: joins and fills nodes that will not beat. Heavy ones have GPUs, ports, a volume
+  // and a reservation.
+  void AddOtherNodes(int count, bool heavy);
 
   // All that the daemon's loop asks of the core for the next node's heartbeat, in a batch of its
   // own. Returns how many allocations the node is told to start.
@@ -42,6 +48,7 @@ class BenchCluster {
   std::vector<std::string> node_names_;
   std::vector<std::vector<AllocationId>> running_;  // What each node has been told to start.
   size_t beats_ = 0;
+  uint64_t first_node_ = 1;
   absl::Time now_ = absl::UnixEpoch();
   Orders orders_;
 };

@@ -29,6 +29,9 @@ void SubmitCrowdThatDoesNotFit(BenchCluster& cluster) {
   cluster.core().ClearChanges();
 }
 
+// Otherwise room would be held for the crowd, and soon it would fit.
+void HoldNothing(QueueSettings& queue) { queue.contention.hold_after = absl::InfiniteDuration(); }
+
 void TimeBeats(benchmark::State& timer, BenchCluster& cluster, bool release, size_t grants_each) {
   size_t grants = 0;
   for ([[maybe_unused]] const auto round : timer) grants += cluster.Beat(release);
@@ -49,10 +52,40 @@ BENCHMARK_CAPTURE(ReleaseAndGrant, 1000_leaves_under_one_parent, TreeSize{1, 100
 BENCHMARK_CAPTURE(ReleaseAndGrant, 10000_apps_in_one_leaf, TreeSize{1, 1}, 10'000)
     ->Iterations(kHeartbeats);
 
+// scripts/instructions counts what this function executes.
+[[gnu::noinline]] void CountedBeats(benchmark::State& timer, BenchCluster& cluster) {
+  TimeBeats(timer, cluster, /*release=*/true, 1);
+}
+
+void ReleaseAndGrantBeside200Nodes(benchmark::State& timer, bool heavy) {
+  BenchCluster cluster({5, 6}, kNodes);
+  cluster.AddOtherNodes(200, heavy);
+  SubmitEvenly(cluster, 300);
+  cluster.Fill();
+  CountedBeats(timer, cluster);
+}
+// They end before the silence of the others is noticed.
+BENCHMARK_CAPTURE(ReleaseAndGrantBeside200Nodes, plain, false)->Iterations(50'000);
+BENCHMARK_CAPTURE(ReleaseAndGrantBeside200Nodes, heavy, true)->Iterations(50'000);
+
+// A tenth of the apps want four CPUs at a time, so room is held all the while.
+void ReleaseAndGrantWithHolds(benchmark::State& timer) {
+  BenchCluster cluster({5, 6}, kNodes);
+  for (int i = 0; i < 300; ++i)
+    cluster.Submit(
+        BenchApp(cluster.leaves()[i % cluster.leaves().size()], i % 10 == 0 ? 4 : 1, 1'000'000));
+  cluster.Fill();
+  for ([[maybe_unused]] const auto round : timer) cluster.Beat(/*release=*/true);
+  timer.counters["holds"] = static_cast<double>(cluster.core().state().claims.last_id);
+}
+BENCHMARK(ReleaseAndGrantWithHolds)->Iterations(kHeartbeats);
+
 // The cluster has 32 CPUs for each user. At a limit of 32 every user is at it all the time.
 void ReleaseAndGrantFor1000Users(benchmark::State& timer, double cpu_limit) {
   const Limit each{.max = {.amounts = {{"cpu", cpu_limit}}}};
-  BenchCluster cluster({5, 6}, kNodes, cpu_limit > 0 ? std::vector{each} : std::vector<Limit>());
+  BenchCluster cluster({5, 6}, kNodes, [&](QueueSettings& queue) {
+    if (queue.name == "root" && cpu_limit > 0) queue.limits = {each};
+  });
   for (int i = 0; i < 1000; ++i) {
     AppSpec app = BenchApp(cluster.leaves()[i % cluster.leaves().size()], 1, 500'000);
     app.settings.user = std::to_string(i);
@@ -91,7 +124,7 @@ void ReloadOf10000BusyQueues(benchmark::State& timer) {
 BENCHMARK(ReloadOf10000BusyQueues)->Iterations(20)->Unit(benchmark::kMillisecond);
 
 void ReleaseAndGrantBehind10000ThatDoNotFit(benchmark::State& timer) {
-  BenchCluster cluster({1, 1}, kNodes);
+  BenchCluster cluster({1, 1}, kNodes, HoldNothing);
   SubmitEvenly(cluster, 1);
   cluster.Fill();
   SubmitCrowdThatDoesNotFit(cluster);

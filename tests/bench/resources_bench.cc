@@ -48,6 +48,24 @@ BENCHMARK_CAPTURE(Arithmetic, resources_take_from, FourKinds(), kTakeFrom);
 BENCHMARK_CAPTURE(Arithmetic, resources_sum, FourKinds(), kSum);
 BENCHMARK_CAPTURE(Arithmetic, resources_difference, FourKinds(), kDifference);
 
+// scripts/instructions counts what this function executes.
+[[gnu::noinline]] void CountedArithmetic(benchmark::State& timer, Resources& total,
+                                         const Resources& plain) {
+  for ([[maybe_unused]] const auto round : timer) {
+    total += plain;
+    benchmark::DoNotOptimize(&total);
+    total -= plain;
+    benchmark::DoNotOptimize(&total);
+  }
+}
+
+void ArithmeticOnATotalThatIs(benchmark::State& timer, bool heavy) {
+  Resources total = heavy ? HeavyNode() : FourKinds();
+  CountedArithmetic(timer, total, FourKinds());
+}
+BENCHMARK_CAPTURE(ArithmeticOnATotalThatIs, plain, false)->Iterations(100'000);
+BENCHMARK_CAPTURE(ArithmeticOnATotalThatIs, heavy, true)->Iterations(100'000);
+
 // What Resources would be without the pointer.
 struct DeepResources {
   explicit DeepResources(const Resources& from)

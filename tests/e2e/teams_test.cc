@@ -17,6 +17,28 @@ class Teams : public BinaryTest {
   }
 };
 
+TEST_F(Teams, HoldsDemandAndDrains) {
+  ServeWithNode("queues: [{name: a}, {name: b}]");
+  Output({"submit", "--name", "small", "--queue", "a", "--count", "2"});
+  Output({"submit", "--name", "wide", "--queue", "b", "--gang", "--count", "2", "--resources",
+          "cpu=4"});
+  EXPECT_THAT(
+      Output({"nodes"}),
+      ContainsRegex("2/8 +cpu=6 .*holds for app 2 .wide., and waits for 2 allocations of app 1"));
+  EXPECT_THAT(Output({"explain", "wide"}), HasSubstr("the hold is given up in 2h"));
+  EXPECT_THAT(Output({"demand"}), ContainsRegex("2 +2 +cpu=4 +yes"));
+
+  EXPECT_THAT(Output({"node", "drain", "n", "--deadline", "1h", "--reason", "new fan"}),
+              ContainsRegex("draining .*new fan; its work is stopped in 1h"));
+  EXPECT_THAT(Output({"allocations", "small"}),
+              ContainsRegex("to be stopped in .* as its node drains"));
+  EXPECT_TRUE(Exits(1, {"node", "remove", "n"}, "drain it first"));
+  EXPECT_THAT(Output({"node", "undrain", "n"}), HasSubstr("ready"));
+  Output({"node", "remove", "n", "--force"});
+  EXPECT_EQ(nlohmann::json::parse(Output({"nodes", "-o", "json"}))["nodes"].size(), 0);
+  Output({"audit"});
+}
+
 TEST_F(Teams, LimitsExplainReloadUpdateAndMove) {
   ServeWithNode(
       "queues:\n  - {name: a, admin: {users: [lead]}, limits: [{user: ana, max: {cpu: 2}}]}\n  - "

@@ -32,12 +32,15 @@ class RandomRun {
     for (int commands = dice_.Pick({1, 1, 1, 3}); commands > 0; --commands) Command();
     ReviewCluster(state_);
     state_.shares.Work(1'000'000);
-    ASSERT_TRUE(state_.placer.Place(1'000'000, [&](Request& request, Node& node) {
-      EXPECT_TRUE(MayGrant(state_, request, node));
-      EXPECT_EQ(&request, NaiveNextGrant(state_));
-      ++compared_;
-      Grant(state_, request, node);
-    }));
+    ASSERT_TRUE(state_.placer.Place(
+        1'000'000,
+        [&](Request& request, absl::Span<const Site> sites) {
+          EXPECT_TRUE(MayGrant(state_, request, *sites.front().node));
+          EXPECT_EQ(&request, NaiveNextGrant(state_));
+          ++compared_;
+          Grant(state_, request, sites);
+        },
+        [](const Pick& /*pick*/) { return false; }));
     ASSERT_EQ(NaiveNextGrant(state_), nullptr) << "something that fits was left waiting";
     state_.changes.Clear();
     state_.ledger.ClearChangedPasts();

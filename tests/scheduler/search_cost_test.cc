@@ -11,7 +11,7 @@ constexpr int64_t kFewVisits = 12;
 class SearchCost : public CoreTest {
  protected:
   void StartFlat(const std::string& settings) {
-    std::string file = "queues:\n- name: busy\n";
+    std::string file = "hold_after: off\nqueues:\n- name: busy\n";
     for (int leaf = 0; leaf < kCrowd; ++leaf)
       absl::StrAppend(&file, "- {name: q", leaf, settings, "}\n");
     Start(file);
@@ -72,6 +72,7 @@ TEST_F(SearchCost, AMixOfCpuHeavyAndMemoryHeavyShapesIsNotVisited) {
     return AppOf(
         {.name = "r", .number = count, .resources = {{"cpu", cpus}, {"memory", gigabytes * 1e9}}});
   };
+  Start("{hold_after: off, queues: [{name: default}]}");
   Node& node = Register({.node = {.name = "n", .capacity = {{"cpu", 64}, {"memory", 64e9}}}});
   const App& busy = Submit(needing(2, 2, 1000));
   for (int i = 0; i < kCrowd; ++i) {

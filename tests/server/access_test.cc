@@ -99,6 +99,10 @@ TEST_F(Callers, EveryRpcLetsInOnlyItsRoles) {
       {"fairshare.v1.AdminService/ListTokens", "A"},
       {"fairshare.v1.AdminService/RevokeToken", "A"},
       {"fairshare.v1.AdminService/Backup", "A"},
+      {"fairshare.v1.AdminService/DrainNode", "A"},
+      {"fairshare.v1.AdminService/UndrainNode", "A"},
+      {"fairshare.v1.AdminService/RemoveNode", "A"},
+      {"fairshare.v1.QueryService/ListUnmetDemand", "AURS"},
       {"grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", "AUNRS"}};
   const std::map<char, Client> holders = {{'A', Holder("name: 'a' role: ROLE_ADMIN")},
                                           {'U', Holder("name: 'u' role: ROLE_USER")},

@@ -29,6 +29,13 @@ class World {
                             dice_.Pick({"a", "b.x", "b.y"})),
               .due = dice_.Between(0, kFaultySteps),
               .cancel_at = dice_.OneIn(4) ? dice_.Between(0, kFaultySteps) : -1});
+      RequestSpec& request = job.spec.requests[0];
+      job.spec.settings.priority = dice_.Pick({0, 0, 1});
+      if (dice_.OneIn(3)) {
+        request.placement.gang = true;
+        request.number = dice_.Between(2, 3);
+      }
+      request.placement.ports = dice_.Between(0, 1);
       job.spec.settings.name = job.spec.settings.retry_key = absl::StrCat("job", i);
     }
   }
@@ -42,6 +49,17 @@ class World {
       Step();
     }
     ExpectNoAttemptRanTwice(starts_);
+  }
+
+  // How often each kind of contention was seen.
+  struct Coverage {
+    int64_t steps_with_holds = 0;
+    std::map<EndReason, int64_t> endings;
+  };
+  void AddTo(Coverage& coverage) const {
+    coverage.steps_with_holds += steps_with_holds_;
+    for (const auto& [id, attempt] : starts_)
+      ++coverage.endings[state().allocations.Find(AllocationId{id})->facts.reason];
   }
 
  private:
@@ -72,7 +90,9 @@ class World {
     if (dice_.OneIn(4)) Act(dice_.From(jobs_));
     for (int i = dice_.Between(0, 3); i > 0 && !replies_.empty(); --i) Take(replies_)();
     if (daemon_ != nullptr) RunDaemon();
-    if (daemon_ != nullptr) Check();
+    if (daemon_ == nullptr) return;
+    Check();
+    if (state().claims.lead != nullptr) ++steps_with_holds_;
   }
 
   // Out of order, now and then much later, and now and then twice.
@@ -153,7 +173,7 @@ class World {
 
   void Act(Machine& machine) {
     const auto& running = machine.node.running();
-    if (!running.empty() && dice_.OneIn(4))
+    if (!running.empty() && dice_.OneIn(8))
       machine.node.Finish(
           std::next(running.begin(), dice_.Between(1, static_cast<int>(running.size())) - 1)
               ->first);
@@ -235,6 +255,9 @@ class World {
           << "an acknowledged app is missing";
       ASSERT_FALSE(job.cancel_acknowledged && app->live()) << "an acknowledged cancel is missing";
     }
+    for (const auto& [id, claim] : state().claims.by_id)
+      ASSERT_TRUE(!claim.seizes() || state().nodes.AllAreHeard())
+          << "it preempts from a partial view";
     for (const auto& [id, attempt] : starts_) {
       const Allocation* const allocation = state().allocations.Find(AllocationId{id});
       ASSERT_NE(allocation, nullptr) << "a grant that a node heard of is missing";
@@ -263,12 +286,15 @@ class World {
 
   const Config config_ =
       ParseQueueFile(
-          "queues: [{name: a, max: {cpu: 6}}, {name: b, queues: [{name: x}, {name: y}]}]")
+          "preemption: {min_after: 1s, share_after: 2s, priority_after: 2s, grace: 1s}\n"
+          "queues: [{name: a, min: {cpu: 3}, max: {cpu: 6}}, {name: b, queues: [{name: x}, {name: "
+          "y}]}]")
           .value();
   Dice dice_;
   FakeDisk disk_;
   int step_ = 0;
   bool faulty_ = true;
+  int64_t steps_with_holds_ = 0;
   absl::Time now_ = absl::UnixEpoch();
   std::unique_ptr<SimulatedDaemon> daemon_;
   ModelNode::Starts starts_;
@@ -286,10 +312,17 @@ TEST(FaultSimulation, LosesNothingAndFinishesAllWork) {
   const auto parse = [](const std::string& text) { return ParseInteger(text, 0, 1'000'000'000); };
   const Range<int64_t> seeds =
       ParseRange<int64_t>(chosen != nullptr ? chosen : "1..200", parse).value();
+  World::Coverage coverage;
   for (int64_t seed = seeds.low; seed <= seeds.high; ++seed) {
-    World(seed).Run();
+    World world(seed);
+    world.Run();
     ASSERT_FALSE(HasFailure()) << "to replay it: FAULT_SEEDS=" << seed;
+    world.AddTo(coverage);
   }
+  if (chosen != nullptr) return;
+  EXPECT_GT(coverage.steps_with_holds, 1000);
+  EXPECT_GT(coverage.endings[EndReason::kPreempted], 100);
+  EXPECT_GT(coverage.endings[EndReason::kGangBroken], 20);
 }
 
 }  // namespace

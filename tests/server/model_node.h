@@ -23,7 +23,10 @@ class ModelNode {
 
   v1::NodeRegistration NextRegistration() {
     v1::NodeRegistration registration;
-    ToProto({.name = name_, .boot_id = std::to_string(boots_), .capacity = {{"cpu", cpus_}}},
+    ToProto({.name = name_,
+             .boot_id = std::to_string(boots_),
+             .capacity = {{"cpu", cpus_}},
+             .ports = {{1, 3}}},
             registration);
     registration.set_sequence(++sequence_);
     registration.set_order_cursor(cursor_);
@@ -31,6 +34,9 @@ class ModelNode {
       v1::RunningAllocation& running = *registration.add_running();
       running.set_allocation_id(id);
       (*running.mutable_resources())["cpu"] = cpus;
+      for (const auto& [port, holder] : ports_) {
+        if (holder == id) running.add_ports(port);
+      }
     }
     AddExits(registration);
     return registration;
@@ -65,6 +71,7 @@ class ModelNode {
 
   void Finish(uint64_t id, int32_t code = 0) {
     running_.erase(id);
+    std::erase_if(ports_, [&](const auto& port) { return port.second == id; });
     exits_[id] = code;
   }
 
@@ -91,6 +98,8 @@ class ModelNode {
                     .second)
         << "allocation " << allocation.id() << " was started twice";
     running_[allocation.id()] = allocation.resources().at("cpu");
+    for (const int port : allocation.ports())
+      EXPECT_TRUE(ports_.emplace(port, allocation.id()).second) << "port " << port << " is in use";
     double used = 0;
     for (const auto& [id, cpus] : running_) used += cpus;
     EXPECT_LE(used, cpus_) << name_ << " is over its capacity";
@@ -104,6 +113,7 @@ class ModelNode {
   uint64_t sequence_ = 0;
   uint64_t cursor_ = 0;
   std::map<uint64_t, double> running_;
+  std::map<int, uint64_t> ports_;
   std::map<uint64_t, int32_t> exits_;
 };
 

@@ -43,12 +43,20 @@ void RandomCommand(Dice& dice, const std::vector<std::string>& leaves, Scheduler
       core.state().apps.Find(AppId{Number(core.state().apps.last_id()) - dice.Below(6)});
   const int roll = dice.Between(1, 20);
   if (node == nullptr || node->must_register || roll == 1) {
-    EXPECT_TRUE(IsOk(core.Register({{.node = RandomNode(dice, name)}})));
+    Registration registration{.node = RandomNode(dice, name)};
+    AddRandomHeavy(dice, leaves, registration.node);
+    EXPECT_TRUE(IsOk(core.Register({registration})));
   } else if (roll == 2) {
-    EXPECT_TRUE(IsOk(core.Unregister(name)));
+    EXPECT_TRUE(IsOk(dice.OneIn(2)
+                         ? core.Unregister(name)
+                         : (node->draining
+                                ? core.Undrain(name)
+                                : core.Drain(name, {"repair", core.state().now + absl::Hours(9)}))
+                               .status()));
   } else if (app == nullptr || roll <= 5) {
     AppSpec spec = RandomApp(dice, leaves);
     spec.settings.groups = {"lab"};
+    AddRandomPlacement(dice, /*heavy=*/true, spec.requests.back());
     if (dice.OneIn(3)) spec.settings.lease = absl::Hours(1);
     EXPECT_TRUE(IsOk(core.Submit(spec)));
   } else if (roll <= 8) {
@@ -57,7 +65,7 @@ void RandomCommand(Dice& dice, const std::vector<std::string>& leaves, Scheduler
   } else if (roll <= 10 && app->live()) {
     AppUpdate update{
         .app = app->id(), .epoch = app->facts.epoch, .requests = {app->requests[0]->spec}};
-    update.requests[0].number = dice.Between(0, 6);
+    update.requests[0].number = app->requests[0]->gang ? 0 : dice.Between(0, 6);
     if (app->newest != nullptr) update.releases = {app->newest->facts.id};
     EXPECT_TRUE(IsOk(core.Update(update)));
   } else if (!node->allocations.empty()) {
@@ -164,5 +172,30 @@ TEST_F(Restarts, WorkInARemovedOrShrunkQueueDrains) {
   EXPECT_THAT(Audit(state()), testing::IsEmpty());
 }
 
+TEST_F(Restarts, SpareVictimsAndPreemptNobodyUntilAllNodesAreBack) {
+  const std::string queues = "{preemption: {share_after: 0s}, queues: [{name: a}, {name: b}]}";
+  const auto node = [](const char* name) {
+    return Registration{.node = {.name = name, .capacity = {{"cpu", 1}}}};
+  };
+  const auto leaving = [&] { return state().tree.root().leaving[kCpu]; };
+  Start(queues);
+  Register(node("n1"));
+  Register(node("n2"));
+  Submit(AppOf(Cpus(2), "a"));
+  Submit(AppOf(Cpus(1), "b"));
+  ASSERT_EQ(leaving(), 1000);
+
+  Start(queues);
+  EXPECT_EQ(leaving(), 0);
+  v1::AppEvent event;
+  DescribeEvent(state(), *state().apps.Find(AppId{1}), 4, event);
+  EXPECT_EQ(event.type(), v1::APP_EVENT_TYPE_SPARED);
+  Register(node("n1"));
+  EXPECT_EQ(leaving(), 0);
+  Register(node("n2"));
+  EXPECT_EQ(leaving(), 1000);
+}
+
 }  // namespace
+
 }  // namespace fairshare

@@ -40,7 +40,8 @@ inline std::string PortraitOf(const State& state) {
   for (const auto& [id, node] : state.nodes.by_id()) {
     const NodeSpec& spec = node->facts.spec;
     absl::StrAppend(&text, spec.name, spec.boot_id, state.kinds.Format(spec.capacity),
-                    spec.labels.size(), " ", node->allocations.size(), "\n");
+                    spec.labels.size(), " ", PortsText(spec.ports), spec.volumes.size(),
+                    spec.reserved.size(), node->draining, " ", node->allocations.size(), "\n");
   }
   for (const auto& queue : state.tree.queues())
     absl::StrAppend(&text, queue->path, " ", state.kinds.Format(queue->totals.demand()), "\n");

@@ -99,4 +99,48 @@ AppSpec RandomApp(Dice& dice, const std::vector<std::string>& leaves) {
   return app;
 }
 
+void AddRandomContention(Dice& dice, QueueSpec& queue, ContentionRules inherited) {
+  ContentionRules& rules = inherited;
+  if (queue.settings.name == "root" || dice.OneIn(4)) {
+    for (absl::Duration* const after :
+         {&rules.min_after, &rules.share_after, &rules.priority_after})
+      *after = dice.OneIn(4) ? absl::InfiniteDuration() : absl::Seconds(dice.Pick({0, 3, 10}));
+    rules.threshold = dice.Pick({1.0, 1.0, 0.5});
+    rules.grace = absl::Seconds(dice.Pick({0, 5, 15}));
+    rules.min_runtime = absl::Seconds(dice.Pick({0, 0, 20}));
+    rules.hold_after = absl::Seconds(dice.Pick({0, 0, 5}));
+    rules.hold_limit = absl::Minutes(dice.Pick({1, 120}));
+    rules.preemptible = queue.settings.name == "root" || !dice.OneIn(3);
+  }
+  queue.settings.contention = rules;
+  for (QueueSpec& child : queue.children) AddRandomContention(dice, child, rules);
+}
+
+void AddRandomHeavy(Dice& dice, const std::vector<std::string>& leaves, NodeSpec& node) {
+  if (dice.OneIn(2)) node.ports = {{9000, 9000 + dice.Between(0, 6)}};
+  if (dice.OneIn(2))
+    node.volumes = {{"shared", int64_t{3} << 30, true}, {"own", int64_t{1} << 30, false}};
+  if (dice.OneIn(4)) node.reserved[dice.From(leaves)] = {{"cpu", dice.Between(1, 2)}};
+}
+
+void AddRandomPlacement(Dice& dice, bool heavy, RequestSpec& request) {
+  Placement& placement = request.placement;
+  if (dice.OneIn(4)) {
+    request.number = dice.Between(1, 6);
+    placement.gang = true;
+    if (dice.OneIn(4)) placement.same_label = "rack";
+  }
+  if (dice.OneIn(3) && request.mode == RequestMode::kCount) {
+    request.number = std::min<int64_t>(request.number, 10);
+    request.time_limit = absl::Seconds(dice.Pick({10, 60, 300}));
+  }
+  if (!heavy) return;
+  if (request.resources.contains("gpu") && dice.OneIn(2))
+    request.resources["gpu"] = dice.Pick({0.25, 0.6, 1.5});
+  if (dice.OneIn(5)) placement.ports = dice.Between(1, 3);
+  if (dice.OneIn(5)) placement.volumes = {dice.Pick({"shared", "own"})};
+  placement.spread = dice.OneIn(6);
+  if (dice.OneIn(6) && !request.selector.contains("rack")) placement.prefer["rack"] = {"a"};
+}
+
 }  // namespace fairshare

@@ -1,18 +1,19 @@
 #include "scheduler/inspect/audit.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "scheduler/inspect/audit_room.h"
 #include "scheduler/lifecycle/allocations.h"
 #include "scheduler/limits/bars.h"
+#include "scheduler/placement/room.h"
 #include "scheduler/tree/accounts.h"
 #include "scheduler/tree/entries.h"
 
 namespace fairshare {
 namespace {
-
-constexpr size_t kMostProblems = 100;
 
 struct Sums {
   Quantities usage;
@@ -21,6 +22,15 @@ struct Sums {
   int64_t pending = 0;
   int64_t apps = 0;
   int64_t started_apps = 0;
+  std::set<std::pair<NodeId, std::string>> volumes;
+
+  void AddVolumes(const Allocation& allocation) {
+    for (const auto& [name, volume] : allocation.facts.heavy.get()->volumes) {
+      if (!volumes.emplace(allocation.facts.node, name).second) continue;
+      usage[kDisk] += volume.bytes;
+      demand[kDisk] += volume.bytes;
+    }
+  }
 
   void Add(const Quantities& each, int64_t more_running, int64_t more_pending) {
     usage.AddTimes(each, each.Kinds(), more_running);
@@ -30,40 +40,30 @@ struct Sums {
   }
 };
 
-class Auditor {
+class Auditor : Findings {
  public:
-  explicit Auditor(const State& state) : state_(state) {}
+  explicit Auditor(const State& state) : Findings(state.kinds), state_(state) {}
 
   std::vector<std::string> Run() && {
     Quantities capacity;
     for (const auto& [id, node] : state_.nodes.by_id()) {
       CheckNode(*node);
-      if (node->state != NodeState::kLost) capacity += node->capacity.quantities();
+      if (node->in_service()) capacity += node->capacity.quantities();
     }
-    subject_ = "the cluster";
+    About("the cluster");
     ExpectEqual("capacity", state_.capacity, capacity);
     for (const auto& [id, app] : state_.apps.by_id()) CheckApp(*app);
     for (const auto& [selector, pool] : state_.node_index.pools()) CheckPool(pool);
     for (const auto& queue : state_.tree.queues()) CheckQueue(*queue);
-    subject_ = "the cluster";
+    About("the cluster");
     Expect(remembered_ == state_.allocations.size(), "some allocations belong to no app");
     Expect(shapes_ == state_.shapes.size(), "some shapes belong to no pool");
-    return std::move(problems_);
+    AuditRoom(state_, *this);
+    return TakeProblems();
   }
 
  private:
-  void Expect(bool holds, absl::string_view otherwise) {
-    if (!holds && problems_.size() < kMostProblems) {
-      problems_.push_back(absl::StrCat(subject_, ": ", otherwise));
-    }
-  }
-
-  void ExpectEqual(absl::string_view what, const Quantities& cached, const Quantities& actual) {
-    if (cached == actual) return;
-    Expect(false, absl::StrCat(what, " is cached as {", state_.kinds.Format(cached),
-                               "} but adds up to {", state_.kinds.Format(actual), "}"));
-  }
-
+  using Findings::ExpectEqual;
   void ExpectEqual(const Totals& cached, const Sums& actual) {
     ExpectEqual("usage", cached.usage(), actual.usage);
     ExpectEqual("demand", cached.demand(), actual.demand);
@@ -74,7 +74,7 @@ class Auditor {
   bool KeysAreCurrent() const { return state_.shares.keys_current(); }
 
   void CheckNode(const Node& node) {
-    subject_ = "node " + node.facts.spec.name;
+    About("node " + node.facts.spec.name);
     Quantities free = node.state == NodeState::kLost ? Quantities() : node.capacity.quantities();
     int64_t stopping = 0;
     for (size_t place = 0; place < node.allocations.size(); ++place) {
@@ -84,14 +84,14 @@ class Auditor {
              "it lists an allocation that is not running there");
       free -= allocation.request->shape->amounts;
       ++running_[allocation.request];
+      CountVolumes(allocation);
       if (allocation.facts.state == AllocationState::kStopping) ++stopping;
     }
-    for (const auto& [id, room] : node.leftovers) free -= room;
-    ExpectEqual("free room", node.free, free);
+    for (const auto& [id, room] : node.leftovers) free -= room.quantities();
+    ExpectEqual("free room", Unused(node), free);
     Expect(node.stopping == stopping, "its count of stopping allocations is wrong");
     Expect(node.state != NodeState::kLost || node.allocations.empty(), "it is lost but has work");
-    Expect((node.state == NodeState::kLost) == node.pools.empty(),
-           "its place in the index is wrong");
+    Expect(node.in_service() != node.pools.empty(), "its place in the index is wrong");
     for (const auto& [id, member] : node.pools) {
       const NodeOrder::Entry& entry = member.second->by_room;
       Expect(Matches(member.first->selector, node.facts.spec.labels), "it is in a wrong pool");
@@ -102,14 +102,27 @@ class Auditor {
     }
   }
 
+  void CountVolumes(const Allocation& allocation) {
+    const Request& request = *allocation.request;
+    if (request.shape->volumes.empty()) return;
+    app_sums_[request.app].AddVolumes(allocation);
+    for (const Queue* queue = request.leaf; queue != nullptr; queue = queue->parent) {
+      queue_sums_[queue].AddVolumes(allocation);
+      for (const AccountKey& key : AccountKeysOf(*request.app, *queue)) {
+        if (key.first != Holder::kDrivers || request.spec.driver)
+          account_sums_[{queue, key}].AddVolumes(allocation);
+      }
+    }
+  }
+
   void CheckApp(const App& app) {
-    subject_ = absl::StrCat("app ", Number(app.id()));
+    About(absl::StrCat("app ", Number(app.id())));
     int64_t listed_running = 0;
     for (const Allocation* at = app.oldest; at != nullptr; at = at->newer, ++remembered_) {
       Expect(state_.allocations.Find(at->facts.id) == at, "an allocation is not found by its id");
       if (at->facts.state != AllocationState::kEnded) ++listed_running;
     }
-    Sums sums;
+    Sums& sums = app_sums_[&app];
     if (!app.retired()) {
       for (const auto& request : app.requests) CheckRequest(*request, sums);
       CountInAccounts(app);
@@ -158,7 +171,7 @@ class Auditor {
   }
 
   void CheckPool(const NodePool& pool) {
-    subject_ = "the node index";
+    About("the node index");
     Expect(pool.by_room.IsSound() && pool.by_capacity.IsSound(), "an order is broken");
     for (const auto& [id, shape] : pool.shapes) {
       ++shapes_;
@@ -172,7 +185,7 @@ class Auditor {
   }
 
   void CheckGroup(const ShapeGroup& group) {
-    subject_ = "queue " + group.part->queue->path;
+    About("queue " + group.part->queue->path);
     Expect(group.pending == group_pending_[&group] && group.running == group_running_[&group],
            "a shape's counts are wrong");
     Expect(group.barred_by == nullptr || FindLimitBar(group, MaxCheck::kNow).account != nullptr,
@@ -187,7 +200,7 @@ class Auditor {
   }
 
   void CheckQueue(const Queue& queue) {
-    subject_ = "queue " + queue.path;
+    About("queue " + queue.path);
     ExpectEqual(queue.totals, queue_sums_[&queue]);
     for (const auto& [key, account] : queue.accounts) CheckAccount(queue, key, account);
     for (const auto& part : queue.parts) {
@@ -211,14 +224,14 @@ class Auditor {
 
   void CheckAccount(const Queue& queue, const AccountKey& key, const Account& account) {
     const Sums& sums = account_sums_[{&queue, key}];
-    subject_ = absl::StrCat("queue ", queue.path, ", account of ", key.second);
+    About(absl::StrCat("queue ", queue.path, ", account of ", key.second));
     ExpectEqual(account.totals, sums);
     Expect(account.apps == sums.apps && sums.apps > 0, "its count of apps is wrong");
     Expect(account.quota == QuotaFor(queue, key), "it has the wrong limit");
     Expect(account.quota == nullptr || !account.quota->max_apps ||
                account.started_apps == sums.started_apps,
            "its count of started apps is wrong");
-    subject_ = "queue " + queue.path;
+    About("queue " + queue.path);
   }
 
   void CheckEntry(const Part& part) {
@@ -236,10 +249,9 @@ class Auditor {
   }
 
   const State& state_;
-  std::string subject_;
-  std::vector<std::string> problems_;
   absl::flat_hash_map<const Request*, int64_t> running_;
   absl::flat_hash_map<const Queue*, Sums> queue_sums_;
+  absl::flat_hash_map<const App*, Sums> app_sums_;
   absl::flat_hash_map<const ShapeGroup*, int64_t> group_pending_;
   absl::flat_hash_map<const Part*, Quantities> part_demand_;
   absl::flat_hash_map<const ShapeGroup*, int64_t> group_running_;

@@ -6,36 +6,54 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/text.h"
+#include "scheduler/inspect/explain_claims.h"
+#include "scheduler/placement/room.h"
 #include "scheduler/tree/keys.h"
 
 namespace fairshare {
 namespace {
 
 // The first thing that keeps the request off the node, or "".
-std::string Obstacle(const State& state, const Node& node, const Shape& shape) {
+std::string Obstacle(const State& state, const Node& node, const Request& request) {
+  const Shape& shape = *request.shape;
   for (const auto& term : shape.pool->selector) {
     if (!Matches({term}, node.facts.spec.labels)) return "without " + SelectorText({term});
   }
+  if (SharedLabelOf(node, shape) == nullptr) return "without the label " + shape.same_label;
   for (const Kind kind : shape.kinds) {
     if (shape.amounts[kind] > node.capacity.quantities()[kind])
       return absl::StrCat("with too little ", state.kinds.name(kind), " in all");
   }
+  for (const std::string& volume : shape.volumes) {
+    if (std::ranges::count(node.facts.spec.volumes, volume, &VolumeSpec::name) == 0)
+      return "without the volume " + volume;
+  }
+  if (node.draining) return "draining";
   if (node.state != NodeState::kReady) return "unreachable";
   for (const Kind kind : shape.kinds) {
-    if (shape.amounts[kind] > node.free[kind])
+    if (shape.amounts[kind] > Unused(node)[kind])
       return absl::StrCat("with too little ", state.kinds.name(kind), " free");
   }
-  return "with room, which is about to be granted";
+  if (const Room room(node, &shape, request.leaf); room.Slots() == 0) return room.Obstacle();
+  if (!HasRoomForOne(node, shape, *request.leaf)) {
+    const bool own = std::ranges::any_of(
+        node.holds, [&](const Hold& hold) { return hold.claim->request == &request; });
+    return own ? "with room that is held for it" : "with room that is held for other work";
+  }
+  if (shape.members > 1) return "with room for some of it";
+  return shape.volumes.empty() ? "with room, which is about to be granted"
+                               : "with room, but its volumes would pass a max or limit on disk";
 }
 
 std::string NodesText(const State& state, const Request& request) {
   std::map<std::string, int64_t> counts;
   for (const auto& [id, node] : state.nodes.by_id()) {
-    if (node->state != NodeState::kLost) ++counts[Obstacle(state, *node, *request.shape)];
+    if (node->state != NodeState::kLost) ++counts[Obstacle(state, *node, request)];
   }
   std::vector<std::pair<std::string, int64_t>> commonest(counts.begin(), counts.end());
   std::ranges::stable_sort(commonest, std::greater(), &std::pair<std::string, int64_t>::second);
-  return absl::StrCat("needs ", state.kinds.Format(request.spec.resources), " on one node; of ",
+  return absl::StrCat("needs ", NeedsText(state, request),
+                      request.shape->members > 1 ? " at once; of " : " on one node; of ",
                       Counted(static_cast<int64_t>(state.nodes.in_cluster()), "node"), ", ",
                       absl::StrJoin(commonest, ", ", [](std::string* out, const auto& entry) {
                         absl::StrAppend(out, entry.second, " ", entry.first);
@@ -106,8 +124,11 @@ std::vector<WaitReason> Explain(const State& state, const Request& request) {
   if (request.pending == 0) return {};
   std::vector<WaitReason> reasons = {WhyWaiting(state, request)};
   const WaitCause cause = reasons.front().cause;
-  if (reasons.front().queue != nullptr || state.nodes.in_cluster() == 0) return reasons;
-  reasons.front().text = NodesText(state, request);
+  if (reasons.front().queue == nullptr && state.nodes.in_cluster() > 0 &&
+      cause != WaitCause::kPreferring)
+    reasons.front().text = NodesText(state, request);
+  if (cause == WaitCause::kNoRoom || cause == WaitCause::kAtMax)
+    ExplainClaims(state, request, reasons);
   if (cause != WaitCause::kNoRoom) return reasons;
   AddPlaceOfQueue(*request.part, reasons);
   AddPlaceOfApp(request, reasons);

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/duration.h"
 #include "base/text.h"
 #include "scheduler/limits/bars.h"
 
@@ -19,20 +21,44 @@ class Reasons {
     const Selector& selector = shape_.pool->selector;
     const std::string nodes =
         selector.empty() ? "no node" : "no node with " + SelectorText(selector);
+    if (request_.insists_until &&
+        FindMaxBar(*request_.leaf, shape_, MaxCheck::kNow).queue == nullptr &&
+        FindLimitBar(*request_.group, MaxCheck::kNow).account == nullptr) {
+      return {WaitCause::kPreferring,
+              absl::StrCat("it waits up to ", DurationText(*request_.insists_until - state_.now),
+                           " more for room on a node with ",
+                           SelectorText(request_.spec.placement.prefer)),
+              "wait, or submit with a shorter prefer_for"};
+    }
     if (shape_.pool->by_capacity.empty()) {
+      if (state_.nodes.draining() > 0)
+        return {WaitCause::kNoMatchingNode, nodes + " is in service",
+                "add such a node, or undrain one"};
       return {WaitCause::kNoMatchingNode, nodes + " is in the cluster",
               selector.empty() ? "add a node" : "add such a node, or submit with another selector"};
     }
-    const std::string needs = state_.kinds.Format(request_.spec.resources);
+    const std::string needs = NeedsText(state_, request_);
+    const std::string which = shape_.members == 1
+                                  ? nodes
+                                  : "no set of nodes" + nodes.substr(std::string("no node").size());
     if (!shape_.possible) {
-      return {WaitCause::kTooLarge, absl::StrCat(nodes, " could hold ", needs, ", even when empty"),
-              "ask for less in each allocation, or add a larger node"};
+      return {WaitCause::kTooLarge, absl::StrCat(which, " could hold ", needs, ", even when empty"),
+              shape_.members == 1 ? "ask for less in each allocation, or add a larger node"
+                                  : "ask for a smaller gang, or add nodes"};
+    }
+    if (shape_.pool->reserving > 0 && !NodeIndex::CouldEverHold(shape_, request_.leaf)) {
+      return {
+          WaitCause::kTooLarge,
+          absl::StrCat(which, " could hold ", needs, " beside what is reserved for other queues"),
+          "ask for less, or move the app to such a queue"};
     }
     if (const MaxBar bar = FindSizeBar(*request_.leaf, shape_.amounts); bar.queue != nullptr) {
       return TooLargeFor(WaitCause::kMaxAllocation, bar, "max_allocation",
                          bar.queue->max_allocation, bar.queue->settings.max_allocation);
     }
-    for (const MaxCheck check : {MaxCheck::kEvenIfEmpty, MaxCheck::kNow}) {
+    // Its own claim does not count against it.
+    const MaxCheck now = request_.claimed > 0 ? MaxCheck::kDespiteClaims : MaxCheck::kNow;
+    for (const MaxCheck check : {MaxCheck::kEvenIfEmpty, now}) {
       if (const LimitBar bar = FindLimitBar(*request_.group, check); bar.account != nullptr)
         return OfLimit(bar, check);
       if (const MaxBar bar = FindMaxBar(*request_.leaf, shape_, check); bar.queue != nullptr)
@@ -40,22 +66,24 @@ class Reasons {
     }
     if (state_.nodes.CountIn(NodeState::kReady) == 0)
       return {WaitCause::kNoRoom, "every node is unreachable", "bring the nodes back"};
-    return {WaitCause::kNoRoom, absl::StrCat(nodes, " has ", needs, " free"),
+    return {WaitCause::kNoRoom, absl::StrCat(which, " has ", needs, " free"),
             "wait for other work to end, ask for less, or add nodes"};
   }
 
  private:
   std::string Amount(Kind kind, int64_t units) const { return state_.kinds.Text(kind, units); }
-  std::string Needs(Kind kind) const {
-    return absl::StrCat("needs ", Amount(kind, shape_.amounts[kind]), " ", state_.kinds.name(kind));
+  std::string Needs(Kind kind, bool in_all = true) const {
+    return absl::StrCat("needs ", Amount(kind, in_all ? shape_.total[kind] : shape_.amounts[kind]),
+                        " ", state_.kinds.name(kind));
   }
   std::string At(int line) const { return absl::StrCat(" (", state_.tree.Source(line), ")"); }
 
   WaitReason TooLargeFor(WaitCause cause, const MaxBar& bar, absl::string_view key,
                          const Quantities& max, const Bound& bound) const {
     return {cause,
-            absl::StrCat(Needs(bar.kind), ", but the ", key, " of ", bar.queue->path, " is ",
-                         Amount(bar.kind, max[bar.kind]), At(bound.line.number)),
+            absl::StrCat(Needs(bar.kind, cause == WaitCause::kAboveMax), ", but the ", key, " of ",
+                         bar.queue->path, " is ", Amount(bar.kind, max[bar.kind]),
+                         At(bound.line.number)),
             absl::StrCat("ask for less, move the app, or raise that ", key),
             bar.queue,
             bound.line.number,
@@ -70,12 +98,16 @@ class Reasons {
       return TooLargeFor(WaitCause::kAboveMax, bar, "max", queue->max, queue->settings.max);
     const int64_t held = queue->totals.usage()[kind];
     const int line = queue->settings.max.line.number;
+    const int64_t kept = queue->claimed[kind] - request_.claimed * shape_.amounts[kind];
     return {WaitCause::kAtMax,
             absl::StrCat(queue->path, " holds ", Amount(kind, held), " of its max of ",
-                         Amount(kind, queue->max[kind]), " ", state_.kinds.name(kind), At(line)),
+                         Amount(kind, queue->max[kind]), " ", state_.kinds.name(kind), At(line),
+                         kept > 0 ? absl::StrCat(", and ", Amount(kind, kept),
+                                                 " are kept for other requests")
+                                  : ""),
             absl::StrCat("wait for work in ", queue->path,
                          " to end, move the app, or raise that max to ",
-                         Amount(kind, held + shape_.amounts[kind])),
+                         Amount(kind, held + kept + shape_.total[kind])),
             queue,
             line,
             kind,
@@ -125,7 +157,7 @@ class Reasons {
              : absl::StrCat(subject, " holds ", Amount(kind, reason.held), " of the ", allowed);
     reason.remedy = absl::StrCat(ever ? "ask for less" : "wait for some of that work to end",
                                  ", or raise that limit to allow ",
-                                 Amount(kind, reason.held + shape_.amounts[kind]));
+                                 Amount(kind, reason.held + shape_.total[kind]));
     return reason;
   }
 
@@ -135,6 +167,17 @@ class Reasons {
 };
 
 }  // namespace
+
+std::string NeedsText(const State& state, const Request& request) {
+  const Shape& shape = *request.shape;
+  std::string text = state.kinds.Format(request.spec.resources);
+  if (shape.members > 1) text = absl::StrCat(shape.members, " x ", text);
+  std::vector<std::string> extras;
+  if (shape.ports > 0) extras.push_back(Counted(shape.ports, "port"));
+  for (const std::string& volume : shape.volumes) extras.push_back("volume " + volume);
+  if (!shape.same_label.empty()) extras.push_back("one value of " + shape.same_label);
+  return extras.empty() ? text : absl::StrCat(text, " with ", absl::StrJoin(extras, " and "));
+}
 
 WaitReason WhyWaiting(const State& state, const Request& request) {
   return request.pending == 0 ? WaitReason() : Reasons(state, request).Find();

@@ -22,7 +22,11 @@ enum class WaitCause : uint8_t {
   kMaxPerApp,
   kMaxAllocation,
   kDriverShare,
-  kInLine,  // Others would get freed room first.
+  kInLine,      // Others would get freed room first.
+  kPreferring,  // For now it takes only the nodes that it prefers.
+  kHolding,
+  kPreempting,
+  kPreempted,  // Not why it waits, but why it has lost or will lose an allocation.
 };
 
 struct WaitReason {
@@ -42,5 +46,8 @@ WaitReason WhyWaiting(const State& state, const Request& request);
 
 // The reason of its oldest request that waits.
 WaitReason WhyWaiting(const State& state, const App& app);
+
+// "3 x cpu=4,gpu=1 with 2 ports".
+std::string NeedsText(const State& state, const Request& request);
 
 }  // namespace fairshare

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "scheduler/contention/claims.h"
+#include "scheduler/lifecycle/gangs.h"
 #include "scheduler/lifecycle/relocation.h"
+#include "scheduler/placement/occupancy.h"
 
 namespace fairshare {
 namespace {
@@ -24,13 +27,6 @@ namespace {
            leaf.inverse_share);
 }
 
-void Announce(State& state, Allocation& allocation, uint64_t& event) {
-  App& app = *allocation.request->app;
-  event = app.events.Append(allocation);
-  state.changes.allocations.push_back(allocation.facts);
-  state.changes.NoteNews(app);
-}
-
 void TakeOffNode(State& state, Allocation& allocation) {
   Node& node = *allocation.node;
   const Shape& shape = *allocation.request->shape;
@@ -39,21 +35,18 @@ void TakeOffNode(State& state, Allocation& allocation) {
   node.allocations.pop_back();
   if (allocation.facts.notice_event != 0) --node.stopping;
   node.free.AddTimes(shape.amounts, shape.kinds, 1);
+  if (node.allocations.empty()) node.idle_since = state.now;
+  if (node.intricate) [[unlikely]] {
+    Vacate(allocation);
+    state.ledger.ChargeVolumes(allocation, -1);
+    StirClaimsOn(state, node, allocation.facts.granted);
+  }
   state.placer.NoteRoom(node);
 }
 
 void OrderStop(State& state, Allocation& allocation) {
   allocation.node->untold_stops.push_back(allocation.facts.id);
   state.changes.NoteOrders(*allocation.node);
-}
-
-void SetRerun(State& state, Request& request, int64_t index, uint32_t attempt) {
-  if (attempt == 0) {
-    request.reruns.erase(index);
-  } else {
-    request.reruns[index] = attempt;
-  }
-  state.changes.reruns.push_back({request.app->id(), request.ordinal, index, attempt});
 }
 
 void EraseEnvironments(State& state, App& app) {
@@ -74,17 +67,63 @@ void Retire(State& state, App& app) {
 
 }  // namespace
 
+void Announce(State& state, Allocation& allocation, uint64_t& event) {
+  App& app = *allocation.request->app;
+  event = app.events.Append(allocation);
+  state.changes.allocations.push_back(allocation.facts);
+  state.changes.NoteNews(app);
+}
+
+void SetRerun(State& state, Request& request, int64_t index, uint32_t attempt) {
+  if (attempt == 0) {
+    request.reruns.erase(index);
+  } else {
+    request.reruns[index] = attempt;
+  }
+  state.changes.reruns.push_back({request.app->id(), request.ordinal, index, attempt});
+}
+
+std::vector<Allocation*> AllocationsOf(const App& app) {
+  std::vector<Allocation*> found;
+  for (Allocation* at = app.newest; std::ssize(found) < app.totals.running(); at = at->older) {
+    if (at->facts.state != AllocationState::kEnded) found.push_back(at);
+  }
+  std::ranges::reverse(found);
+  return found;
+}
+
+std::vector<Allocation*> AllocationsOf(const Request& request) {
+  std::vector<Allocation*> found;
+  for (Allocation* at = request.app->newest; std::ssize(found) < request.running; at = at->older) {
+    if (at->request == &request && at->facts.state != AllocationState::kEnded) found.push_back(at);
+  }
+  std::ranges::reverse(found);
+  return found;
+}
+
+// The order of the node's own list depends on its history.
+std::vector<Allocation*> AllocationsOn(const Node& node) {
+  std::vector<Allocation*> found = node.allocations;
+  std::ranges::sort(found, {}, [](const Allocation* allocation) { return allocation->facts.id; });
+  return found;
+}
+
 int64_t PendingOf(const Request& request, int64_t running) {
   if (!request.app->live()) return 0;
   const RequestProgress& progress = request.progress;
   const int64_t spent =
       request.spec.mode == RequestMode::kCount ? progress.finished + progress.failed : 0;
+  if (request.gang && spent + running > 0) return 0;
   return std::max<int64_t>(0, request.spec.number - spent - running);
 }
 
 void Recount(State& state, Request& request, int64_t running) {
   const int64_t pending = PendingOf(request, request.running + running) - request.pending;
-  if (running != 0 || pending != 0) state.ledger.PushUp(request, running, pending);
+  if (running == 0 && pending == 0) return;
+  state.ledger.PushUp(request, running, pending);
+  state.reviews.dirty = true;
+  if (request.claimed > request.pending) [[unlikely]]
+    TrimClaims(state, request);
 }
 
 void SetDeadline(State& state, const Allocation& allocation, bool applies) {
@@ -118,10 +157,16 @@ void Link(State& state, Allocation& allocation, Request& request, Node& node) {
   node.allocations.push_back(&allocation);
   if (allocation.facts.state == AllocationState::kRunning) SetDeadline(state, allocation, true);
   node.free.AddTimes(request.shape->amounts, request.shape->kinds, -1);
+  if (node.intricate || allocation.facts.heavy.get() != nullptr) [[unlikely]] {
+    Occupy(allocation);
+    state.ledger.ChargeVolumes(allocation, 1);
+  }
   state.node_index.NoteChange(node);
 }
 
-void Grant(State& state, Request& request, Node& node) {
+namespace {
+
+void GrantOne(State& state, Request& request, Node& node) {
   // Room that an allocation frees most often goes to the same request, whose path is at hand.
   if (!request.progressed) PrefetchPathOf(request);
   App& app = *request.app;
@@ -142,6 +187,8 @@ void Grant(State& state, Request& request, Node& node) {
     // It takes a place, and leaves the groups that wait for one.
     if (app.under_max_apps) Relocate(state, app, *app.queue);
   }
+  if (node.intricate) [[unlikely]]
+    allocation.facts.heavy = ChooseHeavy(node, *request.shape);
   Link(state, allocation, request, node);
   Recount(state, request, 1);
   node.unconfirmed_starts.push_back(allocation.facts.id);
@@ -151,32 +198,57 @@ void Grant(State& state, Request& request, Node& node) {
   Announce(state, allocation, allocation.facts.grant_event);
 }
 
-void End(State& state, Allocation& allocation, EndReason reason, int32_t exit_code) {
+void CountEnding(State& state, const Allocation& allocation) {
   Request& request = *allocation.request;
-  PrefetchPathOf(request);
-  AllocationFacts& facts = allocation.facts;
-  SetDeadline(state, allocation, false);
-  // The reason for a stop outranks however the stop turned out.
-  if (facts.state == AllocationState::kRunning) facts.reason = reason;
-  facts.state = AllocationState::kEnded;
-  facts.exit_code = exit_code;
-  facts.ended = state.now;
-
+  const AllocationFacts& facts = allocation.facts;
   if (IsLoss(facts.reason)) {
     SetRerun(state, request, facts.index, facts.attempt + 1);
-  } else if (facts.reason == EndReason::kFailed || facts.reason == EndReason::kTimeLimit) {
+    if (facts.reason != EndReason::kPreempted) return;
+    request.last_preemption = facts.notice;
+    ++request.progress.preempted;
+    ++request.app->preempted;
+    for (Queue* queue = request.leaf; queue != nullptr; queue = queue->parent) ++queue->preempted;
+  } else if (IsFailure(facts.reason)) {
     ++request.progress.failed;
     ++request.app->failed;
   } else if (facts.reason != EndReason::kCancelled && facts.reason != EndReason::kLeaseExpired) {
     ++request.progress.finished;
     ++request.app->finished;
   }
+}
+
+}  // namespace
+
+void Grant(State& state, Request& request, absl::Span<const Site> sites) {
+  for (const auto [node, count] : sites) {
+    for (int64_t i = 0; i < count; ++i) GrantOne(state, request, *node);
+  }
+}
+
+void End(State& state, Allocation& allocation, EndReason reason, int32_t exit_code) {
+  if (allocation.facts.state == AllocationState::kEnded) return;
+  Request& request = *allocation.request;
+  PrefetchPathOf(request);
+  AllocationFacts& facts = allocation.facts;
+  SetDeadline(state, allocation, false);
+  if (allocation.leaving()) Ledger::PushUpLeaving(request, -1);
+  // The reason for a stop outranks however the stop turned out.
+  if (facts.state == AllocationState::kRunning) facts.reason = reason;
+  facts.state = AllocationState::kEnded;
+  facts.exit_code = exit_code;
+  facts.ended = state.now;
+
+  CountEnding(state, allocation);
+  if (request.gang && request.running == 1) [[unlikely]]
+    RegroupGang(state, request);
   TakeOffNode(state, allocation);
   Recount(state, request, -1);
   state.past.allocations.push_back(&allocation);
   state.changes.NoteProgress(request);
   state.shares.Earn(ShareKeeper::kPerAllocation);
   Announce(state, allocation, facts.end_event);
+  if (request.gang) [[unlikely]]
+    StopRestOfGang(state, allocation);
 }
 
 void Stop(State& state, Allocation& allocation, EndReason reason) {
@@ -187,7 +259,9 @@ void Stop(State& state, Allocation& allocation, EndReason reason) {
     return;
   }
   SetDeadline(state, allocation, false);
+  if (!allocation.leaving()) Ledger::PushUpLeaving(*allocation.request, 1);
   allocation.facts.state = AllocationState::kStopping;
+  state.reviews.dirty = true;
   allocation.facts.reason = reason;
   ++allocation.node->stopping;
   Announce(state, allocation, allocation.facts.notice_event);
@@ -199,12 +273,8 @@ void EndApp(State& state, App& app, AppOutcome outcome, EndReason reason) {
     Recount(state, *request, 0);
     while (!request->reruns.empty()) SetRerun(state, *request, request->reruns.begin()->first, 0);
   }
-  int64_t unseen = app.totals.running();
-  for (Allocation* allocation = app.newest; unseen > 0; allocation = allocation->older) {
-    if (allocation->facts.state == AllocationState::kEnded) continue;
-    --unseen;
-    Stop(state, *allocation, reason);
-  }
+  const std::vector<Allocation*> held = AllocationsOf(app);
+  for (size_t left = held.size(); left > 0; --left) Stop(state, *held[left - 1], reason);
   EraseEnvironments(state, app);
   state.changes.NoteFacts(app);
   ReviewApp(state, app);

@@ -8,6 +8,8 @@
 #include "base/fingerprint.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "scheduler/contention/backfill.h"
+#include "scheduler/contention/claims.h"
 #include "scheduler/lifecycle/allocations.h"
 #include "scheduler/lifecycle/checks.h"
 #include "scheduler/lifecycle/relocation.h"
@@ -16,6 +18,8 @@
 
 namespace fairshare {
 namespace {
+
+constexpr int64_t kReviewPerApp = 10;
 
 Request* FindRequest(const App* app, const std::string& name) {
   if (app == nullptr) return nullptr;
@@ -30,15 +34,18 @@ absl::StatusOr<RequestSpec> CheckedRestatement(RequestSpec given, const RequestS
   if (given.selector.empty()) given.selector = known.selector;
   if (given.command == nullptr) given.command = known.command;
   if (!given.time_limit) given.time_limit = known.time_limit;
+  if (given.placement == Placement()) given.placement = known.placement;
   ASSIGN_OR_RETURN(given, CheckedRequest(std::move(given), kinds));
   const bool same_command = given.command == known.command ||
                             (known.command != nullptr && *given.command == *known.command);
   if (given.mode != known.mode) return Invalid("it cannot change between count and keep");
-  if (given.resources != known.resources || given.selector != known.selector || !same_command ||
-      (given.driver && !known.driver)) {
+  if (known.placement.gang && given.number != known.number && given.number != 0)
+    return Invalid("the size of a gang can change only to 0");
+  if (given.resources != known.resources || given.placement != known.placement ||
+      given.selector != known.selector || !same_command || (given.driver && !known.driver)) {
     return Invalid(
         "only its number and time limit can change; use a new name for other resources, another ",
-        "selector or another command");
+        "selector, placement or command");
   }
   return given;
 }
@@ -47,6 +54,8 @@ absl::StatusOr<RequestSpec> CheckedRestatement(RequestSpec given, const RequestS
 absl::StatusOr<RequestSpec> CheckedIn(const State& state, const Queue& leaf, RequestSpec request,
                                       const Request* known) {
   if (known == nullptr) FillDefaults(leaf, request);
+  if (known == nullptr && request.placement.gang && request.number == 0)
+    return Invalid("a gang needs at least 1 member");
   ASSIGN_OR_RETURN(request, known == nullptr
                                 ? CheckedRequest(std::move(request), state.kinds)
                                 : CheckedRestatement(std::move(request), known->spec, state.kinds));
@@ -55,6 +64,8 @@ absl::StatusOr<RequestSpec> CheckedIn(const State& state, const Queue& leaf, Req
         CheckSize(leaf, state.kinds.ToQuantities(request.resources).value(), state.kinds));
   if (known == nullptr || request.time_limit != known->spec.time_limit)
     RETURN_IF_ERROR(CheckTimeLimit(leaf, request));
+  if (known != nullptr && request.time_limit > known->spec.time_limit)
+    RETURN_IF_ERROR(CheckDelaysNoHold(state, *known, *request.time_limit));
   return request;
 }
 
@@ -110,6 +121,10 @@ absl::Status CheckRequests(const State& state, const Queue& leaf, const App* app
     if (!state.ledger.kind_sets().contains(amounts.Kinds())) new_kind_sets.insert(amounts.Kinds());
     if (!state.node_index.pools().contains(request.selector))
       new_selectors.insert(request.selector);
+    if (request.placement.prefer.empty()) continue;
+    if (Selector preferred = PreferredSelector(request);
+        !state.node_index.pools().contains(preferred))
+      new_selectors.insert(std::move(preferred));
   }
   RETURN_IF_ERROR(CheckNewSelectors(state, new_selectors));
   if (state.ledger.kind_sets().size() + new_kind_sets.size() > limits::kKindSets) {
@@ -172,8 +187,17 @@ uint64_t FingerprintOf(const AppSpec& spec) {
       absl::StrAppend(&text, " ", key, "=", absl::StrJoin(values, "|"));
     if (request.command != nullptr)
       absl::StrAppend(&text, " ", absl::StrJoin(request.command->arguments, "\t"));
+    if (const Placement& at = request.placement; at != Placement()) {
+      absl::StrAppend(&text, "\t", at.gang, at.spread, " ", at.same_label, " ",
+                      SelectorText(at.prefer), " ", at.ports, " ", absl::StrJoin(at.volumes, ","));
+    }
   }
   return Fingerprint(text);
+}
+
+Shape& ShapeFor(State& state, const Request& request) {
+  return state.shapes.Intern(state.kinds.ToQuantities(request.spec.resources).value(), request.spec,
+                             request.insists_until.has_value());
 }
 
 void RenewLease(const State& state, App& app) {
@@ -182,17 +206,23 @@ void RenewLease(const State& state, App& app) {
 
 }  // namespace
 
-Request& AddRequest(State& state, App& app, RequestSpec spec) {
+Request& AddRequest(State& state, App& app, RequestSpec spec, absl::Time asked) {
   Request& request = *app.requests.emplace_back(std::make_unique<Request>());
   request.app = &app;
   request.ordinal = static_cast<uint32_t>(app.requests.size() - 1);
   request.spec = std::move(spec);
+  request.gang = request.spec.placement.gang;
   app.requests_by_name[request.spec.name] = &request;
   if (app.retired()) return request;
   state.changes.request_specs.push_back(&request);
   state.changes.NoteProgress(request);
-  const Quantities amounts = state.kinds.ToQuantities(request.spec.resources).value();
-  state.ledger.Attach(request, state.shapes.Intern(amounts, request.spec.selector));
+  const Placement& placement = request.spec.placement;
+  if (const absl::Time until = asked + placement.prefer_for.value_or(kDefaultPreferFor);
+      !placement.prefer.empty() && until > state.now) {
+    request.insists_until = until;
+    state.work_timers.Set({until, TimerKind::kPreference, Number(app.id()), request.ordinal});
+  }
+  state.ledger.Attach(request, ShapeFor(state, request));
   state.shares.Earn(ShareKeeper::kPerRequest);
   return request;
 }
@@ -226,9 +256,11 @@ absl::StatusOr<const App*> SubmitApp(State& state, AppSpec spec) {
   app.facts.fingerprint = fingerprint;
   EnterQueue(state, app, *leaf);
   for (RequestSpec& request : spec.requests)
-    Recount(state, AddRequest(state, app, std::move(request)), 0);
+    Recount(state, AddRequest(state, app, std::move(request), state.now), 0);
   StartLease(state, app);
   state.changes.NoteFacts(app);
+  state.reviews.when_settled.Earn(kReviewPerApp);
+  state.reviews.NoteNewDemand();
   return &app;
 }
 
@@ -267,7 +299,7 @@ absl::StatusOr<const App*> UpdateApp(State& state, AppUpdate update) {
   for (RequestSpec& spec : update.requests) {
     Request* request = FindRequest(app, spec.name);
     if (request == nullptr) {
-      request = &AddRequest(state, *app, std::move(spec));
+      request = &AddRequest(state, *app, std::move(spec), state.now);
     } else {
       SetTimeLimit(state, *request, spec.time_limit);
       if (std::exchange(request->spec.number, spec.number) == spec.number) continue;
@@ -281,6 +313,7 @@ absl::StatusOr<const App*> UpdateApp(State& state, AppUpdate update) {
     }
   }
   if (drives) RenewLease(state, *app);
+  if (!update.requests.empty() || update.priority || update.weight) state.reviews.NoteNewDemand();
   ReviewApp(state, *app);
   return app;
 }
@@ -309,6 +342,21 @@ absl::StatusOr<const App*> CancelApp(State& state, AppId id) {
   ASSIGN_OR_RETURN(App* const app, state.apps.Require(id));
   if (app->live()) EndApp(state, *app, AppOutcome::kCancelled, EndReason::kCancelled);
   return app;
+}
+
+void OnPreferenceTimer(State& state, AppId id, uint32_t ordinal) {
+  const App* const app = state.apps.Find(id);
+  if (app == nullptr || app->retired()) return;
+  Request& request = *app->requests[ordinal];
+  DropClaimsOf(state, request);
+  request.insists_until.reset();
+  Shape& wider = ShapeFor(state, request);
+  const int64_t running = request.running;
+  state.ledger.PushUp(request, -running, -request.pending);
+  Shape* const unused = state.ledger.Detach(request);
+  state.ledger.Attach(request, wider);
+  if (unused != nullptr) state.shapes.Drop(*unused);
+  Recount(state, request, running);
 }
 
 void StartLease(State& state, App& app) {

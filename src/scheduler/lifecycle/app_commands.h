@@ -22,7 +22,10 @@ absl::StatusOr<const App*> CloseApp(State& state, AppId id, uint64_t epoch);
 absl::StatusOr<const App*> CancelApp(State& state, AppId id);
 
 // The spec must have been checked.
-Request& AddRequest(State& state, App& app, RequestSpec spec);
+Request& AddRequest(State& state, App& app, RequestSpec spec, absl::Time asked);
+
+// A request that prefers some nodes takes no others until its time from `asked` is up.
+void OnPreferenceTimer(State& state, AppId id, uint32_t ordinal);
 
 void StartLease(State& state, App& app);
 void OnLeaseTimer(State& state, AppId id);

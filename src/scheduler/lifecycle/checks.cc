@@ -5,13 +5,10 @@
 #include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "scheduler/placement/shape_table.h"
 
 namespace fairshare {
 namespace {
-
-absl::Status CheckOptionalName(absl::string_view what, absl::string_view name) {
-  return name.empty() ? absl::OkStatus() : CheckName(what, name);
-}
 
 absl::Status CheckAndSort(Selector& selector) {
   if (selector.size() > limits::kLabels) {
@@ -43,6 +40,38 @@ absl::Status CheckNumber(const RequestSpec& request) {
   return absl::OkStatus();
 }
 
+absl::Status CheckPreference(RequestSpec& request) {
+  Placement& placement = request.placement;
+  RETURN_IF_ERROR(Within("prefer", CheckAndSort(placement.prefer)));
+  if (placement.prefer_for && placement.prefer.empty()) return Invalid("prefer_for needs prefer");
+  if (placement.prefer.empty()) return absl::OkStatus();
+  for (const auto& [key, values] : PreferredSelector(request)) {
+    if (values.empty())
+      return Invalid("it prefers no value for ", Quoted(key), " that its selector allows");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckPlacement(RequestSpec& request) {
+  Placement& placement = request.placement;
+  if (placement.gang && request.number > limits::kGangSize)
+    return Invalid("the gang has ", request.number, " members, above the limit of ",
+                   limits::kGangSize);
+  RETURN_IF_ERROR(CheckOptionalName("same_label", placement.same_label));
+  if (!placement.same_label.empty() && !placement.gang)
+    return Invalid("same_label is only for a gang");
+  if (placement.ports < 0 || placement.ports > limits::kPortsPerAllocation)
+    return Invalid("it asks for ", placement.ports,
+                   " ports, but that must be from 0 to the limit of ", limits::kPortsPerAllocation);
+  if (placement.volumes.size() > limits::kVolumes)
+    return Invalid("it asks for more than the limit of ", limits::kVolumes, " volumes");
+  for (const std::string& volume : placement.volumes)
+    RETURN_IF_ERROR(CheckName("a volume name", volume));
+  std::ranges::sort(placement.volumes);
+  placement.volumes.erase(std::ranges::unique(placement.volumes).begin(), placement.volumes.end());
+  return CheckPreference(request);
+}
+
 absl::Status CheckCommand(const Command& command) {
   if (command.arguments.empty() || command.arguments.front().empty()) {
     return Invalid("the command names no program");
@@ -71,6 +100,10 @@ absl::Status CheckCommand(const Command& command) {
 }
 
 }  // namespace
+
+absl::Status CheckOptionalName(absl::string_view what, absl::string_view name) {
+  return name.empty() ? absl::OkStatus() : CheckName(what, name);
+}
 
 absl::Status CheckWeight(double weight) {
   if (weight == 0 || (weight >= limits::kLeastWeight && weight <= limits::kGreatestWeight)) {
@@ -128,21 +161,11 @@ absl::StatusOr<RequestSpec> CheckedRequest(RequestSpec request, const KindTable&
   request.resources = kinds.ToNamed(amounts);
   if (request.resources.empty()) return Invalid("it asks for no resources; give, say, cpu 1");
   RETURN_IF_ERROR(CheckAndSort(request.selector));
+  RETURN_IF_ERROR(CheckPlacement(request));
   if (request.time_limit && *request.time_limit <= absl::ZeroDuration())
     return Invalid("the time limit must be longer than 0");
   if (request.command != nullptr) RETURN_IF_ERROR(CheckCommand(*request.command));
   return request;
-}
-
-absl::StatusOr<Quantities> CheckedCapacity(const NodeSpec& node, KindTable& kinds) {
-  RETURN_IF_ERROR(CheckName("the node name", node.name));
-  RETURN_IF_ERROR(CheckOptionalName("the address", node.address));
-  RETURN_IF_ERROR(CheckOptionalName("the boot id", node.boot_id));
-  RETURN_IF_ERROR(CheckLabels(node.labels));
-  RETURN_IF_ERROR(kinds.Learn(node.capacity));
-  ASSIGN_OR_RETURN(const Quantities capacity, kinds.ToQuantities(node.capacity));
-  if (capacity.Kinds().empty()) return Invalid("it offers no resources");
-  return capacity;
 }
 
 void WideTotal::Add(const Quantities& amounts, int64_t times) {

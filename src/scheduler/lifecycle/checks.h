@@ -1,4 +1,4 @@
-// Checks of the input that apps and nodes send. Nothing here changes anything.
+// Checks of the input that apps send, and those that nodes share. Nothing here changes anything.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -7,6 +7,7 @@
 
 namespace fairshare {
 
+absl::Status CheckOptionalName(absl::string_view what, absl::string_view name);
 absl::Status CheckWeight(double weight);
 absl::Status CheckLabels(const Labels& labels);
 absl::Status CheckGroups(const std::vector<std::string>& groups);
@@ -19,9 +20,6 @@ std::string DefaultRequestName(size_t position);
 // The request in the one form that the core keeps: kinds spelled as the table spells them, zero
 // amounts left out, selector values sorted.
 absl::StatusOr<RequestSpec> CheckedRequest(RequestSpec request, const KindTable& kinds);
-
-// Adds the node's kinds to `kinds`, and returns its capacity.
-absl::StatusOr<Quantities> CheckedCapacity(const NodeSpec& node, KindTable& kinds);
 
 // A running sum that cannot overflow, to test against limits::kTotalUnits.
 class WideTotal {

@@ -3,15 +3,17 @@
 #include <algorithm>
 #include <cmath>
 
+#include "scheduler/contention/claims.h"
 #include "scheduler/lifecycle/allocations.h"
+#include "scheduler/placement/occupancy.h"
 
 namespace fairshare {
 namespace {
 
-// When most nodes fall silent together, the fault is more likely on this side of the network.
-bool MostNodesAreSilent(const NodeTable& nodes) {
-  const size_t silent = nodes.CountIn(NodeState::kUnreachable);
-  return silent > 1 && 2 * silent > nodes.in_cluster();
+void MarkUnreachable(State& state, Node& node) {
+  state.nodes.SetState(node, NodeState::kUnreachable);
+  state.node_index.NoteChange(node);
+  DropClaimsOn(state, node);
 }
 
 void ReviewDriverLimits(State& state) {
@@ -34,40 +36,56 @@ void SetSilenceTimer(State& state, const Node& node, absl::Time at) {
 
 }  // namespace
 
-void Admit(State& state, Node& node) {
-  const Quantities capacity = state.kinds.ToQuantities(node.facts.spec.capacity).value();
-  node.capacity = Resources(capacity);
-  node.kinds = capacity.Kinds();
-  node.free += capacity;
-  state.capacity += capacity;
-  state.nodes.SetState(node, NodeState::kUnreachable);
+void EnterService(State& state, Node& node) {
+  state.capacity += node.capacity.quantities();
   state.node_index.Add(node);
   state.cluster_changed = true;
   state.shares.Earn(ShareKeeper::kPerNode);
 }
 
-void Withdraw(State& state, Node& node) {
+void LeaveService(State& state, Node& node) {
+  DropClaimsOn(state, node);
   state.node_index.Remove(node);
-  state.nodes.SetState(node, NodeState::kLost);
-  node.free -= node.capacity.quantities();
   state.capacity -= node.capacity.quantities();
   state.cluster_changed = true;
   state.shares.Earn(ShareKeeper::kPerNode);
 }
 
+void Admit(State& state, Node& node) {
+  node.capacity = CapacityOf(node.facts.spec, state.kinds);
+  node.kinds = node.capacity.quantities().Kinds();
+  node.reserves = !node.facts.spec.reserved.empty();
+  state.nodes.SetDraining(node, node.facts.drain.has_value());
+  node.free += node.capacity.quantities();
+  node.idle_since = state.now;
+  RecountTaken(node);
+  state.nodes.SetState(node, NodeState::kUnreachable);
+  if (node.in_service()) EnterService(state, node);
+}
+
+void Withdraw(State& state, Node& node) {
+  if (node.in_service()) LeaveService(state, node);
+  state.nodes.SetState(node, NodeState::kLost);
+  state.nodes.SetDraining(node, false);
+  node.free += std::exchange(node.withheld, {}) - node.capacity.quantities();
+}
+
+void ClearLeftovers(Node& node) {
+  if (node.leftovers.empty()) return;
+  for (const auto& [id, room] : std::exchange(node.leftovers, {})) node.free += room.quantities();
+  RecountTaken(node);
+}
+
 void LoseWork(State& state, Node& node, EndReason reason) {
-  // By id, since the order of the node's own list depends on its history.
-  std::vector<Allocation*> lost = node.allocations;
-  std::ranges::sort(lost, {}, [](const Allocation* allocation) { return allocation->facts.id; });
-  for (Allocation* const allocation : lost) {
+  for (Allocation* const allocation : AllocationsOn(node)) {
     End(state, *allocation, reason);
     ReviewApp(state, *allocation->request->app);
   }
-  for (const auto& [id, room] : node.leftovers) node.free += room;
-  node.leftovers.clear();
+  ClearLeftovers(node);
   node.unconfirmed_starts.clear();
   node.untold_stops.clear();
   node.told_stops.clear();
+  node.untold_warnings.clear();
 }
 
 void LoseNode(State& state, Node& node) {
@@ -75,6 +93,7 @@ void LoseNode(State& state, Node& node) {
   LoseWork(state, node, EndReason::kNodeLost);
   Withdraw(state, node);
   node.facts.lost = true;
+  state.nodes.NoteHeard(node);
   node.must_register = true;
   state.past.nodes.insert({node.last_heard, node.id()});
   state.changes.NoteFacts(node);
@@ -84,14 +103,15 @@ void MarkReady(State& state, Node& node) {
   node.last_heard = state.now;
   if (node.state == NodeState::kReady) return;
   state.nodes.SetState(node, NodeState::kReady);
+  state.reviews.dirty = true;
+  state.nodes.NoteHeard(node);
   state.placer.NoteRoom(node);
   WatchForSilence(state, node);
 }
 
 void AwaitRegistration(State& state, Node& node) {
   node.must_register = true;
-  state.nodes.SetState(node, NodeState::kUnreachable);
-  state.node_index.NoteChange(node);
+  MarkUnreachable(state, node);
 }
 
 void WatchForSilence(State& state, Node& node) {
@@ -109,10 +129,9 @@ void OnSilenceTimer(State& state, NodeId id) {
       SetSilenceTimer(state, *node, due);
       return;
     }
-    state.nodes.SetState(*node, NodeState::kUnreachable);
-    state.node_index.NoteChange(*node);
+    MarkUnreachable(state, *node);
   }
-  if (MostNodesAreSilent(state.nodes)) state.mass_silence_seen = state.now;
+  if (state.nodes.MostAreSilent()) state.mass_silence_seen = state.now;
   // Once the others are heard again, the stragglers get a full wait of their own.
   const absl::Time lost_at = std::max(silent_since, state.mass_silence_seen) + timeouts.node_lost;
   if (node->state != NodeState::kLost && lost_at > state.now) {
@@ -130,6 +149,7 @@ void ReviewCluster(State& state) {
     state.shares.NoteCapacityChange();
   }
   if (changed) state.shapes.ReviewPossible();
+  if (changed) state.reviews.NoteNewDemand();
   if (state.driver_limits_version != state.tree.version()) ReviewDriverLimits(state);
   state.shares.NoteTime();
 }

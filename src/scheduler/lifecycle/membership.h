@@ -10,9 +10,16 @@ void Admit(State& state, Node& node);
 // Takes it out again. Its allocations stay, so that it can be admitted at another size.
 void Withdraw(State& state, Node& node);
 
+// The part of each that counts its capacity and offers it for work, which a drain undoes alone.
+void EnterService(State& state, Node& node);
+void LeaveService(State& state, Node& node);
+
 // Makes all that runs there pending again.
 void LoseWork(State& state, Node& node, EndReason reason);
 void LoseNode(State& state, Node& node);
+
+// Frees the room of all that it runs and no app holds.
+void ClearLeftovers(Node& node);
 
 // The node has been heard from, and the core knows what it runs.
 void MarkReady(State& state, Node& node);

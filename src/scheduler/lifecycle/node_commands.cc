@@ -5,9 +5,14 @@
 #include "absl/container/flat_hash_set.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "scheduler/contention/claims.h"
 #include "scheduler/lifecycle/allocations.h"
 #include "scheduler/lifecycle/checks.h"
 #include "scheduler/lifecycle/membership.h"
+#include "scheduler/lifecycle/node_checks.h"
+#include "scheduler/lifecycle/notices.h"
+#include "scheduler/placement/occupancy.h"
+#include "scheduler/placement/room.h"
 
 namespace fairshare {
 namespace {
@@ -25,10 +30,17 @@ Allocation* FindRunning(const State& state, const Node& node, AllocationId id) {
 // An exit of anything else is a repeat, and changes nothing.
 void ApplyExit(State& state, Node& node, const Exit& exit) {
   if (Allocation* const allocation = FindRunning(state, node, exit.allocation)) {
-    End(state, *allocation, exit.code == 0 ? EndReason::kCompleted : EndReason::kFailed, exit.code);
+    EndReason reason = exit.code == 0 ? EndReason::kCompleted : EndReason::kFailed;
+    // The notice may have been withdrawn since, too late to save it.
+    if (exit.interrupted && allocation->facts.notice.get() != nullptr)
+      reason = EndReason::kPreempted;
+    End(state, *allocation, reason, exit.code);
     ReviewApp(state, *allocation->request->app);
   } else if (const auto leftover = node.leftovers.extract(exit.allocation)) {
-    node.free += leftover.mapped();
+    node.free += leftover.mapped().quantities();
+    RecountTaken(node);
+    state.reviews.dirty = true;
+    StirClaimsOn(state, node, state.now);
     state.changes.NoteOrders(node);
     state.placer.NoteRoom(node);
   }
@@ -53,27 +65,28 @@ AllocationId HighestId(const Registration& report) {
   return highest;
 }
 
-absl::Status CheckRegistration(const Registration& registration, KindTable& kinds,
-                               Quantities& capacity) {
-  ASSIGN_OR_RETURN(capacity, CheckedCapacity(registration.node, kinds));
+absl::Status CheckRegistration(Registration& registration, KindTable& kinds, Quantities& capacity) {
+  ASSIGN_OR_RETURN(registration.node, CheckedNode(std::move(registration.node), kinds));
+  capacity = kinds.ToQuantities(registration.node.capacity).value();
 
   WideTotal reported({});
   for (const ReportedAllocation& running : registration.running) {
     ASSIGN_OR_RETURN(const Quantities room, kinds.ToQuantities(running.resources));
+    RETURN_IF_ERROR(CheckReported(running));
     reported.Add(room, 1);
   }
   return reported.Check("the reported usage", kinds);
 }
 
-// Returns the kinds with those of the nodes added.
+// Puts each node into its checked form, and returns the kinds with those of the nodes added.
 absl::StatusOr<KindTable> CheckRegistrations(const State& state,
-                                             const std::vector<Registration>& registrations) {
+                                             std::vector<Registration>& registrations) {
   KindTable kinds = state.kinds;
   WideTotal total(state.capacity);
   size_t in_cluster = state.nodes.in_cluster();
-  absl::flat_hash_set<absl::string_view> names;
-  for (const Registration& registration : registrations) {
-    const std::string& name = registration.node.name;
+  absl::flat_hash_set<std::string> names;
+  for (Registration& registration : registrations) {
+    const std::string name = registration.node.name;
     Quantities capacity;
     if (const absl::Status status = CheckRegistration(registration, kinds, capacity);
         !status.ok()) {
@@ -88,7 +101,7 @@ absl::StatusOr<KindTable> CheckRegistrations(const State& state,
     total.Add(capacity, 1);
     const Node* const known = state.nodes.Find(name);
     if (known != nullptr && known->state != NodeState::kLost) {
-      total.Add(known->capacity.quantities(), -1);
+      if (known->in_service()) total.Add(known->capacity.quantities(), -1);
     } else if (++in_cluster > limits::kNodes) {
       return Exhausted("the cluster would pass the limit of ", limits::kNodes, " nodes");
     }
@@ -107,11 +120,11 @@ bool IsStale(const State& state, const Registration& registration) {
 }
 
 Node& JoinOrResize(State& state, NodeSpec spec) {
-  spec.capacity = state.kinds.ToNamed(state.kinds.ToQuantities(spec.capacity).value());
   Node* node = state.nodes.Find(spec.name);
   if (node == nullptr)
     node = &state.nodes.Add({.id = state.nodes.NextId(), .spec = spec, .lost = true});
   if (spec.boot_id != node->facts.spec.boot_id) {
+    if (node->facts.removed) node->facts.drain.reset();
     node->previous_boot_id = node->facts.spec.boot_id;
     LoseWork(state, *node, EndReason::kNodeRebooted);
   }
@@ -121,7 +134,7 @@ Node& JoinOrResize(State& state, NodeSpec spec) {
   }
   state.past.nodes.erase({node->last_heard, node->id()});
   node->facts.spec = std::move(spec);
-  node->facts.lost = false;
+  node->facts.lost = node->facts.removed = false;
   Admit(state, *node);
   state.changes.NoteFacts(*node);
   return *node;
@@ -130,27 +143,36 @@ Node& JoinOrResize(State& state, NodeSpec spec) {
 // What the node runs and no app holds keeps its room until the node has stopped it.
 void KeepAsLeftover(State& state, Node& node, const ReportedAllocation& reported) {
   const Allocation* const known = state.allocations.Find(reported.id);
-  const bool use_known = reported.resources.empty() && known != nullptr && known->node == &node;
-  const Quantities room =
-      state.kinds.ToQuantities(use_known ? known->request->spec.resources : reported.resources)
-          .value();
-  if (node.leftovers.emplace(reported.id, room).second) node.free -= room;
+  const bool use_known = known != nullptr && known->node == &node;
+  Resources room(state.kinds
+                     .ToQuantities(use_known && reported.resources.empty()
+                                       ? known->request->spec.resources
+                                       : reported.resources)
+                     .value());
+  if (use_known && known->facts.heavy.get() != nullptr) {
+    room.mutable_heavy() = *known->facts.heavy.get();
+  } else {
+    for (const std::string& device : reported.devices)
+      room.mutable_heavy().devices[device] = kWholeDevice;
+    for (const int port : reported.ports) room.mutable_heavy().ports.Add({port, port});
+  }
+  if (node.leftovers.emplace(reported.id, room).second) node.free -= room.quantities();
 }
 
 void Reconcile(State& state, Node& node, const Registration& report) {
   for (const Exit& exit : report.exits) ApplyExit(state, node, exit);
-  for (const auto& [id, room] : std::exchange(node.leftovers, {})) node.free += room;
+  ClearLeftovers(node);
   absl::flat_hash_set<AllocationId> reported;
   for (const ReportedAllocation& running : report.running) {
     reported.insert(running.id);
     if (FindRunning(state, node, running.id) == nullptr) KeepAsLeftover(state, node, running);
   }
 
-  std::vector<Allocation*> expected = node.allocations;
-  std::ranges::sort(expected, {},
-                    [](const Allocation* allocation) { return allocation->facts.id; });
+  if (!node.leftovers.empty()) RecountTaken(node);
+  StirClaimsOn(state, node, state.now);
+
   node.unconfirmed_starts.clear();
-  for (Allocation* const allocation : expected) {
+  for (Allocation* const allocation : AllocationsOn(node)) {
     const AllocationFacts& facts = allocation->facts;
     if (reported.contains(facts.id)) continue;
     if (facts.id > report.order_cursor && facts.state == AllocationState::kRunning) {
@@ -166,6 +188,15 @@ void Reconcile(State& state, Node& node, const Registration& report) {
   RepeatOrders(node);
   state.changes.NoteOrders(node);
   state.placer.NoteRoom(node);
+}
+
+void RepeatWarnings(Node& node) {
+  node.untold_warnings.clear();
+  for (const Allocation* const allocation : AllocationsOn(node)) {
+    if (HasNotice(*allocation, EndReason::kPreempted))
+      node.untold_warnings.push_back(allocation->facts.id);
+  }
+  node.warned = !node.untold_warnings.empty();
 }
 
 size_t BytesOf(const Command* command) {
@@ -228,6 +259,7 @@ void RepeatOrders(Node& node) {
   stops.insert(stops.end(), node.told_stops.begin(), node.told_stops.end());
   node.told_stops.clear();
   for (const auto& [id, room] : node.leftovers) stops.push_back(id);
+  if (node.warned) RepeatWarnings(node);
   if (node.stopping > 0) {
     for (const Allocation* const allocation : node.allocations) {
       if (allocation->facts.state == AllocationState::kStopping)
@@ -241,18 +273,20 @@ void RepeatOrders(Node& node) {
 void TakeOrders(const State& state, Node& node, Orders& orders) {
   orders.start.clear();
   orders.stop.clear();
+  orders.warn.clear();
   orders.more = false;
 
   // Until it has said what it runs, any order could be wrong.
   if (!node.must_register) {
     std::swap(orders.stop, node.untold_stops);
+    if (node.warned) std::swap(orders.warn, node.untold_warnings);
     node.told_stops.insert(node.told_stops.end(), orders.stop.begin(), orders.stop.end());
     std::vector<AllocationId>& starts = node.unconfirmed_starts;
     auto kept = std::ranges::upper_bound(starts, node.told_through);
     auto next = kept;
     // Only after a restore from a backup can work that was forgotten be in the way of a grant.
     const bool must_stop_first =
-        !node.leftovers.empty() && !Quantities().FitsIn(node.free, node.kinds);
+        !node.leftovers.empty() && !Quantities().FitsIn(Unused(node), node.kinds);
     for (size_t bytes = 0; !must_stop_first && next != starts.end() && bytes < kOrderBytes;
          ++next) {
       node.told_through = *next;

@@ -30,6 +30,7 @@ absl::Status ApplyHeartbeat(State& state, Node& node, const Heartbeat& heartbeat
 struct Orders {
   std::vector<const Allocation*> start;
   std::vector<AllocationId> stop;
+  std::vector<AllocationId> warn;  // They are under notice of preemption.
   AllocationId cursor{};
 
   bool more = false;  // Some starts were left for the next call.

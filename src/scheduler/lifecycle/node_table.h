@@ -6,6 +6,7 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "scheduler/model/node.h"
@@ -42,6 +43,21 @@ class NodeTable {
     ++in_state_[static_cast<size_t>(state)];
   }
 
+  void SetDraining(Node& node, bool draining) {
+    draining_ += (draining ? 1 : 0) - (std::exchange(node.draining, draining) ? 1 : 0);
+  }
+  int64_t draining() const { return draining_; }
+
+  // After a restart, until each node has registered or is lost, the core's view is partial.
+  void NoteUnheard(const Node& node) { unheard_.insert(node.id()); }
+  void NoteHeard(const Node& node) { unheard_.erase(node.id()); }
+  bool AllAreHeard() const { return unheard_.empty(); }
+  // When most nodes fall silent together, the fault is more likely on this side of the network.
+  bool MostAreSilent() const {
+    const size_t silent = CountIn(NodeState::kUnreachable);
+    return silent > 1 && 2 * silent > in_cluster();
+  }
+
   const ById& by_id() const { return by_id_; }
   size_t CountIn(NodeState state) const { return in_state_[static_cast<size_t>(state)]; }
   size_t in_cluster() const { return by_id_.size() - CountIn(NodeState::kLost); }
@@ -66,6 +82,8 @@ class NodeTable {
   ById by_id_;
   absl::flat_hash_map<std::string, Node*> by_name_;
   std::array<size_t, 3> in_state_{};
+  absl::flat_hash_set<NodeId> unheard_;
+  int64_t draining_ = 0;
   NodeId last_id_{};
 };
 

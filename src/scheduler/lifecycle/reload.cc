@@ -4,6 +4,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "base/status.h"
+#include "scheduler/contention/claims.h"
 #include "scheduler/lifecycle/relocation.h"
 #include "scheduler/tree/history.h"
 
@@ -118,16 +119,20 @@ absl::Status ReloadConfig(State& state, const Config& config) {
 
   state.kinds = std::move(kinds);
   state.shares.NoteSettingsChange();
+  state.reviews.NoteNewDemand();
   // History that is switched on, or given another half-life, counts so from now.
   for (const std::unique_ptr<Queue>& queue : state.tree.queues()) {
     queue->past = {HasHistory(*queue) ? PastUsageAt(*queue, state.now, state.tree) : 0, state.now};
   }
   Relocation relocation(state);
+  std::vector<App*> displaced;
   if (!plan.to_empty.empty()) {
     for (const auto& [id, app] : state.apps.by_id()) {
-      if (!app->retired() && plan.to_empty.contains(app->queue)) relocation.TakeOut(*app);
+      if (!app->retired() && plan.to_empty.contains(app->queue)) displaced.push_back(app.get());
     }
   }
+  for (const App* const app : displaced) DropClaimsOf(state, *app);
+  for (App* const app : displaced) relocation.TakeOut(*app);
   state.tree.Reconfigure(config, plan.doomed, [&](Queue& queue) { state.ledger.Forget(queue); });
   relocation.PutAllBack([&](const App& app) -> Queue& {
     const auto kept = plan.last_settings.find(app.facts.queue);

@@ -1,8 +1,10 @@
 #include "scheduler/lifecycle/relocation.h"
 
 #include "base/status.h"
+#include "scheduler/contention/claims.h"
 #include "scheduler/lifecycle/allocations.h"
 #include "scheduler/limits/request_rules.h"
+#include "scheduler/placement/occupancy.h"
 #include "scheduler/tree/accounts.h"
 #include "scheduler/tree/routing.h"
 
@@ -73,9 +75,15 @@ void EnterQueue(State& state, App& app, Queue& leaf) {
 }
 
 void Relocation::TakeOut(App& app) {
-  Taken& taken = taken_.emplace_back(Taken{&app});
+  Taken& taken = taken_.emplace_back(Taken{.app = &app, .allocations = AllocationsOf(app)});
+  for (const Allocation* const allocation : taken.allocations)
+    state_.ledger.ChargeVolumes(*allocation, -1);
   for (const std::unique_ptr<Request>& request : app.requests) {
-    taken.shapes_and_running.emplace_back(request->shape, request->running);
+    taken.requests.push_back(
+        {request->shape, request->running, request->leaving, request->waiting_since});
+    for (const Claim* const claim : request->claims)
+      state_.ledger.PushUpClaimed(*request, -claim->count, claim->seizes());
+    Ledger::PushUpLeaving(*request, -request->leaving);
     state_.ledger.PushUp(*request, -request->running, -request->pending);
   }
   // Every shape is about to be used again.
@@ -84,13 +92,27 @@ void Relocation::TakeOut(App& app) {
 }
 
 void Relocation::PutAllBack(absl::FunctionRef<Queue&(const App&)> leaf_for) {
+  std::map<NodeId, Node*> reserving;
   for (const Taken& taken : std::exchange(taken_, {})) {
     EnterQueue(state_, *taken.app, leaf_for(*taken.app));
     for (const std::unique_ptr<Request>& request : taken.app->requests) {
-      const auto [shape, running] = taken.shapes_and_running[request->ordinal];
-      state_.ledger.Attach(*request, *shape);
-      Recount(state_, *request, running);
+      const Standing& before = taken.requests[request->ordinal];
+      state_.ledger.Attach(*request, *before.shape);
+      Recount(state_, *request, before.running);
+      request->waiting_since = before.waiting_since;
+      Ledger::PushUpLeaving(*request, before.leaving);
+      for (const Claim* const claim : request->claims)
+        state_.ledger.PushUpClaimed(*request, claim->count, claim->seizes());
     }
+    for (const Allocation* const allocation : taken.allocations) {
+      state_.ledger.ChargeVolumes(*allocation, 1);
+      if (allocation->node->reserves) reserving[allocation->node->id()] = allocation->node;
+    }
+  }
+  for (const auto& [id, node] : reserving) {
+    RecountTaken(*node);
+    StirClaimsOn(state_, *node, state_.now);
+    state_.placer.NoteRoom(*node);
   }
 }
 
@@ -117,6 +139,7 @@ absl::StatusOr<const App*> MoveApp(State& state, AppId id, const std::string& qu
                                                       routed->path, ", not to ", leaf->path));
   }
   RETURN_IF_ERROR(CheckArrival(state, *app, *leaf));
+  DropClaimsOf(state, *app);
   Relocate(state, *app, *leaf);
   return app;
 }

@@ -13,7 +13,7 @@ namespace fairshare {
 // For an app that is in no queue yet.
 void EnterQueue(State& state, App& app, Queue& leaf);
 
-// Nothing else may happen between taking an app out and putting it back.
+// Nothing else may happen between taking an app out and putting it back. Its claims come along.
 class Relocation {
  public:
   explicit Relocation(State& state) : state_(state) {}
@@ -22,9 +22,16 @@ class Relocation {
   void PutAllBack(absl::FunctionRef<Queue&(const App&)> leaf_for);
 
  private:
+  struct Standing {
+    Shape* shape;
+    int64_t running;
+    int64_t leaving;
+    absl::Time waiting_since;
+  };
   struct Taken {
     App* app;
-    std::vector<std::pair<Shape*, int64_t>> shapes_and_running;  // By request.
+    std::vector<Standing> requests;
+    std::vector<Allocation*> allocations;
   };
 
   State& state_;

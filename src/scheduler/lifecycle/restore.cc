@@ -7,8 +7,11 @@
 #include "base/status.h"
 #include "scheduler/lifecycle/allocations.h"
 #include "scheduler/lifecycle/app_commands.h"
+#include "scheduler/lifecycle/drain.h"
 #include "scheduler/lifecycle/membership.h"
+#include "scheduler/lifecycle/notices.h"
 #include "scheduler/lifecycle/relocation.h"
+#include "scheduler/placement/occupancy.h"
 
 namespace fairshare {
 namespace {
@@ -32,6 +35,8 @@ class Restorer {
     RETURN_IF_ERROR(RestoreRequests());
     RETURN_IF_ERROR(RestoreAllocations());
     for (const auto& [id, app] : state_.apps.by_id()) Finish(*app);
+    for (const Allocation* const allocation : leaving_)
+      Ledger::PushUpLeaving(*allocation->request, 1);
     // Last, or charging the running work again would be taken for a change of usage.
     for (const auto& [path, past] : facts_.pasts) state_.tree.KeepPast(path, past);
     state_.ledger.ClearChangedPasts();
@@ -41,6 +46,10 @@ class Restorer {
     });
     std::ranges::stable_sort(state_.past.apps, {}, [](const App* app) { return app->facts.ended; });
     state_.changes.Clear();
+    for (const Allocation* const allocation : given_devices_)
+      state_.changes.allocations.push_back(allocation->facts);
+    // Claims are not stored, so nobody waits for these victims any more.
+    for (Allocation* const allocation : leaving_) Spare(state_, *allocation, EndReason::kPreempted);
     return absl::OkStatus();
   }
 
@@ -70,6 +79,8 @@ class Restorer {
                  KeepKindsOf(node.facts.spec.capacity)));
       Admit(state_, node);
       WatchForSilence(state_, node);
+      WatchDrain(state_, node);
+      state_.nodes.NoteUnheard(node);
     }
     ReviewCluster(state_);
     return absl::OkStatus();
@@ -106,9 +117,11 @@ class Restorer {
       if (app == nullptr || stored.ordinal != app->requests.size())
         return Dangling("a request of app", Number(stored.app));
       if (!app->retired()) RETURN_IF_ERROR(KeepKindsOf(stored.spec.resources));
-      AddRequest(state_, *app, std::move(stored.spec)).progress = stored.progress;
+      AddRequest(state_, *app, std::move(stored.spec), app->facts.submitted).progress =
+          stored.progress;
       app->finished += stored.progress.finished;
       app->failed += stored.progress.failed;
+      app->preempted += stored.progress.preempted;
       app->events.ForgetThrough(stored.last_event);
     }
     for (const Rerun& rerun : facts_.reruns) {
@@ -126,7 +139,15 @@ class Restorer {
       Node* const node = state_.nodes.Find(stored.node);
       if (request == nullptr || node == nullptr) return Dangling("allocation", Number(stored.id));
       Allocation& allocation = state_.allocations.Add(stored);
+      // Format 1 tied no allocation to a device.
+      if (stored.state != AllocationState::kEnded && stored.heavy.get() == nullptr &&
+          request->shape->kinds.Has(kGpu)) {
+        allocation.facts.heavy = ChooseHeavy(*node, *request->shape);
+        if (allocation.facts.heavy.get() != nullptr) given_devices_.push_back(&allocation);
+      }
       Link(state_, allocation, *request, *node);
+      if (stored.reason == EndReason::kPreempted) request->last_preemption = stored.notice;
+      if (allocation.leaving()) leaving_.push_back(&allocation);
       if (stored.state == AllocationState::kStopping) ++node->stopping;
       if (stored.state == AllocationState::kEnded) {
         state_.past.allocations.push_back(&allocation);
@@ -139,6 +160,9 @@ class Restorer {
 
   void Finish(App& app) {
     RestoreEvents(app);
+    for (Queue* queue = app.preempted == 0 ? nullptr : &state_.tree.Nearest(app.facts.queue);
+         queue != nullptr; queue = queue->parent)
+      queue->preempted += app.preempted;
     if (app.retired()) return;
     for (const std::unique_ptr<Request>& request : app.requests)
       Recount(state_, *request, running_[request.get()]);
@@ -153,6 +177,8 @@ class Restorer {
            {at->facts.grant_event, at->facts.notice_event, at->facts.end_event}) {
         if (event != 0) events.emplace_back(event, at);
       }
+      if (at->facts.notice.get() == nullptr) continue;
+      for (const uint64_t event : at->facts.notice.get()->events) events.emplace_back(event, at);
     }
     std::ranges::sort(events);
     uint64_t before_run = std::max(app.events.last(), events.empty() ? 0 : events.back().first);
@@ -166,6 +192,8 @@ class Restorer {
   State& state_;
   Facts& facts_;
   absl::flat_hash_map<const Request*, int64_t> running_;
+  std::vector<Allocation*> leaving_;
+  std::vector<const Allocation*> given_devices_;
 };
 
 }  // namespace

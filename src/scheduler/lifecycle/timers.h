@@ -13,15 +13,17 @@
 
 namespace fairshare {
 
-enum class TimerKind : uint8_t { kNodeSilence, kLease };
+enum class TimerKind : uint8_t { kNodeSilence, kLease, kPreference, kDrain, kGrace };
 
 struct Timer {
   absl::Time at;
   TimerKind kind = TimerKind::kNodeSilence;
-  uint64_t id = 0;  // Of the node or app.
+  uint64_t id = 0;  // Of the node, app or claim.
+  uint32_t request = 0;
 
   bool operator>(const Timer& other) const {
-    return std::tie(at, kind, id) > std::tie(other.at, other.kind, other.id);
+    return std::tie(at, kind, id, request) >
+           std::tie(other.at, other.kind, other.id, other.request);
   }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "scheduler/model/queue.h"
+#include "scheduler/placement/node_index.h"
 #include "scheduler/tree/keys.h"
 
 namespace fairshare {
@@ -13,7 +14,7 @@ struct LimitBar {
 
 // The first quota that one more allocation for this group would pass.
 inline LimitBar FindLimitBar(const ShapeGroup& group, MaxCheck check) {
-  const bool now = check == MaxCheck::kNow;
+  const bool now = check != MaxCheck::kEvenIfEmpty;
   for (Account* const account : group.limits) {
     const Quota& quota = *account->quota;
     if (group.unstarted && quota.max_apps && (now ? account->started_apps : 0) >= *quota.max_apps)
@@ -21,7 +22,7 @@ inline LimitBar FindLimitBar(const ShapeGroup& group, MaxCheck check) {
     // One driver may always start, or a small queue could run nothing at all.
     if (account->holder == Holder::kDrivers && (!now || account->totals.running() == 0)) continue;
     for (const Kind kind : group.shape->kinds & quota.kinds) {
-      if ((now ? account->totals.usage()[kind] : 0) + group.shape->amounts[kind] > quota.max[kind])
+      if ((now ? account->totals.usage()[kind] : 0) + group.shape->total[kind] > quota.max[kind])
         return {account, kind};
     }
   }
@@ -40,7 +41,10 @@ inline MaxBar FindSizeBar(const Queue& leaf, const Quantities& amounts) {
 
 inline bool IsViable(const ShapeGroup& group) {
   const Queue& leaf = *group.part->queue;
-  return group.shape->possible &&
+  const bool a_node_could_hold_it =
+      group.shape->possible &&
+      (group.shape->pool->reserving == 0 || NodeIndex::CouldEverHold(*group.shape, &leaf));
+  return a_node_could_hold_it &&
          FindMaxBar(leaf, *group.shape, MaxCheck::kEvenIfEmpty).queue == nullptr &&
          FindSizeBar(leaf, group.shape->amounts).queue == nullptr &&
          FindLimitBar(group, MaxCheck::kEvenIfEmpty).account == nullptr;
@@ -53,6 +57,21 @@ inline int64_t MostAllowed(const ShapeGroup& group) {
     for (const Kind kind : group.shape->kinds & account->quota->kinds) {
       most = std::min(most,
                       std::max<int64_t>(1, account->quota->max[kind] / group.shape->amounts[kind]));
+    }
+  }
+  return most;
+}
+
+// The most allocations that the group's quotas have room for now.
+inline int64_t RoomInLimits(const ShapeGroup& group) {
+  int64_t most = std::numeric_limits<int64_t>::max();
+  for (const Account* const account : group.limits) {
+    const int64_t least = account->holder == Holder::kDrivers && account->totals.running() == 0
+                              ? group.shape->members
+                              : 0;
+    for (const Kind kind : group.shape->kinds & account->quota->kinds) {
+      const int64_t room = account->quota->max[kind] - account->totals.usage()[kind];
+      most = std::min(most, std::max(least, room / group.shape->amounts[kind]));
     }
   }
   return most;

@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/time.h"
+#include "resources/resources.h"
 #include "scheduler/model/event_log.h"
 #include "scheduler/model/queue.h"
 #include "scheduler/model/specs.h"
@@ -18,6 +19,7 @@
 
 namespace fairshare {
 
+struct Claim;
 struct Node;
 
 enum class AllocationState : uint8_t {
@@ -38,13 +40,41 @@ enum class EndReason : uint8_t {
   kNodeRebooted,
   kMissingFromNode,
   kTimeLimit,
+  kPreempted,
+  kDrained,
+  kGangBroken,  // Another member was lost.
+  kGangFailed,  // Another member failed.
 };
 
 // Such an attempt did not get its chance, so it is pending again.
 constexpr bool IsLoss(EndReason reason) {
   return reason == EndReason::kNodeLost || reason == EndReason::kNodeRebooted ||
-         reason == EndReason::kMissingFromNode;
+         reason == EndReason::kMissingFromNode || reason == EndReason::kPreempted ||
+         reason == EndReason::kDrained || reason == EndReason::kGangBroken;
 }
+
+constexpr bool IsFailure(EndReason reason) {
+  return reason == EndReason::kFailed || reason == EndReason::kTimeLimit ||
+         reason == EndReason::kGangFailed;
+}
+
+// What entitles a request to preempt.
+enum class Trigger : uint8_t { kNone, kMin, kShare, kPriority };
+
+// The last word that an allocation has had of being stopped at a deadline.
+struct Notice {
+  bool in_force() const { return events.size() % 2 == 1; }
+
+  EndReason reason = EndReason::kPreempted;  // Or kDrained.
+  absl::Time deadline;
+  // For a preemption: for whom, and why.
+  AppId claimant{};
+  std::string claimant_name;
+  std::string claimant_queue;
+  Trigger trigger = Trigger::kNone;
+  // Positions in the app's event log: a notice, its withdrawal, the next notice and so on.
+  std::vector<uint64_t> events;
+};
 
 struct AllocationFacts {
   AllocationId id{};
@@ -62,9 +92,18 @@ struct AllocationFacts {
   uint64_t grant_event = 0;
   uint64_t notice_event = 0;
   uint64_t end_event = 0;
+  CopyOnWrite<HeavyResources> heavy;  // Its ports, devices and volumes.
+  CopyOnWrite<Notice> notice;
 };
 
 struct Allocation {
+  bool under_notice() const {
+    return facts.state == AllocationState::kRunning && facts.notice.get() != nullptr &&
+           facts.notice.get()->in_force();
+  }
+  // Its room is already being freed.
+  bool leaving() const { return facts.state == AllocationState::kStopping || under_notice(); }
+
   AllocationFacts facts;
   Request* request = nullptr;
   Node* node = nullptr;
@@ -78,6 +117,14 @@ struct RequestProgress {
   int64_t next_index = 0;
   int64_t finished = 0;
   int64_t failed = 0;
+  int64_t preempted = 0;
+};
+
+// How often a request has preempted after being preempted itself, since demand last changed.
+struct Comebacks {
+  uint64_t demand_version = 0;
+  int64_t losses_seen = 0;
+  int count = 0;
 };
 
 struct Request {
@@ -91,13 +138,24 @@ struct Request {
   Queue* leaf = nullptr;
   uint32_t ordinal = 0;
   bool progressed = false;  // Listed in Changes.
+  bool gang = false;        // As its spec says.
+  bool breaking = false;    // A gang whose members have all been told to stop.
   // Written by the Ledger.
   int64_t running = 0;
   int64_t pending = 0;
+  int64_t claimed = 0;  // Of the pending ones.
+  int64_t leaving = 0;  // Of the running ones.
+
   RequestProgress progress;
   // Index to its next attempt, for those that were lost. They are granted before new ones.
   std::map<int64_t, uint32_t> reruns;
   RequestSpec spec;
+
+  absl::Time waiting_since;
+  std::optional<absl::Time> insists_until;  // While it takes only the nodes that it prefers.
+  Comebacks comebacks;
+  CopyOnWrite<Notice> last_preemption;  // It outlasts the allocation, for explanations.
+  std::vector<Claim*> claims;           // Oldest first.
 };
 
 enum class AppOutcome : uint8_t { kLive, kFinished, kFailed, kCancelled, kLeaseExpired };
@@ -136,6 +194,7 @@ struct App {
   // Sums over its requests.
   int64_t finished = 0;
   int64_t failed = 0;
+  int64_t preempted = 0;
   AppFacts facts;
 
   bool under_max_apps = false;

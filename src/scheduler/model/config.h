@@ -86,12 +86,34 @@ struct RequestRules {
   bool operator==(const RequestRules&) const = default;
 };
 
+// How a queue gets room on a full cluster, and how it gives room up. All are inherited.
+struct ContentionRules {
+  absl::Duration hold_after = absl::ZeroDuration();
+  absl::Duration hold_limit = absl::Hours(2);
+
+  // As a claimant. Each trigger is off while it is infinite.
+  absl::Duration min_after = absl::InfiniteDuration();
+  absl::Duration share_after = absl::InfiniteDuration();
+  absl::Duration priority_after = absl::InfiniteDuration();
+  double threshold = 1;
+
+  // As a victim.
+  bool preemptible = true;
+  absl::Duration grace = absl::Seconds(15);
+  absl::Duration min_runtime = absl::ZeroDuration();
+
+  bool operator==(const ContentionRules&) const = default;
+};
+
 // One queue's settings, with inherited ones filled in.
 struct QueueSettings {
   // What a child starts from.
   QueueSettings ForChild(std::string child_name) const {
-    return {
-        .name = std::move(child_name), .policy = policy, .half_life = half_life, .rules = rules};
+    return {.name = std::move(child_name),
+            .policy = policy,
+            .half_life = half_life,
+            .rules = rules,
+            .contention = contention};
   }
   bool operator==(const QueueSettings&) const = default;
 
@@ -102,6 +124,7 @@ struct QueueSettings {
   Bound max;
   std::optional<absl::Duration> half_life;  // Of its children's past usage.
   RequestRules rules;
+  ContentionRules contention;
   Bound max_allocation;
   std::vector<Limit> limits;
   std::optional<AccessList> submit;

@@ -13,6 +13,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/time/time.h"
 #include "resources/resources.h"
+#include "scheduler/model/claim.h"
 #include "scheduler/model/specs.h"
 #include "scheduler/order/ordered_index.h"
 #include "scheduler/order/sketch.h"
@@ -58,6 +59,10 @@ struct NodePool {
   NodeOrder by_room;  // Only those that take work.
   NodeOrder by_capacity;
   std::map<uint64_t, Shape*> shapes;  // By id. The pool goes with its last shape.
+  int64_t preferrers = 0;  // Shapes of other pools that try this one first. They keep it too.
+  int64_t reserving = 0;   // Nodes with room reserved for a queue.
+
+  bool had_reservations = false;  // At any time since its shapes were last judged.
   bool grew = false;
   bool shrank = false;
 };
@@ -72,10 +77,15 @@ struct NodeFacts {
   NodeId id{};
   NodeSpec spec;
   bool lost = false;
+  std::optional<Drain> drain;
+  bool removed = false;  // It is lost, and not listed.
 };
 
 struct Node {
   NodeId id() const { return facts.id; }
+  // Its capacity is shared out, and it is in the NodeIndex.
+  bool in_service() const { return state != NodeState::kLost && !draining; }
+  bool takes_work() const { return state == NodeState::kReady && !draining; }
 
   NodeState state = NodeState::kReady;
   bool freed = false;          // It has gained room that the Placer has yet to look at.
@@ -84,6 +94,11 @@ struct Node {
   bool changed = false;        // Listed in Changes::nodes.
   bool must_register = false;  // The core cannot be sure what it runs.
   bool watched = false;        // It has a liveness timer.
+  bool warned = false;         // Some of its work may be under notice of preemption.
+  bool draining = false;       // As its facts say.
+  bool intricate = false;      // It has holds or heavy resources, which `free` must allow for.
+  bool has_fractions = false;  // Some device of its is, or may be, partly taken.
+  bool reserves = false;       // Some of its room is for certain queues.
   KindSet kinds;
   uint64_t pool_bits = 0;
   uint64_t sequence = 0;  // The highest that it has sent since it last registered with 0.
@@ -99,10 +114,19 @@ struct Node {
   std::vector<AllocationId> untold_stops;
   std::vector<AllocationId> told_stops;  // Since its last heartbeat.
   int64_t stopping = 0;                  // Allocations in state kStopping.
-  // Capacity minus allocations and leftovers. Negative if the node shrank under its work.
+  // What any one allocation may take: capacity minus allocations, leftovers and `withheld`.
+  // Negative if the node shrank under its work, or a hold is still short.
   Quantities free;
   // What it runs that no app holds any more. The room is kept until it has been stopped.
-  std::map<AllocationId, Quantities> leftovers;
+  std::map<AllocationId, Resources> leftovers;
+  std::vector<AllocationId> untold_warnings;
+  absl::Time idle_since;  // While it has no allocations.
+
+  // Holds, volumes, unused reservations, and parts of GPUs that no one allocation could combine.
+  Quantities withheld;
+  std::vector<Hold> holds;  // Those that seize, oldest first, and then one plain one at most.
+  // The heavy parts of its work, and what that draws on each reservation.
+  CopyOnWrite<HeavyResources> taken;
 
   // By the pool's id.
   std::map<uint64_t, std::pair<NodePool*, std::unique_ptr<PoolMembership>>> pools;

@@ -97,6 +97,8 @@ struct ShapeGroup {
   bool viable = false;
   // It may fit on any node. Otherwise it can fit only on nodes that have just gained room.
   bool untried = false;
+  bool unholdable = false;     // No node would do for a hold when that was last asked.
+  uint64_t planned_round = 0;  // Of preemption, when it last found no victims.
   WaitingOrder<ShapeGroup>::Entry entry{this};
 };
 
@@ -107,6 +109,14 @@ struct PartShare {
   bool satisfied = true;  // The share is all of that demand.
   bool in_progress = false;
   int filler_index = -1;
+};
+
+// Since when a Part's queue has been short without a break, as the reviews saw it.
+struct Shortage {
+  uint64_t review = 0;  // The last that saw work waiting here.
+  absl::Time of_share = absl::InfiniteFuture();
+  absl::Time of_threshold = absl::InfiniteFuture();
+  absl::Time of_min = absl::InfiniteFuture();
 };
 
 struct Part {
@@ -128,6 +138,7 @@ struct Part {
   Quantities barred_demand;                        // The part of that which is beyond its quotas.
   std::map<uint64_t, ShapeGroup*> limited_groups;  // By id.
   PartShare last_share;
+  Shortage shortage;
 };
 
 struct PastUsage {
@@ -166,6 +177,15 @@ struct Queue {
   Quantities max;
   // No allocation asked for below is larger, so a max with this much headroom bars nothing.
   Quantities largest_request;
+  // Written by the Ledger. A max counts what is claimed as taken.
+  Quantities claimed;
+  Quantities seized;   // The part of that which is being preempted for.
+  Quantities leaving;  // The part of its usage that is being freed.
+  int64_t preempted = 0;
+  // After a hold has lapsed: work with no time limit from before this is taken to be endless.
+  absl::Time endless_before = absl::InfinitePast();
+  AllocationId last_granted_at_lapse{};
+  int lapses = 0;  // Since a hold last came to fruit.
 
   QueueSettings settings;
   Quantities fair_share;

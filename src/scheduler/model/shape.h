@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <map>
+#include <string>
+#include <vector>
 
 #include "resources/quantities.h"
 #include "scheduler/order/sketch.h"
@@ -13,10 +15,19 @@ struct NodePool;
 struct ShapeGroup;
 
 struct Shape {
+  bool simple = true;  // One allocation, with no ports or volumes.
   KindSet kinds;
   NodePool* pool = nullptr;  // The nodes that its selector matches.
   Quantities amounts;
   Sketch sketch;
+  Quantities total;  // Of all its members, which is what a max must allow.
+  int64_t members = 1;
+  std::string same_label;
+  int64_t ports = 0;
+  std::vector<std::string> volumes;
+  bool spread = false;
+  NodePool* preferred = nullptr;  // Tried before the rest of `pool`.
+
   uint64_t id = 0;
 
   // Some node in the pool is large enough, were it empty.

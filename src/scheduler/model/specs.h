@@ -10,6 +10,7 @@
 
 #include "absl/time/time.h"
 #include "resources/amounts.h"
+#include "resources/port_set.h"
 #include "scheduler/model/config.h"
 
 namespace fairshare {
@@ -42,6 +43,21 @@ enum class RequestMode : uint8_t {
   kKeep,   // Hold this many at a time.
 };
 
+// What a request says of where it runs, beyond its selector.
+struct Placement {
+  bool gang = false;       // All its allocations start at once.
+  std::string same_label;  // For a gang: a label under which all its nodes have one value.
+  bool spread = false;
+  Selector prefer;
+  std::optional<absl::Duration> prefer_for;  // How long it waits for those nodes.
+  int64_t ports = 0;
+  std::vector<std::string> volumes;
+
+  bool operator==(const Placement&) const = default;
+};
+
+inline constexpr absl::Duration kDefaultPreferFor = absl::Seconds(30);
+
 struct RequestSpec {
   std::string name;
   RequestMode mode = RequestMode::kCount;
@@ -51,6 +67,7 @@ struct RequestSpec {
   std::shared_ptr<const Command> command;    // Null if the app uses the grants itself.
   std::optional<absl::Duration> time_limit;  // For each allocation.
   bool driver = false;                       // It only steers its app's other work.
+  Placement placement;
 };
 
 struct AppSettings {
@@ -88,11 +105,22 @@ struct AppUpdate {
 struct Exit {
   AllocationId allocation{};
   int32_t code = 0;
+  bool interrupted = false;  // The node had warned it of a preemption.
 };
 
 struct ReportedAllocation {
   AllocationId id{};
   NamedAmounts resources;
+  std::vector<std::string> devices;
+  std::vector<int> ports;
+};
+
+struct VolumeSpec {
+  std::string name;
+  int64_t bytes = 0;
+  bool shared = false;
+
+  bool operator==(const VolumeSpec&) const = default;
 };
 
 struct NodeSpec {
@@ -101,6 +129,10 @@ struct NodeSpec {
   std::string boot_id;
   NamedAmounts capacity;
   Labels labels;
+  std::vector<PortRange> ports;
+  std::vector<std::string> devices;  // The ids of its GPUs. By default "0", "1" and so on.
+  std::vector<VolumeSpec> volumes;
+  std::map<std::string, NamedAmounts> reserved;  // By queue path.
 
   bool operator==(const NodeSpec&) const = default;
 };
@@ -112,6 +144,14 @@ struct Registration {
   AllocationId order_cursor{};  // The node has seen every start order up to this id.
   std::vector<ReportedAllocation> running;
   std::vector<Exit> exits;
+};
+
+// Takes a node out of use.
+struct Drain {
+  std::string reason;
+  absl::Time deadline = absl::InfiniteFuture();  // What still runs then is stopped.
+
+  bool operator==(const Drain&) const = default;
 };
 
 struct Timeouts {

@@ -28,6 +28,8 @@ class Totals {
     }
   }
 
+  void AddVolume(int64_t bytes) { usage_[kDisk] += bytes; }
+
   int64_t running_ = 0;
   int64_t pending_ = 0;
   Quantities usage_;

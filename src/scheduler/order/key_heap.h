@@ -6,6 +6,7 @@
 #include <limits>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "scheduler/order/comparator.h"
 
 namespace fairshare {
@@ -24,6 +25,25 @@ class KeyHeap {
   bool empty() const { return slots_.empty(); }
   const Slot& top() const { return slots_.front(); }
   const std::vector<Slot>& slots() const { return slots_; }
+
+  // Visits the first `count` slots, in order.
+  template <typename Visitor>
+  void VisitFirst(size_t count, const Visitor& visit) const {
+    const auto later = [&](size_t a, size_t b) {
+      return kGoesBefore(slots_[b].key, slots_[a].key);
+    };
+    absl::InlinedVector<size_t, 32> next(empty() ? 0 : 1);
+    for (; count > 0 && !next.empty(); --count) {
+      std::ranges::pop_heap(next, later);
+      const size_t place = next.back();
+      next.pop_back();
+      visit(slots_[place]);
+      for (size_t child = 2 * place + 1; child < std::min(2 * place + 3, slots_.size()); ++child) {
+        next.push_back(child);
+        std::ranges::push_heap(next, later);
+      }
+    }
+  }
 
   // Put never allocates while the heap holds at most `size` items.
   void Reserve(size_t size) {

@@ -88,6 +88,11 @@ class SummaryTree {
     VisitAfterFirst(root_, may_serve, stop_at);
   }
 
+  template <typename Filter, typename Visitor>
+  void VisitBackwards(const Filter& may_serve, const Visitor& stop_at) const {
+    VisitFromLast(root_, may_serve, stop_at);
+  }
+
   // The first entry whose key is not before `key`, or null.
   const Entry* LowerBound(const Key& key) const {
     const Entry* found = nullptr;
@@ -194,6 +199,15 @@ class SummaryTree {
     for (; at != nullptr && may_serve(at->subtree_); at = at->right_) {
       if (at->left_ != nullptr && VisitAfterFirst(at->left_, may_serve, stop_at)) return true;
       if (at != first_ && may_serve(at->own_) && stop_at(*at)) return true;
+    }
+    return false;
+  }
+
+  template <typename Filter, typename Visitor>
+  static bool VisitFromLast(const Entry* at, const Filter& may_serve, const Visitor& stop_at) {
+    for (; at != nullptr && may_serve(at->subtree_); at = at->left_) {
+      if (VisitFromLast(at->right_, may_serve, stop_at)) return true;
+      if (may_serve(at->own_) && stop_at(*at)) return true;
     }
     return false;
   }

@@ -7,6 +7,10 @@
 namespace fairshare {
 namespace {
 
+// In the order by room, these take the place of the bits of pools.
+constexpr uint64_t kWithoutGpus = 1;
+constexpr uint64_t kWithGpus = 2;
+
 // Bit 0 stands for the empty selector alone, which every node matches.
 uint64_t BitOfPool(uint64_t id) { return id == 0 ? 1 : uint64_t{2} << (id % 62); }
 
@@ -16,8 +20,9 @@ PackingKey KeyFor(const Node& node, const Quantities& room) {
 }
 
 void IndexRoom(Node& node, NodePool& pool, PoolMembership& membership) {
-  if (node.state == NodeState::kReady) {
-    pool.by_room.Put(membership.by_room, PackingKeyOf(node), {Sketch(node.free, node.kinds)});
+  if (node.takes_work()) {
+    pool.by_room.Put(membership.by_room, PackingKeyOf(node),
+                     {RoomSketchOf(node), node.kinds.Has(kGpu) ? kWithGpus : kWithoutGpus});
   } else {
     pool.by_room.Remove(membership.by_room);
   }
@@ -26,6 +31,7 @@ void IndexRoom(Node& node, NodePool& pool, PoolMembership& membership) {
 void Leave(NodePool& pool, PoolMembership& membership) {
   pool.by_room.Remove(membership.by_room);
   pool.by_capacity.Remove(membership.by_capacity);
+  if (membership.by_room.owner().reserves) --pool.reserving;
 }
 
 template <typename Order, typename Holds>
@@ -66,6 +72,12 @@ std::string SelectorText(const Selector& selector) {
 
 PackingKey PackingKeyOf(const Node& node) { return KeyFor(node, node.free); }
 
+const std::string* SharedLabelOf(const Node& node, const Shape& shape) {
+  if (shape.same_label.empty()) return &shape.same_label;
+  const auto label = node.facts.spec.labels.find(shape.same_label);
+  return label == node.facts.spec.labels.end() ? nullptr : &label->second;
+}
+
 NodeIndex::NodeIndex() : everywhere_(&pools_[{}]) { everywhere_->bit = BitOfPool(0); }
 
 void NodeIndex::Add(Node& node) {
@@ -101,6 +113,8 @@ void NodeIndex::Join(Node& node, NodePool& pool) {
   node.pools[pool.id] = {&pool, std::move(membership)};
   node.pool_bits |= pool.bit;
   ++memberships_;
+  if (node.reserves) ++pool.reserving;
+  pool.had_reservations |= node.reserves;
 }
 
 void NodeIndex::NotePoolChange(NodePool& pool, bool NodePool::* how) {
@@ -140,7 +154,7 @@ NodePool& NodeIndex::PoolFor(const Selector& selector) {
 }
 
 void NodeIndex::DropIfUnused(NodePool& pool) {
-  if (!pool.shapes.empty() || &pool == everywhere_) return;
+  if (!pool.shapes.empty() || pool.preferrers > 0 || &pool == everywhere_) return;
   while (!pool.by_capacity.empty()) {
     Node& node = pool.by_capacity.first().owner();
     Leave(pool, *node.pools[pool.id].second);
@@ -163,27 +177,54 @@ void NodeIndex::CatchUp() {
   unindexed_.clear();
 }
 
-Node* NodeIndex::FindRoom(Shape& shape) {
+Node* NodeIndex::FindRoom(Shape& shape, const Queue& leaf) {
   if (shape.roomless_at == room_version_) return nullptr;
   CatchUp();
   Node* const node = FirstThatHolds(shape.pool->by_room, shape, 0, [&](const Node& other) {
-    return shape.amounts.FitsIn(other.free, shape.kinds);
+    return HasRoomForOne(other, shape, leaf);
   });
-  if (node == nullptr) shape.roomless_at = room_version_;
+  // With reservations, another leaf may yet have room.
+  if (node == nullptr && shape.pool->reserving == 0) shape.roomless_at = room_version_;
   return node;
 }
 
-Node* NodeIndex::FindRoomAmong(const FreedNodes& nodes, const Shape& shape) {
+Node* NodeIndex::FindRoomAmong(const FreedNodes& nodes, const Shape& shape, const Queue& leaf) {
   return FirstThatHolds(nodes, shape, shape.pool->bit, [&](const Node& node) {
-    return node.state == NodeState::kReady && shape.amounts.FitsIn(node.free, shape.kinds) &&
-           InPool(node, *shape.pool);
+    return node.takes_work() && HasRoomForOne(node, shape, leaf) && InPool(node, *shape.pool);
   });
 }
 
-bool NodeIndex::CouldEverHold(const Shape& shape) {
+bool NodeIndex::CouldEverHold(const Shape& shape, const Queue* leaf) {
+  std::map<absl::string_view, int64_t> slots;
   return FirstThatHolds(shape.pool->by_capacity, shape, 0, [&](const Node& node) {
-           return shape.amounts.FitsIn(node.capacity.quantities(), shape.kinds);
+           const std::string* const label = SharedLabelOf(node, shape);
+           return label != nullptr &&
+                  (slots[*label] += Room::WhenEmpty(node, shape, leaf).Slots()) >= shape.members;
          }) != nullptr;
+}
+
+void NodeIndex::Visit(const NodePool& pool, const Sketch& room, Order order,
+                      absl::FunctionRef<bool(Node&)> stop_at) {
+  CatchUp();
+  bool stopped = false;
+  const auto visit = [&](const NodeOrder::Entry& entry) {
+    return stopped = stop_at(entry.owner());
+  };
+  if (order == Order::kFullestFirst) {
+    pool.by_room.Visit([&](const RoomSummary& nodes) { return room.MayFitIn(nodes.largest); },
+                       visit);
+    return;
+  }
+  for (const uint64_t sort : {kWithoutGpus, kWithGpus}) {
+    const auto may_serve = [&](const RoomSummary& nodes) {
+      return (nodes.pools & sort) != 0 && room.MayFitIn(nodes.largest);
+    };
+    if (!stopped) pool.by_room.VisitBackwards(may_serve, visit);
+  }
+}
+
+void NodeIndex::VisitLargeEnough(const Shape& shape, absl::FunctionRef<bool(Node&)> stop_at) {
+  FirstThatHolds(shape.pool->by_capacity, shape, 0, stop_at);
 }
 
 }  // namespace fairshare

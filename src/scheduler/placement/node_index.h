@@ -7,8 +7,10 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
+#include "absl/functional/function_ref.h"
 #include "scheduler/model/node.h"
 #include "scheduler/model/shape.h"
+#include "scheduler/placement/room.h"
 
 namespace fairshare {
 
@@ -19,6 +21,14 @@ std::string SelectorText(const Selector& selector);
 // Nodes without GPUs come first, so that other work leaves the GPU nodes alone while it can. Then
 // the fullest come first, which keeps whole nodes free for large requests.
 PackingKey PackingKeyOf(const Node& node);
+
+// At least what any work could take there.
+inline Sketch RoomSketchOf(const Node& node) {
+  return node.reserves ? Sketch(Unused(node), node.kinds) : Sketch(node.free, node.kinds);
+}
+
+// The node's value under the label that a gang's nodes must share, or null if it has none.
+const std::string* SharedLabelOf(const Node& node, const Shape& shape);
 
 class NodeIndex {
  public:
@@ -43,9 +53,19 @@ class NodeIndex {
   std::vector<NodePool*> TakeChangedPools();
 
   // The first in packing order, or null.
-  Node* FindRoom(Shape& shape);
-  static Node* FindRoomAmong(const FreedNodes& nodes, const Shape& shape);
-  static bool CouldEverHold(const Shape& shape);
+  Node* FindRoom(Shape& shape, const Queue& leaf);
+  static Node* FindRoomAmong(const FreedNodes& nodes, const Shape& shape, const Queue& leaf);
+  // All of a gang. With no leaf, reservations are ignored.
+  static bool CouldEverHold(const Shape& shape, const Queue* leaf = nullptr);
+
+  enum class Order : uint8_t { kFullestFirst, kEmptiestFirst };
+  // Calls `stop_at` for the pool's nodes that may have `room`, until it returns true. In either
+  // order, nodes without GPUs come first.
+  void Visit(const NodePool& pool, const Sketch& room, Order order,
+             absl::FunctionRef<bool(Node&)> stop_at);
+  // The same for those that may be large enough, smallest first.
+  static void VisitLargeEnough(const Shape& shape, absl::FunctionRef<bool(Node&)> stop_at);
+  uint64_t room_version() const { return room_version_; }
   static bool InPool(const Node& node, const NodePool& pool) {
     return pool.selector.empty() || node.pools.contains(pool.id);
   }

@@ -26,12 +26,12 @@ bool Placer::HasWork() const {
 
 // Work that has been tried only dwindles, so a node that is too full for all of it can be left out.
 void Placer::Index(Node& node) {
-  const RoomSummary room{Sketch(node.free, node.kinds), node.pool_bits};
+  const RoomSummary room{RoomSketchOf(node), node.pool_bits};
   const auto may_fit = [&](const std::unique_ptr<Part>& part) {
     const WaitingSummary* const waiting = WaitingBelow(*part);
     return waiting != nullptr && waiting->MayFitIn(room.largest);
   };
-  if (node.state == NodeState::kReady && std::ranges::any_of(tree_.root().parts, may_fit)) {
+  if (node.takes_work() && std::ranges::any_of(tree_.root().parts, may_fit)) {
     freed_.Put(node.freed_entry, PackingKeyOf(node), room);
   } else {
     freed_.Remove(node.freed_entry);
@@ -45,21 +45,32 @@ Pick Placer::FindPick() {
   return pick;
 }
 
-bool Placer::Place(int64_t budget, absl::FunctionRef<void(Request&, Node&)> grant) {
-  for (Node* const node : newly_freed_) {
-    node->freed = false;
-    Index(*node);
-  }
-  newly_freed_.clear();
+bool Placer::Place(int64_t budget, Granter grant, Objector objects) {
   for (const int64_t last = work() + budget; work() < last;) {
+    for (Node* const node : newly_freed_) {
+      node->freed = false;
+      Index(*node);
+    }
+    newly_freed_.clear();
     const Pick pick = HasWork() ? FindPick() : Pick();
     if (pick.request == nullptr) {
       ledger_.CloseReopened();
       freed_.Clear();
       return true;
     }
-    grant(*pick.request, *pick.node);
-    if (pick.node->freed_entry.linked()) Index(*pick.node);
+    if (search_.passed_over() && objects(pick)) continue;
+
+    const Shape& shape = *pick.request->shape;
+    const Site found{pick.node, 1};
+    std::vector<Site> chosen;
+    if (!shape.simple || shape.spread || shape.preferred != nullptr) [[unlikely]]
+      chosen = siting_.Find(*pick.request);
+    const auto sites =
+        chosen.empty() ? absl::MakeConstSpan(&found, 1) : absl::MakeConstSpan(chosen);
+    grant(*pick.request, sites);
+    for (const Site& site : sites) {
+      if (site.node->freed_entry.linked()) Index(*site.node);
+    }
   }
   return false;
 }

@@ -20,13 +20,19 @@ class Placer {
   Placer(const QueueTree& tree, Ledger& ledger, NodeIndex& nodes)
       : tree_(tree), ledger_(ledger), nodes_(nodes) {}
 
+  using Granter = absl::FunctionRef<void(Request&, absl::Span<const Site>)>;
+  // Is asked before a pick that passes over other work. True means that it has changed something,
+  // so the search runs again.
+  using Objector = absl::FunctionRef<bool(const Pick&)>;
+
   // The node has gained room, or takes work again.
   void NoteRoom(Node& node);
   // False if Place would certainly grant nothing.
   bool HasWork() const;
   // Calls `grant` for each pick. Returns false if it stopped because `budget`, counted in the
   // search's visits and the entries moved, ran out.
-  bool Place(int64_t budget, absl::FunctionRef<void(Request&, Node&)> grant);
+  bool Place(int64_t budget, Granter grant, Objector objects);
+  Siting& siting() { return siting_; }
 
   int64_t visits() const { return search_.visits(); }
 
@@ -43,7 +49,8 @@ class Placer {
   // All that have gained room since nothing last fitted. They are offered together: one at a time,
   // the first in line would lose every node but the first to work that may go anywhere.
   FreedNodes freed_;
-  Search search_{nodes_, freed_};
+  Siting siting_{nodes_, ledger_};
+  Search search_{nodes_, siting_, freed_};
 };
 
 }  // namespace fairshare

@@ -16,6 +16,7 @@ inline bool CouldBeat(const OrderKey& key, const Pick& best) {
 
 Pick Search::Run(Queue& root) {
   roomless_.clear();
+  passed_over_ = false;
   barred_.clear();
   static const RoomSummary kNoRoom;
   freed_room_ = freed_.empty() ? &kNoRoom : &freed_.summary();
@@ -24,10 +25,13 @@ Pick Search::Run(Queue& root) {
   return InQueue(root, kUnhindered);
 }
 
-inline bool Search::MayServe(const WaitingSummary& waiting, const Path& path) const {
-  if (path.capped && !waiting.MayFitIn(path.headroom)) return false;
-  return waiting.untried() || path.reopened ||
-         ((waiting.marks & freed_room_->pools) != 0 && waiting.MayFitIn(freed_room_->largest));
+inline bool Search::MayServe(const WaitingSummary& waiting, const Path& path) {
+  const bool may_serve =
+      (!path.capped || waiting.MayFitIn(path.headroom)) &&
+      (waiting.untried() || path.reopened ||
+       ((waiting.marks & freed_room_->pools) != 0 && waiting.MayFitIn(freed_room_->largest)));
+  passed_over_ |= !may_serve;
+  return may_serve;
 }
 
 Pick Search::InQueue(Queue& queue, const Path& above) {
@@ -49,6 +53,7 @@ inline Pick Search::InPart(const Part& part, const Path& path, const Pick& to_be
                       if (!CouldBeat(entry.key(), to_beat)) return true;
                       ShapeGroup& group = entry.owner();
                       Node* const node = NodeFor(group, path);
+                      passed_over_ |= node == nullptr;
                       if (node == nullptr) return false;
                       pick = {group.waiting.top().item->waiting.back(), node, &part, entry.key()};
                       return true;
@@ -85,12 +90,16 @@ Node* Search::NodeFor(ShapeGroup& group, const Path& path) {
     barred_.emplace_back(&group, full);
     return nullptr;
   }
-  if (group.untried || path.reopened) {
-    Node* const node = nodes_.FindRoom(shape);
-    if (node == nullptr && group.untried) roomless_.push_back(&group);
-    return node;
+  const Queue& leaf = *group.part->queue;
+  const bool anywhere = group.untried || path.reopened;
+  Node* node =
+      anywhere ? nodes_.FindRoom(shape, leaf) : NodeIndex::FindRoomAmong(freed_, shape, leaf);
+  if (node != nullptr && !shape.simple) [[unlikely]] {
+    const std::vector<Site> sites = siting_.Find(*group.waiting.top().item->waiting.back());
+    node = sites.empty() ? nullptr : sites.front().node;
   }
-  return NodeIndex::FindRoomAmong(freed_, shape);
+  if (node == nullptr && group.untried) roomless_.push_back(&group);
+  return node;
 }
 
 Pick Search::InParent(const Queue& parent, const Path& path) {

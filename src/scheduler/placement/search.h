@@ -11,6 +11,7 @@
 #include "scheduler/model/node.h"
 #include "scheduler/model/queue.h"
 #include "scheduler/placement/node_index.h"
+#include "scheduler/placement/siting.h"
 
 namespace fairshare {
 
@@ -23,7 +24,8 @@ struct Pick {
 
 class Search {
  public:
-  Search(NodeIndex& nodes, const FreedNodes& freed) : nodes_(nodes), freed_(freed) {}
+  Search(NodeIndex& nodes, Siting& siting, const FreedNodes& freed)
+      : nodes_(nodes), siting_(siting), freed_(freed) {}
 
   // Untried work may go to any node. The rest can fit only on the freed ones.
   Pick Run(Queue& root);
@@ -32,8 +34,10 @@ class Search {
   const std::vector<ShapeGroup*>& roomless() const { return roomless_; }
   // Those that it found to be barred by a quota.
   const std::vector<std::pair<ShapeGroup*, Account*>>& barred() const { return barred_; }
+  // Whether it skipped work that may be ahead of its pick.
+  bool passed_over() const { return passed_over_; }
   // Queues and groups looked at so far: the measure of the search's work.
-  int64_t visits() const { return visits_; }
+  int64_t visits() const { return visits_ + siting_.visits(); }
 
  private:
   // What the queues above impose.
@@ -43,7 +47,7 @@ class Search {
     bool reopened = false;
   };
 
-  bool MayServe(const WaitingSummary& waiting, const Path& path) const;
+  bool MayServe(const WaitingSummary& waiting, const Path& path);
   Pick InQueue(Queue& queue, const Path& above);
   Pick InPart(const Part& part, const Path& path, const Pick& to_beat);
   Pick InLeaf(const Queue& leaf, const Path& path);
@@ -52,10 +56,12 @@ class Search {
   Node* NodeFor(ShapeGroup& group, const Path& path);
 
   NodeIndex& nodes_;
+  Siting& siting_;
   const FreedNodes& freed_;
   const RoomSummary* freed_room_ = nullptr;
   uint64_t last_parent_visit_ = 0;
   int64_t visits_ = 0;
+  bool passed_over_ = false;
   std::vector<ShapeGroup*> roomless_;
   std::vector<std::pair<ShapeGroup*, Account*>> barred_;
 };

@@ -2,24 +2,53 @@
 
 namespace fairshare {
 
-Shape& ShapeTable::Intern(const Quantities& amounts, const Selector& selector) {
-  NodePool& pool = nodes_.PoolFor(selector);
-  Shape& shape = shapes_[{amounts, pool.id}];
-  if (shape.pool != nullptr) return shape;
+Selector PreferredSelector(const RequestSpec& request) {
+  Selector both = request.placement.prefer;
+  for (const auto& term : request.selector) {
+    const auto [preferred, is_new] = both.insert(term);
+    if (is_new) continue;
+    std::erase_if(preferred->second, [&](const std::string& value) {
+      return !std::ranges::binary_search(term.second, value);
+    });
+  }
+  return both;
+}
+
+Shape& ShapeTable::Intern(const Quantities& amounts, const RequestSpec& request, bool insists) {
+  const Placement& placement = request.placement;
+  Shape wanted{.kinds = amounts.Kinds(),
+               .pool = &nodes_.PoolFor(insists ? PreferredSelector(request) : request.selector),
+               .amounts = amounts,
+               .members = placement.gang ? std::max<int64_t>(request.number, 1) : 1,
+               .same_label = placement.same_label,
+               .ports = placement.ports,
+               .volumes = placement.volumes,
+               .spread = placement.spread};
+  if (!insists && !placement.prefer.empty())
+    wanted.preferred = &nodes_.PoolFor(PreferredSelector(request));
+  const auto [at, is_new] = shapes_.try_emplace(KeyOf(wanted), wanted);
+  Shape& shape = at->second;
+  if (!is_new) return shape;
+
   shape.id = ++last_id_;
-  shape.kinds = amounts.Kinds();
-  shape.pool = &pool;
-  shape.amounts = amounts;
+  shape.simple =
+      shape.members == 1 && shape.ports == 0 && shape.volumes.empty() && shape.same_label.empty();
   shape.sketch = Sketch(amounts, shape.kinds);
+  shape.total.AddTimes(amounts, shape.kinds, shape.members);
   shape.possible = NodeIndex::CouldEverHold(shape);
-  pool.shapes[shape.id] = &shape;
+  shape.pool->shapes[shape.id] = &shape;
+  if (shape.preferred != nullptr) ++shape.preferred->preferrers;
   return shape;
 }
 
 void ShapeTable::Drop(Shape& shape) {
   NodePool& pool = *shape.pool;
+  if (shape.preferred != nullptr) {
+    --shape.preferred->preferrers;
+    nodes_.DropIfUnused(*shape.preferred);
+  }
   pool.shapes.erase(shape.id);
-  shapes_.erase(std::pair(shape.amounts, pool.id));
+  shapes_.erase(KeyOf(shape));
   nodes_.DropIfUnused(pool);
 }
 
@@ -27,11 +56,13 @@ void ShapeTable::ReviewPossible() {
   for (NodePool* const pool : nodes_.TakeChangedPools()) {
     for (const auto& [id, shape] : pool->shapes) {
       const bool may_change = shape->possible ? pool->shrank : pool->grew;
-      if (!may_change || NodeIndex::CouldEverHold(*shape) == shape->possible) continue;
-      shape->possible = !shape->possible;
+      const bool changes = may_change && NodeIndex::CouldEverHold(*shape) != shape->possible;
+      if (!changes && !pool->had_reservations) continue;
+      if (changes) shape->possible = !shape->possible;
       for (const auto& [leaf, group] : shape->groups) ledger_.ReviewViability(*group);
     }
     pool->grew = pool->shrank = false;
+    pool->had_reservations = pool->reserving > 0;
   }
 }
 

@@ -10,11 +10,15 @@
 
 namespace fairshare {
 
+// The nodes that the request both selects and prefers.
+Selector PreferredSelector(const RequestSpec& request);
+
 class ShapeTable {
  public:
   ShapeTable(NodeIndex& nodes, Ledger& ledger) : nodes_(nodes), ledger_(ledger) {}
 
-  Shape& Intern(const Quantities& amounts, const Selector& selector);
+  // While it `insists`, the request takes only the nodes that it prefers.
+  Shape& Intern(const Quantities& amounts, const RequestSpec& request, bool insists);
   // For a shape that has lost its last group.
   void Drop(Shape& shape);
   // Call after nodes have joined, left or changed.
@@ -23,10 +27,18 @@ class ShapeTable {
   size_t size() const { return shapes_.size(); }
 
  private:
+  using Key = std::tuple<Quantities, NodePool*, NodePool*, int64_t, std::string, int64_t,
+                         std::vector<std::string>, bool>;
+
+  static Key KeyOf(const Shape& shape) {
+    return {shape.amounts,    shape.pool,  shape.preferred, shape.members,
+            shape.same_label, shape.ports, shape.volumes,   shape.spread};
+  }
+
   NodeIndex& nodes_;
   Ledger& ledger_;
-  // By amounts and the id of the pool. Never iterated, so hash order cannot reach a decision.
-  absl::node_hash_map<std::pair<Quantities, uint64_t>, Shape> shapes_;
+  // Never iterated, so hash order cannot reach a decision.
+  absl::node_hash_map<Key, Shape> shapes_;
   uint64_t last_id_ = 0;
 };
 

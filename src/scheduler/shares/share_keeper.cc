@@ -47,6 +47,10 @@ bool ShareKeeper::SpendCredit() {
     credit_ = std::min(credit_, IsSmall() ? kMostSavedCredit : 0);
     return true;
   }
+  return Spend();
+}
+
+bool ShareKeeper::Spend() {
   if (IsSmall()) {
     const absl::Duration elapsed = now_ - std::exchange(credited_until_, now_);
     credit_ =
@@ -71,7 +75,10 @@ int64_t ShareKeeper::RunRefresh(int64_t budget) {
     capacity_in_shares_ = tree_.capacity();
   }
   int64_t left = budget;
-  if (refresh_->Run(left)) refresh_.reset();
+  if (refresh_->Run(left)) {
+    refresh_.reset();
+    complete_as_of_ = refreshed_at_;
+  }
   return budget - left;
 }
 

@@ -37,10 +37,15 @@ class ShareKeeper {
   // Spends the credit that has been earned, a slice at most. Returns false if grants should wait
   // for another slice.
   bool SpendCredit();
+  // The same, for a caller to whom shares matter however few are waiting.
+  void CatchUp() { Spend(); }
+  // Changes up to this time are in the shares.
+  absl::Time as_of() const { return fresh() ? now_ : complete_as_of_; }
   // Works for `budget` units, whatever the credit.
   void Work(int64_t budget);
 
  private:
+  bool Spend();
   int64_t RunRefresh(int64_t budget);
   bool IsSmall() const;
   bool SharesCouldDecideAGrant() const;
@@ -50,6 +55,7 @@ class ShareKeeper {
   const AppTable& apps_;
   const absl::Time& now_;
   absl::Time refreshed_at_ = absl::InfinitePast();
+  absl::Time complete_as_of_ = absl::InfinitePast();
   std::optional<ShareRefresh> refresh_;
   bool all_keys_stale_ = false;
   Quantities capacity_in_shares_;  // At the start of the last refresh.

@@ -6,22 +6,23 @@
 namespace fairshare {
 namespace {
 
-double AtLevel(const Claim& claim, double level) {
-  return std::min(claim.max, std::max(claim.min, claim.weight * level));
+double AtLevel(const Entitlement& entitlement, double level) {
+  return std::min(entitlement.max, std::max(entitlement.min, entitlement.weight * level));
 }
 
 // Raises all to the level at which they add up to `total`, or to their maxes.
-std::vector<double> Fill(double total, const std::vector<Claim>& claims) {
+std::vector<double> Fill(double total, const std::vector<Entitlement>& entitlements) {
   const auto sum_at = [&](double level) {
     double sum = 0;
-    for (const Claim& claim : claims) sum += AtLevel(claim, level);
+    for (const Entitlement& entitlement : entitlements) sum += AtLevel(entitlement, level);
     return sum;
   };
   // The sum is a straight line between these.
   std::vector<double> bends = {0};
-  for (const Claim& claim : claims) {
-    if (claim.weight > 0)
-      bends.insert(bends.end(), {claim.min / claim.weight, claim.max / claim.weight});
+  for (const Entitlement& entitlement : entitlements) {
+    if (entitlement.weight > 0)
+      bends.insert(bends.end(),
+                   {entitlement.min / entitlement.weight, entitlement.max / entitlement.weight});
   }
   std::ranges::sort(bends);
   const auto above =
@@ -31,26 +32,30 @@ std::vector<double> Fill(double total, const std::vector<Claim>& claims) {
     level += (*above - level) * (total - sum_at(level)) / (sum_at(*above) - sum_at(level));
   }
   std::vector<double> shares;
-  shares.reserve(claims.size());
-  for (const Claim& claim : claims) shares.push_back(AtLevel(claim, level));
+  shares.reserve(entitlements.size());
+  for (const Entitlement& entitlement : entitlements) shares.push_back(AtLevel(entitlement, level));
   return shares;
 }
 
 }  // namespace
 
-std::vector<double> SplitByWeight(double total, const std::vector<Claim>& claims) {
+std::vector<double> SplitByWeight(double total, const std::vector<Entitlement>& entitlements) {
   double mins = 0;
   double most_by_weight = 0;
-  for (const Claim& claim : claims) {
-    mins += std::min(claim.min, claim.max);
-    most_by_weight += claim.weight > 0 ? claim.max : std::min(claim.min, claim.max);
+  for (const Entitlement& entitlement : entitlements) {
+    mins += std::min(entitlement.min, entitlement.max);
+    most_by_weight +=
+        entitlement.weight > 0 ? entitlement.max : std::min(entitlement.min, entitlement.max);
   }
-  std::vector<Claim> contest = claims;
-  for (Claim& claim : contest) {
+  std::vector<Entitlement> contest = entitlements;
+  for (Entitlement& entitlement : contest) {
     if (mins > total) {
-      claim = {.weight = claim.min, .min = 0, .max = std::min(claim.min, claim.max)};
+      entitlement = {
+          .weight = entitlement.min, .min = 0, .max = std::min(entitlement.min, entitlement.max)};
     } else if (most_by_weight < total) {
-      claim = {.weight = 1, .min = claim.weight > 0 ? claim.max : claim.min, .max = claim.max};
+      entitlement = {.weight = 1,
+                     .min = entitlement.weight > 0 ? entitlement.max : entitlement.min,
+                     .max = entitlement.max};
     }
   }
   return Fill(total, contest);
@@ -70,14 +75,15 @@ Quantities SteadyShares::Of(const Queue& queue) const {
 
 void SteadyShares::Split(const Quantities& total, const std::vector<Queue*>& siblings) const {
   for (const Kind kind : total.Kinds()) {
-    std::vector<Claim> claims;
+    std::vector<Entitlement> entitlements;
     for (const Queue* const queue : siblings) {
       const int64_t max = queue->max_kinds.Has(kind) ? queue->max[kind] : total[kind];
-      claims.push_back({.weight = queue->settings.weight,
-                        .min = static_cast<double>(queue->min[kind]),
-                        .max = static_cast<double>(std::min(max, total[kind]))});
+      entitlements.push_back({.weight = queue->settings.weight,
+                              .min = static_cast<double>(queue->min[kind]),
+                              .max = static_cast<double>(std::min(max, total[kind]))});
     }
-    const std::vector<double> shares = SplitByWeight(static_cast<double>(total[kind]), claims);
+    const std::vector<double> shares =
+        SplitByWeight(static_cast<double>(total[kind]), entitlements);
     for (size_t i = 0; i < siblings.size(); ++i) {
       // Down, so that siblings never add up to more than there is; but not for mere rounding.
       known_[siblings[i]][kind] = static_cast<int64_t>(shares[i] * (1 + 1e-14));

@@ -10,7 +10,7 @@
 
 namespace fairshare {
 
-struct Claim {
+struct Entitlement {
   double weight = 1;
   double min = 0;
   double max = 0;
@@ -18,7 +18,7 @@ struct Claim {
 
 // Each gets weight x one common level, raised to its min and cut to its max. Mins that cannot all
 // be met shrink in proportion, and weight 0 shares equally what nobody else can take.
-std::vector<double> SplitByWeight(double total, const std::vector<Claim>& claims);
+std::vector<double> SplitByWeight(double total, const std::vector<Entitlement>& entitlements);
 
 class SteadyShares {
  public:

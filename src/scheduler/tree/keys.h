@@ -50,12 +50,26 @@ inline bool KeyStillServes(const App& app, const OrderKey& exact) {
 }
 
 // True if work of these kinds uses one that the min names, and all such are still short.
-inline bool MinCovers(const Queue& queue, KindSet kinds) {
+inline bool MinCovers(const Queue& queue, KindSet kinds, const Quantities& usage) {
   const KindSet named = kinds & queue.min_kinds;
   for (const Kind kind : named) {
-    if (queue.totals.usage()[kind] >= queue.min[kind]) return false;
+    if (usage[kind] >= queue.min[kind]) return false;
   }
   return !named.empty();
+}
+
+inline bool MinCovers(const Queue& queue, KindSet kinds) {
+  return MinCovers(queue, kinds, queue.totals.usage());
+}
+
+// True if usage / fair share would be under `part`, which ShareRatio can miss by a rounding.
+inline bool IsBelowShare(const Queue& queue, KindSet kinds, const Quantities& usage,
+                         double part = 1) {
+  for (const Kind kind : kinds) {
+    if (static_cast<double>(usage[kind]) >= part * static_cast<double>(queue.fair_share[kind]))
+      return false;
+  }
+  return true;
 }
 
 // The largest usage / fair share among `kinds`.
@@ -111,14 +125,21 @@ struct MaxBar {
   Kind kind = 0;
 };
 
-enum class MaxCheck : uint8_t { kNow, kEvenIfEmpty };
+enum class MaxCheck : uint8_t {
+  kNow,
+  kDespiteHolds,  // Only what is being preempted for counts as taken.
+  kDespiteClaims,
+  kEvenIfEmpty,
+};
 
-// The nearest max on the path that one more allocation of this shape would pass.
+// The nearest max on the path that one more allocation or gang of this shape would pass.
 inline MaxBar FindMaxBar(const Queue& leaf, const Shape& shape, MaxCheck check) {
   for (const Queue* queue = &leaf; queue != nullptr; queue = queue->parent) {
     for (const Kind kind : shape.kinds & queue->max_kinds) {
-      const int64_t held = check == MaxCheck::kNow ? queue->totals.usage()[kind] : 0;
-      if (held + shape.amounts[kind] > queue->max[kind]) return {queue, kind};
+      int64_t held = check == MaxCheck::kEvenIfEmpty ? 0 : queue->totals.usage()[kind];
+      if (check == MaxCheck::kNow) held += queue->claimed[kind];
+      if (check == MaxCheck::kDespiteHolds) held += queue->seized[kind];
+      if (held + shape.total[kind] > queue->max[kind]) return {queue, kind};
     }
   }
   return {};

@@ -55,7 +55,8 @@ void RefreshAsk(Ask& ask) {
 
 bool MaxMayBar(const Queue& queue, KindSet kinds) {
   for (const Kind kind : kinds& queue.max_kinds) {
-    if (queue.totals.usage()[kind] + queue.largest_request[kind] > queue.max[kind]) return true;
+    const int64_t taken = queue.totals.usage()[kind] + queue.claimed[kind];
+    if (taken + queue.largest_request[kind] > queue.max[kind]) return true;
   }
   return false;
 }
@@ -80,7 +81,14 @@ void Ledger::PushUp(Request& request, int64_t running, int64_t pending) {
     if (running < 0 && !account->barred.empty()) Unbar(*account, app.queue);
   }
 
-  if (!waited && request.pending > 0) StartWaiting(request);
+  if (!waited && request.pending > 0) {
+    request.waiting_since = now_;
+    StartWaiting(request);
+  }
+  if (volume_refused_ && running < 0) [[unlikely]] {
+    volume_refused_ = false;
+    Reopen(tree_.root());
+  }
   if (waited && request.pending == 0) StopWaiting(request);
   RekeyApp(app);
   if (waited != (request.pending > 0) && !request.ask->waiting.empty()) RefreshAsk(*request.ask);
@@ -91,6 +99,78 @@ void Ledger::PushUp(Request& request, int64_t running, int64_t pending) {
     queue->totals.Add(shape.amounts, shape.kinds, running, pending);
     RekeyQueue(*queue);
   }
+}
+
+void Ledger::PushUpClaimed(Request& request, int64_t allocations, bool seizes) {
+  const Shape& shape = *request.shape;
+  request.claimed += allocations;
+  bool lets_go = false;
+  for (Queue* queue = request.leaf; queue != nullptr; queue = queue->parent) {
+    if (allocations < 0 && MaxMayBar(*queue, shape.kinds)) {
+      Reopen(*queue);
+      lets_go = true;
+    }
+    queue->claimed.AddTimes(shape.amounts, shape.kinds, allocations);
+    if (seizes) queue->seized.AddTimes(shape.amounts, shape.kinds, allocations);
+  }
+  if (lets_go) RefreshPath(*request.leaf);
+}
+
+void Ledger::PushUpLeaving(Request& request, int64_t allocations) {
+  request.leaving += allocations;
+  for (Queue* queue = request.leaf; queue != nullptr; queue = queue->parent)
+    queue->leaving.AddTimes(request.shape->amounts, request.shape->kinds, allocations);
+}
+
+void Ledger::ChargeVolumes(const Allocation& allocation, int64_t holders) {
+  const Request& request = *allocation.request;
+  if (request.shape->volumes.empty() || allocation.facts.heavy.get() == nullptr) return;
+  const auto charge = [&](Totals& totals) {
+    for (const auto& [name, volume] : allocation.facts.heavy.get()->volumes) {
+      const auto held = volume_holders_.try_emplace({&totals, allocation.node, name}).first;
+      const bool is_first = held->second == 0;
+      held->second += holders;
+      if (is_first || held->second == 0) totals.AddVolume(volume.bytes * holders);
+      if (held->second == 0) volume_holders_.erase(held);
+    }
+  };
+  App& app = *request.app;
+  charge(app.totals);
+  for (Account* const account : app.accounts) {
+    if (!IsChargedTo(request, *account)) continue;
+    charge(account->totals);
+    if (holders < 0) Unbar(*account, nullptr);
+  }
+  RekeyApp(app);
+  for (Queue* queue = app.queue; queue != nullptr; queue = queue->parent) {
+    if (holders < 0 && queue->max_kinds.Has(kDisk)) Reopen(*queue);
+    if (HasHistory(*queue)) NotePastUsage(*queue);
+    charge(queue->totals);
+    RekeyQueue(*queue);
+  }
+}
+
+bool Ledger::AllowsVolumes(const ShapeGroup& group, absl::Span<const Site> sites) {
+  const Shape& shape = *group.shape;
+  const auto passes = [&](const Totals& totals, KindSet bounded, const Quantities& max) {
+    if (!bounded.Has(kDisk)) return false;
+    int64_t more = 0;
+    for (const Site& site : sites) {
+      for (const std::string& name : shape.volumes) {
+        if (!volume_holders_.contains({&totals, site.node, name}))
+          more += site.node->capacity.heavy()->volumes.at(name).bytes;
+      }
+    }
+    return more > 0 && totals.usage()[kDisk] + shape.total[kDisk] + more > max[kDisk];
+  };
+  bool refused = std::ranges::any_of(group.limits, [&](const Account* account) {
+    return account->holder != Holder::kDrivers &&
+           passes(account->totals, account->quota->kinds, account->quota->max);
+  });
+  for (const Queue* queue = group.part->queue; queue != nullptr; queue = queue->parent)
+    refused = refused || passes(queue->totals, queue->max_kinds, queue->max);
+  volume_refused_ |= refused;
+  return !refused;
 }
 
 void Ledger::AddRunnableDemand(ShapeGroup& group, int64_t allocations) {
@@ -263,7 +343,9 @@ ShapeGroup& Ledger::GroupFor(const Request& request, Shape& shape) {
   for (Account* const account : app.accounts) {
     const Quota* const quota = account->quota;
     if (quota == nullptr || !IsChargedTo(request, *account)) continue;
-    if (!(quota->kinds & shape.kinds).empty() || (wanted.unstarted && quota->max_apps))
+    if (!(quota->kinds & shape.kinds).empty() ||
+        (!shape.volumes.empty() && quota->kinds.Has(kDisk)) ||
+        (wanted.unstarted && quota->max_apps))
       wanted.limits.push_back(account);
   }
   ShapeGroup& group = groups_[KeyOf(leaf, wanted)];
@@ -283,7 +365,7 @@ ShapeGroup& Ledger::GroupFor(const Request& request, Shape& shape) {
   }
   for (Queue* queue = &leaf; queue != nullptr; queue = queue->parent) {
     for (const Kind kind : shape.kinds) {
-      queue->largest_request[kind] = std::max(queue->largest_request[kind], shape.amounts[kind]);
+      queue->largest_request[kind] = std::max(queue->largest_request[kind], shape.total[kind]);
     }
   }
   return group;
@@ -320,6 +402,13 @@ void Ledger::DropGroup(ShapeGroup& group) {
   part.limited_groups.erase(group.id);
   groups_.erase(KeyOf(*part.queue, group));
   DropMember(part);
+}
+
+Shape* Ledger::Detach(Request& request) {
+  if (--request.ask->requests > 0) return nullptr;
+  request.app->asks.erase({request.shape->id, request.spec.driver});
+  if (--request.group->asks == 0) DropGroup(*request.group);
+  return request.shape->groups.empty() ? request.shape : nullptr;
 }
 
 std::vector<Shape*> Ledger::Leave(App& app) {

@@ -7,7 +7,10 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/types/span.h"
 #include "scheduler/model/app.h"
+#include "scheduler/model/node.h"
 #include "scheduler/model/queue.h"
 #include "scheduler/tree/queue_tree.h"
 
@@ -27,6 +30,8 @@ class Ledger {
   void Attach(Request& request, Shape& shape);
   // Undoes both for an app that holds and wants nothing. Returns the shapes left unused.
   std::vector<Shape*> Leave(App& app);
+  // Undoes Attach for a request that holds and wants nothing. Returns its shape if that is unused.
+  Shape* Detach(Request& request);
   // The queue is about to be freed.
   void Forget(Queue& queue);
 
@@ -40,6 +45,15 @@ class Ledger {
   void MarkTried(ShapeGroup& group);
   // The account's quota has no room for the group.
   void Bar(ShapeGroup& group, Account& account);
+  // Each changes a count of the request's allocations in every queue on its path.
+  void PushUpClaimed(Request& request, int64_t allocations, bool seizes);
+  static void PushUpLeaving(Request& request, int64_t allocations);
+
+  // A volume is charged, as disk, once to each app, account and queue that has a holder of it.
+  void ChargeVolumes(const Allocation& allocation, int64_t holders);
+  // Whether every max and limit leaves room for the shape's volumes on these nodes.
+  bool AllowsVolumes(const ShapeGroup& group, absl::Span<const Site> sites);
+
   // Nothing more fits anywhere, so reopened queues have had their chance.
   void CloseReopened();
 
@@ -82,6 +96,10 @@ class Ledger {
   size_t leaf_parts_ = 0;
   int64_t moved_asks_ = 0;
   bool shares_stale_ = false;
+
+  // Never iterated, so hash order cannot reach a decision.
+  absl::flat_hash_map<std::tuple<const Totals*, const Node*, std::string>, int64_t> volume_holders_;
+  bool volume_refused_ = false;  // So the next release must wake everything.
 };
 
 }  // namespace fairshare

@@ -1,0 +1,31 @@
+// Lets work use room that is held for another request: work that will have ended before the holder
+// could start, and work that outranks it.
+#pragma once
+
+#include <vector>
+
+#include "absl/status/status.h"
+#include "scheduler/state.h"
+
+namespace fairshare {
+
+// For one review. It adds what it does to `work`.
+class Backfill {
+ public:
+  Backfill(State& state, int64_t& work) : state_(state), work_(work) {}
+
+  // Grants one allocation or gang, if it can.
+  bool TryGrant(Request& request);
+
+ private:
+  bool MayPass(const Request& request, const Claim& claim) const;
+  bool MaxAllows(const Request& request) const;
+
+  State& state_;
+  int64_t& work_;
+};
+
+// Work that was let in for its short time limit cannot have that raised at the holder's cost.
+absl::Status CheckDelaysNoHold(const State& state, const Request& request, absl::Duration limit);
+
+}  // namespace fairshare

@@ -1,0 +1,148 @@
+#include "scheduler/contention/clearing.h"
+
+#include <algorithm>
+
+#include "base/prefetch.h"
+#include "scheduler/contention/claims.h"
+
+namespace fairshare {
+
+namespace {
+
+// Trying a victim takes about as long as looking at this many.
+constexpr int64_t kWorkOfATry = 8;
+
+}  // namespace
+
+Room Clearing::KeptRoom(const Node& node) const {
+  Room room(node, claimant_.shape, claimant_.leaf);
+  if (node.holds.empty()) return room;
+  Quantities yielded = own_ == nullptr ? YieldedOn(node, claimant_) : Quantities();
+  for (const Hold& hold : node.holds) {
+    for (const Kind kind : node.kinds) yielded[kind] = std::max(yielded[kind], hold.yielded[kind]);
+    if (hold.claim == own_ || !hold.claim->seizes()) break;
+    room.Keep(hold);
+  }
+  room.Keep(yielded);
+  return room;
+}
+
+Room Clearing::RoomOn(const Node& node) const {
+  Room room = KeptRoom(node);
+  work_ += std::ssize(node.allocations);
+  for (const Allocation* const allocation : node.allocations) {
+    if (victims_.IsLeaving(*allocation) || victims_.IsTaken(*allocation)) room.Free(*allocation);
+  }
+  return room;
+}
+
+// It goes by the claimant's dominant kind alone. The victims have at least what is lacking of that,
+// and all the candidates but for what they have to spare.
+std::optional<Harm> Clearing::Guess(const Node& node) {
+  const Shape& shape = *claimant_.shape;
+  const RealQuantities& scale = state_.tree.scale();
+  Kind dominant = *shape.kinds;
+  const auto part = [&](const Quantities& amounts, Kind kind) {
+    return static_cast<double>(amounts[kind]) * scale[kind];
+  };
+  for (const Kind kind : shape.kinds)
+    dominant = part(shape.amounts, kind) > part(shape.amounts, dominant) ? kind : dominant;
+
+  work_ += 1 + std::ssize(node.allocations);
+  Quantities room = Unused(node);
+  Quantities offered;
+  Harm least{.driver = true, .priority = std::numeric_limits<int32_t>::max()};
+  absl::Time oldest = absl::InfiniteFuture();
+  absl::Time newest = absl::InfinitePast();
+  double all = 0;
+  for (const Allocation* const allocation : node.allocations) {
+    const Shape& held = *allocation->request->shape;
+    const VictimSet::Terms& terms = victims_.TermsOf(*allocation->request);
+    if (victims_.IsLeaving(*allocation)) room.AddTimes(held.amounts, shape.kinds, 1);
+    if (!victims_.IsCandidate(*allocation, terms)) continue;
+    offered.AddTimes(held.amounts, shape.kinds, 1);
+    least = std::min(least, Harm{terms.each_second.driver, terms.each_second.priority});
+    oldest = std::min(oldest, allocation->facts.granted);
+    newest = std::max(newest, allocation->facts.granted);
+    all += part(held.amounts, dominant) *
+           static_cast<double>(absl::ToUnixSeconds(state_.now) -
+                               absl::ToUnixSeconds(allocation->facts.granted));
+  }
+  if (shape.amounts.FitsIn(room, shape.kinds)) return Harm();
+  if (!shape.amounts.FitsIn(room + offered, shape.kinds)) return std::nullopt;
+  const double lack = std::max(0.0, part(shape.amounts, dominant) - part(room, dominant));
+  least.work = std::max(
+      lack * absl::ToDoubleSeconds(state_.now - newest),
+      all - (part(offered, dominant) - lack) * (1 + absl::ToDoubleSeconds(state_.now - oldest)));
+  return least;
+}
+
+void Clearing::FreeUnit(Allocation* victim, const Node& node, Room& room, bool frees) {
+  const auto unit = victims_.UnitOf(victim);
+  work_ += kWorkOfATry + std::ssize(unit);
+  for (const Allocation* const member : unit) {
+    if (member->node != &node) continue;
+    if (frees) {
+      room.Free(*member);
+    } else {
+      room.Unfree(*member);
+    }
+  }
+}
+
+std::optional<std::vector<Allocation*>> Clearing::TakeInOrder(
+    const Node& node, const std::vector<Allocation*>& candidates, int64_t count, bool desperate) {
+  Room room = RoomOn(node);
+  std::vector<Allocation*> taken;
+  const auto take_all = [&](bool below_shares) {
+    for (Allocation* const candidate : candidates) {
+      if (room.Slots() >= count) return;
+      if (victims_.IsTaken(*candidate) || !room.WouldGainBy(*candidate, count) ||
+          !victims_.Take(*candidate, below_shares))
+        continue;
+      FreeUnit(candidate, node, room, true);
+      taken.push_back(candidate);
+    }
+  };
+  take_all(false);
+  if (desperate) take_all(true);
+  const bool enough = room.Slots() >= count;
+  for (size_t left = taken.size(); left > 0; --left) {
+    Allocation*& victim = taken[left - 1];
+    FreeUnit(victim, node, room, false);
+    if (enough && room.Slots() < count) {
+      FreeUnit(victim, node, room, true);
+    } else {
+      victims_.PutBack(*std::exchange(victim, nullptr));
+    }
+  }
+  if (!enough) return std::nullopt;
+  std::erase(taken, nullptr);
+  return taken;
+}
+
+std::optional<std::vector<Allocation*>> Clearing::Clear(const Node& node, int64_t count,
+                                                        bool desperate) {
+  std::vector<std::pair<Harm, Allocation*>> ranked;
+  for (Allocation* const allocation : node.allocations) {
+    if (victims_.IsCandidate(*allocation, victims_.TermsOf(*allocation->request)))
+      ranked.emplace_back(victims_.HarmOf(*allocation), allocation);
+  }
+  work_ += 2 * std::ssize(ranked);
+  std::vector<Allocation*> candidates;
+  SortByHarm(ranked, candidates);
+  if (auto taken = TakeInOrder(node, candidates, count, desperate)) return taken;
+
+  // Small victims may have used up what a queue can give, where one large one would have done.
+  const std::vector<Allocation*> by_harm = candidates;
+  std::ranges::stable_sort(candidates, std::greater(), [&](const Allocation* allocation) {
+    double use = 0;
+    for (const Kind kind : claimant_.shape->kinds)
+      use += std::min(1.0, static_cast<double>(allocation->request->shape->amounts[kind]) /
+                               static_cast<double>(claimant_.shape->amounts[kind]));
+    return use;
+  });
+  return candidates == by_harm ? std::nullopt : TakeInOrder(node, candidates, count, desperate);
+}
+
+}  // namespace fairshare

@@ -1,0 +1,43 @@
+// Which of the work on one node to take, so that the claimant has room there.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "scheduler/contention/victims.h"
+#include "scheduler/placement/room.h"
+
+namespace fairshare {
+
+class Clearing {
+ public:
+  Clearing(const State& state, const Request& claimant, const Claim* own, VictimSet& victims,
+           int64_t& work)
+      : state_(state), claimant_(claimant), own_(own), victims_(victims), work_(work) {}
+
+  // Once all that is leaving or taken has gone, and those that preempted there before have started.
+  Room RoomOn(const Node& node) const;
+
+  // About the least that room for one allocation could cost, in one pass. Nothing if taking every
+  // candidate would not do.
+  std::optional<Harm> Guess(const Node& node);
+
+  // Takes victims until there is room for `count`, none of them needless. If there is no such
+  // set it takes none.
+  std::optional<std::vector<Allocation*>> Clear(const Node& node, int64_t count, bool desperate);
+
+ private:
+  Room KeptRoom(const Node& node) const;
+  std::optional<std::vector<Allocation*>> TakeInOrder(const Node& node,
+                                                      const std::vector<Allocation*>& candidates,
+                                                      int64_t count, bool desperate);
+  void FreeUnit(Allocation* victim, const Node& node, Room& room, bool frees);
+
+  const State& state_;
+  const Request& claimant_;
+  const Claim* own_;
+  VictimSet& victims_;
+  int64_t& work_;
+};
+
+}  // namespace fairshare

@@ -1,0 +1,68 @@
+// Where a request would have room soonest, if the room were held for it from now on.
+//
+// Work with a time limit is taken to end then. For other work nothing is known, so the wait is
+// guessed from how much of the node is lacking.
+#pragma once
+
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "scheduler/state.h"
+
+namespace fairshare {
+
+struct Outlook {
+  bool possible() const { return !sites.empty(); }
+  bool known() const { return starts_by != absl::InfiniteFuture(); }
+  bool IsSoonerThan(const Outlook& other) const;
+
+  std::vector<Site> sites;
+  absl::Time starts_by = absl::InfiniteFuture();
+  absl::Duration wait;        // For the last member.
+  absl::Duration total_wait;  // Over all members.
+};
+
+// When it ends at the latest, or the infinite future.
+absl::Time LatestEnd(const Allocation& allocation, absl::Time now);
+
+class Forecast {
+ public:
+  // `own` is the plain claim that is to be judged or moved, or null. It adds what it does to
+  // `work`.
+  Forecast(State& state, const Request& request, const Claim* own, int64_t& work)
+      : state_(state), request_(request), own_(own), work_(work) {}
+
+  // On the nodes that the claim has.
+  Outlook Current();
+
+  struct Scope {
+    Node* hint = nullptr;    // A node that is worth a look.
+    bool displaces = false;  // Nodes that hold for other plain claims will do too.
+    bool only_known = false;
+  };
+  Outlook Best(const Scope& scope);
+
+ private:
+  // Room for so many more members on a node.
+  struct Opening {
+    Site site;
+    absl::Duration wait;
+    bool known = true;
+  };
+
+  void AddOpenings(Node& node, int64_t most, std::vector<Opening>& openings);
+  Outlook Choose(std::vector<Opening> openings) const;
+  void Consider(Node& node, const Scope& scope);
+  void Gather(const Scope& scope);
+
+  State& state_;
+  const Request& request_;
+  const Claim* own_;
+  int64_t& work_;
+  absl::flat_hash_set<const Node*> seen_;
+  std::map<absl::string_view, std::vector<Opening>> by_label_;
+  int64_t slots_ = 0;  // The most under any one label value.
+  std::map<absl::string_view, int64_t> slots_by_label_;
+};
+
+}  // namespace fairshare

@@ -1,0 +1,272 @@
+#include "scheduler/contention/seizure.h"
+
+#include <algorithm>
+#include <map>
+#include <queue>
+
+#include "base/prefetch.h"
+#include "scheduler/contention/claims.h"
+#include "scheduler/contention/clearing.h"
+
+namespace fairshare {
+
+namespace {
+
+// Beyond this many, and two for each allocation, the best that has been weighed will do.
+constexpr int64_t kNodesWeighed = 128;
+
+struct Prospect {
+  bool operator>(const Prospect& other) const {
+    return std::tie(desperate, harm, order) > std::tie(other.desperate, other.harm, other.order);
+  }
+
+  bool desperate = false;
+  Harm harm;
+  uint64_t order = 0;
+  Node* node = nullptr;
+};
+using Prospects = std::priority_queue<Prospect, std::vector<Prospect>, std::greater<>>;
+
+class Planner {
+ public:
+  Planner(const State& state, const Claimant& claimant, int64_t& work)
+      : state_(state),
+        claimant_(claimant.request),
+        shape_(*claimant_.shape),
+        own_(claimant.own),
+        may_despair_(claimant.triggers.min),
+        work_(work),
+        victims_(state, claimant),
+        clearing_(state, claimant_, own_, victims_, work) {}
+
+  Seizure Plan(const std::vector<Node*>& nodes, int64_t most) && {
+    // A priority is a right to the room of lower ones, and none to what others free.
+    const bool needs_victims = victims_.IsEntitled() && !victims_.has_shortage() && own_ == nullptr;
+    GuessAt(nodes);
+    Seizure plan;
+    while (plan.count + shape_.members <= most && victims_.IsEntitled() && AddUnit())
+      plan.count += shape_.members;
+    plan.next_of_age = victims_.next_of_age();
+    SpareNeedless();
+    if (needs_victims && taken_.empty()) plan.count = 0;
+    if (plan.count == 0) return plan;
+    for (const auto& [victim, trigger] : taken_) {
+      plan.harm.Add(victims_.HarmOf(*victim));
+      for (Allocation* const member : victims_.UnitOf(victim))
+        plan.victims.emplace_back(member, trigger);
+    }
+    for (Node* const node : placed_) {
+      if (const int64_t count = std::exchange(counts_[node], 0); count > 0)
+        plan.sites.push_back({node, count});
+    }
+    return plan;
+  }
+
+ private:
+  void GuessAt(const std::vector<Node*>& nodes) {
+    std::vector<Prospect> guesses;
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      if (i + 2 < nodes.size()) Prefetch(*nodes[i + 2]->allocations.data());
+      if (i + 1 < nodes.size()) {
+        for (const Allocation* const allocation : nodes[i + 1]->allocations)
+          PrefetchAll(*allocation);
+      }
+      if (const std::optional<Harm> harm = clearing_.Guess(*nodes[i]))
+        guesses.push_back({false, *harm, Number(nodes[i]->id()), nodes[i]});
+    }
+    for (const Prospect& guess : guesses) hopeful_.push_back(guess.node);
+    std::ranges::sort(hopeful_);
+    guesses_ = Prospects({}, std::move(guesses));
+  }
+
+  // One allocation or the whole gang, or nothing.
+  bool AddUnit() {
+    const size_t taken = taken_.size();
+    const size_t placed = placed_.size();
+    victims_.Credit(shape_.members);
+    bool done = MakeRoomUnderMaxes();
+    for (int64_t member = 0; done && member < shape_.members; ++member) done = PlaceOne();
+    if (done) return true;
+    victims_.Credit(-shape_.members);
+    for (; taken_.size() > taken; taken_.pop_back()) victims_.PutBack(*taken_.back().first);
+    for (; placed_.size() > placed; placed_.pop_back()) --counts_[placed_.back()];
+    return false;
+  }
+
+  MaxBar FindOverdraft() const {
+    for (const Queue* queue = claimant_.leaf; queue != nullptr; queue = queue->parent) {
+      for (const Kind kind : shape_.kinds & queue->max_kinds) {
+        if (victims_.UsageOf(*queue)[kind] > queue->max[kind]) return {queue, kind};
+      }
+    }
+    return {};
+  }
+
+  // Victims for that may run anywhere.
+  const std::vector<Allocation*>& CandidatesEverywhere() {
+    if (everywhere_) return *everywhere_;
+    std::vector<std::pair<Harm, Allocation*>> ranked;
+    const auto add = [&](Allocation* allocation) {
+      ++work_;
+      if (allocation != nullptr && allocation->facts.state == AllocationState::kRunning &&
+          victims_.IsCandidate(*allocation, victims_.TermsOf(*allocation->request)))
+        ranked.emplace_back(victims_.HarmOf(*allocation), allocation);
+    };
+    if (own_ != nullptr) {
+      for (const AllocationId id : own_->victims) add(state_.allocations.Find(id));
+    } else {
+      for (const auto& [id, node] : state_.nodes.by_id()) {
+        if (node->state == NodeState::kReady) std::ranges::for_each(node->allocations, add);
+      }
+    }
+    SortByHarm(ranked, everywhere_.emplace());
+    return *everywhere_;
+  }
+
+  bool TakeOneUnder(const MaxBar& bar, bool desperate) {
+    return std::ranges::any_of(CandidatesEverywhere(), [&](Allocation* candidate) {
+      const Request& request = *candidate->request;
+      ++work_;
+      if (victims_.IsTaken(*candidate) || !request.shape->kinds.Has(bar.kind) ||
+          !IsWithin(*request.leaf, *bar.queue) ||
+          victims_.TermsOf(request).trigger == Trigger::kNone ||
+          !victims_.Take(*candidate, desperate))
+        return false;
+      Record(candidate);
+      return true;
+    });
+  }
+
+  bool MakeRoomUnderMaxes() {
+    for (MaxBar bar = FindOverdraft(); bar.queue != nullptr; bar = FindOverdraft()) {
+      if (!TakeOneUnder(bar, false) && !(may_despair_ && TakeOneUnder(bar, true))) return false;
+    }
+    return true;
+  }
+
+  // Each node that it frees room on is worth another look.
+  void Record(Allocation* victim, const Node* cleared = nullptr) {
+    taken_.emplace_back(victim, victims_.TermsOf(*victim->request).trigger);
+    for (const Allocation* const member : victims_.UnitOf(victim)) {
+      if (member->node != cleared && std::ranges::binary_search(hopeful_, member->node))
+        guesses_.push({.order = Number(member->node->id()), .node = member->node});
+    }
+  }
+
+  // Takes the victims for one more on the node, and says in the prospect what they cost.
+  std::optional<std::vector<Allocation*>> Weigh(Prospect& prospect) {
+    ++weighed_;
+    const int64_t count = counts_[prospect.node] + 1;
+    auto taken = clearing_.Clear(*prospect.node, count, /*desperate=*/false);
+    prospect.desperate = !taken;
+    if (!taken && may_despair_) taken = clearing_.Clear(*prospect.node, count, /*desperate=*/true);
+    if (!taken) return taken;
+    prospect.harm = {};
+    for (const Allocation* const victim : *taken) prospect.harm.Add(victims_.HarmOf(*victim));
+    return taken;
+  }
+
+  bool IsWorthAGuess() const {
+    if (guesses_.empty()) return false;
+    if (known_.empty() || known_.top().desperate) return true;
+    const bool is_free = guesses_.top().harm == Harm();
+    return known_.top() > guesses_.top() &&
+           (is_free || weighed_ < kNodesWeighed + 2 * std::ssize(placed_));
+  }
+
+  // What a node costs changes as others are taken, so the best is weighed again before it is used.
+  bool PlaceOne() {
+    while (!guesses_.empty() || !known_.empty()) {
+      Prospects& from = IsWorthAGuess() ? guesses_ : known_;
+      Prospect prospect = from.top();
+      from.pop();
+      const auto taken = Weigh(prospect);
+      if (!taken) continue;
+      known_.push(prospect);
+      if (known_.top().node != prospect.node || IsWorthAGuess()) {
+        for (Allocation* const victim : *taken) victims_.PutBack(*victim);
+        continue;
+      }
+      for (Allocation* const victim : *taken) Record(victim, prospect.node);
+      ++counts_[prospect.node];
+      placed_.push_back(prospect.node);
+      return true;
+    }
+    return false;
+  }
+
+  bool IsNeeded(Allocation* victim) {
+    return FindOverdraft().queue != nullptr ||
+           std::ranges::any_of(victims_.UnitOf(victim), [&](const Allocation* member) {
+             const int64_t count = counts_[member->node];
+             return count > 0 && clearing_.RoomOn(*member->node).Slots() < count;
+           });
+  }
+
+  // A later victim may have made an earlier one needless.
+  void SpareNeedless() {
+    std::ranges::stable_sort(taken_, std::greater(),
+                             [&](const auto& taken) { return victims_.HarmOf(*taken.first); });
+    std::erase_if(taken_, [&](const auto& taken) {
+      victims_.PutBack(*taken.first);
+      if (!IsNeeded(taken.first)) return true;
+      victims_.TakeAgain(*taken.first);
+      return false;
+    });
+  }
+
+  const State& state_;
+  const Request& claimant_;
+  const Shape& shape_;
+  const Claim* own_;
+  const bool may_despair_;
+  int64_t& work_;
+  VictimSet victims_;
+  Clearing clearing_;
+
+  std::vector<const Node*> hopeful_;  // Sorted, only to be looked up.
+  Prospects guesses_;
+  Prospects known_;
+  int64_t weighed_ = 0;
+  std::optional<std::vector<Allocation*>> everywhere_;
+
+  std::vector<std::pair<Allocation*, Trigger>> taken_;  // One member stands for a gang.
+  std::vector<Node*> placed_;
+  absl::flat_hash_map<const Node*, int64_t> counts_;
+};
+
+}  // namespace
+
+Seizure PlanSeizure(State& state, const Claimant& claimant, int64_t most, int64_t& work) {
+  const Request& request = claimant.request;
+  const Shape& shape = *request.shape;
+  if (!VictimSet(state, claimant).IsEntitled()) return {};
+  std::map<absl::string_view, std::vector<Node*>> by_label;
+  std::vector<Node*>* const unlabelled = shape.same_label.empty() ? &by_label[""] : nullptr;
+  const auto add = [&](Node& node) {
+    const std::string* const label = SharedLabelOf(node, shape);
+    const bool has_volumes =
+        shape.volumes.empty() || (Room::WhenEmpty(node, shape, request.leaf).Slots() > 0 &&
+                                  state.ledger.AllowsVolumes(*request.group, {{&node, 1}}));
+    if (label != nullptr && node.takes_work() && has_volumes)
+      (unlabelled != nullptr ? *unlabelled : by_label[*label]).push_back(&node);
+    return false;
+  };
+  if (claimant.own == nullptr) {
+    NodeIndex::VisitLargeEnough(shape, add);
+  } else {
+    for (const Site& site : claimant.own->sites) add(*site.node);
+  }
+
+  Seizure best;
+  absl::Time next_of_age = absl::InfiniteFuture();
+  for (const auto& [label, nodes] : by_label) {
+    Seizure plan = Planner(state, claimant, work).Plan(nodes, most);
+    next_of_age = std::min(next_of_age, plan.next_of_age);
+    if (plan.count > 0 && (best.count == 0 || plan.harm < best.harm)) best = std::move(plan);
+  }
+  best.next_of_age = next_of_age;
+  return best;
+}
+
+}  // namespace fairshare

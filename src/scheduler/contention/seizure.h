@@ -1,0 +1,22 @@
+// Plans a preemption: on which nodes a request is to start, and who must go for that.
+#pragma once
+
+#include <vector>
+
+#include "scheduler/contention/victims.h"
+
+namespace fairshare {
+
+struct Seizure {
+  int64_t count = 0;  // 0 if there is no plan.
+  std::vector<Site> sites;
+  std::vector<std::pair<Allocation*, Trigger>> victims;
+  Harm harm;
+  absl::Time next_of_age = absl::InfiniteFuture();  // When more victims will be old enough.
+};
+
+// For up to `most` allocations, as many as the claimant is entitled to. It adds what it does to
+// `work`.
+Seizure PlanSeizure(State& state, const Claimant& claimant, int64_t most, int64_t& work);
+
+}  // namespace fairshare

@@ -1,0 +1,168 @@
+#include "scheduler/contention/victims.h"
+
+#include <algorithm>
+
+#include "scheduler/contention/precedence.h"
+#include "scheduler/lifecycle/allocations.h"
+#include "scheduler/lifecycle/notices.h"
+
+namespace fairshare {
+
+void SortByHarm(std::vector<std::pair<Harm, Allocation*>>& ranked,
+                std::vector<Allocation*>& sorted) {
+  std::ranges::sort(ranked, [](const auto& a, const auto& b) {
+    return std::tie(a.first, b.second->facts.id) < std::tie(b.first, a.second->facts.id);
+  });
+  sorted.reserve(ranked.size());
+  for (const auto& [harm, allocation] : ranked) sorted.push_back(allocation);
+}
+
+VictimSet::VictimSet(const State& state, const Claimant& claimant)
+    : state_(state),
+      claimant_(claimant.request),
+      triggers_(claimant.triggers),
+      own_(claimant.own != nullptr),
+      underway_(claimant.underway) {
+  const Claim* const own = claimant.own;
+  if (own == nullptr) return;
+  Credit(-own->count);
+  for (const AllocationId id : own->victims) {
+    const Allocation* const victim = state.allocations.Find(id);
+    if (victim == nullptr || !HasNotice(*victim, EndReason::kPreempted)) continue;
+    own_victims_.insert(victim);
+    Shift(*victim->request, 1);
+  }
+}
+
+void VictimSet::Shift(const Request& request, int64_t allocations, int64_t victims) {
+  const Shape& shape = *request.shape;
+  for (const Queue* queue = request.leaf; queue != nullptr; queue = queue->parent) {
+    Change& change = changes_[queue];
+    change.usage.AddTimes(shape.amounts, shape.kinds, allocations);
+    auto* const counted =
+        std::ranges::find(change.victims, shape.kinds, &std::pair<KindSet, int64_t>::first);
+    if (counted == change.victims.end()) {
+      change.victims.emplace_back(shape.kinds, victims);
+    } else {
+      counted->second += victims;
+    }
+  }
+}
+
+Quantities VictimSet::UsageOf(const Queue& queue) const {
+  Quantities usage = queue.totals.usage() - queue.leaving + queue.seized;
+  if (const Underway::Effect* const effect = underway_.EffectOn(queue))
+    usage -= effect->of_later_ones;
+  const auto change = changes_.find(&queue);
+  return change == changes_.end() ? usage : usage + change->second.usage;
+}
+
+bool VictimSet::IsEntitled() {
+  const Queue& leaf = *claimant_.leaf;
+  const KindSet kinds = claimant_.shape->kinds;
+  const bool below_share = triggers_.share && IsBelowShare(leaf, kinds, UsageOf(leaf),
+                                                           leaf.settings.contention.threshold);
+  absl::InlinedVector<const Queue*, 4> covered;
+  for (const Queue* queue = &leaf; triggers_.min && queue->parent != nullptr;
+       queue = queue->parent) {
+    if (MinCovers(*queue, kinds, UsageOf(*queue))) covered.push_back(queue);
+  }
+  if (below_share != below_share_ || covered != covered_) terms_.clear();
+  below_share_ = below_share;
+  covered_ = covered;
+  return has_shortage() || triggers_.priority;
+}
+
+Trigger VictimSet::TriggerAgainst(const Request& victim) const {
+  const Queue& leaf = *victim.leaf;
+  if (!leaf.settings.contention.preemptible) return Trigger::kNone;
+  if (&leaf == claimant_.leaf) {
+    const bool lower = victim.app->facts.settings.priority < claimant_.app->facts.settings.priority;
+    return triggers_.priority && lower ? Trigger::kPriority : Trigger::kNone;
+  }
+  // A victim inside the queue whose min covers the claim would bring that no nearer to it.
+  const bool by_min = !covered_.empty() && !IsWithin(leaf, *covered_.front());
+  if (!by_min && !below_share_) return Trigger::kNone;
+  // Its leaf has nothing to give, whatever else is taken.
+  if (!own_ && (by_min ? MinCovers(leaf, victim.shape->kinds) : IsBelowShare(victim)))
+    return Trigger::kNone;
+  return by_min ? Trigger::kMin : Trigger::kShare;
+}
+
+const VictimSet::Terms& VictimSet::TermsOf(const Request& request) {
+  const auto [at, is_new] = terms_.try_emplace(&request);
+  Terms& terms = at->second;
+  if (!is_new) return terms;
+  terms.trigger = TriggerAgainst(request);
+  // The shares must have had the victim's own demand to go by.
+  terms.granted_by =
+      std::min(state_.now - request.leaf->settings.contention.min_runtime, state_.shares.as_of());
+  terms.each_second = {request.spec.driver, request.app->facts.settings.priority,
+                       WeightedMeasure(request.shape->total, Policy::kDrf, 1, state_.tree)};
+  return terms;
+}
+
+bool VictimSet::IsCandidate(const Allocation& allocation, const Terms& terms) {
+  if (terms.trigger == Trigger::kNone) return false;
+  if (own_) return IsOwn(allocation);
+  if (allocation.facts.granted <= terms.granted_by) return !allocation.leaving();
+  const absl::Time of_age =
+      allocation.facts.granted + allocation.request->leaf->settings.contention.min_runtime;
+  if (of_age > state_.now) next_of_age_ = std::min(next_of_age_, of_age);
+  return false;
+}
+
+Harm VictimSet::HarmOf(const Allocation& allocation) {
+  Harm harm = TermsOf(*allocation.request).each_second;
+  // With the extra second, the smaller of two that have only just started goes first.
+  harm.work *= 1 + absl::ToDoubleSeconds(state_.now - allocation.facts.granted);
+  return harm;
+}
+
+absl::Span<Allocation* const> VictimSet::UnitOf(Allocation* const& victim) {
+  if (!victim->request->gang) return {&victim, 1};
+  const auto [at, is_new] = gangs_.try_emplace(victim->request);
+  if (is_new) {
+    at->second = AllocationsOf(*victim->request);
+    std::erase_if(at->second, [&](const Allocation* member) { return IsLeaving(*member); });
+  }
+  return at->second;
+}
+
+bool VictimSet::LeavesShort(const Queue& leaf, bool desperate) const {
+  if (&leaf == claimant_.leaf) return false;
+  const bool ignores_shares =
+      desperate && std::ranges::count(covered_, &BranchOf(*claimant_.leaf, leaf)) > 0;
+  for (const Queue* queue = &leaf; !IsWithin(*claimant_.leaf, *queue); queue = queue->parent) {
+    const Quantities usage = UsageOf(*queue);
+    const auto is_short = [&](KindSet kinds) {
+      return MinCovers(*queue, kinds, usage) ||
+             (!ignores_shares && IsBelowShare(*queue, kinds, usage));
+    };
+    for (const auto& [kinds, victims] : changes_.at(queue).victims) {
+      if (victims > 0 && is_short(kinds)) return true;
+    }
+    const Underway::Effect* const effect = underway_.EffectOn(*queue);
+    if (effect != nullptr && std::ranges::any_of(effect->earlier_victims, is_short)) return true;
+  }
+  return false;
+}
+
+void VictimSet::TakeAgain(Allocation& victim) {
+  taken_.insert(KeyOf(victim));
+  Shift(*victim.request, -std::ssize(UnitOf(&victim)), 1);
+}
+
+bool VictimSet::Take(Allocation& victim, bool desperate) {
+  TakeAgain(victim);
+  if (!LeavesShort(*victim.request->leaf, desperate)) return true;
+  PutBack(victim);
+  return false;
+}
+
+void VictimSet::PutBack(Allocation& victim) {
+  taken_.erase(KeyOf(victim));
+  Shift(*victim.request, std::ssize(UnitOf(&victim)), -1);
+}
+
+}  // namespace fairshare

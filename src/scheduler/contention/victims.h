@@ -1,0 +1,109 @@
+// Who may be preempted for one claimant, and a set of them that is being tried. Nothing here
+// changes the state.
+//
+// Every queue is judged by the usage that it will have once all that is leaving has left, and all
+// that is being preempted for has started.
+#pragma once
+
+#include <compare>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/container/inlined_vector.h"
+#include "scheduler/contention/underway.h"
+#include "scheduler/state.h"
+
+namespace fairshare {
+
+// What stopping some work costs. Lower goes first.
+struct Harm {
+  void Add(const Harm& other) {
+    if (std::pair(other.driver, other.priority) > std::pair(driver, priority))
+      std::tie(driver, priority) = std::pair(other.driver, other.priority);
+    work += other.work;
+  }
+  auto operator<=>(const Harm&) const = default;
+
+  bool driver = false;
+  int32_t priority = std::numeric_limits<int32_t>::min();
+  double work = 0;  // Seconds run, times its dominant share of the cluster.
+};
+
+// Puts the allocations into `sorted`, the least harm first and then the newest.
+void SortByHarm(std::vector<std::pair<Harm, Allocation*>>& ranked,
+                std::vector<Allocation*>& sorted);
+
+class VictimSet {
+ public:
+  VictimSet(const State& state, const Claimant& claimant);
+
+  // Whether the claimant may preempt for one more allocation or gang. It decides who may be taken.
+  bool IsEntitled();
+  // The claimant will have so many more allocations.
+  void Credit(int64_t allocations) { Shift(claimant_, allocations); }
+  bool has_shortage() const { return below_share_ || !covered_.empty(); }
+  Quantities UsageOf(const Queue& queue) const;
+
+  // What is the same for all allocations of a request.
+  struct Terms {
+    Trigger trigger = Trigger::kNone;  // kNone if they may not be taken.
+    absl::Time granted_by;             // Later ones are too young.
+    Harm each_second;
+  };
+  const Terms& TermsOf(const Request& request);
+  // It will be gone anyway.
+  bool IsLeaving(const Allocation& allocation) const {
+    return allocation.leaving() && !IsOwn(allocation) && !underway_.IsLaterVictim(allocation);
+  }
+  bool IsCandidate(const Allocation& allocation, const Terms& terms);
+  Harm HarmOf(const Allocation& allocation);
+
+  // Takes it, with its whole gang, unless that would leave a queue short. A `desperate` claimant
+  // may leave one below its share where a min covers the claim.
+  bool Take(Allocation& victim, bool desperate);
+  void PutBack(Allocation& victim);
+  // Undoes PutBack, with no check.
+  void TakeAgain(Allocation& victim);
+  bool IsTaken(const Allocation& allocation) const { return taken_.contains(KeyOf(allocation)); }
+  // It alone, or the running members of its gang.
+  absl::Span<Allocation* const> UnitOf(Allocation* const& victim);
+
+  // When the first that was too young may be taken.
+  absl::Time next_of_age() const { return next_of_age_; }
+
+ private:
+  struct Change {
+    Quantities usage;
+    absl::InlinedVector<std::pair<KindSet, int64_t>, 2> victims;  // Counted by their kinds.
+  };
+
+  static const void* KeyOf(const Allocation& allocation) {
+    return allocation.request->gang ? static_cast<const void*>(allocation.request) : &allocation;
+  }
+  bool IsOwn(const Allocation& allocation) const {
+    return own_ && own_victims_.contains(&allocation);
+  }
+  void Shift(const Request& request, int64_t allocations, int64_t victims = 0);
+  Trigger TriggerAgainst(const Request& victim) const;
+  bool LeavesShort(const Queue& leaf, bool desperate) const;
+
+  const State& state_;
+  const Request& claimant_;
+  const Triggers triggers_;
+  const bool own_;
+  const Underway& underway_;
+  absl::flat_hash_set<const Allocation*> own_victims_;
+
+  // As IsEntitled last found them.
+  bool below_share_ = false;
+  absl::InlinedVector<const Queue*, 4> covered_;  // By their min, the deepest first.
+
+  absl::flat_hash_map<const Request*, Terms> terms_;
+  absl::flat_hash_map<const Queue*, Change> changes_;
+  absl::flat_hash_map<const Request*, std::vector<Allocation*>> gangs_;
+  absl::flat_hash_set<const void*> taken_;
+  absl::Time next_of_age_ = absl::InfiniteFuture();
+};
+
+}  // namespace fairshare

@@ -1,0 +1,24 @@
+// Holds and preemptions in words.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scheduler/inspect/wait_reason.h"
+
+namespace fairshare {
+
+// Adds what is held or preempted for the request, or else when that will be.
+void ExplainClaims(const State& state, const Request& request, std::vector<WaitReason>& reasons);
+
+// What the app is about to lose, and what it last lost to preemption.
+std::vector<std::pair<const Request*, WaitReason>> ExplainLosses(const State& state,
+                                                                 const App& app);
+
+// "3 allocations of app 7 (sweep) to end": the work on the node that is in the hold's way.
+std::string WaitsOnText(const Node& node, const Hold& hold);
+
+// "for app 7 (train) in root.prod, which was below its min".
+std::string NoticeText(const Notice& notice);
+
+}  // namespace fairshare

@@ -1,0 +1,17 @@
+// Checks of what nodes say of themselves.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "resources/kind_table.h"
+#include "scheduler/model/specs.h"
+
+namespace fairshare {
+
+// Adds the node's kinds to `kinds`, and returns it in the one form that the core keeps: kinds
+// spelled as the table spells them, ports merged, and the paths of reservations whole and
+// lowercase.
+absl::StatusOr<NodeSpec> CheckedNode(NodeSpec node, KindTable& kinds);
+
+absl::Status CheckReported(const ReportedAllocation& running);
+
+}  // namespace fairshare

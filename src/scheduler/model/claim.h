@@ -1,0 +1,80 @@
+// Room that is kept for a waiting request. Claims are not stored: they are made again after a
+// restart.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "resources/quantities.h"
+#include "scheduler/model/specs.h"
+
+namespace fairshare {
+
+struct Claim;
+struct Node;
+struct Request;
+
+// So many allocations on one node.
+struct Site {
+  Node* node = nullptr;
+  int64_t count = 0;
+
+  bool operator==(const Site&) const = default;
+};
+
+// A claim's part of one node.
+struct Hold {
+  Claim* claim = nullptr;
+  int64_t count = 0;
+  int64_t ready = 0;   // How many of them the node has room for by now.
+  Quantities yielded;  // Free room that a preemption leaves to the claim that was there first.
+};
+
+// The triggers that have fired for a request.
+struct Triggers {
+  bool any() const { return min || share || priority; }
+
+  bool min = false;
+  bool share = false;
+  bool priority = false;
+};
+
+// A plain claim waits for work to end, and is for one allocation or one gang. One that seizes has
+// victims, and may be for many.
+struct Claim {
+  bool seizes() const { return triggers.any(); }
+
+  uint64_t id = 0;
+  Request* request = nullptr;
+  int64_t count = 0;
+  int64_t ready = 0;        // The sum over its holds.
+  std::vector<Site> sites;  // None while it is a max that it waits for.
+
+  absl::Time since;
+  absl::Time progressed;  // When work that was there before it last ended.
+  // By the time limits of the work in its way. Infinite if some of that has none.
+  absl::Time starts_by = absl::InfiniteFuture();
+
+  Triggers triggers;
+  std::vector<AllocationId> victims;
+};
+
+struct Claims {
+  std::map<uint64_t, Claim> by_id;
+  uint64_t last_id = 0;
+  uint64_t version = 0;  // It rises whenever a claim or a hold changes.
+  // The plain claim that may hold all it needs. The others share a tenth of the cluster.
+  Claim* lead = nullptr;
+  Quantities plain_need;  // Of all plain claims.
+
+  std::set<uint64_t> stirred;  // They have gained room since they were last tried.
+  // Gangs, and those under a max: room anywhere may let them start, and the search cannot tell.
+  std::set<uint64_t> restless;
+  uint64_t restless_at = 0;  // NodeIndex::room_version() when those were last tried.
+  std::set<uint64_t> due;    // Some victim's grace is over.
+};
+
+}  // namespace fairshare

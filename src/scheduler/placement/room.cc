@@ -1,0 +1,222 @@
+#include "scheduler/placement/room.h"
+
+#include <algorithm>
+#include <iterator>
+#include <limits>
+
+#include "absl/strings/match.h"
+
+namespace fairshare {
+namespace {
+
+template <typename Map, typename Values>
+auto* ValueAt(const Map& map, const std::string& name, Values& values) {
+  const auto found = map.find(name);
+  return found == map.end() ? nullptr : &values[std::distance(map.begin(), found)];
+}
+
+bool NeedsDetail(const Node& node, const Shape* shape) {
+  const HeavyResources& offered = *node.capacity.heavy();
+  if (shape == nullptr || !node.holds.empty() || !offered.volumes.empty() || node.reserves)
+    return true;
+  return shape->ports > 0 || !shape->volumes.empty() || shape->amounts[kGpu] % kWholeDevice != 0 ||
+         node.has_fractions;
+}
+
+}  // namespace
+
+const std::string* ReservationFor(const Node& node, const Queue& leaf) {
+  if (!node.reserves) return nullptr;
+  const std::string* deepest = nullptr;
+  for (const auto& [path, amounts] : node.capacity.heavy()->reservations) {
+    if (absl::StartsWithIgnoreCase(leaf.path, path) &&
+        (leaf.path.size() == path.size() || leaf.path[path.size()] == '.'))
+      deepest = &path;
+  }
+  return deepest;
+}
+
+bool TakeDevices(absl::Span<int64_t> free, int64_t gpu) {
+  for (int64_t& device : free) {
+    if (device == kWholeDevice && gpu >= kWholeDevice) gpu -= std::exchange(device, 0);
+  }
+  if (gpu == 0) return true;
+  int64_t* fullest = nullptr;
+  for (int64_t& device : free) {
+    if (device >= gpu && (fullest == nullptr || device < *fullest)) fullest = &device;
+  }
+  if (fullest != nullptr) *fullest -= gpu;
+  return fullest != nullptr;
+}
+
+Room::Room(const Node& node, const Shape* shape, const Queue* leaf)
+    : Room(node, shape, leaf, /*empty=*/false) {}
+
+Room Room::WhenEmpty(const Node& node, const Shape& shape, const Queue* leaf) {
+  Room room(node, &shape, leaf, /*empty=*/true);
+  if (leaf == nullptr) room.reservations_.clear();
+  return room;
+}
+
+Room::Room(const Node& node, const Shape* shape, const Queue* leaf, bool empty)
+    : node_(&node), shape_(shape), free_(empty ? node.capacity.quantities() : Unused(node)) {
+  if (node.capacity.heavy() == nullptr || !NeedsDetail(node, shape)) return;
+  offered_ = node.capacity.heavy();
+  ports_ = offered_->ports.size();
+  for (const auto& [id, thousandths] : offered_->devices) devices_.push_back(thousandths);
+  holders_.resize(offered_->volumes.size());
+  for (const auto& [name, volume] : offered_->volumes) free_[kDisk] -= volume.bytes;
+  const std::string* const own = leaf == nullptr ? nullptr : ReservationFor(node, *leaf);
+  for (const auto& [path, amounts] : offered_->reservations)
+    reservations_.push_back({amounts, &path == own});
+  if (!empty && node.taken.get() != nullptr) AddHeavy(*node.taken.get(), -1);
+}
+
+// A node that has registered anew may no longer offer all that its work holds.
+void Room::AddHeavy(const HeavyResources& heavy, int64_t sign) {
+  for (const PortRange held : heavy.ports.ranges()) {
+    for (const PortRange range : offered_->ports.ranges()) {
+      ports_ += sign * std::max(0, std::min(held.last, range.last) -
+                                       std::max(held.first, range.first) + 1);
+    }
+  }
+  for (const auto& [id, thousandths] : heavy.devices) {
+    if (int64_t* const device = ValueAt(offered_->devices, id, devices_))
+      *device += sign * thousandths;
+  }
+  for (const auto& [name, volume] : heavy.volumes) {
+    if (int64_t* const holders = ValueAt(offered_->volumes, name, holders_))
+      *holders -= sign * volume.holders;
+  }
+  for (const auto& [path, drawn] : heavy.reservations)
+    ValueAt(offered_->reservations, path, reservations_)
+        ->unused.AddTimes(drawn, drawn.Kinds(), sign);
+}
+
+void Room::Draw(const Queue& leaf, const Shape& shape, int64_t count) {
+  free_.AddTimes(shape.amounts, shape.kinds, -count);
+  if (const std::string* const path = ReservationFor(*node_, leaf))
+    ValueAt(offered_->reservations, *path, reservations_)
+        ->unused.AddTimes(shape.amounts, shape.kinds, -count);
+}
+
+void Room::Add(const Allocation& allocation, int64_t sign) {
+  Draw(*allocation.request->leaf, *allocation.request->shape, -sign);
+  if (offered_ != nullptr && allocation.facts.heavy.get() != nullptr)
+    AddHeavy(*allocation.facts.heavy.get(), sign);
+}
+
+void Room::Keep(const Hold& hold) {
+  const Request& request = *hold.claim->request;
+  const Shape& shape = *request.shape;
+  Draw(*request.leaf, shape, hold.count);
+  if (offered_ == nullptr) return;
+  ports_ -= shape.ports * hold.count;
+  for (const std::string& name : shape.volumes)
+    *ValueAt(offered_->volumes, name, holders_) += hold.count;
+  if (shape.kinds.Has(kGpu)) kept_gpus_.emplace_back(shape.amounts[kGpu], hold.count);
+}
+
+Room::Devices Room::UnkeptDevices() const {
+  Devices devices = devices_;
+  for (const auto& [gpu, count] : kept_gpus_) {
+    for (int64_t i = 0; i < count; ++i) {
+      // Any device may be the one that it will get.
+      if (!TakeDevices(absl::MakeSpan(devices), gpu)) return Devices(devices.size());
+    }
+  }
+  return devices;
+}
+
+int64_t Room::Available(Kind kind) const {
+  int64_t amount = free_[kind];
+  for (const Reservation& reservation : reservations_) {
+    if (!reservation.open) amount -= std::max<int64_t>(0, reservation.unused[kind]);
+  }
+  return amount;
+}
+
+int64_t Room::DeviceSlots() const {
+  const int64_t wholes = shape_->amounts[kGpu] / kWholeDevice;
+  const int64_t fraction = shape_->amounts[kGpu] % kWholeDevice;
+  const Devices devices = UnkeptDevices();
+  const int64_t empty = std::ranges::count(devices, kWholeDevice);
+  if (fraction == 0) return empty / wholes;
+  int64_t fractions = 0;
+  for (const int64_t free : devices) fractions += std::max<int64_t>(free, 0) / fraction;
+  // Each whole device that is taken is one fewer to cut into fractions.
+  const int64_t slots = fractions / (1 + wholes * (kWholeDevice / fraction));
+  return wholes == 0 ? slots : std::min(slots, empty / wholes);
+}
+
+int64_t Room::Slots() const {
+  int64_t slots = std::numeric_limits<int64_t>::max();
+  for (const Kind kind : shape_->kinds) {
+    const int64_t available = Available(kind);
+    if (available < shape_->amounts[kind]) return 0;
+    slots = std::min(slots, available / shape_->amounts[kind]);
+  }
+  if (offered_ == nullptr) return shape_->ports == 0 && shape_->volumes.empty() ? slots : 0;
+  if (shape_->kinds.Has(kGpu) && !devices_.empty()) slots = std::min(slots, DeviceSlots());
+  if (shape_->ports > 0) slots = std::min(slots, std::max<int64_t>(ports_, 0) / shape_->ports);
+  for (const std::string& name : shape_->volumes) {
+    const int64_t* const holders = ValueAt(offered_->volumes, name, holders_);
+    if (holders == nullptr) return 0;
+    if (!offered_->volumes.at(name).shared) slots = std::min<int64_t>(slots, *holders == 0 ? 1 : 0);
+  }
+  return slots;
+}
+
+bool Room::WouldGainBy(const Allocation& allocation, int64_t count) const {
+  for (const Kind kind : shape_->kinds & allocation.request->shape->kinds) {
+    if (Available(kind) < shape_->amounts[kind] * count) return true;
+  }
+  const HeavyResources* const heavy = allocation.facts.heavy.get();
+  if (offered_ == nullptr || heavy == nullptr) return false;
+  return (shape_->kinds.Has(kGpu) && !heavy->devices.empty() && DeviceSlots() < count) ||
+         (shape_->ports > 0 && heavy->ports.size() > 0 && ports_ < shape_->ports * count) ||
+         std::ranges::any_of(shape_->volumes, [&](const std::string& name) {
+           return heavy->volumes.contains(name) && !heavy->volumes.at(name).shared;
+         });
+}
+
+double Room::Lack(int64_t count) const {
+  double lack = 0;
+  for (const Kind kind : shape_->kinds) {
+    lack = std::max(lack, static_cast<double>(shape_->amounts[kind] * count - Available(kind)) /
+                              static_cast<double>(node_->capacity.quantities()[kind]));
+  }
+  // It is a port, a volume or one particular device, so any of its work may be what is in the way.
+  return lack > 0 || Slots() >= count ? lack : 1;
+}
+
+const char* Room::Obstacle() const {
+  for (const Kind kind : shape_->kinds) {
+    if (free_[kind] < shape_->amounts[kind]) return "with its disk taken by volumes";
+    if (Available(kind) < shape_->amounts[kind]) return "with the rest reserved for another queue";
+  }
+  if (shape_->ports > ports_) return "with too few ports free";
+  if (shape_->kinds.Has(kGpu) && !devices_.empty() && DeviceSlots() == 0)
+    return "with its free gpu split over devices";
+  return "with a volume in use";
+}
+
+Quantities Room::Largest() const {
+  Quantities largest = free_;
+  for (const Kind kind : node_->kinds) largest[kind] = Available(kind);
+  if (devices_.empty()) return largest;
+  const Devices devices = UnkeptDevices();
+  int64_t part = 0;
+  for (const int64_t free : devices) part = std::max(part, free % kWholeDevice);
+  largest[kGpu] =
+      std::min(largest[kGpu], std::ranges::count(devices, kWholeDevice) * kWholeDevice + part);
+  return largest;
+}
+
+Room UnheldRoom(const Node& node, const Shape& shape, const Queue& leaf) {
+  Room room(node, &shape, &leaf);
+  for (const Hold& hold : node.holds) room.Keep(hold);
+  return room;
+}
+
+}  // namespace fairshare

@@ -1,0 +1,86 @@
+// Work ends one allocation at a time on a full cluster, and nothing is preempted.
+
+#include <gtest/gtest.h>
+
+#include "absl/strings/str_cat.h"
+#include "scheduler/scheduler.h"
+#include "support/matchers.h"
+#include "support/random_cluster.h"
+
+namespace fairshare {
+
+namespace {
+
+void SetHoldAfter(QueueSpec& queue, absl::Duration after) {
+  queue.settings.contention.hold_after = after;
+  for (QueueSpec& child : queue.children) SetHoldAfter(child, after);
+}
+
+// The furthest that any queue's mean usage is from its fair share, as a part of the cluster.
+double WorstGap(uint64_t seed, absl::Duration hold_after) {
+  Dice dice(seed);
+  std::vector<std::string> leaves;
+  Config config = RandomConfig(dice, leaves);
+  SetHoldAfter(config.root, hold_after);
+  Scheduler core(config);
+  const State& state = core.state();
+  for (int i = 0; i < 10; ++i)
+    EXPECT_TRUE(IsOk(core.Register(
+        {{.node = {.name = absl::StrCat("n", i),
+                   .capacity = {{"cpu", 96}, {"memory", 384 * kGi}, {"gpu", 16}}}}})));
+  for (const std::string& leaf : leaves) {
+    RequestSpec request{
+        .name = "r",
+        .mode = RequestMode::kKeep,
+        .number = dice.Pick({20, 10'000, 10'000}),
+        .resources = {{"cpu", dice.Between(1, 4)}, {"memory", dice.Between(1, 16) * kGi}}};
+    if (dice.OneIn(3)) request.resources["gpu"] = 1;
+    // Each arrives at a cluster that the earlier ones have filled.
+    EXPECT_TRUE(IsOk(core.Submit(
+        {.settings = {.name = "app", .user = "ana"}, .queue = leaf, .requests = {request}})));
+    core.ScheduleFully();
+  }
+  constexpr int kEndings = 8000;
+  std::map<const Queue*, Quantities> sums;
+  for (int ending = 0; ending < kEndings && state.tree.root().totals.running() > 0; ++ending) {
+    core.ClearChanges();
+    core.AdvanceTo(state.now + absl::Seconds(1));
+    size_t which = dice.Below(state.tree.root().totals.running());
+    auto node = state.nodes.by_id().begin();
+    for (; which >= node->second->allocations.size(); ++node)
+      which -= node->second->allocations.size();
+    const Exit exit{node->second->allocations[which]->facts.id};
+    EXPECT_TRUE(IsOk(core.Beat(*node->second, {.exits = {&exit, 1}})));
+    core.ScheduleFully();
+    if (ending < kEndings / 2) continue;
+    for (const auto& queue : state.tree.queues()) sums[queue.get()] += queue->totals.usage();
+  }
+  core.RenewShares();
+  double worst = 0;
+  for (const auto& [queue, sum] : sums) {
+    for (const Kind kind : state.tree.capacity_kinds()) {
+      const double mean = static_cast<double>(sum[kind]) / (kEndings / 2.0);
+      double gap = (static_cast<double>(queue->fair_share[kind]) - mean) * state.tree.scale()[kind];
+      // More of a kind that the shares leave to spare is taken from nobody.
+      if (state.tree.root().fully_shared.Has(kind)) gap = std::abs(gap);
+      worst = std::max(worst, gap);
+    }
+  }
+  return worst;
+}
+
+TEST(Turnover, BringsEachQueueWithinThreePercentOfItsShare) {
+  for (uint64_t seed = 0; seed < 25; ++seed)
+    EXPECT_LT(WorstGap(seed, absl::ZeroDuration()), 0.03) << "seed " << seed;
+}
+
+TEST(Turnover, DoesNotWithoutHolds) {
+  int unfair = 0;
+  for (uint64_t seed = 0; seed < 25; ++seed)
+    unfair += WorstGap(seed, absl::InfiniteDuration()) > 0.03 ? 1 : 0;
+  EXPECT_GE(unfair, 3);
+}
+
+}  // namespace
+
+}  // namespace fairshare
