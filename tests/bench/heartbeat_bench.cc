@@ -68,13 +68,17 @@ void ReleaseAndGrantBeside200Nodes(benchmark::State& timer, bool heavy) {
 BENCHMARK_CAPTURE(ReleaseAndGrantBeside200Nodes, plain, false)->Iterations(50'000);
 BENCHMARK_CAPTURE(ReleaseAndGrantBeside200Nodes, heavy, true)->Iterations(50'000);
 
-// A tenth of the apps want four CPUs at a time, so room is held all the while.
+// In each leaf an app that wants four CPUs at a time goes first, so room is held for it.
 void ReleaseAndGrantWithHolds(benchmark::State& timer) {
   BenchCluster cluster({5, 6}, kNodes);
-  for (int i = 0; i < 300; ++i)
-    cluster.Submit(
-        BenchApp(cluster.leaves()[i % cluster.leaves().size()], i % 10 == 0 ? 4 : 1, 1'000'000));
+  SubmitEvenly(cluster, 300);
   cluster.Fill();
+  for (const std::string& leaf : cluster.leaves()) {
+    AppSpec large = BenchApp(leaf, 4, 20'000);
+    large.settings.priority = 1;
+
+    cluster.Submit(large);
+  }
   for ([[maybe_unused]] const auto round : timer) cluster.Beat(/*release=*/true);
   timer.counters["holds"] = static_cast<double>(cluster.core().state().claims.last_id);
 }

@@ -51,30 +51,30 @@ std::optional<Harm> Clearing::Guess(const Node& node) {
   work_ += 1 + std::ssize(node.allocations);
   Quantities room = Unused(node);
   Quantities offered;
-  Harm least{.driver = true, .priority = std::numeric_limits<int32_t>::max()};
+  int64_t least = std::numeric_limits<int64_t>::max();
   absl::Time oldest = absl::InfiniteFuture();
   absl::Time newest = absl::InfinitePast();
   double all = 0;
+  const int64_t now = absl::ToUnixSeconds(state_.now);
   for (const Allocation* const allocation : node.allocations) {
     const Shape& held = *allocation->request->shape;
     const VictimSet::Terms& terms = victims_.TermsOf(*allocation->request);
-    if (victims_.IsLeaving(*allocation)) room.AddTimes(held.amounts, shape.kinds, 1);
+    if (allocation->leaving() && victims_.IsLeaving(*allocation))
+      room.AddTimes(held.amounts, shape.kinds, 1);
     if (!victims_.IsCandidate(*allocation, terms)) continue;
     offered.AddTimes(held.amounts, shape.kinds, 1);
-    least = std::min(least, Harm{terms.each_second.driver, terms.each_second.priority});
+    least = std::min(least, terms.each_second.rank);
     oldest = std::min(oldest, allocation->facts.granted);
     newest = std::max(newest, allocation->facts.granted);
     all += part(held.amounts, dominant) *
-           static_cast<double>(absl::ToUnixSeconds(state_.now) -
-                               absl::ToUnixSeconds(allocation->facts.granted));
+           static_cast<double>(now - absl::ToUnixSeconds(allocation->facts.granted));
   }
   if (shape.amounts.FitsIn(room, shape.kinds)) return Harm();
   if (!shape.amounts.FitsIn(room + offered, shape.kinds)) return std::nullopt;
   const double lack = std::max(0.0, part(shape.amounts, dominant) - part(room, dominant));
-  least.work = std::max(
-      lack * absl::ToDoubleSeconds(state_.now - newest),
-      all - (part(offered, dominant) - lack) * (1 + absl::ToDoubleSeconds(state_.now - oldest)));
-  return least;
+  return Harm{least, std::max(lack * absl::ToDoubleSeconds(state_.now - newest),
+                              all - (part(offered, dominant) - lack) *
+                                        (1 + absl::ToDoubleSeconds(state_.now - oldest)))};
 }
 
 void Clearing::FreeUnit(Allocation* victim, const Node& node, Room& room, bool frees) {

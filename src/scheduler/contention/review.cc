@@ -52,7 +52,8 @@ int64_t WorkOfLine(const State& state, const std::vector<Request*>& line) {
 
 bool ReviewBeforeGrant(State& state, const Pick& pick) {
   Reviews& reviews = state.reviews;
-  if (reviews.before_grants.allowed_from() > state.now) return false;
+  if (reviews.grant_rest.until() > state.now || reviews.before_grants.allowed_from() > state.now)
+    return false;
   if (std::exchange(reviews.gap_at, state.now) != state.now) reviews.gap = reviews.to_skip = 0;
   if (reviews.to_skip-- > 0) return false;
 
@@ -60,7 +61,9 @@ bool ReviewBeforeGrant(State& state, const Pick& pick) {
   const auto before = MarkOf(state);
   const std::vector<Request*> line = Line(state);
   ClockShortages(state, line);
-  reviews.before_grants.Spend(WorkOfLine(state, line) + ReviewHolds(state, line, &pick), state.now);
+  const int64_t work = WorkOfLine(state, line) + ReviewHolds(state, line, &pick);
+  reviews.before_grants.Spend(work, state.now);
+  if (reviews.gap == 0) reviews.grant_rest.After(work, state.claims.by_id.empty(), state.now);
   const bool changed = MarkOf(state) != before;
   reviews.to_skip = reviews.gap;
   if (!changed)
@@ -94,19 +97,19 @@ bool ReviewWhenSettled(State& state) {
   for (const auto& [id, claim] : state.claims.by_id)
     reviews.wake = std::min(reviews.wake, LapseOf(claim));
   reviews.when_settled.Spend(work, state.now);
+  reviews.settled_rest.After(
+      work, !unsettled && state.claims.by_id.empty() && reviews.wake == absl::InfiniteFuture(),
+      state.now);
   return unsettled || MarkOf(state) != before || !state.claims.due.empty();
 }
 
 absl::Time NextReview(const State& state) {
-  const Reviews& reviews = state.reviews;
-  return std::max(reviews.dirty ? state.now : reviews.wake, reviews.when_settled.allowed_from());
+  return state.reviews.next(state.reviews.wake, state.now);
 }
 
 absl::Time NextUpheaval(const State& state) {
   const Reviews& reviews = state.reviews;
-  return std::min(state.work_timers.next(),
-                  std::max(reviews.dirty ? state.now : reviews.next_eviction,
-                           reviews.when_settled.allowed_from()));
+  return std::min(state.work_timers.next(), reviews.next(reviews.next_eviction, state.now));
 }
 
 }  // namespace fairshare

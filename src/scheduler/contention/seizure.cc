@@ -66,10 +66,15 @@ class Planner {
   void GuessAt(const std::vector<Node*>& nodes) {
     std::vector<Prospect> guesses;
     for (size_t i = 0; i < nodes.size(); ++i) {
-      if (i + 2 < nodes.size()) Prefetch(*nodes[i + 2]->allocations.data());
+      if (i + 3 < nodes.size()) {
+        const Node& soon = *nodes[i + 3];
+        Prefetch(soon.allocations, soon.free, soon.withheld, soon.facts);
+        Prefetch(*nodes[i + 2]->allocations.data());
+      }
       if (i + 1 < nodes.size()) {
         for (const Allocation* const allocation : nodes[i + 1]->allocations)
-          PrefetchAll(*allocation);
+          Prefetch(allocation->facts.state, allocation->facts.granted, allocation->facts.notice,
+                   allocation->request);
       }
       if (const std::optional<Harm> harm = clearing_.Guess(*nodes[i]))
         guesses.push_back({false, *harm, Number(nodes[i]->id()), nodes[i]});

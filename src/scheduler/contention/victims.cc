@@ -89,27 +89,22 @@ Trigger VictimSet::TriggerAgainst(const Request& victim) const {
   return by_min ? Trigger::kMin : Trigger::kShare;
 }
 
-const VictimSet::Terms& VictimSet::TermsOf(const Request& request) {
-  const auto [at, is_new] = terms_.try_emplace(&request);
-  Terms& terms = at->second;
-  if (!is_new) return terms;
+const VictimSet::Terms& VictimSet::AddTerms(const Request& request) {
+  Terms& terms = terms_[&request];
   terms.trigger = TriggerAgainst(request);
   // The shares must have had the victim's own demand to go by.
   terms.granted_by =
       std::min(state_.now - request.leaf->settings.contention.min_runtime, state_.shares.as_of());
-  terms.each_second = {request.spec.driver, request.app->facts.settings.priority,
+  terms.each_second = {request.app->facts.settings.priority +
+                           (request.spec.driver ? int64_t{4} * limits::kPriority : 0),
                        WeightedMeasure(request.shape->total, Policy::kDrf, 1, state_.tree)};
   return terms;
 }
 
-bool VictimSet::IsCandidate(const Allocation& allocation, const Terms& terms) {
-  if (terms.trigger == Trigger::kNone) return false;
-  if (own_) return IsOwn(allocation);
-  if (allocation.facts.granted <= terms.granted_by) return !allocation.leaving();
+void VictimSet::NoteTooYoung(const Allocation& allocation) {
   const absl::Time of_age =
       allocation.facts.granted + allocation.request->leaf->settings.contention.min_runtime;
   if (of_age > state_.now) next_of_age_ = std::min(next_of_age_, of_age);
-  return false;
 }
 
 Harm VictimSet::HarmOf(const Allocation& allocation) {

@@ -19,14 +19,12 @@ namespace fairshare {
 // What stopping some work costs. Lower goes first.
 struct Harm {
   void Add(const Harm& other) {
-    if (std::pair(other.driver, other.priority) > std::pair(driver, priority))
-      std::tie(driver, priority) = std::pair(other.driver, other.priority);
+    rank = std::max(rank, other.rank);
     work += other.work;
   }
   auto operator<=>(const Harm&) const = default;
 
-  bool driver = false;
-  int32_t priority = std::numeric_limits<int32_t>::min();
+  int64_t rank = std::numeric_limits<int64_t>::min();  // Its priority, with drivers above all.
   double work = 0;  // Seconds run, times its dominant share of the cluster.
 };
 
@@ -51,12 +49,21 @@ class VictimSet {
     absl::Time granted_by;             // Later ones are too young.
     Harm each_second;
   };
-  const Terms& TermsOf(const Request& request);
+  const Terms& TermsOf(const Request& request) {
+    const auto known = terms_.find(&request);
+    return known != terms_.end() ? known->second : AddTerms(request);
+  }
   // It will be gone anyway.
   bool IsLeaving(const Allocation& allocation) const {
     return allocation.leaving() && !IsOwn(allocation) && !underway_.IsLaterVictim(allocation);
   }
-  bool IsCandidate(const Allocation& allocation, const Terms& terms);
+  bool IsCandidate(const Allocation& allocation, const Terms& terms) {
+    if (terms.trigger == Trigger::kNone) return false;
+    if (own_) return IsOwn(allocation);
+    if (allocation.facts.granted <= terms.granted_by) return !allocation.leaving();
+    NoteTooYoung(allocation);
+    return false;
+  }
   Harm HarmOf(const Allocation& allocation);
 
   // Takes it, with its whole gang, unless that would leave a queue short. A `desperate` claimant
@@ -85,6 +92,8 @@ class VictimSet {
     return own_ && own_victims_.contains(&allocation);
   }
   void Shift(const Request& request, int64_t allocations, int64_t victims = 0);
+  const Terms& AddTerms(const Request& request);
+  void NoteTooYoung(const Allocation& allocation);
   Trigger TriggerAgainst(const Request& victim) const;
   bool LeavesShort(const Queue& leaf, bool desperate) const;
 

@@ -26,10 +26,33 @@ class Ration {
   absl::Time paid_until_ = absl::InfinitePast();
 };
 
+// While reviews find nothing to do, each rests longer than the last before it looks again.
+class Rest {
+ public:
+  absl::Time until() const { return until_; }
+  void After(int64_t work, bool fruitless, absl::Time now) {
+    constexpr int64_t kLongest = 64;
+    length_ = fruitless ? std::min(2 * length_ + 1, kLongest) : 0;
+    until_ = now + absl::Microseconds(100) * (work * (length_ / 2));
+  }
+
+ private:
+  int64_t length_ = 0;
+  absl::Time until_ = absl::InfinitePast();
+};
+
 struct Reviews {
   void NoteNewDemand() {
     dirty = true;
     ++demand_version;
+    settled_rest = grant_rest = {};
+  }
+
+  // When a change will be looked at.
+  absl::Time next(absl::Time wake_at, absl::Time now) const {
+    return std::max(
+        std::min(wake_at, dirty ? std::max(now, settled_rest.until()) : absl::InfiniteFuture()),
+        when_settled.allowed_from());
   }
 
   bool dirty = false;                                 // Something has changed since the last.
@@ -43,6 +66,8 @@ struct Reviews {
   // A unit is a request or a node looked at, some 200 ns, so each gets a thousandth of the time.
   Ration when_settled{absl::Microseconds(200), 100'000};
   Ration before_grants{absl::Microseconds(200), 100'000};
+  Rest settled_rest;
+  Rest grant_rest;
   // A unit is an allocation looked at, some 30 ns.
   Ration of_victims{absl::Microseconds(3), 200'000};
 

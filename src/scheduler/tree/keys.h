@@ -24,9 +24,12 @@ inline double WeightedMeasure(const Quantities& usage, Policy policy, double wei
     measure = static_cast<double>(usage[kMemory]) * tree.scale()[kMemory];
   // Under `fair`, work that holds no memory at all would otherwise always be first.
   if (measure == 0) {
-    for (const Kind kind : tree.capacity_kinds()) {
+    const auto weigh = [&](Kind kind) {
       measure = std::max(measure, static_cast<double>(usage[kind]) * tree.scale()[kind]);
-    }
+    };
+    // The built-in kinds cost the same whether or not some node has them.
+    for (const Kind kind : {kCpu, kMemory, kDisk, kGpu}) weigh(kind);
+    for (const Kind kind : tree.capacity_kinds().From(kGpu + 1)) weigh(kind);
   }
   // Weight 0 comes after every other weight, and still takes turns with its like.
   constexpr double kBehindAllWeights = 1e30;
