@@ -1,7 +1,7 @@
 #compdef fairshare
 # Completes from the binary's own --help, so it always matches the installed version.
 
-local -a call=(${~words[1]}) commands names specs match mbegin mend
+local -a call=(${~words[1]}) below names specs match mbegin mend
 local help line name action
 local -i dashes=${words[(i)--]}
 
@@ -16,16 +16,16 @@ fi
 # Only words that the help lists as commands are passed back to the binary.
 while true; do
   help=$($call --help 2>/dev/null) || return 1
-  commands=(${(f)"$(sed -n '/^Commands:/,/^$/s/^  \([a-z][a-z-]*\) */\1:/p' <<<$help)"})
-  names=(${commands%%:*})
+  below=(${(f)"$(sed -n '/^Commands:/,/^$/s/^  \([a-z][a-z-]*\) */\1:/p' <<<$help)"})
+  names=(${below%%:*})
   ((CURRENT > 2)) && [[ $names[(Ie)$words[2]] != 0 ]] || break
   call+=($words[2])
   shift words
   ((CURRENT--))
 done
 
-if (($#commands)) && [[ $PREFIX != -* ]]; then
-  _describe command commands
+if (($#below)) && [[ $PREFIX != -* ]]; then
+  _describe command below
   return
 fi
 
@@ -45,5 +45,5 @@ for line in ${(f)${help//$'\n   '/  }}; do
     specs+=("*${name}[${match[3]//\]/\\]}]$action")
   done
 done
-[[ $specs == *'*:file:'* ]] || specs+=('*: : ')
+[[ $specs == *'*:file:'* ]] || specs+=('*: :true')
 _arguments $specs
