@@ -1,0 +1,123 @@
+"""Calls, pages and streams, with retries across the daemon's addresses. Thread-safe."""
+
+from __future__ import annotations
+
+import copy
+import random
+import threading
+import time
+from collections.abc import Generator, Iterator
+from typing import Any, TypeVar
+
+import grpc
+from google.protobuf.message import Message
+
+from fairshare._channel import open_channels
+from fairshare._errors import Error, Unauthenticated, Unavailable, from_grpc, is_transient
+from fairshare._profile import Profile
+
+Response = TypeVar("Response", bound=Message)
+
+_CALL_SECONDS = 30.0  # Well above the ten for which ReadLogs may wait.
+
+
+class Connection:
+    def __init__(self, profile: Profile, patience: float) -> None:
+        token = profile.read_token()
+        self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        self._profile = profile
+        self._patience = patience
+        self._channels = open_channels(profile)
+        self._current = 0
+        self._closed = threading.Event()
+
+    def close(self) -> None:
+        self._closed.set()
+        for channel in self._channels:
+            channel.close()
+
+    def call(self, request: Message, response: type[Response]) -> Response:
+        """Repeats the call while it fails for a passing reason, until patience runs out."""
+        give_up = time.monotonic() + self._patience
+        tries = 0
+        while True:
+            try:
+                return self.call_once(request, response, _CALL_SECONDS)
+            except Error as error:
+                tries += 1
+                rounds, rest = divmod(tries, len(self._channels))
+                if not is_transient(error) or (not rest and time.monotonic() >= give_up):
+                    raise
+                if not rest:
+                    self.pause(rounds)
+
+    def call_once(self, request: Message, response: type[Response], timeout: float) -> Response:
+        used = self._current
+        try:
+            method = self._channels[used].unary_unary(_path(request), _encode, response.FromString)
+            return method(request, timeout=timeout, metadata=self._metadata)
+        except (grpc.RpcError, ValueError) as failure:
+            raise self._failed(used, failure) from None
+
+    def stream(
+        self, request: Message, response: type[Response], timeout: float | None
+    ) -> Generator[Response, None, None]:
+        """One try. Only the caller knows where to resume."""
+        used = self._current
+        try:
+            method = self._channels[used].unary_stream(_path(request), _encode, response.FromString)
+            call = method(request, timeout=timeout, metadata=self._metadata)
+            try:
+                yield from call
+            finally:
+                call.cancel()
+        except (grpc.RpcError, ValueError) as failure:
+            raise self._failed(used, failure) from None
+
+    def pages(self, request: Message, response: type[Response]) -> Iterator[Response]:
+        listing: Any = copy.deepcopy(request)
+        while True:
+            page: Any = self.call(listing, response)
+            listing.page_token = page.next_page_token
+            yield page
+            if not listing.page_token:
+                return
+
+    def pause(self, failures: int) -> None:
+        # Jitter keeps clients from all coming back at once after a restart.
+        self._closed.wait(min(1.0, 0.025 * 2 ** min(failures, 6)) * random.uniform(0.5, 1))
+
+    def _failed(self, used: int, failure: Exception) -> Exception:
+        """Moves on from an address that does not answer, and returns what to raise."""
+        if self._closed.is_set():
+            return Error("the client is closed")
+        if not isinstance(failure, grpc.RpcError):
+            return failure
+        error = from_grpc(failure)
+        if isinstance(error, Unauthenticated) and not self._metadata:
+            return Unauthenticated(
+                "the daemon needs a token: name its file with token_file or FAIRSHARE_TOKEN_FILE, "
+                "or save it as ~/.config/fairshare/token"
+            )
+        if not isinstance(error, Unavailable):
+            return error
+        self._current = (used + 1) % len(self._channels)
+        # The daemon's own messages say what is wrong. gRPC's say only what it saw.
+        if not str(error).startswith(("failed to connect", "DNS resolution", "errors resolving")):
+            return error
+        addresses = ", ".join(map(str, self._profile.addresses))
+        how = "with" if self._profile.uses_tls else "without"
+        return Unavailable(f"no daemon answers at {addresses} {how} TLS ({error})")
+
+
+def _encode(request: Message) -> bytes:
+    return request.SerializeToString()
+
+
+def _path(request: Message) -> str:
+    # Each RPC has a request type of its own, in its service's file.
+    for service in request.DESCRIPTOR.file.services_by_name.values():
+        for method in service.methods:
+            if method.input_type is request.DESCRIPTOR:
+                return f"/{service.full_name}/{method.name}"
+    raise TypeError(f"no RPC takes {request.DESCRIPTOR.full_name}")
