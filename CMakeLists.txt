@@ -49,6 +49,7 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
 # The library `name` is every source file under src/name, and links what follows.
 function(fairshare_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cc)
+  list(FILTER sources EXCLUDE REGEX /supervisor/)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${name} PUBLIC ${ARGN})
@@ -64,14 +65,25 @@ fairshare_library(auth store OpenSSL::Crypto)
 fairshare_library(server auth config spdlog::spdlog Threads::Threads absl::synchronization)
 fairshare_library(sim api config)
 
+add_library(supervisor_protocol STATIC src/agent/supervisor/protocol.cc)
+target_include_directories(supervisor_protocol PUBLIC src)
+file(GLOB supervisor_sources CONFIGURE_DEPENDS src/agent/supervisor/*.cc)
+list(FILTER supervisor_sources EXCLUDE REGEX protocol.cc)
+add_executable(fairshare-supervisor ${supervisor_sources})
+target_link_libraries(fairshare-supervisor PRIVATE supervisor_protocol)
+fairshare_library(agent api supervisor_protocol spdlog::spdlog Threads::Threads absl::synchronization)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
 add_executable(fairshare ${cli_sources})
-target_link_libraries(fairshare PRIVATE server sim CLI11::CLI11 PkgConfig::SMARTCOLS )
+target_link_libraries(fairshare PRIVATE server sim agent CLI11::CLI11 PkgConfig::SMARTCOLS)
+add_dependencies(fairshare fairshare-supervisor)
 
 # As one unit, the path of a grant is inlined across its files.
 set_target_properties(scheduler PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 if(NOT FAIRSHARE_SANITIZE)
   target_compile_options(scheduler PRIVATE -O3)
+  # It starts once for each command, and loading libstdc++ would take longer than all else it does.
+  target_link_options(fairshare-supervisor PRIVATE -static-libstdc++ -static-libgcc)
   # Messages are allocated on one thread and freed on another, at which glibc's allocator is slow.
   pkg_check_modules(JEMALLOC REQUIRED IMPORTED_TARGET jemalloc)
   target_link_libraries(api PUBLIC PkgConfig::JEMALLOC)
@@ -79,6 +91,8 @@ endif()
 
 add_subdirectory(proto)
 set_source_files_properties(src/base/version.cc PROPERTIES COMPILE_DEFINITIONS FAIRSHARE_VERSION="${PROJECT_VERSION}")
+
+include(cmake/packaging.cmake)
 
 if(FAIRSHARE_TESTS)
   enable_testing()

@@ -12,6 +12,7 @@
 #include "absl/time/clock.h"
 #include "base/text.h"
 #include "fairshare/v1/admin_service.grpc.pb.h"
+#include "fairshare/v1/app_service.grpc.pb.h"
 #include "fairshare/v1/node_service.grpc.pb.h"
 #include "fairshare/v1/query_service.pb.h"
 #include "fairshare/v1/usage_service.grpc.pb.h"
@@ -65,6 +66,8 @@ class GrpcHeartbeatStream final : public HeartbeatStream {
   bool Write(const v1::StreamHeartbeatsRequest& request) override {
     return stream_->Write(request);
   }
+
+  void Cancel() override { context_.TryCancel(); }
 
   absl::Status Read(v1::StreamHeartbeatsResponse& response) override {
     if (!ending_.ok() || stream_->Read(&response)) return ending_;
@@ -165,6 +168,20 @@ absl::Status Client::ReadUsage(double since, absl::FunctionRef<void(const v1::Us
   const auto stream = v1::UsageService::NewStub(channel_)->ReadUsage(&context, request);
   for (v1::ReadUsageResponse page; stream->Read(&page);) {
     for (const v1::UsageRecord& record : page.records()) take(record);
+  }
+  return Explain(FromGrpc(stream->Finish()));
+}
+
+absl::Status Client::Watch(const v1::WatchAppEventsRequest& request,
+                           absl::FunctionRef<void(const v1::WatchAppEventsResponse&)> take) {
+  grpc::ClientContext context;
+  Prepare(context);
+  const auto stream = v1::AppService::NewStub(channel_)->WatchAppEvents(&context, request);
+  for (v1::WatchAppEventsResponse page; stream->Read(&page);) {
+    take(page);
+    if (!page.done()) continue;
+    context.TryCancel();
+    return absl::OkStatus();
   }
   return Explain(FromGrpc(stream->Finish()));
 }

@@ -11,6 +11,7 @@
 #include "absl/time/time.h"
 #include "base/status.h"
 #include "fairshare/v1/admin_service.pb.h"
+#include "fairshare/v1/app_service.pb.h"
 #include "fairshare/v1/node_service.pb.h"
 #include "resources/kind_table.h"
 
@@ -44,8 +45,11 @@ class HeartbeatStream {
   // False once the stream has broken. Read then says why.
   virtual bool Write(const v1::StreamHeartbeatsRequest& request) = 0;
   virtual absl::Status Read(v1::StreamHeartbeatsResponse& response) = 0;
+  // Breaks the stream, from any thread.
+  virtual void Cancel() = 0;
 };
 
+// For one thread at a time. A copy shares the connection.
 class Client {
  public:
   explicit Client(ClientOptions options);
@@ -76,9 +80,14 @@ class Client {
   absl::StatusOr<KindTable> Kinds();
 
   std::unique_ptr<HeartbeatStream> OpenHeartbeatStream();
+  // Passes on pages of an app's events, from the cursor on, until the app is done.
+  absl::Status Watch(const v1::WatchAppEventsRequest& request,
+                     absl::FunctionRef<void(const v1::WatchAppEventsResponse&)> take);
   absl::Status Backup(absl::FunctionRef<absl::Status(const v1::BackupResponse&)> take);
 
   absl::Status ReadUsage(double since, absl::FunctionRef<void(const v1::UsageRecord&)> take);
+
+  const ClientOptions& options() const { return options_; }
 
   // For callers that make their own stubs.
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }

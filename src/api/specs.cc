@@ -42,6 +42,7 @@ void ToProto(const Command& command, v1::Command& out) {
   out.mutable_arguments()->Assign(command.arguments.begin(), command.arguments.end());
   CopyMap(command.environment, *out.mutable_environment());
   out.set_directory(command.directory);
+  out.set_output(command.output);
 }
 
 void ToProto(const RequestSpec& request, v1::Request& out) {
@@ -56,6 +57,9 @@ void ToProto(const RequestSpec& request, v1::Request& out) {
   if (request.command != nullptr) ToProto(*request.command, *out.mutable_command());
   if (request.time_limit) out.set_time_limit_seconds(absl::ToDoubleSeconds(*request.time_limit));
   out.set_driver(request.driver);
+  out.set_max_parallel(request.array.max_parallel);
+  out.set_retries(request.array.retries);
+  out.mutable_indexes()->Assign(request.array.indexes.begin(), request.array.indexes.end());
   const Placement& placement = request.placement;
   out.set_gang(placement.gang);
   out.set_same_label(placement.same_label);
@@ -94,6 +98,10 @@ absl::StatusOr<RequestSpec> FromProto(const v1::Request& request) {
     if (!limit.ok()) return Within("time_limit_seconds", limit.status());
     spec.time_limit = *limit;
   }
+  spec.array = {request.max_parallel(),
+                request.retries(),
+                {request.indexes().begin(), request.indexes().end()}};
+  if (!request.indexes().empty()) spec.number = request.indexes_size();
   if (request.has_count()) spec.number = request.count();
   if (request.has_keep()) {
     spec.mode = RequestMode::kKeep;
@@ -116,7 +124,8 @@ absl::StatusOr<RequestSpec> FromProto(const v1::Request& request) {
     spec.command = std::make_shared<const Command>(
         Command{.arguments = {command.arguments().begin(), command.arguments().end()},
                 .environment = ToMap(command.environment()),
-                .directory = command.directory()});
+                .directory = command.directory(),
+                .output = command.output()});
   }
   return spec;
 }

@@ -38,6 +38,8 @@ void CopyNodeSpec(const NodeSpec& node, Message& out) {
   out.set_address(node.address);
   CopyMap(node.capacity, *out.mutable_capacity());
   CopyMap(node.labels, *out.mutable_labels());
+  out.set_remark(node.remark);
+  out.set_fault(node.fault);
   ToProto(node.ports, *out.mutable_ports());
   out.mutable_devices()->Assign(node.devices.begin(), node.devices.end());
   for (const VolumeSpec& volume : node.volumes) ToProto(volume, *out.add_volumes());
@@ -55,7 +57,9 @@ NodeSpec NodeSpecOf(const Message& node) {
                 .boot_id = node.boot_id(),
                 .capacity = ToMap(node.capacity()),
                 .labels = ToMap(node.labels()),
-                .devices = {node.devices().begin(), node.devices().end()}};
+                .devices = {node.devices().begin(), node.devices().end()},
+                .remark = node.remark(),
+                .fault = node.fault()};
   for (const v1::PortRange& range : node.ports())
     spec.ports.push_back({range.first(), range.last()});
   for (const v1::Volume& volume : node.volumes())

@@ -6,6 +6,7 @@
 #include "scheduler/contention/holds.h"
 #include "scheduler/inspect/explain.h"
 #include "scheduler/inspect/explain_claims.h"
+#include "scheduler/lifecycle/allocations.h"
 #include "scheduler/placement/occupancy.h"
 #include "scheduler/placement/room.h"
 #include "scheduler/tree/history.h"
@@ -16,7 +17,7 @@ namespace {
 // The core's enums that are cast below list their values in the API's order.
 static_assert(static_cast<int>(EndReason::kGangFailed) == v1::END_REASON_GANG_FAILED);
 static_assert(static_cast<int>(Trigger::kPriority) == v1::TRIGGER_PRIORITY);
-static_assert(static_cast<int>(WaitCause::kPreempted) == v1::WAIT_CAUSE_PREEMPTED);
+static_assert(static_cast<int>(WaitCause::kMaxParallel) == v1::WAIT_CAUSE_MAX_PARALLEL);
 static_assert(static_cast<int>(AllocationState::kEnded) + 1 == v1::ALLOCATION_STATE_ENDED);
 static_assert(static_cast<int>(NodeState::kLost) + 1 == v1::NODE_STATE_LOST);
 
@@ -45,6 +46,29 @@ void DescribeHeavy(const HeavyResources& heavy, v1::Allocation& out) {
     for (int port = first; port <= last; ++port) out.add_ports(port);
   }
   for (const auto& [name, volume] : heavy.volumes) out.add_volumes(name);
+}
+
+void DescribeCommand(const State& state, const Allocation& allocation, v1::StartOrder& out) {
+  const Request& request = *allocation.request;
+  ToProto(*request.spec.command, *out.mutable_command());
+  out.set_app(request.app->facts.settings.name);
+  out.set_from_admin(request.app->facts.settings.from_admin);
+  if (!request.gang) return;
+  v1::GangPlace& place = *out.mutable_gang();
+  place.set_size(request.shape->members);
+  place.set_rank(allocation.facts.index % place.size());
+  // A gang's members are granted one after another, by index.
+  const Allocation* const leader =
+      state.allocations.Find(AllocationId{Number(allocation.facts.id) - place.rank()});
+  if (leader == nullptr) return;
+  const NodeSpec& node = leader->node->facts.spec;
+  place.set_leader_address(node.address.empty() ? node.name : node.address);
+  constexpr int kFirstLeaderPort = 20'000;
+  constexpr int kLeaderPorts = 10'000;
+  place.set_leader_port(request.shape->ports > 0
+                            ? leader->facts.heavy.get()->ports.ranges().front().first
+                            : kFirstLeaderPort +
+                                  static_cast<int>(Number(leader->facts.id) % kLeaderPorts));
 }
 
 void DescribeHold(const Node& node, const Hold& hold, v1::Hold& out) {
@@ -145,6 +169,10 @@ void Describe(const State& state, const App& app, v1::App& out) {
   out.set_state(StateOf(app));
   out.set_running(app.totals.running());
   out.set_pending(app.totals.pending());
+  for (const Request* const request : app.capped)
+    out.set_pending(out.pending() + LeftOf(*request, request->running) - request->pending);
+  out.set_cancelled(app.cancelled);
+  out.set_from_admin(facts.settings.from_admin);
   out.set_finished(app.finished);
   out.set_failed(app.failed);
   out.set_preempted(app.preempted);
@@ -167,7 +195,7 @@ void Describe(const State& state, const Request& request, v1::RequestStatus& out
   ToProto(request.spec, *out.mutable_request());
 
   out.set_running(request.running);
-  out.set_pending(request.pending);
+  out.set_pending(LeftOf(request, request.running));
   out.set_finished(request.progress.finished);
   out.set_failed(request.progress.failed);
   out.set_preempted(request.progress.preempted);
@@ -231,7 +259,7 @@ void Describe(const State& state, const Node& node, const Orders& orders,
     v1::StartOrder& order = *out.add_start();
     Describe(state, *allocation, *order.mutable_allocation());
     const Request& request = *allocation->request;
-    if (request.spec.command != nullptr) ToProto(*request.spec.command, *order.mutable_command());
+    if (request.spec.command != nullptr) DescribeCommand(state, *allocation, order);
     if (request.spec.time_limit)
       order.set_time_limit_seconds(absl::ToDoubleSeconds(*request.spec.time_limit));
     order.set_grace_seconds(absl::ToDoubleSeconds(request.leaf->settings.contention.grace));
@@ -261,7 +289,7 @@ void DescribeWaiting(const State& state, const App& app,
   constexpr int kMostRequests = 10;
   int explained = 0;
   for (const auto& request : app.requests) {
-    if (request->pending == 0) continue;
+    if (LeftOf(*request, request->running) == 0) continue;
     if (++explained > kMostRequests) break;
     for (const WaitReason& reason : Explain(state, *request))
       DescribeReason(state, *request, reason, *out.Add());

@@ -32,6 +32,8 @@ Credential::Credential(store::v1::Token stored)
     expires_ = absl::UnixEpoch() + absl::Seconds(stored_.token().expires());
 }
 
+Credential::Credential(AppIdentity app) : revoked_(false), app_(app) {}
+
 store::v1::Token Credential::ToStored() const {
   store::v1::Token stored = stored_;
   stored.mutable_token()->set_revoked(revoked_);

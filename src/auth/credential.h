@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -25,9 +26,20 @@ class RateBucket {
   absl::Time empty_at_ = absl::InfinitePast();  // As if it had been filling since then.
 };
 
+// An id alone would not do, as ids are given out again after a restore from a backup.
+struct AppIdentity {
+  uint64_t id = 0;
+  int64_t submitted = 0;  // In microseconds since 1970.
+};
+
 class Credential {
  public:
   explicit Credential(store::v1::Token stored);
+  // One that a command has for its own app. It has no role.
+  explicit Credential(AppIdentity app);
+
+  // Absent unless it is such a token.
+  const std::optional<AppIdentity>& app() const { return app_; }
 
   const std::string& name() const { return stored_.token().name(); }
   v1::Role role() const { return stored_.token().role(); }
@@ -55,6 +67,7 @@ class Credential {
   const store::v1::Token stored_;
   absl::Time expires_ = absl::InfiniteFuture();
   std::atomic<bool> revoked_;
+  std::optional<AppIdentity> app_;
   Allowance as_node_;
   Allowance as_client_;
 };

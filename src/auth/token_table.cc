@@ -9,6 +9,7 @@
 #include <set>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
@@ -93,7 +94,17 @@ absl::StatusOr<v1::Token> ToToken(const v1::CreateTokenRequest& request, absl::T
 
 }  // namespace
 
-void TokenTable::Reset(const std::vector<store::v1::Token>& stored) {
+absl::Status TokenTable::EnsureSigningKey() {
+  if (app_tokens_.has_key()) return absl::OkStatus();
+  store::v1::SigningKey signing;
+  ASSIGN_OR_RETURN(*signing.mutable_key(), RandomHex(kSecretBytes));
+  app_tokens_.SetKey(signing.key());
+  AppendPut(unrecorded_, {RecordKind::kSigningKey}, signing);
+  return absl::OkStatus();
+}
+
+void TokenTable::Reset(const std::vector<store::v1::Token>& stored, std::string signing_key) {
+  app_tokens_.SetKey(std::move(signing_key));
   const std::lock_guard lock(mutex_);
   // Open streams hold their credential, and must go on seeing what happens to it.
   auto old = std::exchange(by_id_, {});
@@ -112,6 +123,10 @@ void TokenTable::Reset(const std::vector<store::v1::Token>& stored) {
 
 absl::StatusOr<std::shared_ptr<Credential>> TokenTable::Authenticate(absl::string_view secret,
                                                                      absl::Time now) const {
+  if (absl::StartsWith(secret, AppTokens::kPrefix)) {
+    if (std::shared_ptr<Credential> credential = app_tokens_.Authenticate(secret))
+      return credential;
+  }
   const std::string hash = Hash(secret);
   const std::shared_lock lock(mutex_);
   const auto found = by_id_.find(IdNumber(absl::StripPrefix(secret, kPrefix).substr(0, kIdDigits)));

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "auth/app_tokens.h"
 #include "auth/credential.h"
 #include "fairshare/v1/admin_service.pb.h"
 
@@ -17,7 +18,10 @@ namespace fairshare {
 class TokenTable {
  public:
   // Replaces all tokens.
-  void Reset(const std::vector<store::v1::Token>& stored);
+  void Reset(const std::vector<store::v1::Token>& stored, std::string signing_key);
+  // Makes the key for the tokens of apps, if there is none.
+  absl::Status EnsureSigningKey();
+  const AppTokens& app_tokens() const { return app_tokens_; }
 
   absl::StatusOr<std::shared_ptr<Credential>> Authenticate(absl::string_view secret,
                                                            absl::Time now) const;
@@ -41,6 +45,7 @@ class TokenTable {
   std::map<uint64_t, std::shared_ptr<Credential>> by_id_;
   std::multimap<std::string, uint64_t> by_name_;
   std::string unrecorded_;
+  AppTokens app_tokens_;
 };
 
 }  // namespace fairshare

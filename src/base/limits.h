@@ -15,6 +15,8 @@ inline constexpr size_t kLiveApps = 1'000'000;
 inline constexpr size_t kRequestsPerApp = 100'000;
 inline constexpr int64_t kAllocationsPerRequest = 10'000'000;
 inline constexpr int64_t kGangSize = 200'000;
+inline constexpr size_t kListedIndexes = 100'000;
+inline constexpr int32_t kRetries = 1000;
 inline constexpr size_t kFileBytes = size_t{64} << 20;
 // Half the range of a lane, so that adding two checked totals cannot overflow.
 inline constexpr int64_t kTotalUnits = int64_t{1} << 62;
@@ -46,6 +48,8 @@ inline constexpr int kNodesPerMessage = 10'000;
 inline constexpr int kPageSize = 1000;
 // Well under the 4 MiB that a client takes by default.
 inline constexpr size_t kPageBytes = size_t{1} << 20;
+inline constexpr size_t kLogPieceBytes = size_t{256} << 10;
+inline constexpr size_t kLogQueriesPerNode = 1024;
 inline constexpr size_t kQueuedCalls = 16'384;
 
 inline constexpr size_t kTokens = 600'000;

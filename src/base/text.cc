@@ -72,4 +72,9 @@ std::string Counted(int64_t count, absl::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
 }
 
+bool IsUtf8(absl::string_view text) {
+  static const RE2 kAnyText(R"([\x{0}-\x{D7FF}\x{E000}-\x{10FFFF}]*)");
+  return RE2::FullMatch(re2::StringPiece(text.data(), text.size()), kAnyText);
+}
+
 }  // namespace fairshare

@@ -15,6 +15,9 @@ std::string Printable(absl::string_view text);
 // Printable, in quotes, and cut short if it is long.
 std::string Quoted(absl::string_view text);
 
+// Protobuf cannot carry other text.
+bool IsUtf8(absl::string_view text);
+
 // Names are short, non-empty UTF-8 with no control characters. `what` is, say, "the app name".
 absl::Status CheckName(absl::string_view what, absl::string_view name);
 

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/views.h"
 #include "fairshare/v1/app_service.pb.h"
 #include "fairshare/v1/query_service.pb.h"
 
@@ -9,15 +10,30 @@ namespace {
 
 struct CancelFlags : QueryFlags {
   std::vector<std::string> apps;
+  std::vector<int64_t> indexes;
+  std::string request;
 };
 
+absl::Status CancelSome(const CancelFlags& flags, Client& client, const v1::App& app) {
+  v1::CancelIndexesRequest request;
+  request.set_app_id(app.id());
+  request.set_request(flags.request);
+  request.mutable_indexes()->Assign(flags.indexes.begin(), flags.indexes.end());
+  ASSIGN_OR_RETURN(const auto response, client.Call<v1::CancelIndexesResponse>(request));
+  v1::ListAppsResponse after;
+  *after.add_apps() = response.app();
+  flags.output.Print(after, [&] { return AppLine(response.app()); });
+  return absl::OkStatus();
+}
+
 absl::Status Cancel(const CancelFlags& flags) {
+  if (!flags.indexes.empty() && flags.apps.size() > 1)
+    return WrongUsage("with --index, give one app");
+  if (!flags.request.empty() && flags.indexes.empty()) return WrongUsage("--request needs --index");
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   // All are looked up first, so that a typo cancels nothing.
-  std::vector<v1::App> apps;
-  for (const std::string& name : flags.apps) {
-    ASSIGN_OR_RETURN(apps.emplace_back(), FindApp(client, name));
-  }
+  ASSIGN_OR_RETURN(const std::vector<v1::App> apps, FindApps(client, flags.apps));
+  if (!flags.indexes.empty()) return CancelSome(flags, client, apps.front());
   v1::ListAppsResponse after;
   std::string lines;
   for (const v1::App& app : apps) {
@@ -38,8 +54,13 @@ absl::Status Cancel(const CancelFlags& flags) {
 void AddCancel(CliCommand& root) {
   const auto flags = std::make_shared<CancelFlags>();
   CliCommand command = root.Add("cancel", "End apps and stop their work",
-                                {"fairshare cancel train", "fairshare cancel 41 42"});
-  command.Arguments("APP", flags->apps, "Ids or names");
+                                {"fairshare cancel train", "fairshare cancel 41 42",
+                                 "fairshare cancel sweep --index 3,10-19"});
+  command.Arguments("APP", flags->apps, "Ids or names")
+      .Option("--index", "I,J-K", Into(flags->indexes, ParseIndexes),
+              "Only these indexes; the others go on")
+      .Option("--request", "NAME", flags->request,
+              "With --index: which request, if there are several");
   flags->AddTo(command);
   command.Run([flags] { return Cancel(*flags); });
 }

@@ -17,6 +17,8 @@ constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
 constexpr absl::string_view kUsageMark = "fairshare/usage";
 
+constexpr absl::string_view kStatusMark = "fairshare/status";
+
 void Complain(absl::string_view message) {
   for (const absl::string_view line : absl::StrSplit(message, '\n', absl::SkipEmpty())) {
     std::cerr << "fairshare: " << Printable(line) << '\n';
@@ -63,6 +65,13 @@ struct CliCommand::Shared {
 
 absl::Status FailedQuietly() { return absl::UnknownError(""); }
 
+absl::Status ExitQuietlyWith(int status) {
+  if (status == 0) return absl::OkStatus();
+  absl::Status quiet = FailedQuietly();
+  quiet.SetPayload(kStatusMark, absl::Cord(std::string(1, static_cast<char>(status))));
+  return quiet;
+}
+
 absl::Status WrongUsage(absl::string_view message) {
   absl::Status status = absl::InvalidArgumentError(message);
   status.SetPayload(kUsageMark, absl::Cord());
@@ -78,6 +87,8 @@ int CliCommand::Main(int argc, char** argv, const std::function<void(CliCommand&
   declare(root);
   app.footer(
       "Examples:\n"
+      "  fairshare dev\n"
+      "  fairshare run -- hostname\n"
       "  fairshare serve --config queues.yaml\n"
       "  fairshare submit --queue research --count 4 --resources cpu=2,memory=8Gi\n"
       "  fairshare queues --watch\n"
@@ -118,6 +129,7 @@ int CliCommand::Main(int argc, char** argv, const std::function<void(CliCommand&
   absl::Status status = shared.actions[&chosen]();
   if (!std::cout.flush()) status.Update(absl::UnknownError("cannot write to standard output"));
   if (status.GetPayload(kUsageMark)) return ComplainOfUsage(chosen, status.message());
+  if (const auto own = status.GetPayload(kStatusMark)) return static_cast<unsigned char>((*own)[0]);
   Complain(status.message());
   return status.ok() ? 0 : kFailed;
 }

@@ -16,6 +16,8 @@ namespace fairshare {
 
 // Exit status 1, for a command that has already said all there is to say.
 absl::Status FailedQuietly();
+// The same with a status of its own.
+absl::Status ExitQuietlyWith(int status);
 // Exit status 2.
 absl::Status WrongUsage(absl::string_view message);
 

@@ -6,6 +6,12 @@
 namespace fairshare {
 
 void AddServe(CliCommand& root);
+void AddAgent(CliCommand& root);
+void AddDev(CliCommand& root);
+void AddRun(CliCommand& root);
+void AddLogs(CliCommand& root);
+void AddWait(CliCommand& root);
+void AddRerun(CliCommand& root);
 void AddQueues(CliCommand& root);
 void AddApps(CliCommand& root);
 void AddAllocations(CliCommand& root);

@@ -1,6 +1,7 @@
 #include "cli/flags.h"
 
 #include <iostream>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -20,31 +21,41 @@ namespace fairshare {
 
 namespace {
 
-absl::StatusOr<std::string> ReadToken(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+absl::StatusOr<std::string> CheckedToken(absl::string_view text, absl::string_view source) {
   const absl::string_view token =
       absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF"));
   if (token.empty() || token.size() > limits::kNameBytes ||
       !std::ranges::all_of(token, absl::ascii_isgraph)) {
-    return Invalid(Printable(path), " must hold one token and nothing else");
+    return Invalid(Printable(source), " must hold one token and nothing else");
   }
   return std::string(token);
 }
 
+absl::Status AddCertificate(const ClientProfile& profile, ClientOptions& options) {
+  if (profile.cert_file.empty() != profile.key_file.empty())
+    return WrongUsage("a client certificate needs both --cert-file and --key-file");
+  if (profile.cert_file.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Identity identity, ReadIdentity(profile.cert_file, profile.key_file));
+  options.certificate = identity.certificate;
+  options.key = identity.key;
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-void OutputFlag::AddTo(CliCommand& command) {
+absl::Status OutputFlag::Set(const std::string& text) {
+  const std::string format = absl::AsciiStrToLower(text);
+  if (format != "table" && format != "json" && format != "yaml" &&
+      (!allows_csv_ || format != "csv"))
+    return Invalid(Quoted(text), allows_csv_ ? " is not table, csv, json or yaml"
+                                             : " is not table, json or yaml");
+  format_ = format;
+  return absl::OkStatus();
+}
+
+void OutputFlag::AddTo(CliCommand& command, const std::string& names) {
   command.Option(
-      "-o,--output", "FORMAT",
-      Into(format_,
-           [this](const std::string& text) -> absl::StatusOr<std::string> {
-             std::string format = absl::AsciiStrToLower(text);
-             if (format == "table" || format == "json" || format == "yaml" ||
-                 (allows_csv_ && format == "csv"))
-               return format;
-             return Invalid(Quoted(text), allows_csv_ ? " is not table, csv, json or yaml"
-                                                      : " is not table, json or yaml");
-           }),
+      names, "FORMAT", [this](const std::string& text) { return Set(text); },
       allows_csv_ ? "table (default), csv, json or yaml" : "table (default), json or yaml");
 }
 
@@ -73,7 +84,17 @@ void ServerFlags::AddTo(CliCommand& command) {
 }
 
 absl::StatusOr<Client> ServerFlags::Connect() const {
-  ASSIGN_OR_RETURN(const ClientProfile profile, CompleteProfile(given_));
+  ASSIGN_OR_RETURN(ClientOptions options, Options());
+  // Its lines would bury the one error that the user needs.
+  SendGrpcLogsTo([](absl::string_view /*line*/) {});
+  return Client(std::move(options));
+}
+
+absl::StatusOr<ClientOptions> ServerFlags::Options() const {
+  ClientProfile given = given_;
+  given.server_name = Variable("FAIRSHARE_SERVER_NAME");
+  given.insecure_no_tls |= Variable("FAIRSHARE_INSECURE_NO_TLS") == "1" && given.ca_file.empty();
+  ASSIGN_OR_RETURN(const ClientProfile profile, CompleteProfile(given));
   ClientOptions options{.server_name = profile.server_name};
   bool all_loopback = true;
   for (const absl::string_view text :
@@ -86,22 +107,24 @@ absl::StatusOr<Client> ServerFlags::Connect() const {
   options.tls =
       !profile.insecure_no_tls && (!all_loopback || !profile.ca_file.empty() ||
                                    !profile.server_name.empty() || !profile.cert_file.empty());
-  if (!profile.token_file.empty()) {
-    ASSIGN_OR_RETURN(options.token, ReadToken(profile.token_file));
+  if (const std::string secret = Variable("FAIRSHARE_TOKEN");
+      !secret.empty() && given.token_file.empty()) {
+    ASSIGN_OR_RETURN(options.token, CheckedToken(secret, "FAIRSHARE_TOKEN"));
+  } else if (!profile.token_file.empty()) {
+    ASSIGN_OR_RETURN(const std::string text, ReadFile(profile.token_file));
+    ASSIGN_OR_RETURN(options.token, CheckedToken(text, profile.token_file));
   }
   if (!profile.ca_file.empty()) {
     ASSIGN_OR_RETURN(options.authority, ReadCertificate(profile.ca_file));
   }
-  if (profile.cert_file.empty() != profile.key_file.empty())
-    return WrongUsage("a client certificate needs both --cert-file and --key-file");
-  if (!profile.cert_file.empty()) {
-    ASSIGN_OR_RETURN(const Identity identity, ReadIdentity(profile.cert_file, profile.key_file));
-    options.certificate = identity.certificate;
-    options.key = identity.key;
-  }
-  // Its lines would bury the one error that the user needs.
-  SendGrpcLogsTo([](absl::string_view /*line*/) {});
-  return Client(std::move(options));
+  RETURN_IF_ERROR(AddCertificate(profile, options));
+  return options;
+}
+
+absl::StatusOr<ClientOptions> ServerFlags::WithCertificate(
+    absl::StatusOr<ClientOptions> options) const {
+  if (options.ok()) RETURN_IF_ERROR(AddCertificate(given_, *options));
+  return options;
 }
 
 CliCommand::Reader IntoLabels(google::protobuf::Map<std::string, std::string>& labels) {
@@ -166,6 +189,53 @@ absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name) {
   const auto by_name = client.Call<v1::GetAppResponse>(request);
   if (by_name.ok()) return by_name->app();
   return is_number && absl::IsNotFound(by_name.status()) ? by_id.status() : by_name.status();
+}
+
+absl::StatusOr<v1::Request> FindRequest(Client& client, uint64_t app, const std::string& name) {
+  v1::GetAppRequest question;
+  question.set_app_id(app);
+  do {
+    ASSIGN_OR_RETURN(const auto page, client.Call<v1::GetAppResponse>(question));
+    if (name.empty() && page.requests_size() != 1)
+      return Invalid("the app does not have exactly one request; name one with --request");
+    for (const v1::RequestStatus& status : page.requests()) {
+      if (name.empty() || status.request().name() == name) return status.request();
+    }
+    question.set_first_request(page.next_request());
+  } while (question.first_request() > 0);
+  return NotFound("app ", app, " has no request named ", Quoted(name));
+}
+
+absl::StatusOr<std::vector<int64_t>> ParseIndexes(const std::string& text) {
+  const auto index = [](absl::string_view digits) {
+    return ParseInteger(absl::StripAsciiWhitespace(digits), 0, int64_t{1} << 53);
+  };
+  std::set<int64_t> indexes;
+  for (const absl::string_view item : absl::StrSplit(text, ',')) {
+    const std::vector<absl::string_view> ends = absl::StrSplit(item, absl::MaxSplits('-', 1));
+    ASSIGN_OR_RETURN(const int64_t first, index(ends.front()));
+    ASSIGN_OR_RETURN(const int64_t last, index(ends.back()));
+    if (last < first) return Invalid(Quoted(item), " does not rise");
+    for (int64_t next = first; next <= last && indexes.size() <= limits::kListedIndexes; ++next)
+      indexes.insert(next);
+    if (indexes.size() > limits::kListedIndexes)
+      return Invalid("that is more than the limit of ", limits::kListedIndexes, " indexes");
+  }
+  return std::vector(indexes.begin(), indexes.end());
+}
+
+std::string Variable(const char* name) {
+  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
+  return value == nullptr ? "" : value;
+}
+
+absl::StatusOr<std::vector<v1::App>> FindApps(Client& client,
+                                              const std::vector<std::string>& ids_or_names) {
+  std::vector<v1::App> apps;
+  for (const std::string& name : ids_or_names) {
+    ASSIGN_OR_RETURN(apps.emplace_back(), FindApp(client, name));
+  }
+  return apps;
 }
 
 }  // namespace fairshare

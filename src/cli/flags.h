@@ -15,7 +15,9 @@ namespace fairshare {
 // -o table|json|yaml
 class OutputFlag {
  public:
-  void AddTo(CliCommand& command);
+  void AddTo(CliCommand& command, const std::string& names = "-o,--output");
+  // Refuses what is no format.
+  absl::Status Set(const std::string& text);
   bool is_table() const { return format_ == "table"; }
   // Before AddTo. The `table` function must then give CSV when is_csv().
   void AllowCsv() { allows_csv_ = true; }
@@ -34,7 +36,10 @@ class OutputFlag {
 class ServerFlags {
  public:
   void AddTo(CliCommand& command);
+  absl::StatusOr<ClientOptions> Options() const;
   absl::StatusOr<Client> Connect() const;
+  // Adds only the client certificate of these flags.
+  absl::StatusOr<ClientOptions> WithCertificate(absl::StatusOr<ClientOptions> options) const;
 
  private:
   ClientProfile given_;
@@ -63,7 +68,18 @@ std::string ShortName(const google::protobuf::EnumDescriptor& type, int value);
 
 absl::StatusOr<int64_t> ParsePriority(const std::string& text);
 
+// "3,5-9", up to the limit on listed indexes.
+absl::StatusOr<std::vector<int64_t>> ParseIndexes(const std::string& text);
+
+// The app's request of that name, or its only one.
+absl::StatusOr<v1::Request> FindRequest(Client& client, uint64_t app, const std::string& name);
+
+// "" if it is not set.
+std::string Variable(const char* name);
+
 // By id or by name.
 absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name);
+absl::StatusOr<std::vector<v1::App>> FindApps(Client& client,
+                                              const std::vector<std::string>& ids_or_names);
 
 }  // namespace fairshare

@@ -8,9 +8,10 @@ int main(int argc, char** argv) {
   return fairshare::CliCommand::Main(argc, argv, [](fairshare::CliCommand& root) {
     using namespace fairshare;  // NOLINT(google-build-using-namespace)
     for (const auto add :
-         {AddServe,  AddQueues,   AddApps,  AddAllocations, AddNodes,  AddUsers, AddUsage,
-          AddDemand, AddExplain,  AddAudit, AddSubmit,      AddUpdate, AddMove,  AddCancel,
-          AddConfig, AddSimulate, AddDrive, AddNode,        AddToken,  AddTls,   AddBackup}) {
+         {AddDev,      AddServe,       AddAgent,  AddRun,   AddLogs,   AddWait,   AddQueues,
+          AddApps,     AddAllocations, AddNodes,  AddUsers, AddUsage,  AddDemand, AddExplain,
+          AddAudit,    AddSubmit,      AddUpdate, AddMove,  AddCancel, AddRerun,  AddConfig,
+          AddSimulate, AddDrive,       AddNode,   AddToken, AddTls,    AddBackup}) {
       add(root);
     }
   });

@@ -1,5 +1,6 @@
 
-#include <spdlog/sinks/stdout_color_sinks.h>
+#include "cli/serve.h"
+
 #include <spdlog/spdlog.h>
 
 #include <csignal>
@@ -20,34 +21,10 @@
 namespace fairshare {
 namespace {
 
-struct ServeFlags {
-  std::string config;
-  DaemonOptions daemon{.listen = std::string(kDefaultAddress),
-                       .data_directory = DefaultDataDirectory()};
-  std::string certificate_file;
-  std::string key_file;
-  std::string client_authority_file;
-  spdlog::level::level_enum log_level = spdlog::level::info;
-};
-
-absl::StatusOr<spdlog::level::level_enum> ParseLogLevel(const std::string& text) {
-  const spdlog::level::level_enum level = spdlog::level::from_str(text);
-  if (level == spdlog::level::off && text != "off")
-    return Invalid(Quoted(text), " is not debug, info, warn, error or off");
-  return level;
-}
-
 absl::StatusOr<absl::Duration> ParseTimeout(const std::string& text) {
   ASSIGN_OR_RETURN(const absl::Duration timeout, ParseDuration(text));
   if (timeout < absl::Milliseconds(100)) return Invalid(Quoted(text), " is shorter than 100ms");
   return timeout;
-}
-
-void SetUpLogs(spdlog::level::level_enum level) {
-  spdlog::set_default_logger(spdlog::stderr_color_mt("fairshare"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %^%l%$ %v");
-  spdlog::set_level(level);
-  SendGrpcLogsTo([](absl::string_view line) { spdlog::debug("gRPC: {}", Printable(line)); });
 }
 
 std::string InDataDirectory(const ServeFlags& flags, const char* name) {
@@ -94,6 +71,18 @@ ClientProfile LocalProfile(const ServeFlags& flags, Address address) {
 }
 
 absl::Status Serve(ServeFlags& flags) {
+  const Signals signals = {SIGTERM, SIGINT, SIGHUP};
+  ASSIGN_OR_RETURN(std::unique_ptr<Daemon> daemon, StartDaemon(flags));
+  Announce(*daemon);
+  ReloadUntilStopped(*daemon, signals);
+  daemon.reset();
+  spdlog::info("stopped");
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Daemon>> StartDaemon(ServeFlags& flags) {
   if (flags.daemon.data_directory.empty()) return WrongUsage("--data-dir is empty");
   RETURN_IF_ERROR(ReadTls(flags));
   const Timeouts& timeouts = flags.daemon.timeouts;
@@ -102,19 +91,13 @@ absl::Status Serve(ServeFlags& flags) {
   }
   ASSIGN_OR_RETURN(flags.daemon.config,
                    flags.config.empty() ? DefaultConfig() : ReadQueueFile(flags.config));
-  SetUpLogs(flags.log_level);
+  flags.log.SetUpLogs();
   flags.daemon.config_file = flags.config;
   for (const std::string& warning : Warnings(flags.daemon.config))
     spdlog::warn("{}", Printable(warning));
 
   // A limit on file size is then a failed write, like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
-  // Blocked before any thread starts, so that only sigwait sees them.
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-
   ASSIGN_OR_RETURN(std::unique_ptr<Daemon> daemon, Daemon::Start(flags.daemon));
   if (const absl::Status noted =
           NoteLocalDaemon(LocalProfile(flags, ParseAddress(daemon->address()).value()));
@@ -127,28 +110,38 @@ absl::Status Serve(ServeFlags& flags) {
                  flags.client_authority_file.empty() ? "" : ", with client certificates");
   if (flags.daemon.allow_plaintext)
     spdlog::warn("TLS is off, so anyone on the network can read tokens");
-  spdlog::info("fairshare {} is listening on {}", Version(), daemon->address());
-  for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;) {
-    daemon->Reload();
-  }
-  daemon.reset();
-  spdlog::info("stopped");
-  return absl::OkStatus();
+  return daemon;
 }
 
-}  // namespace
+void Announce(const Daemon& daemon) {
+  spdlog::info("fairshare {} is listening on {}", Version(), daemon.address());
+}
+
+void ReloadUntilStopped(Daemon& daemon, const Signals& signals) {
+  while (signals.Wait() == SIGHUP) daemon.Reload();
+}
+
+ServeFlags::ServeFlags()
+    : daemon{.listen = std::string(kDefaultAddress), .data_directory = DefaultDataDirectory()} {}
+
+void ServeFlags::AddBasicsTo(CliCommand& command) {
+  command
+      .Option("--config", "FILE", config,
+              "The queue file; without one, a single queue root.default")
+      .Option("--listen", "ADDR", daemon.listen, "HOST:PORT; port 0 takes any free one")
+      .Option("--data-dir", "DIR", daemon.data_directory,
+              "Where the store and admin.token are kept");
+  log.AddTo(command);
+}
 
 void AddServe(CliCommand& root) {
   const auto flags = std::make_shared<ServeFlags>();
   Timeouts& timeouts = flags->daemon.timeouts;
-  root.Add("serve", "Run the daemon",
-           {"fairshare serve --config config/queues.yaml",
-            "fairshare serve --listen 127.0.0.1:9000"})
-      .Option("--config", "FILE", flags->config,
-              "The queue file; without one, a single queue root.default")
-      .Option("--listen", "ADDR", flags->daemon.listen, "HOST:PORT; port 0 takes any free one")
-      .Option("--data-dir", "DIR", flags->daemon.data_directory,
-              "Where the store and admin.token are kept")
+  CliCommand command = root.Add(
+      "serve", "Run the daemon",
+      {"fairshare serve --config config/queues.yaml", "fairshare serve --listen 127.0.0.1:9000"});
+  flags->AddBasicsTo(command);
+  command
       .Option("--tls-cert", "FILE", flags->certificate_file,
               "The daemon's certificate; by default the one from `tls init`")
       .Option("--tls-key", "FILE", flags->key_file, "Its key")
@@ -165,8 +158,6 @@ void AddServe(CliCommand& root) {
               "Silence after which a node gets no new work (30s)")
       .Option("--node-lost-after", "TIME", Into(timeouts.node_lost, ParseTimeout),
               "Silence after which its work is pending again (5m)")
-      .Option("--log-level", "LEVEL", Into(flags->log_level, ParseLogLevel),
-              "debug, info (default), warn, error or off")
       .Run([flags] { return Serve(*flags); });
 }
 

@@ -1,15 +1,19 @@
 #include <iostream>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "auth/credential.h"
+#include "base/address.h"
 #include "base/duration.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/join.h"
 #include "cli/table.h"
 
 namespace fairshare {
@@ -69,6 +73,30 @@ std::string TokensView(const v1::ListTokensResponse& list) {
   return table.Render();
 }
 
+std::string ShellWord(const std::string& text) {
+  const bool plain = std::ranges::all_of(
+      text, [](char c) { return absl::ascii_isalnum(c) || absl::StrContains("-_./", c); });
+  return plain ? text : "'" + absl::StrReplaceAll(text, {{"'", "'\\''"}}) + "'";
+}
+
+std::string JoinLine(ClientOptions way, const v1::CreateTokenResponse& made,
+                     const std::string& file) {
+  // This client may be on the daemon's own machine, where the certificate gives its name for
+  // others.
+  if (const Address address = ParseAddress(way.addresses.front()).value();
+      address.loopback && !way.server_name.empty())
+    way.addresses = {absl::StrCat(std::exchange(way.server_name, {}), ":", address.port)};
+  way.token = made.secret();
+  const auto& nodes = made.token().nodes();
+  const std::string name =
+      nodes.size() == 1 && !nodes[0].ends_with('*') ? " --name " + ShellWord(nodes[0]) : "";
+  if (file.empty())
+    return absl::StrCat("FAIRSHARE_JOIN=", EncodeJoin(way), " fairshare agent", name);
+  return absl::StrCat("fairshare agent", name, " --server ", absl::StrJoin(way.addresses, ","),
+                      " --token-file ", ShellWord(file),
+                      way.authority.empty() ? "" : " --ca-file ca.crt");
+}
+
 absl::Status CreateToken(CreateTokenFlags& flags) {
   RETURN_IF_ERROR(CheckName("the token's name", flags.request.name()));
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
@@ -89,6 +117,9 @@ absl::Status CreateToken(CreateTokenFlags& flags) {
             << Printable(made.token().name())
             << (flags.file.empty() ? ". It is shown only this once.\n"
                                    : ", in " + Printable(flags.file) + ".\n");
+  if (flags.role == v1::ROLE_NODE)
+    std::cerr << "To join a node, run there:\n"
+              << Printable(JoinLine(client.options(), made, flags.file)) << "\n";
   flags.output.Print(made, [&] { return flags.file.empty() ? made.secret() + "\n" : ""; });
   return absl::OkStatus();
 }

@@ -18,21 +18,6 @@ struct UpdateFlags : QueryFlags {
   std::optional<absl::Duration> time_limit;
 };
 
-absl::StatusOr<v1::Request> FindRequest(Client& client, uint64_t app, const std::string& name) {
-  v1::GetAppRequest question;
-  question.set_app_id(app);
-  do {
-    ASSIGN_OR_RETURN(const auto page, client.Call<v1::GetAppResponse>(question));
-    if (name.empty() && page.requests_size() != 1)
-      return Invalid("the app does not have exactly one request; name one with --request");
-    for (const v1::RequestStatus& status : page.requests()) {
-      if (name.empty() || status.request().name() == name) return status.request();
-    }
-    question.set_first_request(page.next_request());
-  } while (question.first_request() > 0);
-  return NotFound("app ", app, " has no request named ", Quoted(name));
-}
-
 absl::Status Update(const UpdateFlags& flags) {
   if (!flags.priority && !flags.weight && !flags.count && !flags.time_limit)
     return WrongUsage("give --priority, --weight, --count or --time-limit");

@@ -111,6 +111,7 @@ std::string FromNow(double time) {
 
 std::string NodeNote(const v1::Node& node, const KindTable& kinds) {
   std::vector<std::string> notes;
+  if (!node.fault().empty()) notes.push_back(node.fault());
   if (!node.drain_reason().empty()) notes.push_back(node.drain_reason());
   if (node.has_drain_deadline() && node.running() > 0)
     notes.push_back("its work is stopped in " + FromNow(node.drain_deadline()));
@@ -120,6 +121,7 @@ std::string NodeNote(const v1::Node& node, const KindTable& kinds) {
   for (const v1::Reservation& reserved : node.reserved())
     notes.push_back(absl::StrCat(kinds.Format(ToMap(reserved.resources())), " reserved for ",
                                  reserved.queue()));
+  if (!node.remark().empty()) notes.push_back(node.remark());
   return absl::StrJoin(notes, "; ");
 }
 

@@ -9,6 +9,7 @@
 
 #include "scheduler/lifecycle/app_commands.h"
 #include "scheduler/lifecycle/drain.h"
+#include "scheduler/lifecycle/index_commands.h"
 #include "scheduler/lifecycle/node_commands.h"
 #include "scheduler/lifecycle/reload.h"
 #include "scheduler/lifecycle/relocation.h"
@@ -49,6 +50,10 @@ class Scheduler {
   }
   absl::StatusOr<const App*> Cancel(AppId app) { return CancelApp(state_, app); }
 
+  absl::StatusOr<const App*> Cancel(AppId app, const std::string& request,
+                                    std::vector<int64_t> indexes) {
+    return CancelIndexes(state_, app, request, std::move(indexes));
+  }
   absl::StatusOr<const App*> Move(AppId app, const std::string& queue,
                                   bool ignores_access_lists = false) {
     return MoveApp(state_, app, queue, ignores_access_lists);

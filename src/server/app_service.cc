@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "fairshare/v1/app_service.grpc.pb.h"
 #include "scheduler/tree/routing.h"
+#include "server/heartbeats.h"
 #include "server/services.h"
 #include "server/unary.h"
 #include "server/watches.h"
@@ -37,10 +38,62 @@ absl::Status SetOwner(Call call, const TokenTable& tokens, AppSettings& app) {
   return absl::OkStatus();
 }
 
+// The gate has let the token of an app in for that app alone.
+bool IsOwner(const Credential& caller, const App& app) {
+  return app.facts.settings.user == caller.name() || caller.ActsForOthers() || caller.app();
+}
+
+absl::StatusOr<const Allocation*> WithReadableLogs(Call call, const v1::ReadLogsRequest& request) {
+  RETURN_IF_ERROR(CheckAppToken(call));
+  ASSIGN_OR_RETURN(const App* const app, call.state().apps.Require(AppId{request.app_id()}));
+  if (!IsOwner(call.caller, *app))
+    return Denied(call.caller,
+                  absl::StrCat("read the output of app ", request.app_id(), ", which belongs to ",
+                               Quoted(app->facts.settings.user)));
+  if (request.stdout_offset() < 0 || request.stderr_offset() < 0)
+    return Invalid("an offset is negative");
+  const Allocation* const allocation =
+      call.state().allocations.Find(AllocationId{request.allocation_id()});
+  if (allocation == nullptr || allocation->facts.app != app->id())
+    return NotFound("app ", request.app_id(), " has no allocation ", request.allocation_id());
+  if (allocation->request->spec.command == nullptr)
+    return NotFound("allocation ", request.allocation_id(), " has no command, and so no output");
+  return allocation;
+}
+
+// It is finished by the relay, unless it is refused.
+class LogTask final : public Task {
+ public:
+  LogTask(Heartbeats& heartbeats, std::shared_ptr<Credential> caller,
+          const v1::ReadLogsRequest& request, std::shared_ptr<LogCall> call)
+      : heartbeats_(heartbeats),
+        caller_(std::move(caller)),
+        request_(request),
+        call_(std::move(call)) {}
+
+  void Answer(Scheduler& scheduler) override {
+    const auto allocation = WithReadableLogs({scheduler, *caller_}, request_);
+    status_ = allocation.ok()
+                  ? heartbeats_.AskForLogs(scheduler.state(), **allocation, request_, call_)
+                  : allocation.status();
+  }
+  void Send() override {
+    if (!status_.ok()) call_->Fail(status_);
+  }
+  void Fail(const absl::Status& status) override { call_->Fail(status); }
+
+ private:
+  Heartbeats& heartbeats_;
+  std::shared_ptr<Credential> caller_;
+  const v1::ReadLogsRequest& request_;
+  std::shared_ptr<LogCall> call_;
+  absl::Status status_;
+};
+
 absl::StatusOr<AppId> OwnApp(Call call, uint64_t id) {
   ASSIGN_OR_RETURN(const App* const app, call.state().apps.Require(AppId{id}));
   const std::string& owner = app->facts.settings.user;
-  if (owner == call.caller.name() || call.caller.ActsForOthers()) return app->id();
+  if (IsOwner(call.caller, *app)) return app->id();
   const std::vector<std::string> groups(call.caller.groups().begin(), call.caller.groups().end());
   if (Administers(call.state().tree.Nearest(app->facts.queue), call.caller.name(), groups))
     return app->id();
@@ -49,7 +102,8 @@ absl::StatusOr<AppId> OwnApp(Call call, uint64_t id) {
 
 class AppService final : public v1::AppService::CallbackService {
  public:
-  explicit AppService(Entrance entrance) : entrance_(entrance), watches_(entrance.inbox) {}
+  AppService(Entrance entrance, Heartbeats& heartbeats)
+      : entrance_(entrance), heartbeats_(heartbeats), watches_(entrance.inbox) {}
 
   Pusher& pusher() { return watches_; }
 
@@ -59,6 +113,7 @@ class AppService final : public v1::AppService::CallbackService {
       ASSIGN_OR_RETURN(AppSpec spec, FromProto(*request));
       RETURN_IF_ERROR(SetOwner(call, entrance_.tokens, spec.settings));
       spec.ignores_access_lists = call.caller.role() == v1::ROLE_ADMIN && request->user().empty();
+      spec.settings.from_admin = spec.ignores_access_lists;
       return call.scheduler.Submit(std::move(spec));
     });
   }
@@ -114,6 +169,30 @@ class AppService final : public v1::AppService::CallbackService {
     });
   }
 
+  UnaryReactor* CancelIndexes(Context* context, const v1::CancelIndexesRequest* request,
+                              v1::CancelIndexesResponse* response) override {
+    return Change(context, request, response, [=](Call call) -> ChangedApp {
+      ASSIGN_OR_RETURN(const AppId id, OwnApp(call, request->app_id()));
+      return call.scheduler.Cancel(id, request->request(),
+                                   {request->indexes().begin(), request->indexes().end()});
+    });
+  }
+
+  UnaryReactor* ReadLogs(Context* context, const v1::ReadLogsRequest* request,
+                         v1::ReadLogsResponse* response) override {
+    UnaryReactor* const reactor = context->DefaultReactor();
+    const auto call = std::make_shared<LogCall>(*reactor, *response);
+    absl::StatusOr<std::shared_ptr<Credential>> caller =
+        entrance_.gate.Admit(*context, Access::kChangeApps, 1, request);
+    if (caller.ok()) {
+      entrance_.inbox.Post(Lane::kClients, std::make_shared<LogTask>(
+                                               heartbeats_, *std::move(caller), *request, call));
+    } else {
+      call->Fail(caller.status());
+    }
+    return reactor;
+  }
+
   UnaryReactor* ReadAppEvents(Context* context, const v1::ReadAppEventsRequest* request,
                               v1::ReadAppEventsResponse* response) override {
     return UnaryCall{entrance_, Access::kQuery, context, request}.Query(
@@ -122,7 +201,7 @@ class AppService final : public v1::AppService::CallbackService {
 
   grpc::ServerWriteReactor<v1::WatchAppEventsResponse>* WatchAppEvents(
       Context* context, const v1::WatchAppEventsRequest* request) override {
-    return watches_.Open(*request, entrance_.gate.AdmitStream(*context, Access::kQuery));
+    return watches_.Open(*request, entrance_.gate.AdmitStream(*context, Access::kQuery, request));
   }
 
  private:
@@ -138,13 +217,14 @@ class AppService final : public v1::AppService::CallbackService {
   }
 
   Entrance entrance_;
+  Heartbeats& heartbeats_;
   Watches watches_;
 };
 
 }  // namespace
 
-Endpoint MakeAppService(Entrance entrance) {
-  const auto service = std::make_shared<AppService>(entrance);
+Endpoint MakeAppService(Entrance entrance, Heartbeats& heartbeats) {
+  const auto service = std::make_shared<AppService>(entrance, heartbeats);
   return {.service = service, .pusher = &service->pusher()};
 }
 

@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "server/engine.h"
+#include "server/heartbeats.h"
 #include "server/services.h"
 
 namespace fairshare {
@@ -41,8 +42,9 @@ class GrpcDaemon final : public Daemon {
         gate_(tokens_, options.calls_per_second),
         engine_(options, *directory_, inbox_, tokens_) {
     const Entrance entrance{inbox_, gate_, tokens_};
-    endpoints_ = {MakeNodeService(entrance, options.timeouts.node_unreachable / kBeatsPerTimeout),
-                  MakeAppService(entrance),
+    endpoints_ = {MakeNodeService(entrance, heartbeats_,
+                                  options.timeouts.node_unreachable / kBeatsPerTimeout),
+                  MakeAppService(entrance, heartbeats_),
                   MakeQueryService(entrance),
                   MakeAdminService(entrance, engine_),
                   MakeUsageService(entrance, engine_),
@@ -101,6 +103,7 @@ class GrpcDaemon final : public Daemon {
   Inbox inbox_;
   TokenTable tokens_;
   Gate gate_;
+  Heartbeats heartbeats_{inbox_, tokens_.app_tokens()};
   Engine engine_;
   std::vector<Endpoint> endpoints_;
   std::unique_ptr<grpc::Server> server_;

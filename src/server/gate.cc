@@ -10,6 +10,8 @@
 #include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "fairshare/v1/app_service.pb.h"
+#include "fairshare/v1/query_service.pb.h"
 
 namespace fairshare {
 namespace {
@@ -33,6 +35,16 @@ bool Allows(v1::Role role, Access access) {
       break;
   }
   return false;
+}
+
+// A move would need the rights of the app's user.
+bool IsAbout(uint64_t app, const google::protobuf::Message* request) {
+  if (request == nullptr || request->GetDescriptor() == v1::MoveAppRequest::descriptor())
+    return false;
+  if (request->GetDescriptor() == v1::GetClusterRequest::descriptor()) return true;
+  const google::protobuf::FieldDescriptor* const field =
+      request->GetDescriptor()->FindFieldByName("app_id");
+  return field != nullptr && request->GetReflection()->GetUInt64(*request, field) == app;
 }
 
 absl::StatusOr<absl::string_view> SecretOf(const grpc::ServerContextBase& context) {
@@ -69,11 +81,16 @@ absl::StatusOr<StreamPass> TakeSlot(const std::shared_ptr<Credential>& caller,
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Credential>> Gate::Admit(const grpc::ServerContextBase& context,
-                                                        Access access, size_t cost) const {
+absl::StatusOr<std::shared_ptr<Credential>> Gate::Admit(
+    const grpc::ServerContextBase& context, Access access, size_t cost,
+    const google::protobuf::Message* request) const {
   ASSIGN_OR_RETURN(const absl::string_view secret, SecretOf(context));
   ASSIGN_OR_RETURN(std::shared_ptr<Credential> caller, tokens_.Authenticate(secret, absl::Now()));
-  if (caller->role() != v1::ROLE_ADMIN && !Allows(caller->role(), access)) {
+  if (caller->app()) {
+    if (access != Access::kAnyRole && !IsAbout(caller->app()->id, request))
+      return absl::PermissionDeniedError(absl::StrCat("this token is only for calls about app ",
+                                                      caller->app()->id, ", by its id"));
+  } else if (caller->role() != v1::ROLE_ADMIN && !Allows(caller->role(), access)) {
     return absl::PermissionDeniedError(absl::StrCat("the token ", Quoted(caller->name()),
                                                     " has the role ", RoleName(caller->role()),
                                                     ", which may not make this call"));
@@ -84,9 +101,9 @@ absl::StatusOr<std::shared_ptr<Credential>> Gate::Admit(const grpc::ServerContex
   return caller;
 }
 
-absl::StatusOr<StreamPass> Gate::AdmitStream(const grpc::ServerContextBase& context,
-                                             Access access) const {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Credential> caller, Admit(context, access, 1));
+absl::StatusOr<StreamPass> Gate::AdmitStream(const grpc::ServerContextBase& context, Access access,
+                                             const google::protobuf::Message* request) const {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Credential> caller, Admit(context, access, 1, request));
   const bool as_node = access == Access::kNodes;
   return TakeSlot(caller, caller->allowance(as_node),
                   as_node ? limits::kOpenNodeStreams : limits::kOpenStreams,

@@ -37,11 +37,12 @@ class Gate {
   Gate(TokenTable& tokens, double calls_per_second)
       : tokens_(tokens), calls_per_second_(calls_per_second) {}
 
-  // A plain call costs 1.
-  absl::StatusOr<std::shared_ptr<Credential>> Admit(const grpc::ServerContextBase& context,
-                                                    Access access, size_t cost) const;
-  absl::StatusOr<StreamPass> AdmitStream(const grpc::ServerContextBase& context,
-                                         Access access) const;
+  // A plain call costs 1. The token of an app passes only with a `request` about that app.
+  absl::StatusOr<std::shared_ptr<Credential>> Admit(
+      const grpc::ServerContextBase& context, Access access, size_t cost,
+      const google::protobuf::Message* request = nullptr) const;
+  absl::StatusOr<StreamPass> AdmitStream(const grpc::ServerContextBase& context, Access access,
+                                         const google::protobuf::Message* request = nullptr) const;
   // For the one kind of stream that needs no token. All such callers share one allowance.
   absl::StatusOr<StreamPass> AdmitStranger();
 

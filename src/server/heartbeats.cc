@@ -34,8 +34,9 @@ class Heartbeats::NodeStream final : public Stream<Reactor, v1::StreamHeartbeats
     PostChore(owner_.inbox_, [self = shared_from_this()] {
       for (const NodeId node : self->nodes) {
         const auto bound = self->owner_.streams_.find(node);
-        if (bound != self->owner_.streams_.end() && bound->second == self)
-          self->owner_.streams_.erase(bound);
+        if (bound == self->owner_.streams_.end() || bound->second != self) continue;
+        self->owner_.streams_.erase(bound);
+        self->owner_.logs_.GiveUpOn(node);
       }
     });
   }
@@ -50,13 +51,15 @@ class Heartbeats::Responses final : public Delivery {
   Responses(std::shared_ptr<NodeStream> stream, bool is_answer)
       : stream_(std::move(stream)), is_answer_(is_answer) {}
 
-  void AddOrders(const State& state, Node& node, Orders& orders, v1::HeartbeatResponse& scratch) {
+  void AddOrders(const State& state, Node& node, Heartbeats& owner) {
+    Orders& orders = owner.orders_;
+    v1::HeartbeatResponse& scratch = owner.scratch_;
     do {
       TakeOrders(state, node, orders);
       if (orders.start.empty() && orders.stop.empty() && orders.warn.empty() && !node.must_register)
         return;
       scratch.Clear();
-      Describe(state, node, orders, scratch);
+      owner.DescribeOrders(state, node, scratch);
       Add(scratch);
     } while (orders.more);
   }
@@ -80,7 +83,6 @@ class Heartbeats::Responses final : public Delivery {
   }
   void Fail(const absl::Status& status) override { stream_->Close(status); }
 
- private:
   // A tree of messages for each grant, built here and freed on another thread, costs more than the
   // grant. So each entry of `nodes` is encoded at once and carried as bytes, which is the same on
   // the wire.
@@ -97,6 +99,7 @@ class Heartbeats::Responses final : public Delivery {
     bytes_ += encoded.size();
   }
 
+ private:
   std::shared_ptr<NodeStream> stream_;
   bool is_answer_;
   std::vector<v1::StreamHeartbeatsResponse> messages_;
@@ -129,7 +132,7 @@ class Heartbeats::Beats final : public Task {
         bound = stream_;
         stream_->nodes.insert(node->id());
       }
-      answer_.AddOrders(scheduler.state(), *node, owner_.orders_, owner_.scratch_);
+      answer_.AddOrders(scheduler.state(), *node, owner_);
     }
     answer_.Seal();
   }
@@ -167,6 +170,7 @@ absl::StatusOr<Node*> Heartbeats::Apply(Scheduler& scheduler, const Credential& 
                                         const v1::HeartbeatRequest& request) {
   RETURN_IF_ERROR(caller.CheckSpeaksFor(request.node()));
   ASSIGN_OR_RETURN(Node* const node, scheduler.state().nodes.Require(request.node()));
+  for (const v1::LogAnswer& answer : request.log_answers()) logs_.TakeAnswer(*node, answer);
   FromProto(request.exits(), exits_);
   RETURN_IF_ERROR(
       scheduler.Beat(*node, {request.sequence(), AllocationId{request.order_cursor()}, exits_}));
@@ -177,25 +181,55 @@ void Heartbeats::AnswerUnary(const State& state, Node& node, v1::HeartbeatRespon
   streams_.erase(node.id());
   RepeatOrders(node);
   TakeOrders(state, node, orders_);
+  DescribeOrders(state, node, response);
+}
+
+void Heartbeats::DescribeOrders(const State& state, const Node& node,
+                                v1::HeartbeatResponse& response) const {
   Describe(state, node, orders_, response);
+  for (int i = 0; i < response.start_size(); ++i) {
+    if (response.start(i).has_command())
+      response.mutable_start(i)->set_app_token(
+          app_tokens_.Derive(IdentityOf(*orders_.start[i]->request->app)));
+  }
+}
+
+absl::Status Heartbeats::AskForLogs(const State& state, const Allocation& allocation,
+                                    const v1::ReadLogsRequest& request,
+                                    std::shared_ptr<LogCall> call) {
+  const Node& node = *allocation.node;
+  if (!streams_.contains(node.id()) || node.must_register)
+    return absl::UnavailableError(absl::StrCat("the daemon has no stream to node ",
+                                               Quoted(node.facts.spec.name),
+                                               ", which has that output"));
+  return logs_.Ask(node, request, std::move(call), state.now);
 }
 
 void Heartbeats::Drop(const absl::Status& status) {
+  logs_.Drop(status);
   for (const auto& [node, stream] : std::exchange(streams_, {})) stream->Close(status);
 }
 
 void Heartbeats::Push(const State& state, Outbox& outbox) {
   std::vector<NodeStream*> pushed;
-  for (Node* const node : state.changes.nodes_with_orders) {
-    const auto bound = streams_.find(node->id());
-    if (bound == streams_.end()) continue;
+  const auto push_to = [&](NodeId node) -> Responses* {
+    const auto bound = streams_.find(node);
+    if (bound == streams_.end()) return nullptr;
     NodeStream& stream = *bound->second;
     if (stream.push == nullptr) {
       stream.push = std::make_shared<Responses>(bound->second, /*is_answer=*/false);
       pushed.push_back(&stream);
     }
-    stream.push->AddOrders(state, *node, orders_, scratch_);
+    return stream.push.get();
+  };
+  for (Node* const node : state.changes.nodes_with_orders) {
+    if (Responses* const push = push_to(node->id())) push->AddOrders(state, *node, *this);
   }
+  // After the orders, so that no node is asked about work that it has not heard of.
+  for (const auto& [node, queries] : logs_.TakeUnsent()) {
+    if (Responses* const push = push_to(node)) push->Add(queries);
+  }
+  logs_.Deliver(state.now, outbox);
   for (NodeStream* const stream : pushed) {
     stream->push->Seal();
     outbox.push_back(std::move(stream->push));

@@ -7,9 +7,11 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "auth/app_tokens.h"
 #include "fairshare/v1/node_service.pb.h"
 #include "server/gate.h"
 #include "server/inbox.h"
+#include "server/log_relay.h"
 
 namespace fairshare {
 
@@ -19,13 +21,16 @@ class Heartbeats final : public Pusher {
   using Reactor =
       grpc::ServerBidiReactor<v1::StreamHeartbeatsRequest, v1::StreamHeartbeatsResponse>;
 
-  explicit Heartbeats(Inbox& inbox) : inbox_(inbox) {}
+  Heartbeats(Inbox& inbox, const AppTokens& app_tokens) : inbox_(inbox), app_tokens_(app_tokens) {}
 
   Reactor* Open(absl::StatusOr<StreamPass> pass);
 
   absl::StatusOr<Node*> Apply(Scheduler& scheduler, const Credential& caller,
                               const v1::HeartbeatRequest& request);
   void AnswerUnary(const State& state, Node& node, v1::HeartbeatResponse& response);
+
+  absl::Status AskForLogs(const State& state, const Allocation& allocation,
+                          const v1::ReadLogsRequest& request, std::shared_ptr<LogCall> call);
 
   void Push(const State& state, Outbox& outbox) override;
   void Drop(const absl::Status& status) override;
@@ -35,7 +40,12 @@ class Heartbeats final : public Pusher {
   class Responses;
   class Beats;
 
+  // Of `orders_`.
+  void DescribeOrders(const State& state, const Node& node, v1::HeartbeatResponse& response) const;
+
   Inbox& inbox_;
+  const AppTokens& app_tokens_;
+  LogRelay logs_;
   // Where each node last beat, if that was a stream.
   absl::flat_hash_map<NodeId, std::shared_ptr<NodeStream>> streams_;
   // Kept for their capacity.

@@ -23,9 +23,9 @@ absl::Duration LongestSleep(const State& state) {
 constexpr size_t kMostNamed = 20;
 
 void LogNode(const State& state, const NodeFacts& node) {
-  const char* const standing = node.lost    ? "is lost"
-                               : node.drain ? "is out of service"
-                                            : "is in service";
+  const char* const standing = node.lost       ? "is lost"
+                               : node.drains() ? "is out of service"
+                                               : "is in service";
   if (!node.removed)
     spdlog::log(node.lost ? spdlog::level::warn : spdlog::level::info, "node {} {}", node.spec.name,
                 standing);
@@ -71,8 +71,8 @@ absl::Status Recover(Journal& journal, absl::Time now, Scheduler& scheduler, Tok
   ASSIGN_OR_RETURN(Stored stored, LoadStored(journal));
   scheduler.AdvanceTo(now);
   RETURN_IF_ERROR(scheduler.Restore(std::move(stored.facts)));
-  tokens.Reset(stored.tokens);
-  return absl::OkStatus();
+  tokens.Reset(stored.tokens, std::move(stored.signing_key));
+  return tokens.EnsureSigningKey();
 }
 
 absl::Time Loop::NextStep() const {

@@ -22,10 +22,8 @@ absl::Status Register(Call call, const v1::RegisterNodesRequest& request) {
 
 class NodeService final : public v1::NodeService::CallbackService {
  public:
-  NodeService(Entrance entrance, absl::Duration heartbeat_interval)
-      : entrance_(entrance), heartbeat_interval_(heartbeat_interval), heartbeats_(entrance.inbox) {}
-
-  Pusher& pusher() { return heartbeats_; }
+  NodeService(Entrance entrance, Heartbeats& heartbeats, absl::Duration heartbeat_interval)
+      : entrance_(entrance), heartbeat_interval_(heartbeat_interval), heartbeats_(heartbeats) {}
 
   UnaryReactor* RegisterNodes(Context* context, const v1::RegisterNodesRequest* request,
                               v1::RegisterNodesResponse* response) override {
@@ -59,14 +57,15 @@ class NodeService final : public v1::NodeService::CallbackService {
  private:
   Entrance entrance_;
   absl::Duration heartbeat_interval_;
-  Heartbeats heartbeats_;
+  Heartbeats& heartbeats_;
 };
 
 }  // namespace
 
-Endpoint MakeNodeService(Entrance entrance, absl::Duration heartbeat_interval) {
-  const auto service = std::make_shared<NodeService>(entrance, heartbeat_interval);
-  return {.service = service, .pusher = &service->pusher()};
+Endpoint MakeNodeService(Entrance entrance, Heartbeats& heartbeats,
+                         absl::Duration heartbeat_interval) {
+  return {.service = std::make_shared<NodeService>(entrance, heartbeats, heartbeat_interval),
+          .pusher = &heartbeats};
 }
 
 }  // namespace fairshare

@@ -14,6 +14,7 @@ class Service;
 namespace fairshare {
 
 class Engine;
+class Heartbeats;
 
 // What every service needs. The tokens may be changed only from the loop.
 struct Entrance {
@@ -24,11 +25,12 @@ struct Entrance {
 
 struct Endpoint {
   std::shared_ptr<grpc::Service> service;
-  Pusher* pusher = nullptr;  // Part of the service, if it pushes.
+  Pusher* pusher = nullptr;  // If it pushes.
 };
 
-Endpoint MakeNodeService(Entrance entrance, absl::Duration heartbeat_interval);
-Endpoint MakeAppService(Entrance entrance);
+Endpoint MakeNodeService(Entrance entrance, Heartbeats& heartbeats,
+                         absl::Duration heartbeat_interval);
+Endpoint MakeAppService(Entrance entrance, Heartbeats& heartbeats);
 Endpoint MakeQueryService(Entrance entrance);
 Endpoint MakeAdminService(Entrance entrance, Engine& engine);
 Endpoint MakeUsageService(Entrance entrance, Engine& engine);

@@ -27,6 +27,20 @@ struct Call {
   const Credential& caller;
 };
 
+inline AppIdentity IdentityOf(const App& app) {
+  return {Number(app.id()), absl::ToUnixMicros(app.facts.submitted)};
+}
+
+// The token of an app ends with it.
+inline absl::Status CheckAppToken(Call call) {
+  if (!call.caller.app()) return absl::OkStatus();
+  const App* const app = call.state().apps.Find(AppId{call.caller.app()->id});
+  if (app != nullptr && !app->retired() &&
+      IdentityOf(*app).submitted == call.caller.app()->submitted)
+    return absl::OkStatus();
+  return absl::UnauthenticatedError("the token's app has ended");
+}
+
 // ApplyStep: Call -> absl::StatusOr<T>. If that succeeds, AnswerStep: (Call, T) -> absl::Status.
 template <typename ApplyStep, typename AnswerStep>
 class UnaryTask final : public Task {
@@ -38,7 +52,11 @@ class UnaryTask final : public Task {
         apply_(std::move(apply)),
         answer_(std::move(answer)) {}
 
-  void Apply(Scheduler& scheduler) override { applied_ = apply_(Call{scheduler, *caller_}); }
+  void Apply(Scheduler& scheduler) override {
+    const Call call{scheduler, *caller_};
+    const absl::Status valid = CheckAppToken(call);
+    applied_ = valid.ok() ? apply_(call) : valid;
+  }
   void Answer(Scheduler& scheduler) override {
     status_ = applied_.ok() ? answer_(Call{scheduler, *caller_}, *applied_) : applied_.status();
   }
@@ -70,7 +88,7 @@ struct UnaryCall {
     const size_t weight = cost + request->ByteSizeLong() / kBytesPerWeight;
     grpc::ServerUnaryReactor* const reactor = context->DefaultReactor();
     absl::StatusOr<std::shared_ptr<Credential>> caller =
-        entrance.gate.Admit(*context, access, weight);
+        entrance.gate.Admit(*context, access, weight, request);
     if (!caller.ok()) {
       reactor->Finish(ToGrpc(caller.status()));
       return reactor;

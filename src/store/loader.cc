@@ -57,6 +57,8 @@ class Loader {
         return absl::OkStatus();
       case RecordKind::kPastUsage:
         return Parse<store::v1::PastUsage>(key, value);
+      case RecordKind::kSigningKey:
+        return Parse<store::v1::SigningKey>(key, value);
       case RecordKind::kToken:
         return Parse<store::v1::Token>(key, value);
     }
@@ -74,7 +76,7 @@ class Loader {
       const store::v1::Progress& progress = found->second;
       request.spec.number = progress.number();
       request.progress = {progress.next_index(), progress.finished(), progress.failed(),
-                          progress.preempted()};
+                          progress.preempted(), progress.cancelled()};
       request.last_event = progress.last_event();
     }
     return std::move(stored_);
@@ -127,7 +129,8 @@ class Loader {
                               .retry_key = app.retry_key(),
                               .labels = ToMap(app.labels()),
                               .priority = app.priority(),
-                              .weight = app.weight()},
+                              .weight = app.weight(),
+                              .from_admin = app.from_admin()},
                  .queue = app.queue(),
                  .in_created_queue = app.in_created_queue(),
                  .epoch = app.epoch(),
@@ -158,8 +161,11 @@ class Loader {
   }
 
   void Add(const RecordKey& key, const store::v1::Rerun& rerun) {
-    facts().reruns.push_back(
-        {AppId{key.id}, key.ordinal, static_cast<int64_t>(key.index), rerun.attempt()});
+    facts().reruns.push_back({AppId{key.id},
+                              key.ordinal,
+                              static_cast<int64_t>(key.index),
+                              {rerun.attempt(), rerun.failures()},
+                              rerun.skipped()});
   }
 
   void Add(const RecordKey& key, const store::v1::Allocation& allocation) {
@@ -171,6 +177,7 @@ class Loader {
                                    .node = NodeId{allocation.node()},
                                    .request = allocation.request(),
                                    .attempt = allocation.attempt(),
+                                   .failures = allocation.failures(),
                                    .index = allocation.index(),
                                    .state = state,
                                    .reason = static_cast<EndReason>(allocation.reason()),
@@ -186,6 +193,10 @@ class Loader {
 
   void Add(const RecordKey& /*key*/, const store::v1::Token& token) {
     stored_.tokens.push_back(token);
+  }
+
+  void Add(const RecordKey& /*key*/, const store::v1::SigningKey& signing) {
+    stored_.signing_key = signing.key();
   }
 
   Stored stored_;

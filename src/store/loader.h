@@ -12,6 +12,7 @@ namespace fairshare {
 struct Stored {
   Facts facts;
   std::vector<store::v1::Token> tokens;
+  std::string signing_key;
 };
 
 absl::StatusOr<Stored> LoadStored(Journal& journal);

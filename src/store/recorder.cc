@@ -37,6 +37,7 @@ void RecordApp(const AppFacts& facts, std::string& records) {
   app.set_weight(settings.weight);
   if (settings.lease) app.set_lease(absl::ToInt64Nanoseconds(*settings.lease));
   app.set_queue(facts.queue);
+  app.set_from_admin(settings.from_admin);
   app.set_epoch(facts.epoch);
   app.set_in_created_queue(facts.in_created_queue);
   app.set_fingerprint(facts.fingerprint);
@@ -82,12 +83,14 @@ void FillNotice(const Notice& notice, store::v1::Notice& out) {
 void RecordRerun(const Rerun& rerun, std::string& records) {
   const RecordKey key{RecordKind::kRerun, Number(rerun.app), rerun.request,
                       static_cast<uint64_t>(rerun.index)};
-  if (rerun.attempt == 0) {
+  if (rerun.attempt.number == 0) {
     AppendDelete(records, key);
     return;
   }
   store::v1::Rerun value;
-  value.set_attempt(rerun.attempt);
+  value.set_attempt(rerun.attempt.number);
+  value.set_failures(rerun.attempt.failures);
+  value.set_skipped(rerun.skipped);
   AppendPut(records, key, value);
 }
 
@@ -135,6 +138,7 @@ void Recorder::RecordAllocation(const AllocationFacts& facts, std::string& recor
   allocation_.set_node(Number(facts.node));
   allocation_.set_index(facts.index);
   allocation_.set_attempt(facts.attempt);
+  allocation_.set_failures(facts.failures);
   allocation_.set_reason(static_cast<v1::EndReason>(facts.reason));
   allocation_.set_exit_code(facts.exit_code);
   allocation_.set_granted(absl::ToUnixNanos(facts.granted));
@@ -160,6 +164,7 @@ void Recorder::RecordProgress(const Request& request, std::string& records) {
   progress_.set_finished(request.progress.finished);
   progress_.set_failed(request.progress.failed);
   progress_.set_preempted(request.progress.preempted);
+  progress_.set_cancelled(request.progress.cancelled);
   progress_.set_last_event(request.app->events.last());
   AppendPut(records, {RecordKind::kProgress, Number(request.app->id()), request.ordinal},
             progress_);

@@ -29,6 +29,7 @@ enum class RecordKind : uint32_t {
   kToken = 9,       // id
   kUsage = 10,      // allocation. Compaction moves these to the archive.
   kPastUsage = 11,  // the fingerprint of the lowercase path
+  kSigningKey = 12,
 };
 
 struct RecordKey {

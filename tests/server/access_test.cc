@@ -93,6 +93,8 @@ TEST_F(Callers, EveryRpcLetsInOnlyItsRoles) {
       {"fairshare.v1.AdminService/CreateToken", "A"},
       {"fairshare.v1.AdminService/ReloadConfig", "A"},
       {"fairshare.v1.AppService/MoveApp", "AUS"},
+      {"fairshare.v1.AppService/CancelIndexes", "AUS"},
+      {"fairshare.v1.AppService/ReadLogs", "AUS"},
       {"fairshare.v1.QueryService/ListUsers", "AURS"},
       {"fairshare.v1.QueryService/ExplainApp", "AURS"},
       {"fairshare.v1.UsageService/ReadUsage", "AURS"},

@@ -21,7 +21,8 @@ inline std::string PortraitOf(const State& state, const App& app) {
     absl::StrAppend(&text, ToJson(status.request()), status.running(), " ", status.pending(), " ",
                     request->progress.next_index);
     for (const auto& [index, attempt] : request->reruns)
-      absl::StrAppend(&text, " ", index, "/", attempt);
+      absl::StrAppend(&text, " ", index, "/", attempt.number, "/", attempt.failures);
+    for (const int64_t index : request->skipped) absl::StrAppend(&text, " -", index);
   }
   for (uint64_t cursor = app.events.forgotten(); cursor < app.events.last();) {
     v1::AppEvent event;

@@ -121,9 +121,10 @@ void AddPlaceOfApp(const Request& request, std::vector<WaitReason>& reasons) {
 }  // namespace
 
 std::vector<WaitReason> Explain(const State& state, const Request& request) {
-  if (request.pending == 0) return {};
   std::vector<WaitReason> reasons = {WhyWaiting(state, request)};
   const WaitCause cause = reasons.front().cause;
+  if (cause == WaitCause::kNone) return {};
+  if (cause == WaitCause::kMaxParallel) return reasons;
   if (reasons.front().queue == nullptr && state.nodes.in_cluster() > 0 &&
       cause != WaitCause::kPreferring)
     reasons.front().text = NodesText(state, request);

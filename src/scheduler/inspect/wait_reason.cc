@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "base/duration.h"
 #include "base/text.h"
+#include "scheduler/lifecycle/allocations.h"
 #include "scheduler/limits/bars.h"
 
 namespace fairshare {
@@ -180,11 +181,17 @@ std::string NeedsText(const State& state, const Request& request) {
 }
 
 WaitReason WhyWaiting(const State& state, const Request& request) {
-  return request.pending == 0 ? WaitReason() : Reasons(state, request).Find();
+  if (request.pending > 0) return Reasons(state, request).Find();
+  if (LeftOf(request, request.running) == 0) return {};
+  return {WaitCause::kMaxParallel,
+          absl::StrCat("it runs the ", request.spec.array.max_parallel,
+                       " that its max_parallel allows"),
+          "wait for some of them to end"};
 }
 
 WaitReason WhyWaiting(const State& state, const App& app) {
-  if (app.waiting_asks.empty()) return {};
+  if (app.waiting_asks.empty())
+    return app.capped.empty() ? WaitReason() : WhyWaiting(state, *app.capped.front());
   const Ask* const oldest = std::ranges::min(
       app.waiting_asks, {}, [](const Ask* ask) { return ask->waiting.back()->ordinal; });
   return WhyWaiting(state, *oldest->waiting.back());

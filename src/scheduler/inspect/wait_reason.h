@@ -27,6 +27,7 @@ enum class WaitCause : uint8_t {
   kHolding,
   kPreempting,
   kPreempted,  // Not why it waits, but why it has lost or will lose an allocation.
+  kMaxParallel,
 };
 
 struct WaitReason {

@@ -53,8 +53,9 @@ void EraseEnvironments(State& state, App& app) {
   for (const std::unique_ptr<Request>& request : app.requests) {
     std::shared_ptr<const Command>& command = request->spec.command;
     if (command == nullptr || command->environment.empty()) continue;
-    command = std::make_shared<const Command>(
-        Command{.arguments = command->arguments, .directory = command->directory});
+    command = std::make_shared<const Command>(Command{.arguments = command->arguments,
+                                                      .directory = command->directory,
+                                                      .output = command->output});
     state.changes.request_specs.push_back(request.get());
   }
 }
@@ -74,8 +75,8 @@ void Announce(State& state, Allocation& allocation, uint64_t& event) {
   state.changes.NoteNews(app);
 }
 
-void SetRerun(State& state, Request& request, int64_t index, uint32_t attempt) {
-  if (attempt == 0) {
+void SetRerun(State& state, Request& request, int64_t index, Attempt attempt) {
+  if (attempt.number == 0) {
     request.reruns.erase(index);
   } else {
     request.reruns[index] = attempt;
@@ -108,13 +109,20 @@ std::vector<Allocation*> AllocationsOn(const Node& node) {
   return found;
 }
 
-int64_t PendingOf(const Request& request, int64_t running) {
+int64_t LeftOf(const Request& request, int64_t running) {
   if (!request.app->live()) return 0;
   const RequestProgress& progress = request.progress;
-  const int64_t spent =
-      request.spec.mode == RequestMode::kCount ? progress.finished + progress.failed : 0;
+  const int64_t spent = request.spec.mode == RequestMode::kCount
+                            ? progress.finished + progress.failed + progress.cancelled
+                            : 0;
   if (request.gang && spent + running > 0) return 0;
   return std::max<int64_t>(0, request.spec.number - spent - running);
+}
+
+int64_t PendingOf(const Request& request, int64_t running) {
+  const int64_t left = LeftOf(request, running);
+  const int64_t most = request.spec.array.max_parallel;
+  return most == 0 ? left : std::clamp<int64_t>(most - running, 0, left);
 }
 
 void Recount(State& state, Request& request, int64_t running) {
@@ -166,6 +174,14 @@ void Link(State& state, Allocation& allocation, Request& request, Node& node) {
 
 namespace {
 
+int64_t TakeNextIndex(State& state, Request& request) {
+  while (true) {
+    const int64_t index = IndexAt(request, request.progress.next_index++);
+    if (request.skipped.empty() || request.skipped.erase(index) == 0) return index;
+    SetRerun(state, request, index, {0});
+  }
+}
+
 void GrantOne(State& state, Request& request, Node& node) {
   // Room that an allocation frees most often goes to the same request, whose path is at hand.
   if (!request.progressed) PrefetchPathOf(request);
@@ -176,10 +192,13 @@ void GrantOne(State& state, Request& request, Node& node) {
                                                   .request = request.ordinal,
                                                   .granted = state.now});
   if (request.reruns.empty()) {
-    allocation.facts.index = request.progress.next_index++;
+    allocation.facts.index = TakeNextIndex(state, request);
   } else {
-    std::tie(allocation.facts.index, allocation.facts.attempt) = *request.reruns.begin();
-    SetRerun(state, request, allocation.facts.index, 0);
+    const auto [index, attempt] = *request.reruns.begin();
+    allocation.facts.index = index;
+    allocation.facts.attempt = attempt.number;
+    allocation.facts.failures = attempt.failures;
+    SetRerun(state, request, index, {0});
   }
   if (!app.facts.started) {
     app.facts.started = state.now;
@@ -202,12 +221,19 @@ void CountEnding(State& state, const Allocation& allocation) {
   Request& request = *allocation.request;
   const AllocationFacts& facts = allocation.facts;
   if (IsLoss(facts.reason)) {
-    SetRerun(state, request, facts.index, facts.attempt + 1);
+    if (request.app->live())
+      SetRerun(state, request, facts.index, {facts.attempt + 1, facts.failures});
     if (facts.reason != EndReason::kPreempted) return;
     request.last_preemption = facts.notice;
     ++request.progress.preempted;
     ++request.app->preempted;
     for (Queue* queue = request.leaf; queue != nullptr; queue = queue->parent) ++queue->preempted;
+  } else if (IsFailure(facts.reason) && std::cmp_less(facts.failures, request.spec.array.retries) &&
+             request.app->live()) {
+    SetRerun(state, request, facts.index, {facts.attempt + 1, facts.failures + 1});
+  } else if (facts.reason == EndReason::kCancelled && request.app->live()) {
+    ++request.progress.cancelled;
+    ++request.app->cancelled;
   } else if (IsFailure(facts.reason)) {
     ++request.progress.failed;
     ++request.app->failed;
@@ -271,7 +297,9 @@ void EndApp(State& state, App& app, AppOutcome outcome, EndReason reason) {
   state.apps.End(app, outcome, state.now);
   for (const std::unique_ptr<Request>& request : app.requests) {
     Recount(state, *request, 0);
-    while (!request->reruns.empty()) SetRerun(state, *request, request->reruns.begin()->first, 0);
+    while (!request->reruns.empty()) SetRerun(state, *request, request->reruns.begin()->first, {0});
+    for (const int64_t index : std::exchange(request->skipped, {}))
+      SetRerun(state, *request, index, {0});
   }
   const std::vector<Allocation*> held = AllocationsOf(app);
   for (size_t left = held.size(); left > 0; --left) Stop(state, *held[left - 1], reason);

@@ -5,6 +5,11 @@
 
 namespace fairshare {
 
+// Those that have yet to run, however many may run at a time.
+int64_t LeftOf(const Request& request, int64_t running);
+inline int64_t IndexAt(const Request& request, int64_t position) {
+  return request.spec.array.indexes.empty() ? position : request.spec.array.indexes[position];
+}
 // How many allocations of the request are pending while `running` of them run.
 int64_t PendingOf(const Request& request, int64_t running);
 
@@ -37,8 +42,8 @@ void ReviewApp(State& state, App& app);
 
 // Logs an event of the allocation as it now is, and gives its position in `event`.
 void Announce(State& state, Allocation& allocation, uint64_t& event);
-// An attempt of 0 means that the index is no longer to be granted again.
-void SetRerun(State& state, Request& request, int64_t index, uint32_t attempt);
+// Attempt number 0 means that the index is no longer to be granted again.
+void SetRerun(State& state, Request& request, int64_t index, Attempt attempt);
 // Those that have not ended, oldest first.
 std::vector<Allocation*> AllocationsOf(const App& app);
 std::vector<Allocation*> AllocationsOf(const Request& request);

@@ -35,6 +35,7 @@ absl::StatusOr<RequestSpec> CheckedRestatement(RequestSpec given, const RequestS
   if (given.command == nullptr) given.command = known.command;
   if (!given.time_limit) given.time_limit = known.time_limit;
   if (given.placement == Placement()) given.placement = known.placement;
+  if (given.array == ArrayRules()) given.array = known.array;
   ASSIGN_OR_RETURN(given, CheckedRequest(std::move(given), kinds));
   const bool same_command = given.command == known.command ||
                             (known.command != nullptr && *given.command == *known.command);
@@ -42,7 +43,8 @@ absl::StatusOr<RequestSpec> CheckedRestatement(RequestSpec given, const RequestS
   if (known.placement.gang && given.number != known.number && given.number != 0)
     return Invalid("the size of a gang can change only to 0");
   if (given.resources != known.resources || given.placement != known.placement ||
-      given.selector != known.selector || !same_command || (given.driver && !known.driver)) {
+      given.array != known.array || given.selector != known.selector || !same_command ||
+      (given.driver && !known.driver)) {
     return Invalid(
         "only its number and time limit can change; use a new name for other resources, another ",
         "selector, placement or command");
@@ -187,6 +189,9 @@ uint64_t FingerprintOf(const AppSpec& spec) {
       absl::StrAppend(&text, " ", key, "=", absl::StrJoin(values, "|"));
     if (request.command != nullptr)
       absl::StrAppend(&text, " ", absl::StrJoin(request.command->arguments, "\t"));
+    if (const ArrayRules& array = request.array; array != ArrayRules())
+      absl::StrAppend(&text, "\t", array.max_parallel, " ", array.retries, " ",
+                      absl::StrJoin(array.indexes, ","));
     if (const Placement& at = request.placement; at != Placement()) {
       absl::StrAppend(&text, "\t", at.gang, at.spread, " ", at.same_label, " ",
                       SelectorText(at.prefer), " ", at.ports, " ", absl::StrJoin(at.volumes, ","));
@@ -212,6 +217,7 @@ Request& AddRequest(State& state, App& app, RequestSpec spec, absl::Time asked) 
   request.ordinal = static_cast<uint32_t>(app.requests.size() - 1);
   request.spec = std::move(spec);
   request.gang = request.spec.placement.gang;
+  if (request.spec.array.max_parallel > 0) app.capped.push_back(&request);
   app.requests_by_name[request.spec.name] = &request;
   if (app.retired()) return request;
   state.changes.request_specs.push_back(&request);

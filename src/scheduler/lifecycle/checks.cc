@@ -72,6 +72,30 @@ absl::Status CheckPlacement(RequestSpec& request) {
   return CheckPreference(request);
 }
 
+absl::Status CheckArray(RequestSpec& request) {
+  ArrayRules& array = request.array;
+  if (array == ArrayRules()) return absl::OkStatus();
+  if (request.mode == RequestMode::kKeep)
+    return Invalid("max_parallel, retries and indexes need a count, not a keep");
+  if (request.placement.gang && (array.max_parallel != 0 || !array.indexes.empty()))
+    return Invalid("a gang starts all at once, so it takes neither max_parallel nor indexes");
+  if (array.max_parallel < 0) return Invalid("max_parallel is negative: ", array.max_parallel);
+  if (array.retries < 0 || array.retries > limits::kRetries)
+    return Invalid("retries is ", array.retries, ", but must be from 0 to the limit of ",
+                   limits::kRetries);
+  if (array.indexes.empty()) return absl::OkStatus();
+  if (array.indexes.size() > limits::kListedIndexes)
+    return Invalid("it lists more than the limit of ", limits::kListedIndexes, " indexes");
+  std::ranges::sort(array.indexes);
+  if (array.indexes.front() < 0) return Invalid("an index is negative: ", array.indexes.front());
+  if (const auto twice = std::ranges::adjacent_find(array.indexes); twice != array.indexes.end())
+    return Invalid("index ", *twice, " is given twice");
+  if (request.number != std::ssize(array.indexes))
+    return Invalid("the count is ", request.number, ", but it lists ", array.indexes.size(),
+                   " indexes");
+  return absl::OkStatus();
+}
+
 absl::Status CheckCommand(const Command& command) {
   if (command.arguments.empty() || command.arguments.front().empty()) {
     return Invalid("the command names no program");
@@ -83,6 +107,7 @@ absl::Status CheckCommand(const Command& command) {
     has_nul |= text.find('\0') != std::string::npos;
   };
   take(command.directory);
+  take(command.output);
   std::ranges::for_each(command.arguments, take);
   for (const auto& [name, value] : command.environment) {
     if (name.empty() || name.find('=') != std::string::npos) {
@@ -162,6 +187,7 @@ absl::StatusOr<RequestSpec> CheckedRequest(RequestSpec request, const KindTable&
   if (request.resources.empty()) return Invalid("it asks for no resources; give, say, cpu 1");
   RETURN_IF_ERROR(CheckAndSort(request.selector));
   RETURN_IF_ERROR(CheckPlacement(request));
+  RETURN_IF_ERROR(CheckArray(request));
   if (request.time_limit && *request.time_limit <= absl::ZeroDuration())
     return Invalid("the time limit must be longer than 0");
   if (request.command != nullptr) RETURN_IF_ERROR(CheckCommand(*request.command));

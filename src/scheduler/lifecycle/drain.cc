@@ -25,7 +25,7 @@ void SetDrain(State& state, Node& node, std::optional<Drain> drain) {
   const bool same_deadline = deadline_of(drain) == deadline_of(node.facts.drain);
   const bool served = node.in_service();
   node.facts.drain = std::move(drain);
-  state.nodes.SetDraining(node, node.facts.drain && node.state != NodeState::kLost);
+  state.nodes.SetDraining(node, node.facts.drains() && node.state != NodeState::kLost);
   state.changes.NoteFacts(node);
   if (served && !node.in_service()) LeaveService(state, node);
   if (!served && node.in_service()) EnterService(state, node);

@@ -20,7 +20,7 @@ void StopRestOfGang(State& state, const Allocation& ended) {
 void RegroupGang(State& state, Request& gang) {
   gang.breaking = false;
   if (gang.reruns.empty() || !gang.app->live()) return;
-  const uint32_t attempt = gang.reruns.begin()->second;
+  const Attempt attempt = gang.reruns.begin()->second;
   RequestProgress& progress = gang.progress;
   for (int64_t index = progress.next_index - gang.spec.number; index < progress.next_index;
        ++index) {

@@ -55,7 +55,7 @@ void Admit(State& state, Node& node) {
   node.capacity = CapacityOf(node.facts.spec, state.kinds);
   node.kinds = node.capacity.quantities().Kinds();
   node.reserves = !node.facts.spec.reserved.empty();
-  state.nodes.SetDraining(node, node.facts.drain.has_value());
+  state.nodes.SetDraining(node, node.facts.drains());
   node.free += node.capacity.quantities();
   node.idle_since = state.now;
   RecountTaken(node);

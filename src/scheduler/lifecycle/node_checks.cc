@@ -91,6 +91,8 @@ absl::StatusOr<NodeSpec> CheckedNode(NodeSpec node, KindTable& kinds) {
   RETURN_IF_ERROR(CheckName("the node name", node.name));
   RETURN_IF_ERROR(CheckOptionalName("the address", node.address));
   RETURN_IF_ERROR(CheckOptionalName("the boot id", node.boot_id));
+  RETURN_IF_ERROR(CheckOptionalName("the remark", node.remark));
+  RETURN_IF_ERROR(CheckOptionalName("the fault", node.fault));
   RETURN_IF_ERROR(CheckLabels(node.labels));
   RETURN_IF_ERROR(kinds.Learn(node.capacity));
   ASSIGN_OR_RETURN(Quantities capacity, kinds.ToQuantities(node.capacity));

@@ -201,7 +201,7 @@ void RepeatWarnings(Node& node) {
 
 size_t BytesOf(const Command* command) {
   if (command == nullptr) return 0;
-  size_t bytes = command->directory.size();
+  size_t bytes = command->directory.size() + command->output.size();
   for (const std::string& argument : command->arguments) bytes += argument.size() + 2;
   for (const auto& [name, value] : command->environment) bytes += name.size() + value.size() + 6;
   return bytes;

@@ -122,12 +122,17 @@ class Restorer {
       app->finished += stored.progress.finished;
       app->failed += stored.progress.failed;
       app->preempted += stored.progress.preempted;
+      app->cancelled += stored.progress.cancelled;
       app->events.ForgetThrough(stored.last_event);
     }
     for (const Rerun& rerun : facts_.reruns) {
       Request* const request = FindRequest(rerun.app, rerun.request);
       if (request == nullptr) return Dangling("a lost allocation of app", Number(rerun.app));
-      request->reruns[rerun.index] = rerun.attempt;
+      if (rerun.skipped) {
+        request->skipped.insert(rerun.index);
+      } else {
+        request->reruns[rerun.index] = rerun.attempt;
+      }
     }
     return absl::OkStatus();
   }

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -76,12 +77,18 @@ struct Notice {
   std::vector<uint64_t> events;
 };
 
+struct Attempt {
+  uint32_t number = 1;
+  uint32_t failures = 0;  // Retries that the earlier ones used up.
+};
+
 struct AllocationFacts {
   AllocationId id{};
   AppId app{};
   NodeId node{};
   uint32_t request = 0;  // Its ordinal.
   uint32_t attempt = 1;
+  uint32_t failures = 0;
   int64_t index = 0;
   AllocationState state = AllocationState::kRunning;
   EndReason reason = EndReason::kNone;  // Known from kStopping on.
@@ -114,10 +121,11 @@ struct Allocation {
 };
 
 struct RequestProgress {
-  int64_t next_index = 0;
+  int64_t next_index = 0;  // A position, if the request lists its indexes.
   int64_t finished = 0;
   int64_t failed = 0;
   int64_t preempted = 0;
+  int64_t cancelled = 0;
 };
 
 // How often a request has preempted after being preempted itself, since demand last changed.
@@ -147,8 +155,9 @@ struct Request {
   int64_t leaving = 0;  // Of the running ones.
 
   RequestProgress progress;
-  // Index to its next attempt, for those that were lost. They are granted before new ones.
-  std::map<int64_t, uint32_t> reruns;
+  // By index, for those that were lost or are retried. They are granted before new ones.
+  std::map<int64_t, Attempt> reruns;
+  std::set<int64_t> skipped;  // Indexes that were cancelled before their turn.
   RequestSpec spec;
 
   absl::Time waiting_since;
@@ -195,6 +204,7 @@ struct App {
   int64_t finished = 0;
   int64_t failed = 0;
   int64_t preempted = 0;
+  int64_t cancelled = 0;
   AppFacts facts;
 
   bool under_max_apps = false;
@@ -202,6 +212,7 @@ struct App {
   absl::Time lease_ends;
   std::vector<std::unique_ptr<Request>> requests;  // By ordinal.
   absl::flat_hash_map<std::string, Request*> requests_by_name;
+  std::vector<const Request*> capped;  // Those with a max_parallel.
   std::map<std::pair<uint64_t, bool>, Ask>
       asks;  // By the id of the shape, and whether for drivers.
 };

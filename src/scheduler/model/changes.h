@@ -10,12 +10,13 @@
 
 namespace fairshare {
 
-// An index of a request that is to be granted again. An attempt of 0 means that it no longer is.
+// An index of a request that is to be granted again. Attempt number 0 means that it no longer is.
 struct Rerun {
   AppId app{};
   uint32_t request = 0;
   int64_t index = 0;
-  uint32_t attempt = 0;
+  Attempt attempt;
+  bool skipped = false;  // Instead, it is never to be granted.
 };
 
 // What has been dropped from memory, and can be dropped from the store.

@@ -74,6 +74,8 @@ enum class NodeState : uint8_t {
 };
 
 struct NodeFacts {
+  bool drains() const { return drain || !spec.fault.empty(); }
+
   NodeId id{};
   NodeSpec spec;
   bool lost = false;

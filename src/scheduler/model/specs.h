@@ -34,6 +34,7 @@ struct Command {
   std::vector<std::string> arguments;
   std::map<std::string, std::string> environment;
   std::string directory;
+  std::string output;
 
   bool operator==(const Command&) const = default;
 };
@@ -58,6 +59,15 @@ struct Placement {
 
 inline constexpr absl::Duration kDefaultPreferFor = absl::Seconds(30);
 
+// For a request with a count.
+struct ArrayRules {
+  int64_t max_parallel = 0;  // 0 for no limit.
+  int32_t retries = 0;
+  std::vector<int64_t> indexes;  // Ascending. Empty for 0, 1, 2 and so on.
+
+  bool operator==(const ArrayRules&) const = default;
+};
+
 struct RequestSpec {
   std::string name;
   RequestMode mode = RequestMode::kCount;
@@ -68,6 +78,7 @@ struct RequestSpec {
   std::optional<absl::Duration> time_limit;  // For each allocation.
   bool driver = false;                       // It only steers its app's other work.
   Placement placement;
+  ArrayRules array;
 };
 
 struct AppSettings {
@@ -79,6 +90,7 @@ struct AppSettings {
   int32_t priority = 0;
   double weight = 1;
   std::optional<absl::Duration> lease;  // Makes the app open.
+  bool from_admin = false;
 
   bool operator==(const AppSettings&) const = default;
 };
@@ -133,6 +145,8 @@ struct NodeSpec {
   std::vector<std::string> devices;  // The ids of its GPUs. By default "0", "1" and so on.
   std::vector<VolumeSpec> volumes;
   std::map<std::string, NamedAmounts> reserved;  // By queue path.
+  std::string remark;
+  std::string fault;  // It drains while it has one.
 
   bool operator==(const NodeSpec&) const = default;
 };

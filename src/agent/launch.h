@@ -1,0 +1,21 @@
+// Decides as whom a command runs, and with what environment.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "agent/options.h"
+#include "agent/supervisor/protocol.h"
+#include "fairshare/v1/node_service.pb.h"
+
+namespace fairshare {
+
+using Variables = std::map<std::string, std::string>;
+
+// Refuses options under which no command of an admin could run.
+absl::Status CheckRunAs(const AgentOptions& options);
+
+// `way_to_daemon` are the variables by which a command finds the daemon. A failure is a refusal.
+absl::StatusOr<supervisor::Launch> LaunchFor(const v1::StartOrder& order,
+                                             const AgentOptions& options,
+                                             const Variables& way_to_daemon);
+
+}  // namespace fairshare

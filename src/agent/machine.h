@@ -1,0 +1,15 @@
+// Finds out what this machine has.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "scheduler/model/specs.h"
+
+namespace fairshare {
+
+std::string HostName();
+
+// Fills in the name, address, ports, CPUs, memory, disk and NVIDIA GPUs that `given` leaves out.
+// The disk is that of `directory`.
+NodeSpec DescribeMachine(NodeSpec given, const std::string& directory);
+
+}  // namespace fairshare

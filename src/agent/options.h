@@ -1,0 +1,24 @@
+// How an agent is set up.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "scheduler/model/specs.h"
+
+namespace fairshare {
+
+struct AgentOptions {
+  NodeSpec node;  // What is not given is found out.
+  std::string data_directory;
+  std::string run_as = "nobody";
+  // For root: the system accounts that may run commands. For others: whose commands they run, or
+  // "*".
+  std::set<std::string> allowed_users;
+  std::string health_script;
+  absl::Duration health_interval = absl::Seconds(30);
+  int64_t most_log_bytes = int64_t{64} << 20;  // For each stream of each command.
+  int64_t kept_log_bytes = int64_t{1} << 30;   // For all that have ended.
+};
+
+}  // namespace fairshare

@@ -1,0 +1,64 @@
+// Starts, stops and watches the allocations of one node, and knows what the daemon has yet to hear
+// of them.
+#pragma once
+
+#include <poll.h>
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "agent/cgroups.h"
+#include "agent/launch.h"
+#include "agent/workplace.h"
+
+namespace fairshare {
+
+class Runner {
+ public:
+  // It takes over what an earlier agent left running.
+  Runner(const AgentOptions& options, Workplace& workplace, const Cgroups& cgroups,
+         Variables way_to_daemon);
+
+  void Obey(const v1::HeartbeatResponse& orders);
+  void StopAll();
+
+  // Adds the cursor and the exits, and to a registration what runs.
+  void Report(v1::HeartbeatRequest& heartbeat) const;
+  void Report(v1::NodeRegistration& registration) const;
+  void Acknowledge(const google::protobuf::RepeatedPtrField<v1::Exit>& exits);
+  bool has_exits() const { return !exits_.empty(); }
+  bool IsRunning(uint64_t id) const { return running_.contains(id); }
+  size_t running() const { return running_.size(); }
+
+  // Waits until a command ends, `other` is readable or the time is up.
+  void Wait(int other, absl::Duration timeout);
+
+ private:
+  struct Running {
+    v1::RunningAllocation holds;
+    std::unique_ptr<FileHandle> control;  // Null if it has no command.
+    pid_t child = 0;                      // 0 if an earlier agent started it.
+  };
+
+  void Adopt(uint64_t id);
+  void Start(const v1::StartOrder& order);
+  absl::Status Launch(const v1::StartOrder& order, Running& running);
+  void Stop(uint64_t id);
+  void Tell(uint64_t id, char order);
+  void Collect(uint64_t id);
+  void EndWith(uint64_t id, int code, absl::string_view complaint);
+
+  const AgentOptions& options_;
+  Workplace& workplace_;
+  const Cgroups& cgroups_;
+  Variables way_to_daemon_;
+  uint64_t cursor_;
+  std::map<uint64_t, Running> running_;
+  std::map<uint64_t, v1::Exit> exits_;
+};
+
+// Beside this program.
+std::string SupervisorPath();
+
+}  // namespace fairshare

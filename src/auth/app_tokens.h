@@ -1,0 +1,31 @@
+// The tokens that commands get for their own app. Each is "fsapp_ID_SUBMITTED_SIGNATURE", so only
+// the key is stored. Thread-safe.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "auth/credential.h"
+
+namespace fairshare {
+
+class AppTokens {
+ public:
+  static constexpr absl::string_view kPrefix = "fsapp_";
+
+  void SetKey(std::string key);
+  bool has_key() const;
+  std::string Derive(AppIdentity app) const;
+  // Null if it is not genuine. Whether the app is still live is for the caller to check.
+  std::shared_ptr<Credential> Authenticate(absl::string_view secret) const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::string key_;
+  // The commands of an app share one allowance of calls.
+  mutable absl::flat_hash_map<std::string, std::shared_ptr<Credential>> recent_;
+};
+
+}  // namespace fairshare

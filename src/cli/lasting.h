@@ -1,0 +1,33 @@
+// What the commands that run until a signal have in common.
+#pragma once
+
+#include <spdlog/common.h>
+
+#include <csignal>
+#include <initializer_list>
+
+#include "cli/command.h"
+
+namespace fairshare {
+
+// --log-level
+class LogFlag {
+ public:
+  void AddTo(CliCommand& command);
+  void SetUpLogs() const;
+
+ private:
+  spdlog::level::level_enum level_ = spdlog::level::info;
+};
+
+// Make it before any thread starts, so that only Wait sees the signals.
+class Signals {
+ public:
+  Signals(std::initializer_list<int> signals);
+  int Wait() const;
+
+ private:
+  sigset_t set_{};
+};
+
+}  // namespace fairshare

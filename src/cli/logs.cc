@@ -1,0 +1,88 @@
+#include <iostream>
+#include <map>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "cli/follow.h"
+#include "cli/output_printer.h"
+#include "fairshare/v1/query_service.pb.h"
+
+namespace fairshare {
+
+namespace {
+
+struct LogsFlags {
+  std::string app;
+  std::vector<int64_t> indexes;
+  std::optional<int64_t> attempt;
+  bool follow = false;
+  ServerFlags server;
+};
+
+void SayWhereOutputWent(Client& client, uint64_t app) {
+  const absl::StatusOr<v1::Request> request = FindRequest(client, app, "");
+  if (request.ok() && !request->command().output().empty())
+    std::cerr << "fairshare: the command's own output goes to "
+              << Printable(request->command().output()) << "\n";
+}
+
+absl::Status ShowLogs(const LogsFlags& flags) {
+  ASSIGN_OR_RETURN(Client client, flags.server.Connect());
+  ASSIGN_OR_RETURN(const v1::App app, FindApp(client, flags.app));
+  ASSIGN_OR_RETURN(const uint64_t cursor, CursorOfApp(client, app.id()));
+  ASSIGN_OR_RETURN(const std::vector<v1::Allocation> allocations,
+                   AllocationsOfApp(client, app.id()));
+  const auto is_wanted = [&](const v1::Allocation& allocation) {
+    return (flags.indexes.empty() ||
+            std::ranges::binary_search(flags.indexes, allocation.index())) &&
+           flags.attempt.value_or(allocation.attempt()) == allocation.attempt();
+  };
+  std::map<std::pair<std::string, int64_t>, v1::Allocation> latest;
+  for (const v1::Allocation& allocation : allocations) {
+    if (is_wanted(allocation)) latest[{allocation.request(), allocation.index()}] = allocation;
+  }
+  if (latest.empty() && (!flags.follow || app.has_ended()))
+    return NotFound("app ", app.id(),
+                    allocations.empty() ? " has run nothing" : " has no such allocation",
+                    app.reason().empty() ? "" : ": ", app.reason());
+  SayWhereOutputWent(client, app.id());
+
+  const bool several =
+      flags.indexes.size() != 1 &&
+      app.running() + app.pending() + app.finished() + app.failed() + app.cancelled() > 1;
+  OutputPrinter printer(
+      client,
+      {.follows = flags.follow, .names_indexes = several || latest.size() > 1, .escapes = true});
+  for (const auto& [index, allocation] : latest) printer.Note(allocation);
+  absl::Status status;
+  if (flags.follow) {
+    status = FollowApp(client, app.id(), cursor, [&](const v1::Allocation& allocation) {
+               if (is_wanted(allocation)) printer.Note(allocation);
+             }).status();
+  }
+  if (!printer.Finish()) status.Update(FailedQuietly());
+  return status;
+}
+
+}  // namespace
+
+void AddLogs(CliCommand& root) {
+  const auto flags = std::make_shared<LogsFlags>();
+  CliCommand command =
+      root.Add("logs", "Show the output of an app's commands",
+               {"fairshare logs -f train", "fairshare logs sweep --index 7 --attempt 1"});
+  command.Argument("APP", flags->app, "Its id or name")
+      .Flag("-f,--follow", flags->follow, "Go on until the app ends")
+      .Option("--index", "I,J-K", Into(flags->indexes, ParseIndexes), "Only these")
+      .Option("--attempt", "N",
+              Into(flags->attempt,
+                   [](const std::string& text) {
+                     return ParseInteger(text, 1, std::numeric_limits<uint32_t>::max());
+                   }),
+              "By default the latest of each");
+  flags->server.AddTo(command);
+  command.Run([flags] { return ShowLogs(*flags); });
+}
+
+}  // namespace fairshare

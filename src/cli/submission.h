@@ -1,0 +1,42 @@
+// What `submit` and `run` have in common: the flags that describe an app.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/flags.h"
+#include "scheduler/model/specs.h"
+
+namespace fairshare {
+
+struct SubmissionFlags {
+  void AddTo(CliCommand& to);
+  absl::StatusOr<v1::App> Submit(Client& client) const;
+
+  std::optional<std::string> name;
+  std::string queue;
+  std::string user;
+  std::optional<int64_t> count;
+  std::optional<int64_t> keep;
+  std::string resources;
+  std::optional<absl::Duration> time_limit;
+  bool driver = false;
+  Selector selector;
+  Placement placement;
+  ArrayRules array;
+  google::protobuf::Map<std::string, std::string> labels;
+  int64_t priority = 0;
+  double weight = 1;
+  std::string retry_key;
+  std::vector<std::string> arguments;
+  std::string output_file;
+};
+
+// This process's environment, without its own secrets.
+std::map<std::string, std::string> EnvironmentToSend();
+
+// "Submitted train to root.lab: 0 running, 4 pending (why)".
+void ReportSubmission(const v1::App& app);
+
+}  // namespace fairshare
