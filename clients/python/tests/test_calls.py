@@ -1,3 +1,4 @@
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -70,3 +71,8 @@ def test_closing_the_client_ends_a_wait(client):
         client.close()
         with pytest.raises(fairshare.Error, match="the client is closed"):
             waiting.result()
+
+
+def test_a_connected_program_can_start_others(client):
+    client.cluster()
+    assert {subprocess.run(["true"]).returncode for _ in range(30)} == {0}

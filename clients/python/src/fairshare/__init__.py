@@ -1,5 +1,6 @@
 """Client of the fairshare cluster scheduler. `Client` is the way in."""
 
+from fairshare import _fork  # noqa: F401
 from fairshare._app import App, OpenApp
 from fairshare._client import Client
 from fairshare._errors import (
