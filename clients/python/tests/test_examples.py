@@ -1,3 +1,4 @@
+import contextlib
 import re
 import subprocess
 import sys
@@ -5,7 +6,7 @@ from pathlib import Path
 
 from harness import PACKAGE, PATIENCE, eventually
 
-from fairshare import pb, request
+from fairshare import NotFound, pb, request
 
 QUEUES = """
 preemption: {min_after: 10ms, grace: 10s}
@@ -40,9 +41,10 @@ def test_the_pool_repeats_no_step_after_a_preemption(start):
 
     app = client.app("pool")
     assert app.wait(PATIENCE).preempted == 1
-    # A worker that was granted as the pool closed may never have started.
-    workers = [a for a in app.allocations() if a.end_reason != pb.END_REASON_APP_CLOSED]
-    steps = [line for worker in workers for line in app.stdout(worker).splitlines()]
+    steps = []
+    for worker in app.allocations():
+        with contextlib.suppress(NotFound):  # One granted as the pool closed may never start.
+            steps += app.stdout(worker).splitlines()
     assert sorted(steps) == sorted(f"task {t} step {s}" for t in range(3) for s in range(1, 16))
 
 
