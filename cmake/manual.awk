@@ -17,7 +17,7 @@ function print_entry(entry,    parts, names, rest) {
   gsub(/,/, ", ", names)
   sub(/ REQUIRED/, "", rest)
   sub(/\(Env:/, "(or $", rest)
-  if (match(rest, /^ [A-Z]+=/) && substr(rest, RLENGTH + 1) !~ /^V/)
+  if (match(rest, /^ [A-Z]+=/) && substr(rest, RLENGTH + 1) !~ /^[A-Z]/)
     rest = substr(rest, 1, RLENGTH - 1) " (default " substr(rest, RLENGTH + 1) ")"
   print ".TP\n\\fB" roff(names) "\\fR" roff(rest) "\n" roff(parts[2])
 }
@@ -47,12 +47,13 @@ section == "summary" { summary[count] = summary[count] (summary[count] ? " " : "
 section == "Examples:" { examples[count] = examples[count] "\n" roff(substr($0, 3)); next }
 section == "Commands:" { is_group[count] = 1; next }
 section == "" { notes[count] = notes[count] "\n" roff($0); next }
-# A long flag has its description on the next line.
-/^   / { sub(/^ +/, ""); entry[count, entries[count]] = entry[count, entries[count]] $0; next }
+# A description starts in column 31, on the next line if its flag is long.
+/^   / { entry[count, entries[count]] = whole_line "\t" substr($0, 31); next }
 {
-  sub(/^  /, "")
-  if (!sub(/  +/, "\t")) $0 = $0 "\t"
-  entry[count, ++entries[count]] = $0
+  whole_line = substr($0, 3)
+  label = substr($0, 3, 28)
+  sub(/ +$/, "", label)
+  entry[count, ++entries[count]] = label "\t" substr($0, 31)
 }
 
 END {

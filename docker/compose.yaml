@@ -50,8 +50,6 @@ services:
     volumes: ["daemon:/var/lib/fairshare:ro", "join:/var/lib/fairshare-join"]
     depends_on:
       daemon: {condition: service_healthy}
-    # The line that `token create` prints holds the secret.
-    logging: {driver: none}
 
   agent-1:
     <<: *agent

@@ -29,9 +29,10 @@ if (($#below)) && [[ $PREFIX != -* ]]; then
   return
 fi
 
-# A long flag has its description on the next line.
+# A description starts in column 31, on the next line if its flag is long.
 for line in ${(f)${help//$'\n   '/  }}; do
   [[ $line == '  FILE '* ]] && specs+=('*:file:_files')
+  [[ $line == '  '*'  '* ]] || line[30]='  '
   [[ $line =~ '^  (-[^ ]+)( [A-Z]+)?.*  (.*)$' ]] || continue
   case ${match[2]# } in
     '') action= ;;
