@@ -137,13 +137,14 @@ absl::Status Client::Invoke(const Message& request, Message& response) {
     const bool busy =
         absl::IsResourceExhausted(status) && absl::EndsWith(status.message(), "try again shortly");
     if (!busy && !absl::IsUnavailable(status)) return Explain(status);
-    if (busy || tries % options_.addresses.size() == 0) {
-      if (absl::Now() >= give_up) return Explain(status);
-      absl::SleepFor(kRetryPause);
+    const bool pauses = busy || tries % options_.addresses.size() == 0;
+    // Even before giving up, or the next call would wait out the failed channel's own back-off.
+    if (!busy) {
+      current_ = (current_ + 1) % options_.addresses.size();
+      Connect();
     }
-    if (busy) continue;
-    current_ = (current_ + 1) % options_.addresses.size();
-    Connect();
+    if (pauses && absl::Now() >= give_up) return Explain(status);
+    if (pauses) absl::SleepFor(kRetryPause);
   }
 }
 

@@ -19,20 +19,24 @@ struct NodeFlags : QueryFlags {
   bool force = false;
 };
 
-// Calls for each node in turn, and lists them as they then are.
+// Calls for each node in turn, and lists those that it got to.
 template <typename Response, typename Request>
 absl::Status ChangeEach(const NodeFlags& flags, Request request) {
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   v1::ListNodesResponse list;
+  absl::Status status;
   for (const std::string& name : flags.names) {
     RETURN_IF_ERROR(CheckName("the node name", name));
     request.set_node(name);
-    ASSIGN_OR_RETURN(const Response response, client.Call<Response>(request));
-    *list.add_nodes() = response.node();
+    const absl::StatusOr<Response> response = client.Call<Response>(request);
+    status = response.status();
+    if (!status.ok()) break;
+    *list.add_nodes() = response->node();
   }
+  if (list.nodes().empty()) return status;
   ASSIGN_OR_RETURN(const KindTable kinds, client.Kinds());
   flags.output.Print(list, [&] { return NodesView(list.nodes(), kinds); });
-  return absl::OkStatus();
+  return status;
 }
 
 absl::Status DrainNodes(const NodeFlags& flags) {

@@ -64,6 +64,8 @@ std::string ShareGauge(const v1::Queue& queue) {
   double ratio = 0;
   for (const auto& [kind, amount] : queue.usage()) {
     const double share = AmountOf(queue.fair_share(), kind);
+    // Volumes count as disk, but earn no share of it.
+    if (share == 0 && kind == "disk" && !queue.fair_share().empty()) continue;
     if (share == 0) return "no share";
     ratio = std::max(ratio, amount / share);
   }
@@ -277,7 +279,7 @@ std::string DemandView(const Messages<v1::UnmetDemand>& demand, const KindTable&
   Table table({{"ALLOCATIONS", kNumber},
                {"GANG", kNumber},
                {"RESOURCES", kText},
-               {"FITS A NODE", kText},
+               {"FITS IDLE NODES", kText},
                {"NEEDS", kText}});
   for (const v1::UnmetDemand& shape : demand) {
     std::vector<std::string> needs;

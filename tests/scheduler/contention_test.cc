@@ -220,6 +220,35 @@ TEST_F(Contention, ALostMemberPutsTheWholeGangBackInLine) {
   for (const Allocation* const member : AllocationsOf(gang)) EXPECT_EQ(member->facts.attempt, 2);
 }
 
+TEST_F(Contention, AGangThatFailedBecauseANodeDiedRunsAgain) {
+  Node& first = AddNode("first", 1);
+  AddNode("second", 1);
+  const App& gang = Submit(AppOf(WithCommand(Gang(Cpus(2)))));
+  Beat(first, {Done(1, 1)});
+  ASSERT_TRUE(IsOk(core().Unregister("second")));
+  AddNode("third", 1);
+  EXPECT_EQ(std::pair(gang.totals.running(), gang.failed), std::pair(int64_t{2}, int64_t{0}));
+}
+
+TEST_F(Contention, WorkOnRenamedDevicesAndResizedVolumesStaysAccountedFor) {
+  NodeSpec spec{.name = "n", .capacity = {{"cpu", 2}, {"gpu", 2}}, .volumes = {{"data", 80, true}}};
+  Node& node = Register({spec});
+  const auto needing = [](const char* kind) {
+    return AppOf({.name = "r", .resources = {{kind, 1}}, .placement = {.volumes = {"data"}}});
+  };
+  Submit(needing("gpu"));
+  spec.devices = {"x", "y"};
+  spec.volumes[0].bytes = 100;
+  Register({.node = spec, .running = {{AllocationId{1}}}});
+  Submit(needing("cpu"));
+  const App& later = Submit(needing("gpu"));
+  EXPECT_EQ(later.totals.running(), 0);
+  Beat(node, {Done(1)});
+  EXPECT_EQ(later.totals.running(), 1);
+  Beat(node, {Done(2), Done(3)});
+  EXPECT_EQ(QueueAt("root").totals.usage()[kDisk], 0);
+}
+
 TEST_F(Contention, AFailedMemberFailsTheGang) {
   Node& node = AddNode("n", 4);
   const App& gang = Submit(AppOf(Gang(Cpus(3))));

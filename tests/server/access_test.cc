@@ -244,7 +244,7 @@ TEST(Tokens, ACredentialThatIsHeldAcrossAReloadOfTheStoreCanStillBeRevoked) {
                   .secret(),
               now)
           .value();
-  tokens.Reset({held->ToStored()});
+  tokens.Reset({held->ToStored()}, "");
   EXPECT_TRUE(IsOk(held->CheckValid(now)));
   ASSERT_TRUE(IsOk(tokens.Revoke("n", now)));
   EXPECT_TRUE(Fails(held->CheckValid(now), "revoked"));

@@ -11,6 +11,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <ranges>
+#include <string_view>
 
 namespace fairshare {
 
@@ -38,6 +40,17 @@ void EnterDirectory(const std::string& wanted, const std::string& scratch) {
             wanted.c_str(), strerror(errno), scratch.c_str());
   if (mkdir(scratch.c_str(), S_IRWXU) != 0 || chdir(scratch.c_str()) != 0) Fail("make " + scratch);
   setenv("PWD", scratch.c_str(), 1);
+}
+
+// execvp says "permission denied" if it finds nothing and some folder of the PATH is closed to the
+// user.
+bool IsOnPath(const std::string& program) {
+  if (program.find('/') != std::string::npos) return true;
+  for (const auto folder : std::views::split(std::string_view(getenv("PATH")), ':')) {
+    if (access((std::string(folder.begin(), folder.end()) + "/" + program).c_str(), F_OK) == 0)
+      return true;
+  }
+  return false;
 }
 
 void RedirectOutput(const std::string& path) {
@@ -69,6 +82,8 @@ void BecomeCommand(const Launch& launch, const std::string& scratch) {
     arguments.push_back(const_cast<char*>(argument.c_str()));
   arguments.push_back(nullptr);
   execvp(arguments.front(), arguments.data());
+  if (const int error = errno; error == EACCES)
+    errno = IsOnPath(launch.arguments.front()) ? error : ENOENT;
   Fail("run " + launch.arguments.front(), errno == ENOENT ? kNoSuchProgram : kCannotRun);
 }
 // NOLINTEND(concurrency-mt-unsafe)

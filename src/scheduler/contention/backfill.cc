@@ -72,7 +72,7 @@ bool Backfill::TryGrant(Request& request) {
 
 absl::Status CheckDelaysNoHold(const State& state, const Request& request, absl::Duration limit) {
   if (state.claims.by_id.empty() || !request.spec.time_limit) return absl::OkStatus();
-  for (const Allocation* const allocation : AllocationsOf(request)) {
+  for (const Allocation* const allocation : AllocationsOf(state, request)) {
     const Hold* const hold = PlainHoldOn(*allocation->node);
     if (hold == nullptr || allocation->facts.granted < hold->claim->since) continue;
     const absl::Duration allowed = hold->claim->starts_by - allocation->facts.granted;

@@ -18,7 +18,8 @@ constexpr int64_t kReviewPerStart = 100;
 std::vector<Site> RoomForGang(State& state, const Claim& claim) {
   const Request& request = *claim.request;
   Siting& siting = state.placer.siting();
-  if (!siting.HasUnheld(request, claim.count - claim.ready)) return {};
+  if (request.shape->same_label.empty() && !siting.HasUnheld(request, claim.count - claim.ready))
+    return {};
   std::vector<Node*> nodes;
   nodes.reserve(claim.sites.size());
   for (const Site& site : claim.sites) nodes.push_back(site.node);

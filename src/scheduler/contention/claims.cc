@@ -21,7 +21,7 @@ void AddHold(State& state, Claim& claim, const Site& site) {
   Node& node = *site.node;
   ++state.claims.version;
   Hold hold{.claim = &claim, .count = site.count};
-  if (claim.seizes()) hold.yielded = YieldedOn(node, *claim.request);
+  if (claim.seizes() && claim.yields) hold.yielded = YieldedOn(node, *claim.request);
   node.holds.insert(node.holds.end() - (PlainHoldOn(node) == nullptr ? 0 : 1), hold);
   Rewithhold(node);
   state.node_index.NoteChange(node);

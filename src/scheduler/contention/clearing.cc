@@ -17,7 +17,7 @@ constexpr int64_t kWorkOfATry = 8;
 Room Clearing::KeptRoom(const Node& node) const {
   Room room(node, claimant_.shape, claimant_.leaf);
   if (node.holds.empty()) return room;
-  Quantities yielded = own_ == nullptr ? YieldedOn(node, claimant_) : Quantities();
+  Quantities yielded = own_ == nullptr && yields_ ? YieldedOn(node, claimant_) : Quantities();
   for (const Hold& hold : node.holds) {
     for (const Kind kind : node.kinds) yielded[kind] = std::max(yielded[kind], hold.yielded[kind]);
     if (hold.claim == own_ || !hold.claim->seizes()) break;
@@ -78,10 +78,11 @@ std::optional<Harm> Clearing::Guess(const Node& node) {
 }
 
 void Clearing::FreeUnit(Allocation* victim, const Node& node, Room& room, bool frees) {
-  const auto unit = victims_.UnitOf(victim);
+  const auto unit = victim->request->gang ? absl::MakeConstSpan(node.allocations)
+                                          : absl::MakeConstSpan(&victim, 1);
   work_ += kWorkOfATry + std::ssize(unit);
   for (const Allocation* const member : unit) {
-    if (member->node != &node) continue;
+    if (member->request != victim->request || victims_.IsLeaving(*member)) continue;
     if (frees) {
       room.Free(*member);
     } else {

@@ -11,9 +11,13 @@ namespace fairshare {
 
 class Clearing {
  public:
-  Clearing(const State& state, const Request& claimant, const Claim* own, VictimSet& victims,
-           int64_t& work)
-      : state_(state), claimant_(claimant), own_(own), victims_(victims), work_(work) {}
+  Clearing(const State& state, const Claimant& claimant, VictimSet& victims, int64_t& work)
+      : state_(state),
+        claimant_(claimant.request),
+        own_(claimant.own),
+        yields_(claimant.yields),
+        victims_(victims),
+        work_(work) {}
 
   // Once all that is leaving or taken has gone, and those that preempted there before have started.
   Room RoomOn(const Node& node) const;
@@ -36,6 +40,7 @@ class Clearing {
   const State& state_;
   const Request& claimant_;
   const Claim* own_;
+  bool yields_;
   VictimSet& victims_;
   int64_t& work_;
 };

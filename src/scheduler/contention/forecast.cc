@@ -183,7 +183,9 @@ Outlook Forecast::Best(const Scope& scope) {
   Gather(scope);
   Outlook best;
   for (auto& [label, openings] : by_label_) {
-    if (Outlook outlook = Choose(std::move(openings)); outlook.IsSoonerThan(best))
+    if (Outlook outlook = Choose(std::move(openings));
+        outlook.IsSoonerThan(best) && (request_.shape->volumes.empty() ||
+                                       state_.ledger.AllowsVolumes(*request_.group, outlook.sites)))
       best = std::move(outlook);
   }
   return best;

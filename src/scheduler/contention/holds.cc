@@ -91,10 +91,14 @@ class HoldReview {
     ++work_;
     if (!IsStillOwed(claim)) return false;
     const Request& request = *claim.request;
-    const bool at_max =
-        FindMaxBar(*request.leaf, *request.shape, MaxCheck::kDespiteClaims).queue != nullptr;
-    if (at_max && !claim.sites.empty()) return false;
-    if (!at_max) {
+    if (const Queue* const barring =
+            FindMaxBar(*request.leaf, *request.shape, MaxCheck::kDespiteClaims).queue) {
+      if (!claim.sites.empty()) return false;
+      if (barring->totals.running() < claim.running_under_max) {
+        claim.progressed = state_.now;
+        claim.running_under_max = barring->totals.running();
+      }
+    } else {
       Forecast forecast(state_, request, &claim, work_);
       Outlook outlook = forecast.Current();
       if (!outlook.possible()) {
@@ -218,7 +222,7 @@ class HoldReview {
     if (leaf.endless_before + PatienceOf(leaf) > state_.now ||
         leaf.last_granted_at_lapse == state_.allocations.last_id())
       return false;
-    Add(request, leads);
+    Add(request, leads).running_under_max = barring.totals.running();
     return false;
   }
 

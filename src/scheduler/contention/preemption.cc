@@ -22,7 +22,7 @@ constexpr int64_t kMostWorkOfAPass = 200'000;
 constexpr int64_t kPlanningPerReviewUnit = 6;
 
 // Priorities within leaves and shares between them can disagree in a circle. This breaks it.
-constexpr int kMostComebacks = 3;
+constexpr int kMostComebacks = 1;
 
 Comebacks NextComebacks(const State& state, const Request& request) {
   const Comebacks& last = request.comebacks;
@@ -102,7 +102,7 @@ Underway ReplanAll(State& state, int64_t& work) {
   return underway;
 }
 
-const Claim& Seize(State& state, Request& request, Triggers triggers, Seizure plan) {
+const Claim& Seize(State& state, Request& request, const Claimant& claimant, Seizure plan) {
   request.comebacks = NextComebacks(state, request);
   // Its plain claims give way, first those on the same nodes.
   for (const Site& site : plan.sites) {
@@ -113,7 +113,8 @@ const Claim& Seize(State& state, Request& request, Triggers triggers, Seizure pl
        left > 0 && request.claimed + plan.count > request.pending; --left) {
     if (!request.claims[left - 1]->seizes()) DropClaim(state, *request.claims[left - 1]);
   }
-  Claim& claim = MakeClaim(state, request, plan.count, triggers);
+  Claim& claim = MakeClaim(state, request, plan.count, claimant.triggers);
+  claim.yields = claimant.yields;
   SetSites(state, claim, std::move(plan.sites));
   const AppFacts& app = request.app->facts;
   std::set<absl::Time> deadlines;
@@ -155,12 +156,18 @@ bool TryToSeize(State& state, Request& request, Triggers triggers, Underway& und
       std::min(UnseizedOf(request), std::max(kMostPlannedAtOnce, request.shape->members));
   const int64_t most = std::min(wanted, MostWithinLimits(state, request, nullptr));
   if (most < request.shape->members || state.claims.by_id.size() >= 2 * limits::kHolds) return true;
-  Seizure plan = PlanSeizure(state, {request, triggers, nullptr, underway}, most, work);
+  Claimant claimant{request, triggers, nullptr, underway};
+  Seizure plan = PlanSeizure(state, claimant, most, work);
+  // Otherwise a hold that is itself stuck would keep it waiting until that lapses.
+  if (plan.count == 0 && !state.claims.plain_need.Kinds().empty()) {
+    claimant.yields = false;
+    plan = PlanSeizure(state, claimant, most, work);
+  }
   ExpectEviction(state, plan.next_of_age);
   if (plan.count == 0) return false;
   // There may be more to plan, and its victims may have made those of another claim needless.
   ExpectEviction(state, state.now);
-  underway.Pass(Seize(state, request, triggers, std::move(plan)));
+  underway.Pass(Seize(state, request, claimant, std::move(plan)));
   return true;
 }
 

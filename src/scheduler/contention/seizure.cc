@@ -27,21 +27,27 @@ struct Prospect {
 };
 using Prospects = std::priority_queue<Prospect, std::vector<Prospect>, std::greater<>>;
 
+using Candidates = std::optional<std::vector<Allocation*>>;
+
 class Planner {
  public:
-  Planner(const State& state, const Claimant& claimant, int64_t& work)
+  // `everywhere` is shared by the planners of one claimant.
+  Planner(State& state, const Claimant& claimant, Candidates& everywhere, int64_t& work)
       : state_(state),
         claimant_(claimant.request),
         shape_(*claimant_.shape),
         own_(claimant.own),
         may_despair_(claimant.triggers.min),
+        yields_(claimant.yields),
         work_(work),
         victims_(state, claimant),
-        clearing_(state, claimant_, own_, victims_, work) {}
+        clearing_(state, claimant, victims_, work),
+        everywhere_(everywhere) {}
 
   Seizure Plan(const std::vector<Node*>& nodes, int64_t most) && {
-    // A priority is a right to the room of lower ones, and none to what others free.
-    const bool needs_victims = victims_.IsEntitled() && !victims_.has_shortage() && own_ == nullptr;
+    // A priority is no right to what others free, and nobody passes a hold just for its room.
+    const bool needs_victims =
+        victims_.IsEntitled() && (!victims_.has_shortage() || !yields_) && own_ == nullptr;
     GuessAt(nodes);
     Seizure plan;
     while (plan.count + shape_.members <= most && victims_.IsEntitled() && AddUnit())
@@ -129,17 +135,21 @@ class Planner {
   }
 
   bool TakeOneUnder(const MaxBar& bar, bool desperate) {
-    return std::ranges::any_of(CandidatesEverywhere(), [&](Allocation* candidate) {
+    const std::vector<Allocation*>& candidates = CandidatesEverywhere();
+    for (size_t& next = next_under_[{bar.queue, bar.kind, desperate}]; next < candidates.size();
+         ++next) {
+      Allocation* const candidate = candidates[next];
       const Request& request = *candidate->request;
       ++work_;
       if (victims_.IsTaken(*candidate) || !request.shape->kinds.Has(bar.kind) ||
           !IsWithin(*request.leaf, *bar.queue) ||
           victims_.TermsOf(request).trigger == Trigger::kNone ||
           !victims_.Take(*candidate, desperate))
-        return false;
+        continue;
       Record(candidate);
       return true;
-    });
+    }
+    return false;
   }
 
   bool MakeRoomUnderMaxes() {
@@ -158,9 +168,27 @@ class Planner {
     }
   }
 
+  bool AllowsVolumesWith(Node& node) {
+    if (shape_.volumes.empty()) return true;
+    std::map<NodeId, Node*> nodes = {{node.id(), &node}};
+    for (Node* const other : placed_) nodes[other->id()] = other;
+    for (const auto& [id, claim] : state_.claims.by_id) {
+      if (&claim == own_) break;
+      if (!claim.seizes() || claim.request->leaf != claimant_.leaf ||
+          claim.request->shape->volumes != shape_.volumes)
+        continue;
+      for (const Site& site : claim.sites) nodes[site.node->id()] = site.node;
+    }
+    std::vector<Site> sites;
+    sites.reserve(nodes.size());
+    for (const auto& [id, other] : nodes) sites.push_back({other, 1});
+    return state_.ledger.AllowsVolumes(*claimant_.group, sites);
+  }
+
   // Takes the victims for one more on the node, and says in the prospect what they cost.
   std::optional<std::vector<Allocation*>> Weigh(Prospect& prospect) {
     ++weighed_;
+    if (!AllowsVolumesWith(*prospect.node)) return std::nullopt;
     const int64_t count = counts_[prospect.node] + 1;
     auto taken = clearing_.Clear(*prospect.node, count, /*desperate=*/false);
     prospect.desperate = !taken;
@@ -220,11 +248,12 @@ class Planner {
     });
   }
 
-  const State& state_;
+  State& state_;
   const Request& claimant_;
   const Shape& shape_;
   const Claim* own_;
   const bool may_despair_;
+  const bool yields_;
   int64_t& work_;
   VictimSet victims_;
   Clearing clearing_;
@@ -233,7 +262,9 @@ class Planner {
   Prospects guesses_;
   Prospects known_;
   int64_t weighed_ = 0;
-  std::optional<std::vector<Allocation*>> everywhere_;
+  Candidates& everywhere_;
+  // Those before it in `everywhere_` are of no use under that max, calmly or desperately.
+  absl::flat_hash_map<std::tuple<const Queue*, Kind, bool>, size_t> next_under_;
 
   std::vector<std::pair<Allocation*, Trigger>> taken_;  // One member stands for a gang.
   std::vector<Node*> placed_;
@@ -264,9 +295,10 @@ Seizure PlanSeizure(State& state, const Claimant& claimant, int64_t most, int64_
   }
 
   Seizure best;
+  Candidates everywhere;
   absl::Time next_of_age = absl::InfiniteFuture();
   for (const auto& [label, nodes] : by_label) {
-    Seizure plan = Planner(state, claimant, work).Plan(nodes, most);
+    Seizure plan = Planner(state, claimant, everywhere, work).Plan(nodes, most);
     next_of_age = std::min(next_of_age, plan.next_of_age);
     if (plan.count > 0 && (best.count == 0 || plan.harm < best.harm)) best = std::move(plan);
   }

@@ -84,6 +84,7 @@ struct Claimant {
   const Claim*
       own;  // If it is being planned again. Then it keeps to that claim's nodes and victims.
   const Underway& underway;
+  bool yields = true;  // It leaves to plain holds what they have gathered.
 };
 
 }  // namespace fairshare

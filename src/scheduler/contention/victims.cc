@@ -63,9 +63,18 @@ bool VictimSet::IsEntitled() {
   const bool below_share = triggers_.share && IsBelowShare(leaf, kinds, UsageOf(leaf),
                                                            leaf.settings.contention.threshold);
   absl::InlinedVector<const Queue*, 4> covered;
+  mostly_covered_.clear();
   for (const Queue* queue = &leaf; triggers_.min && queue->parent != nullptr;
        queue = queue->parent) {
-    if (MinCovers(*queue, kinds, UsageOf(*queue))) covered.push_back(queue);
+    const Quantities usage = UsageOf(*queue);
+    if (!MinCovers(*queue, kinds, usage)) continue;
+    covered.push_back(queue);
+    const auto covers_half = [&](Kind kind) {
+      return 2 * (queue->min[kind] - usage[kind]) >= claimant_.shape->total[kind];
+    };
+    bool mostly = true;
+    for (const Kind kind : kinds & queue->min_kinds) mostly = mostly && covers_half(kind);
+    if (mostly) mostly_covered_.push_back(queue);
   }
   if (below_share != below_share_ || covered != covered_) terms_.clear();
   below_share_ = below_share;
@@ -118,7 +127,7 @@ absl::Span<Allocation* const> VictimSet::UnitOf(Allocation* const& victim) {
   if (!victim->request->gang) return {&victim, 1};
   const auto [at, is_new] = gangs_.try_emplace(victim->request);
   if (is_new) {
-    at->second = AllocationsOf(*victim->request);
+    at->second = AllocationsOf(state_, *victim->request);
     std::erase_if(at->second, [&](const Allocation* member) { return IsLeaving(*member); });
   }
   return at->second;
@@ -127,7 +136,7 @@ absl::Span<Allocation* const> VictimSet::UnitOf(Allocation* const& victim) {
 bool VictimSet::LeavesShort(const Queue& leaf, bool desperate) const {
   if (&leaf == claimant_.leaf) return false;
   const bool ignores_shares =
-      desperate && std::ranges::count(covered_, &BranchOf(*claimant_.leaf, leaf)) > 0;
+      desperate && std::ranges::count(mostly_covered_, &BranchOf(*claimant_.leaf, leaf)) > 0;
   for (const Queue* queue = &leaf; !IsWithin(*claimant_.leaf, *queue); queue = queue->parent) {
     const Quantities usage = UsageOf(*queue);
     const auto is_short = [&](KindSet kinds) {

@@ -108,6 +108,9 @@ class VictimSet {
   bool below_share_ = false;
   absl::InlinedVector<const Queue*, 4> covered_;  // By their min, the deepest first.
 
+  // Those whose min covers at least half of it. A token min is no right to the whole cluster.
+  absl::InlinedVector<const Queue*, 4> mostly_covered_;
+
   absl::flat_hash_map<const Request*, Terms> terms_;
   absl::flat_hash_map<const Queue*, Change> changes_;
   absl::flat_hash_map<const Request*, std::vector<Allocation*>> gangs_;

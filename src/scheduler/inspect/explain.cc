@@ -28,6 +28,8 @@ std::string Obstacle(const State& state, const Node& node, const Request& reques
     if (std::ranges::count(node.facts.spec.volumes, volume, &VolumeSpec::name) == 0)
       return "without the volume " + volume;
   }
+  if (Room::WhenEmpty(node, shape, request.leaf).Slots() == 0)
+    return Room::WhenEmpty(node, shape, request.leaf).Obstacle();
   if (node.draining) return "draining";
   if (node.state != NodeState::kReady) return "unreachable";
   for (const Kind kind : shape.kinds) {

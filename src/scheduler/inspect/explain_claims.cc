@@ -78,7 +78,26 @@ WaitReason OfHold(const State& state, const Claim& claim) {
   return {WaitCause::kHolding,
           absl::StrCat(text, "; the hold is given up in ", Until(state, LapseOf(claim)),
                        " if none of that work ends"),
-          "wait, add nodes, or switch on preemption"};
+          "wait, add nodes, or let its queue preempt that work"};
+}
+
+void AddHoldInTheWay(const State& state, const Request& request, std::vector<WaitReason>& reasons) {
+  const Claim* const lead = state.claims.lead;
+  if (lead == nullptr || lead->request == &request ||
+      std::ranges::none_of(lead->sites, [&](const Site& site) {
+        return NodeIndex::InPool(*site.node, *request.shape->pool) &&
+               Room(*site.node, request.shape, request.leaf).Slots() > 0;
+      }))
+    return;
+  const std::string text = "room that it could use is held for " + NameOf(*lead->request->app);
+  if (lead->starts_by == absl::InfiniteFuture()) {
+    reasons.push_back(
+        {WaitCause::kHolding, text, "wait until that app has started, or its hold is given up"});
+  } else {
+    reasons.push_back({WaitCause::kHolding,
+                       absl::StrCat(text, ", which starts within ", Until(state, lead->starts_by)),
+                       "give it a time limit that ends before then"});
+  }
 }
 
 void AddPreemptionOutlook(const State& state, const Request& request,
@@ -136,8 +155,9 @@ void ExplainClaims(const State& state, const Request& request, std::vector<WaitR
     reasons.push_back({WaitCause::kHolding,
                        "no room is held for it, as the work in its way has no time limit and has "
                        "outlasted an earlier hold",
-                       "add nodes, switch on preemption, or raise hold_limit"});
+                       "add nodes, let its queue preempt that work, or raise hold_limit"});
   }
+  AddHoldInTheWay(state, request, reasons);
   if (std::ranges::none_of(request.claims, &Claim::seizes))
     AddPreemptionOutlook(state, request, reasons);
 }

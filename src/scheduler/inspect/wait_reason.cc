@@ -44,8 +44,7 @@ class Reasons {
                                   : "no set of nodes" + nodes.substr(std::string("no node").size());
     if (!shape_.possible) {
       return {WaitCause::kTooLarge, absl::StrCat(which, " could hold ", needs, ", even when empty"),
-              shape_.members == 1 ? "ask for less in each allocation, or add a larger node"
-                                  : "ask for a smaller gang, or add nodes"};
+              SizeRemedy()};
     }
     if (shape_.pool->reserving > 0 && !NodeIndex::CouldEverHold(shape_, request_.leaf)) {
       return {
@@ -76,6 +75,12 @@ class Reasons {
   std::string Needs(Kind kind, bool in_all = true) const {
     return absl::StrCat("needs ", Amount(kind, in_all ? shape_.total[kind] : shape_.amounts[kind]),
                         " ", state_.kinds.name(kind));
+  }
+  const char* SizeRemedy() const {
+    if (shape_.ports > 0 || !shape_.volumes.empty() || !shape_.same_label.empty())
+      return "ask for less, or add nodes that have those ports, volumes or labels";
+    return shape_.members == 1 ? "ask for less in each allocation, or add a larger node"
+                               : "ask for a smaller gang, or add nodes";
   }
   std::string At(int line) const { return absl::StrCat(" (", state_.tree.Source(line), ")"); }
 

@@ -93,8 +93,15 @@ std::vector<Allocation*> AllocationsOf(const App& app) {
   return found;
 }
 
-std::vector<Allocation*> AllocationsOf(const Request& request) {
+std::vector<Allocation*> AllocationsOf(const State& state, const Request& request) {
   std::vector<Allocation*> found;
+  for (uint64_t id = Number(request.first_member);
+       request.gang && id <= Number(request.last_member); ++id) {
+    Allocation* const member = state.allocations.Find(AllocationId{id});
+    if (member != nullptr && member->facts.state != AllocationState::kEnded)
+      found.push_back(member);
+  }
+  if (request.gang) return found;
   for (Allocation* at = request.app->newest; std::ssize(found) < request.running; at = at->older) {
     if (at->request == &request && at->facts.state != AllocationState::kEnded) found.push_back(at);
   }
@@ -161,6 +168,10 @@ void Link(State& state, Allocation& allocation, Request& request, Node& node) {
   (allocation.older == nullptr ? app.oldest : allocation.older->newer) = &allocation;
   ++node.remembered_allocations;
   if (allocation.facts.state == AllocationState::kEnded) return;
+  if (request.gang) [[unlikely]] {
+    if (request.first_member == AllocationId{}) request.first_member = allocation.facts.id;
+    request.last_member = allocation.facts.id;
+  }
   allocation.node_place = node.allocations.size();
   node.allocations.push_back(&allocation);
   if (allocation.facts.state == AllocationState::kRunning) SetDeadline(state, allocation, true);
@@ -260,6 +271,10 @@ void End(State& state, Allocation& allocation, EndReason reason, int32_t exit_co
   if (allocation.leaving()) Ledger::PushUpLeaving(request, -1);
   // The reason for a stop outranks however the stop turned out.
   if (facts.state == AllocationState::kRunning) facts.reason = reason;
+  // But a member fails as soon as another's node dies, long before that node is given up.
+  if (facts.reason == EndReason::kGangFailed &&
+      (reason == EndReason::kNodeLost || reason == EndReason::kNodeRebooted))
+    facts.reason = reason;
   facts.state = AllocationState::kEnded;
   facts.exit_code = exit_code;
   facts.ended = state.now;

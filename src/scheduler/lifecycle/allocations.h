@@ -46,7 +46,7 @@ void Announce(State& state, Allocation& allocation, uint64_t& event);
 void SetRerun(State& state, Request& request, int64_t index, Attempt attempt);
 // Those that have not ended, oldest first.
 std::vector<Allocation*> AllocationsOf(const App& app);
-std::vector<Allocation*> AllocationsOf(const Request& request);
+std::vector<Allocation*> AllocationsOf(const State& state, const Request& request);
 std::vector<Allocation*> AllocationsOn(const Node& node);
 
 }  // namespace fairshare

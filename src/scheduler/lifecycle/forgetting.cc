@@ -54,6 +54,7 @@ void ForgetOldest(State& state) {
     past.nodes.erase(past.nodes.begin());
     while (node.remembered_allocations > 0) ForgetOldestAllocation(state);
     state.changes.forgotten.nodes.push_back(node.id());
+    state.node_index.CatchUp();
     state.nodes.Erase(node);
   }
 }

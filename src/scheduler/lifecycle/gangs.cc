@@ -14,11 +14,12 @@ void StopRestOfGang(State& state, const Allocation& ended) {
   EndReason reason = IsLoss(cause) ? EndReason::kGangBroken : EndReason::kGangFailed;
   // These befall all members alike.
   if (cause == EndReason::kPreempted || cause == EndReason::kTimeLimit) reason = cause;
-  for (Allocation* const member : AllocationsOf(gang)) Stop(state, *member, reason);
+  for (Allocation* const member : AllocationsOf(state, gang)) Stop(state, *member, reason);
 }
 
 void RegroupGang(State& state, Request& gang) {
   gang.breaking = false;
+  gang.first_member = gang.last_member = {};
   if (gang.reruns.empty() || !gang.app->live()) return;
   const Attempt attempt = gang.reruns.begin()->second;
   RequestProgress& progress = gang.progress;

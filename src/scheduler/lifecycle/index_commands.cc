@@ -63,7 +63,7 @@ absl::StatusOr<const App*> CancelIndexes(State& state, AppId id, const std::stri
     ++app->cancelled;
   }
   Recount(state, *array, 0);
-  for (Allocation* const allocation : AllocationsOf(*array)) {
+  for (Allocation* const allocation : AllocationsOf(state, *array)) {
     if (!std::ranges::binary_search(indexes, allocation->facts.index)) continue;
     // Whatever it was being stopped for, it must not run again.
     if (allocation->facts.state == AllocationState::kStopping &&

@@ -162,6 +162,9 @@ struct Request {
 
   absl::Time waiting_since;
   std::optional<absl::Time> insists_until;  // While it takes only the nodes that it prefers.
+  // For a gang that runs: the ids of its members lie between these.
+  AllocationId first_member{};
+  AllocationId last_member{};
   Comebacks comebacks;
   CopyOnWrite<Notice> last_preemption;  // It outlasts the allocation, for explanations.
   std::vector<Claim*> claims;           // Oldest first.

@@ -54,11 +54,13 @@ struct Claim {
   std::vector<Site> sites;  // None while it is a max that it waits for.
 
   absl::Time since;
-  absl::Time progressed;  // When work that was there before it last ended.
+  int64_t running_under_max = 0;  // While it waits for one: the fewest seen.
+  absl::Time progressed;          // When work that was there before it last ended.
   // By the time limits of the work in its way. Infinite if some of that has none.
   absl::Time starts_by = absl::InfiniteFuture();
 
   Triggers triggers;
+  bool yields = true;  // To the plain holds on its nodes.
   std::vector<AllocationId> victims;
 };
 

@@ -100,6 +100,7 @@ void NodeIndex::Remove(Node& node) {
     NotePoolChange(*member.first, &NodePool::shrank);
   }
   node.pools.clear();
+  std::ranges::replace(gainers_, &node, nullptr);
   node.pool_bits = 0;
   for (const auto& label : node.facts.spec.labels) nodes_by_label_.erase({label, node.id()});
 }
@@ -175,6 +176,20 @@ void NodeIndex::CatchUp() {
     for (const auto& [id, member] : node->pools) IndexRoom(*node, *member.first, *member.second);
   }
   unindexed_.clear();
+}
+
+std::optional<std::vector<Node*>> NodeIndex::GainersSince(uint64_t version) const {
+  if (version == 0 || room_version_ - version > gainers_.size()) return std::nullopt;
+  std::vector<Node*> nodes;
+  while (version < room_version_) {
+    if (Node* const node = gainers_[++version % gainers_.size()]) nodes.push_back(node);
+  }
+  return nodes;
+}
+
+void NodeIndex::VisitLabelled(const std::string& key, const std::string& value,
+                              absl::FunctionRef<void(Node&)> visit) const {
+  ForEachUnder(nodes_by_label_, Label(key, value), visit);
 }
 
 Node* NodeIndex::FindRoom(Shape& shape, const Queue& leaf) {

@@ -43,7 +43,16 @@ class NodeIndex {
   void NoteChange(Node& node) {
     if (!std::exchange(node.unindexed, true)) unindexed_.push_back(&node);
   }
-  void NoteMoreRoom() { ++room_version_; }
+  void NoteMoreRoom(Node& node) {
+    gainers_[++room_version_ % gainers_.size()] = node.pools.empty() ? nullptr : &node;
+  }
+  // The nodes that have gained room after that room_version(), if they are few enough to be known.
+  std::optional<std::vector<Node*>> GainersSince(uint64_t version) const;
+  // By id, and not only those that take work.
+  void VisitLabelled(const std::string& key, const std::string& value,
+                     absl::FunctionRef<void(Node&)> visit) const;
+  // After this it points at no node that is outside it.
+  void CatchUp();
 
   // The selector's values must be sorted.
   NodePool& PoolFor(const Selector& selector);
@@ -79,7 +88,6 @@ class NodeIndex {
 
   void Join(Node& node, NodePool& pool);
   void NotePoolChange(NodePool& pool, bool NodePool::* how);
-  void CatchUp();
   template <typename Visitor>
   void ForEachMatching(const Selector& selector, const Visitor& visit) const;
 
@@ -93,6 +101,7 @@ class NodeIndex {
   std::vector<NodePool*> changed_pools_;
   std::vector<Node*> unindexed_;
   uint64_t room_version_ = 1;
+  std::array<Node*, 64> gainers_{};  // By version.
   size_t memberships_ = 0;
 };
 

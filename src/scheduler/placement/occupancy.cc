@@ -60,6 +60,13 @@ bool HasFraction(const HeavyResources* heavy) {
          });
 }
 
+bool HasStrayDevice(const Node& node) {
+  return node.capacity.heavy() != nullptr &&
+         std::ranges::any_of(TakenOn(node).devices, [&](const auto& device) {
+           return !node.capacity.heavy()->devices.contains(device.first);
+         });
+}
+
 }  // namespace
 
 Resources CapacityOf(const NodeSpec& spec, const KindTable& kinds) {
@@ -87,15 +94,20 @@ CopyOnWrite<HeavyResources> ChooseHeavy(const Node& node, const Shape& shape) {
   if (shape.kinds.Has(kGpu) && !offered->devices.empty())
     ChooseDevices(node, shape.amounts[kGpu], chosen.Write());
   if (shape.ports > 0) ChoosePorts(node, shape.ports, chosen.Write());
-  for (const std::string& name : shape.volumes)
-    (chosen.Write().volumes[name] = offered->volumes.at(name)).holders = 1;
+  for (const std::string& name : shape.volumes) {
+    // All who use it at one time are charged alike, even if the node has changed its size.
+    const auto& in_use = TakenOn(node).volumes;
+    HeavyResources::Volume& volume = chosen.Write().volumes[name] = offered->volumes.at(name);
+    if (in_use.contains(name)) volume.bytes = in_use.at(name).bytes;
+    volume.holders = 1;
+  }
   return chosen;
 }
 
 void Occupy(const Allocation& allocation) {
   Node& node = *allocation.node;
   AddTaken(allocation, node.taken);
-  node.has_fractions |= HasFraction(allocation.facts.heavy.get());
+  node.has_fractions |= HasFraction(allocation.facts.heavy.get()) || HasStrayDevice(node);
   Rewithhold(node);
 }
 
@@ -122,7 +134,8 @@ CopyOnWrite<HeavyResources> SumTaken(const Node& node) {
 
 void RecountTaken(Node& node) {
   node.taken = SumTaken(node);
-  node.has_fractions = HasFraction(node.capacity.heavy()) || HasFraction(node.taken.get()) ||
+  node.has_fractions = HasFraction(node.capacity.heavy()) || HasStrayDevice(node) ||
+                       HasFraction(node.taken.get()) ||
                        std::ranges::any_of(node.allocations, [](const Allocation* allocation) {
                          return HasFraction(allocation->facts.heavy.get());
                        });

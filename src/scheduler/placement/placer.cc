@@ -8,7 +8,7 @@ namespace fairshare {
 
 void Placer::NoteRoom(Node& node) {
   nodes_.NoteChange(node);
-  nodes_.NoteMoreRoom();
+  nodes_.NoteMoreRoom(node);
   if (!std::exchange(node.freed, true)) newly_freed_.push_back(&node);
 }
 

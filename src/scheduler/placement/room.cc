@@ -81,8 +81,9 @@ void Room::AddHeavy(const HeavyResources& heavy, int64_t sign) {
     }
   }
   for (const auto& [id, thousandths] : heavy.devices) {
-    if (int64_t* const device = ValueAt(offered_->devices, id, devices_))
-      *device += sign * thousandths;
+    int64_t* const device = ValueAt(offered_->devices, id, devices_);
+    if (device != nullptr) *device += sign * thousandths;
+    if (device == nullptr) stray_gpu_ -= sign * thousandths;
   }
   for (const auto& [name, volume] : heavy.volumes) {
     if (int64_t* const holders = ValueAt(offered_->volumes, name, holders_))
@@ -118,6 +119,7 @@ void Room::Keep(const Hold& hold) {
 }
 
 Room::Devices Room::UnkeptDevices() const {
+  if (stray_gpu_ > 0) return Devices(devices_.size());
   Devices devices = devices_;
   for (const auto& [gpu, count] : kept_gpus_) {
     for (int64_t i = 0; i < count; ++i) {

@@ -65,6 +65,7 @@ class Room {
   // Null where the quantities alone give the answer. The lists follow its maps.
   const HeavyResources* offered_ = nullptr;
   int64_t ports_ = 0;
+  int64_t stray_gpu_ = 0;  // Held under ids that the node no longer lists, so on any device.
   Devices devices_;
   // The gpu of each allocation that is held for, and how many. They choose from what is free in the
   // end.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "absl/container/flat_hash_set.h"
 
@@ -70,6 +71,8 @@ std::vector<Site> Siting::FindIn(const NodePool& pool, const Request& request,
   std::map<absl::string_view, Offer> offers;
   Offer* best = nullptr;
   const auto consider = [&](Node& node) {
+    // Spreading is no reason to take up a GPU node.
+    if (best != nullptr && node.kinds.Has(kGpu) && !shape.kinds.Has(kGpu)) return true;
     const std::string* const label = SharedLabelOf(node, shape);
     const int64_t slots = label == nullptr ? 0 : SlotsOn(node, request, leeway);
     if (slots == 0) return false;
@@ -97,12 +100,35 @@ std::vector<Site> Siting::FindIn(const NodePool& pool, const Request& request,
   return sites;
 }
 
+// A gang that shares a label and did not fit can fit now only under a value that has gained room.
+bool Siting::MayHaveRoomByNow(const Request& request, const Leeway* leeway) {
+  const Shape& shape = *request.shape;
+  std::optional<std::vector<Node*>> changed =
+      shape.same_label.empty() ? std::nullopt : nodes_.GainersSince(shape.roomless_at);
+  if (!changed) return true;
+  if (leeway != nullptr)
+    changed->insert(changed->end(), leeway->nodes.begin(), leeway->nodes.end());
+  std::set<absl::string_view> tried;
+  return std::ranges::any_of(*changed, [&](const Node* gainer) {
+    const std::string* const value = SharedLabelOf(*gainer, shape);
+    if (value == nullptr || !tried.insert(*value).second) return false;
+    int64_t slots = 0;
+    nodes_.VisitLabelled(shape.same_label, *value, [&](Node& node) {
+      if (node.takes_work() && NodeIndex::InPool(node, *shape.pool))
+        slots += SlotsOn(node, request, leeway);
+    });
+    return slots >= shape.members;
+  });
+}
+
 std::vector<Site> Siting::Find(const Request& request, const Leeway* leeway) {
   Shape& shape = *request.shape;
   if (leeway == nullptr && shape.roomless_at == nodes_.room_version()) return {};
   std::vector<Site> sites;
-  if (shape.preferred != nullptr) sites = FindIn(*shape.preferred, request, leeway);
-  if (sites.empty()) sites = FindIn(*shape.pool, request, leeway);
+  if (MayHaveRoomByNow(request, leeway)) {
+    if (shape.preferred != nullptr) sites = FindIn(*shape.preferred, request, leeway);
+    if (sites.empty()) sites = FindIn(*shape.pool, request, leeway);
+  }
   if (sites.empty() && shape.pool->reserving == 0 && shape.volumes.empty())
     shape.roomless_at = nodes_.room_version();
   return sites;

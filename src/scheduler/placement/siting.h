@@ -32,6 +32,7 @@ class Siting {
 
  private:
   std::vector<Site> FindIn(const NodePool& pool, const Request& request, const Leeway* leeway);
+  bool MayHaveRoomByNow(const Request& request, const Leeway* leeway);
   int64_t SlotsOn(Node& node, const Request& request, const Leeway* leeway);
 
   NodeIndex& nodes_;

@@ -1,0 +1,68 @@
+// Real commands through a real daemon and agent.
+
+#include <benchmark/benchmark.h>
+
+#include <csignal>
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "support/process.h"
+
+namespace fairshare {
+
+namespace {
+
+class OneNode {
+ public:
+  OneNode() {
+    daemon_.AwaitLog("listening on ");
+    agent_.emplace(std::vector<std::string>{BINARY, "agent", "--resources", "cpu=32", "--run-as",
+                                            "root", "--data-dir", files_.PathOf("agent")},
+                   home_);
+    agent_->AwaitLog("has joined");
+  }
+  OneNode(const OneNode&) = delete;
+  OneNode& operator=(const OneNode&) = delete;
+  ~OneNode() {
+    agent_->Signal(SIGTERM);
+    agent_->Wait();
+  }
+
+  void Do(benchmark::State& timer, std::vector<std::string> arguments) const {
+    arguments.insert(arguments.begin(), BINARY);
+    if (Process(arguments, home_).Wait().status != 0) timer.SkipWithError("a command failed");
+  }
+
+  double AgentMebibytes() const {
+    const std::string status = ReadFile(absl::StrCat("/proc/", agent_->id(), "/status")).value();
+    return std::stod(status.substr(status.find("VmRSS:") + std::string("VmRSS:").size())) / 1024;
+  }
+
+ private:
+  ScratchDirectory files_;
+  std::vector<std::string> home_ = {"HOME=" + files_.PathOf("home")};
+  Process daemon_{{BINARY, "serve", "--listen", "127.0.0.1:0"}, home_};
+  std::optional<Process> agent_;
+};
+
+void RunTrue(benchmark::State& timer) {
+  const OneNode node;
+  timer.counters["idle_agent_MiB"] = node.AgentMebibytes();
+  for ([[maybe_unused]] const auto round : timer) node.Do(timer, {"run", "--", "true"});
+}
+BENCHMARK(RunTrue)->Iterations(200)->UseRealTime()->Unit(benchmark::kMillisecond);
+
+void ArrayOf1000True(benchmark::State& timer) {
+  const OneNode node;
+  for ([[maybe_unused]] const auto round : timer) {
+    node.Do(timer, {"submit", "--count", "1000", "--", "true"});
+    node.Do(timer, {"wait", "true"});
+  }
+  timer.counters["agent_MiB"] = node.AgentMebibytes();
+}
+BENCHMARK(ArrayOf1000True)->Iterations(3)->UseRealTime()->Unit(benchmark::kMillisecond);
+
+}  // namespace
+
+}  // namespace fairshare
