@@ -21,11 +21,6 @@ endif()
 
 # Fused multiply-adds round differently, and one scenario must give one result on every machine.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
-if(FAIRSHARE_SANITIZE)
-  set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1 -DNDEBUG -D_GLIBCXX_ASSERTIONS")
-  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-  add_link_options(-fsanitize=address,undefined)
-endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
@@ -42,9 +37,17 @@ pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(SMARTCOLS REQUIRED IMPORTED_TARGET smartcols)
 
+# Generated code is never sanitized, so the compiler cache serves both builds.
+add_subdirectory(proto)
+if(FAIRSHARE_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1 -DNDEBUG -D_GLIBCXX_ASSERTIONS")
+  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
 # Most of a file's compile time is the headers of protobuf and gRPC, so files are compiled in groups.
 set(CMAKE_UNITY_BUILD ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
 
 # The library `name` is every source file under src/name, and links what follows.
 function(fairshare_library name)
@@ -87,9 +90,11 @@ if(NOT FAIRSHARE_SANITIZE)
   # Messages are allocated on one thread and freed on another, at which glibc's allocator is slow.
   pkg_check_modules(JEMALLOC REQUIRED IMPORTED_TARGET jemalloc)
   target_link_libraries(api PUBLIC PkgConfig::JEMALLOC)
+else()
+  # Nothing in it is hot, and it compiles much sooner.
+  target_compile_options(fairshare PRIVATE -O0)
 endif()
 
-add_subdirectory(proto)
 set_source_files_properties(src/base/version.cc PROPERTIES COMPILE_DEFINITIONS FAIRSHARE_VERSION="${PROJECT_VERSION}")
 
 include(cmake/packaging.cmake)

@@ -15,6 +15,8 @@ function(fairshare_test name)
   file(GLOB sources CONFIGURE_DEPENDS ${test_FILES})
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE test_support GTest::gtest_main ${test_LINK})
+  # The tests' own code would otherwise take as long to compile as all the rest.
+  target_compile_options(${name} PRIVATE -Og -fno-sanitize=undefined,float-cast-overflow)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 1800)
 endfunction()
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 #include <random>
 
 #include "absl/strings/str_join.h"
@@ -43,8 +44,11 @@ bool IsFinal(const absl::Status& status) {
 absl::StatusOr<std::unique_ptr<Agent>> Agent::Make(AgentOptions options, ClientOptions daemon) {
   RETURN_IF_ERROR(CheckRunAs(options));
   if (access(SupervisorPath().c_str(), X_OK) != 0) return FileError("run", SupervisorPath());
-  if (!options.health_script.empty() && access(options.health_script.c_str(), X_OK) != 0)
-    return FileError("run", options.health_script);
+  if (!options.health_script.empty()) {
+    options.health_script = std::filesystem::absolute(options.health_script);
+    if (access(options.health_script.c_str(), X_OK) != 0)
+      return FileError("run", options.health_script);
+  }
   ASSIGN_OR_RETURN(std::unique_ptr<Workplace> workplace,
                    Workplace::Open(options.data_directory, options.kept_log_bytes));
   ASSIGN_OR_RETURN(Variables way, WayToDaemon(daemon, workplace->path()));
@@ -90,6 +94,7 @@ absl::StatusOr<absl::Duration> Agent::Register() {
   v1::RegisterNodesRequest request;
   v1::NodeRegistration& node = *request.add_nodes();
   ToProto(options_.node, node);
+  node.set_exclusive(true);
   runner_.Report(node);
   ASSIGN_OR_RETURN(const auto response, client_.Call<v1::RegisterNodesResponse>(request));
   runner_.Acknowledge(node.exits());

@@ -2,6 +2,7 @@
 
 #include <grp.h>
 #include <pwd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cmath>
@@ -57,7 +58,7 @@ UnixAccount OwnAccount() {
 absl::StatusOr<UnixAccount> AccountFor(const v1::StartOrder& order, const AgentOptions& options) {
   const std::string& user = order.user();
   if (geteuid() != 0) {
-    const UnixAccount own = OwnAccount();
+    UnixAccount own = OwnAccount();
     if (order.from_admin() || user == own.name || options.allowed_users.contains(user) ||
         options.allowed_users.contains("*"))
       return own;
@@ -65,7 +66,7 @@ absl::StatusOr<UnixAccount> AccountFor(const v1::StartOrder& order, const AgentO
                       " without --allow-users");
   }
   if (order.from_admin() || user == "root") return Named(options.run_as);
-  ASSIGN_OR_RETURN(const UnixAccount account, Named(user));
+  ASSIGN_OR_RETURN(UnixAccount account, Named(user));
   if (account.user == 0) return Named(options.run_as);
   if ((account.user < kFirstPerson || account.user == kNobody) &&
       !options.allowed_users.contains(user))
@@ -141,6 +142,7 @@ absl::StatusOr<supervisor::Launch> LaunchFor(const v1::StartOrder& order,
                                                        {"%a", absl::StrCat(allocation.app_id())},
                                                        {"%i", absl::StrCat(allocation.index())},
                                                        {"%t", absl::StrCat(allocation.attempt())}}),
+      .umask = command.has_umask() ? command.umask() : S_IWGRP | S_IWOTH,
       .memory_bytes = std::llround(resources["memory"]),
       .cpu_thousandths = std::llround(resources["cpu"] * 1000),
       .grace_ms = std::llround(order.grace_seconds() * 1000),

@@ -47,10 +47,16 @@ bool ReadPiece(const std::string& path, int64_t offset, v1::LogPiece& piece) {
 
 absl::StatusOr<std::unique_ptr<Workplace>> Workplace::Open(const std::string& path,
                                                            int64_t kept_log_bytes) {
+  RETURN_IF_ERROR(MakePrivateDirectory(path));
+  std::error_code ignored;
+  if ((fs::status(path, ignored).permissions() & fs::perms::others_write) != fs::perms::none)
+    return WrongState("anybody may write to ", Printable(path),
+                      "; give the agent a --data-dir of its own");
   for (const char* const folder : {kRunning, kEnded})
     RETURN_IF_ERROR(MakePrivateDirectory(fs::path(path) / folder));
   // Commands read the daemon's certificate authority from here.
-  chmod(path.c_str(), S_IRWXU | S_IXGRP | S_IXOTH);
+  fs::permissions(path, fs::perms::group_exec | fs::perms::others_exec, fs::perm_options::add,
+                  ignored);
   const std::string lock = fs::path(path) / "agent.lock";
   auto workplace = std::make_unique<Workplace>(
       fs::absolute(path), open(lock.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR),

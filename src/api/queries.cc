@@ -145,6 +145,7 @@ absl::Status Answer(const State& state, const v1::GetAppRequest& request, const 
                                              : state.apps.Require(AppId{request.app_id()}));
   Describe(state, *app, *response.mutable_app());
   response.set_cursor(app->events.last());
+  response.set_own(viewer.user == app->facts.settings.user);
   Page page;
   for (int at = request.first_request(); std::cmp_less(at, app->requests.size()); ++at) {
     if (page.IsFull()) {

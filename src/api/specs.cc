@@ -43,6 +43,7 @@ void ToProto(const Command& command, v1::Command& out) {
   CopyMap(command.environment, *out.mutable_environment());
   out.set_directory(command.directory);
   out.set_output(command.output);
+  if (command.umask) out.set_umask(*command.umask);
 }
 
 void ToProto(const RequestSpec& request, v1::Request& out) {
@@ -125,7 +126,8 @@ absl::StatusOr<RequestSpec> FromProto(const v1::Request& request) {
         Command{.arguments = {command.arguments().begin(), command.arguments().end()},
                 .environment = ToMap(command.environment()),
                 .directory = command.directory(),
-                .output = command.output()});
+                .output = command.output(),
+                .umask = command.has_umask() ? std::optional(command.umask()) : std::nullopt});
   }
   return spec;
 }

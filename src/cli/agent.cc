@@ -77,7 +77,7 @@ absl::Status RunAgent(AgentFlags& flags) {
                                              ? flags.server.Options()
                                              : flags.server.WithCertificate(DecodeJoin(join)));
   flags.log.SetUpLogs();
-  const Signals signals = {SIGTERM, SIGINT, SIGHUP};
+  const Signals signals = Signals::ThatEnd();
   ASSIGN_OR_RETURN(const std::unique_ptr<Agent> agent,
                    Agent::Make(std::move(flags.options), std::move(daemon)));
   const std::jthread waiter([&] {

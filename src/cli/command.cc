@@ -111,8 +111,11 @@ int CliCommand::Main(int argc, char** argv, const std::function<void(CliCommand&
                                : text.substr(0, repeated) + " is given more than once");
   } catch (const CLI::ParseError& error) {
     const std::vector<std::string> extras = app.remaining(/*recurse=*/true);
-    return ComplainOfUsage(Deepest(app),
-                           extras.empty() ? error.what() : Unknown(Deepest(app), extras.front()));
+    if (extras.empty()) return ComplainOfUsage(Deepest(app), error.what());
+    const bool may_be_command =
+        shared.trailing.contains(&Deepest(app)) && !extras.front().starts_with('-');
+    return ComplainOfUsage(Deepest(app), Unknown(Deepest(app), extras.front()) +
+                                             (may_be_command ? "; a command goes after --" : ""));
   }
   const CLI::App& chosen = Deepest(app);
   if (!shared.actions.contains(&chosen)) {

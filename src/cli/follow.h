@@ -19,4 +19,10 @@ inline bool HasSucceeded(const v1::App& app) {
   return app.state() == v1::APP_STATE_FINISHED && app.cancelled() == 0;
 }
 
+// "3 succeeded, 1 failed".
+inline std::string TallyText(const v1::App& app) {
+  return absl::StrCat(app.finished(), " succeeded, ", app.failed(), " failed",
+                      app.cancelled() > 0 ? absl::StrCat(", ", app.cancelled(), " cancelled") : "");
+}
+
 }  // namespace fairshare

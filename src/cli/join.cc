@@ -33,11 +33,11 @@ absl::StatusOr<ClientOptions> DecodeJoin(const std::string& text) {
   const std::vector<std::string> fields = absl::StrSplit(decoded, absl::MaxSplits(' ', 4));
   if (parts.second != CheckOf(parts.first) || fields.size() != 5)
     return Invalid("FAIRSHARE_JOIN is not whole; copy it again from what `token create` printed");
-  const ClientOptions options{.addresses = absl::StrSplit(fields[0], ','),
-                              .token = fields[1],
-                              .tls = fields[2] == "tls",
-                              .authority = fields[4],
-                              .server_name = fields[3]};
+  ClientOptions options{.addresses = absl::StrSplit(fields[0], ','),
+                        .token = fields[1],
+                        .tls = fields[2] == "tls",
+                        .authority = fields[4],
+                        .server_name = fields[3]};
   for (const std::string& address : options.addresses)
     RETURN_IF_ERROR(ParseAddress(address).status());
   return options;

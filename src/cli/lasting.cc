@@ -36,6 +36,12 @@ Signals::Signals(std::initializer_list<int> signals) {
   pthread_sigmask(SIG_BLOCK, &set_, nullptr);
 }
 
+Signals Signals::ThatEnd() {
+  struct sigaction on_hangup{};
+  sigaction(SIGHUP, nullptr, &on_hangup);
+  return {SIGTERM, SIGINT, on_hangup.sa_handler == SIG_IGN ? SIGTERM : SIGHUP};
+}
+
 int Signals::Wait() const {
   int signal = 0;
   sigwait(&set_, &signal);

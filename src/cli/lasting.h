@@ -24,6 +24,8 @@ class LogFlag {
 class Signals {
  public:
   Signals(std::initializer_list<int> signals);
+  // SIGTERM, SIGINT and, except under nohup, SIGHUP.
+  static Signals ThatEnd();
   int Wait() const;
 
  private:

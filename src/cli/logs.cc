@@ -61,7 +61,8 @@ absl::Status ShowLogs(const LogsFlags& flags) {
                if (is_wanted(allocation)) printer.Note(allocation);
              }).status();
   }
-  if (!printer.Finish()) status.Update(FailedQuietly());
+  if (const auto [all_read, all_written] = printer.Finish(); !all_read || !all_written)
+    status.Update(FailedQuietly());
   return status;
 }
 

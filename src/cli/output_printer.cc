@@ -1,5 +1,6 @@
 #include "cli/output_printer.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <iostream>
@@ -7,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "base/files.h"
 #include "base/text.h"
 
 namespace fairshare {
@@ -49,9 +51,9 @@ void OutputPrinter::Note(const v1::Allocation& allocation) {
   work_.push_back(std::async(std::launch::async, [this] { Work(); }));
 }
 
-bool OutputPrinter::Finish() {
+OutputPrinter::Outcome OutputPrinter::Finish() {
   work_.clear();
-  return whole_;
+  return outcome_;
 }
 
 bool OutputPrinter::HasEnded(uint64_t allocation) {
@@ -69,7 +71,7 @@ void OutputPrinter::Work() {
     const absl::Status status = Copy(client, allocation);
     lock.lock();
     if (status.ok()) continue;
-    whole_ = false;
+    outcome_.all_read = false;
     std::cerr << absl::StrCat("fairshare: no output for index ", allocation.index(), ": ",
                               Printable(status.message()), "\n");
     if (absl::IsPermissionDenied(status)) waiting_.clear();
@@ -118,11 +120,22 @@ void OutputPrinter::Print(const v1::LogPiece& piece, bool last, int64_t index, S
   if (dropped > 0)
     std::cerr << absl::StrCat("fairshare: the node has dropped ", dropped,
                               " bytes of older output\n");
-  for (absl::string_view left = text; !left.empty();) {
-    const ssize_t written = write(stream.descriptor, left.data(), left.size());
-    if (written < 0 && errno == EPIPE && style_.on_closed) style_.on_closed();
-    if (written < 0) return;
-    left.remove_prefix(written);
+  Write(stream.descriptor, text);
+}
+
+void OutputPrinter::Write(int descriptor, absl::string_view text) {
+  while (!text.empty()) {
+    pollfd ready{descriptor, POLLOUT};
+    poll(&ready, 1, -1);
+    const ssize_t written = write(descriptor, text.data(), text.size());
+    text.remove_prefix(std::max<ssize_t>(written, 0));
+    if (written >= 0 || errno == EAGAIN || errno == EINTR) continue;
+    if (errno == EPIPE && style_.on_closed) {
+      style_.on_closed();
+    } else if (std::exchange(outcome_.all_written, false)) {
+      std::cerr << absl::StrCat("fairshare: ", FileError("write", "the output").message(), "\n");
+    }
+    return;
   }
 }
 

@@ -27,8 +27,11 @@ class OutputPrinter {
   // Starts on the allocation the first time that it is noted. Unless it follows, one is read at a
   // time.
   void Note(const v1::Allocation& allocation);
-  // Returns false if some output could not be read.
-  bool Finish();
+  struct Outcome {
+    bool all_read = true;
+    bool all_written = true;
+  };
+  Outcome Finish();
 
  private:
   struct Stream {
@@ -40,6 +43,7 @@ class OutputPrinter {
   void Work();
   absl::Status Copy(Client& client, const v1::Allocation& allocation);
   bool HasEnded(uint64_t allocation);
+  void Write(int descriptor, absl::string_view text);
   void Print(const v1::LogPiece& piece, bool last, int64_t index, Stream& stream);
 
   const Client client_;
@@ -49,7 +53,7 @@ class OutputPrinter {
   std::map<uint64_t, bool> ended_;  // By allocation.
   std::deque<v1::Allocation> waiting_;
   int workers_ = 0;
-  bool whole_ = true;
+  Outcome outcome_;
   std::list<std::future<void>> work_;
 };
 

@@ -1,3 +1,4 @@
+#include <iostream>
 #include <map>
 
 #include "api/specs.h"
@@ -42,6 +43,18 @@ absl::StatusOr<std::vector<int64_t>> FailedIndexes(Client& client, const v1::App
   return failed;
 }
 
+// The daemon erases an app's environment when it ends, and shows it only to its user.
+absl::Status FillEnvironment(Client& client, uint64_t app, v1::Command& command) {
+  if (!command.environment().empty()) return absl::OkStatus();
+  v1::GetAppRequest question;
+  question.set_app_id(app);
+  ASSIGN_OR_RETURN(const auto answer, client.Call<v1::GetAppResponse>(question));
+  if (answer.own()) CopyMap(EnvironmentToSend(), *command.mutable_environment());
+  std::cerr << (answer.own() ? "It gets this shell's environment, as the old one has been erased.\n"
+                             : "It gets no environment, as it is another user's.\n");
+  return absl::OkStatus();
+}
+
 absl::Status RunAgain(RerunFlags& flags) {
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   ASSIGN_OR_RETURN(const v1::App app, FindApp(client, flags.app));
@@ -59,9 +72,7 @@ absl::Status RunAgain(RerunFlags& flags) {
     request.mutable_indexes()->Assign(flags.indexes.begin(), flags.indexes.end());
     request.set_count(request.indexes_size());
   }
-  // The daemon erases an app's environment when it ends.
-  if (request.command().environment().empty())
-    CopyMap(EnvironmentToSend(), *request.mutable_command()->mutable_environment());
+  RETURN_IF_ERROR(FillEnvironment(client, app.id(), *request.mutable_command()));
   again.set_name(app.name());
   again.set_queue(app.queue());
   again.set_user(app.from_admin() ? "" : app.user());

@@ -11,6 +11,7 @@
 #include "cli/lasting.h"
 #include "cli/output_printer.h"
 #include "cli/submission.h"
+#include "scheduler/model/app.h"
 
 namespace fairshare {
 
@@ -35,7 +36,7 @@ class Interrupts {
   Interrupts(const Signals& signals, Client client, uint64_t app) {
     std::thread([signals, client = std::move(client), app, first = first_]() mutable {
       *first = signals.Wait();
-      Say(absl::StrCat("cancelling app ", app));
+      Say(absl::StrCat("cancelling app ", app, "; interrupt again to leave before it has stopped"));
       v1::CancelAppRequest request;
       request.set_app_id(app);
       if (const absl::Status status = client.Call<v1::CancelAppResponse>(request).status();
@@ -68,7 +69,8 @@ class Fates {
     if (reason == v1::END_REASON_FAILED || reason == v1::END_REASON_CANCELLED) return;
     Say(absl::StrCat("index ", allocation.index(), " on ", allocation.node(),
                      " ended: ", ShortName(*v1::EndReason_descriptor(), reason),
-                     allocation.has_notice() ? " " : "", allocation.notice().text()));
+                     allocation.has_notice() ? " " : "", allocation.notice().text(),
+                     IsLoss(static_cast<EndReason>(reason)) ? "; it waits to run again" : ""));
   }
   int status() const { return status_; }
 
@@ -80,7 +82,7 @@ class Fates {
 absl::Status Run(const RunFlags& flags) {
   if (flags.app.arguments.empty())
     return WrongUsage("give the command after --, as in `fairshare run -- hostname`");
-  const Signals signals = {SIGINT, SIGTERM, SIGHUP};
+  const Signals signals = Signals::ThatEnd();
   std::signal(SIGPIPE, SIG_IGN);
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   ASSIGN_OR_RETURN(const v1::App submitted, flags.app.Submit(client));
@@ -88,23 +90,25 @@ absl::Status Run(const RunFlags& flags) {
   if (submitted.running() == 0 && !submitted.reason().empty())
     Say(absl::StrCat("app ", submitted.id(), " waits: ", submitted.reason()));
 
+  const bool several = submitted.running() + submitted.pending() > 1;
   std::once_flag closed;
-  OutputPrinter printer(
-      client, {.follows = true,
-               .names_indexes = submitted.running() + submitted.pending() > 1,
-               .on_closed = [&] { std::call_once(closed, [] { kill(getpid(), SIGTERM); }); }});
+  OutputPrinter printer(client, {.follows = true, .names_indexes = several, .on_closed = [&] {
+                                   std::call_once(closed, [] { kill(getpid(), SIGTERM); });
+                                 }});
   Fates fates;
   const absl::StatusOr<v1::App> ended =
       FollowApp(client, submitted.id(), 0, [&](const v1::Allocation& allocation) {
         printer.Note(allocation);
         fates.Note(allocation);
       });
-  printer.Finish();
+  const bool all_written = printer.Finish().all_written;
   RETURN_IF_ERROR(ended.status());
-  if (HasSucceeded(*ended)) return absl::OkStatus();
+  if (HasSucceeded(*ended)) return all_written ? absl::OkStatus() : FailedQuietly();
   if (interrupts.first() != 0) return ExitQuietlyWith(kBySignal + interrupts.first());
   if (ended->state() == v1::APP_STATE_CANCELLED)
     return WrongState("app ", ended->id(), " was cancelled");
+  if (several || ended->cancelled() > 0)
+    Say(absl::StrCat("app ", ended->id(), ": ", TallyText(*ended)));
   return ExitQuietlyWith(fates.status());
 }
 

@@ -1,5 +1,6 @@
 #include "cli/submission.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -37,6 +38,9 @@ absl::StatusOr<std::shared_ptr<const Command>> CommandOf(const SubmissionFlags& 
   std::error_code ignored;
   Command command{flags.arguments, EnvironmentToSend(), std::filesystem::current_path(ignored),
                   flags.output_file};
+  // It can be read only by setting it.
+  command.umask = umask(0);
+  umask(*command.umask);
   std::vector<std::string> texts = flags.arguments;
   texts.insert(texts.end(), {command.directory, command.output});
   for (const std::string& text : texts) {

@@ -22,11 +22,9 @@ absl::Status WaitForApps(const WaitFlags& flags) {
     ASSIGN_OR_RETURN(const v1::App ended,
                      FollowApp(client, app.id(), cursor, [](const v1::Allocation& /*any*/) {}));
     *after.add_apps() = ended;
-    absl::StrAppend(
-        &lines, "app ", ended.id(), " (", Printable(ended.name()), ") ",
-        ShortName(*v1::AppState_descriptor(), ended.state()), ": ", ended.finished(),
-        " succeeded, ", ended.failed(), " failed",
-        ended.cancelled() > 0 ? absl::StrCat(", ", ended.cancelled(), " cancelled\n") : "\n");
+    absl::StrAppend(&lines, "app ", ended.id(), " (", Printable(ended.name()), ") ",
+                    ShortName(*v1::AppState_descriptor(), ended.state()), ": ", TallyText(ended),
+                    "\n");
   }
   flags.output.Print(after, [&] { return lines; });
   return std::ranges::all_of(after.apps(), HasSucceeded) ? absl::OkStatus() : FailedQuietly();

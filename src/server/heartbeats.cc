@@ -198,7 +198,7 @@ absl::Status Heartbeats::AskForLogs(const State& state, const Allocation& alloca
                                     const v1::ReadLogsRequest& request,
                                     std::shared_ptr<LogCall> call) {
   const Node& node = *allocation.node;
-  if (!streams_.contains(node.id()) || node.must_register)
+  if (!HasStream(node) || node.must_register)
     return absl::UnavailableError(absl::StrCat("the daemon has no stream to node ",
                                                Quoted(node.facts.spec.name),
                                                ", which has that output"));

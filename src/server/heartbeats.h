@@ -27,6 +27,7 @@ class Heartbeats final : public Pusher {
 
   absl::StatusOr<Node*> Apply(Scheduler& scheduler, const Credential& caller,
                               const v1::HeartbeatRequest& request);
+  bool HasStream(const Node& node) const { return streams_.contains(node.id()); }
   void AnswerUnary(const State& state, Node& node, v1::HeartbeatResponse& response);
 
   absl::Status AskForLogs(const State& state, const Allocation& allocation,

@@ -23,9 +23,8 @@ absl::Duration LongestSleep(const State& state) {
 constexpr size_t kMostNamed = 20;
 
 void LogNode(const State& state, const NodeFacts& node) {
-  const char* const standing = node.lost       ? "is lost"
-                               : node.drains() ? "is out of service"
-                                               : "is in service";
+  const char* standing = node.drains() ? "is out of service" : "is in service";
+  if (node.lost) standing = "is lost";
   if (!node.removed)
     spdlog::log(node.lost ? spdlog::level::warn : spdlog::level::info, "node {} {}", node.spec.name,
                 standing);

@@ -7,7 +7,8 @@
 namespace fairshare {
 namespace {
 
-absl::Status Register(Call call, const v1::RegisterNodesRequest& request) {
+absl::Status Register(Call call, const Heartbeats& heartbeats,
+                      const v1::RegisterNodesRequest& request) {
   if (request.nodes().empty()) return Invalid("the request lists no nodes");
   if (request.nodes_size() > limits::kNodesPerMessage) {
     return Invalid("the request has more than the limit of ", limits::kNodesPerMessage, " nodes");
@@ -15,6 +16,11 @@ absl::Status Register(Call call, const v1::RegisterNodesRequest& request) {
   std::vector<Registration> nodes;
   for (const v1::NodeRegistration& node : request.nodes()) {
     RETURN_IF_ERROR(call.caller.CheckSpeaksFor(node.name()));
+    const Node* const known = node.exclusive() ? call.state().nodes.Find(node.name()) : nullptr;
+    if (known != nullptr && known->state == NodeState::kReady && heartbeats.HasStream(*known) &&
+        known->facts.spec.boot_id != node.boot_id())
+      return WrongState("another agent is connected as node ", Quoted(node.name()),
+                        "; each needs a name of its own");
     nodes.push_back(FromProto(node));
   }
   return call.scheduler.Register(std::move(nodes));
@@ -29,7 +35,7 @@ class NodeService final : public v1::NodeService::CallbackService {
                               v1::RegisterNodesResponse* response) override {
     response->set_heartbeat_interval_seconds(absl::ToDoubleSeconds(heartbeat_interval_));
     return UnaryCall{entrance_, Access::kNodes, context, request}.Mutate(
-        [=](Call call) { return Register(call, *request); });
+        [=, this](Call call) { return Register(call, heartbeats_, *request); });
   }
 
   UnaryReactor* Heartbeat(Context* context, const v1::HeartbeatRequest* request,

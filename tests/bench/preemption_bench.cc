@@ -19,6 +19,7 @@ void VictimsForAGangOf64(benchmark::State& timer, int node_cpus, double cpus) {
   std::vector<std::string> leaves;
   State state(TwoLevels({5, 6}, leaves), {});
   std::vector<Registration> nodes;
+  nodes.reserve(kAllocations / node_cpus);
   for (int i = 0; i < kAllocations / node_cpus; ++i)
     nodes.push_back({.node = {.name = absl::StrCat("n", i),
                               .capacity = {{"cpu", node_cpus}, {"memory", node_cpus * 4 * kGi}}}});

@@ -148,6 +148,36 @@ TEST_F(Agents, AForkingCommandLeavesNothingBehind) {
   EXPECT_FALSE(IsAlive(Text("stopped")));
 }
 
+TEST_F(Agents, TheUmaskCarriesOverAndOutputIsNotLostInSilence) {
+  ServeQueues();
+  StartAgent("n");
+  const auto in_shell = [&](const std::string& line) {
+    return Process({"sh", "-c", line, BINARY}, {"HOME=" + files.PathOf("home")}).Wait();
+  };
+  EXPECT_EQ(in_shell("umask 027; $0 run -- sh -c umask").out, "0027\n");
+  EXPECT_EQ(in_shell("$0 run -- echo hi > /dev/full").status, 1);
+  EXPECT_EQ(Output({"run", "--", "bash", "-c", "exec > >(sleep 0.1; sort -r); seq 2"}), "2\n1\n");
+}
+
+TEST_F(Agents, ASecondAgentOfTheSameNameWaits) {
+  ServeQueues();
+  StartAgent("n");
+  Output({"run", "--", "true"});
+  const auto twin = Spawn({"agent", "--name", "n", "--data-dir", files.PathOf("twin")});
+  EXPECT_NE(twin->AwaitLog("another agent is connected"), "");
+  twin->Signal(SIGTERM);
+  EXPECT_EQ(twin->Wait().status, 0);
+}
+
+TEST_F(Agents, ACommandThatIsStoppedAtAShutdownRunsAgain) {
+  ServeQueues();
+  StartAgent("n");
+  EXPECT_EQ(Output(Script({"run"},
+                          "trap 'exit 0' TERM; [ $FAIRSHARE_ATTEMPT = 2 ] || { kill $PPID; sleep "
+                          "100; }; echo $FAIRSHARE_ATTEMPT")),
+            "2\n");
+}
+
 TEST_F(Agents, ACommandWhoseSupervisorIsKilledFails) {
   ServeQueues();
   StartAgent("n");
@@ -191,7 +221,8 @@ TEST_F(Agents, ACommandsTokenIsForItsOwnAppWhileThatLives) {
   ServeQueues();
   StartAgent("n");
   Output({"submit", "-n", "other", "--", "sleep", "100"});
-  const std::string self = BINARY;
+  const std::filesystem::path binary = BINARY;
+  const std::string self = binary;
   const Outcome inside = Run(Script(
       {"run"}, "echo $FAIRSHARE_TOKEN > $0/token; " + self + " allocations $FAIRSHARE_APP_ID; " +
                    self + " cancel 1 || " + self + " submit || " + self + " usage"));
@@ -223,6 +254,9 @@ TEST_F(Agents, OneUserNeitherReadsAnothersLogsNorRunsAsThem) {
   EXPECT_TRUE(Exits(126, as("sys", {"run", "--", "id"}), "--allow-users"));
   if (geteuid() != 0) return;
   EXPECT_EQ(account, "daemon\n");
+  EXPECT_EQ(Output(as("bin", {"run", "--", "sh", "-c", "echo hi > /dev/stdout"})), "hi\n");
+  Output({"rerun", "secret", "--index", "0"});
+  EXPECT_EQ(Output({"logs", "-f", "secret"}), account);
   EXPECT_EQ(Output({"run", "--", "id", "-un"}), "nobody\n");
   EXPECT_EQ(Output(as("root", {"run", "--", "id", "-un"})), "nobody\n");
   EXPECT_TRUE(Exits(126, as("stranger", {"run", "--", "id"}), "no account named"));

@@ -167,6 +167,27 @@ TEST_F(Durability, ABackupRestoresAsTheDocsSay) {
   Output({"audit"});
 }
 
+TEST_F(Durability, TheStoreOfFormatTwoOpensWhole) {
+  fs::create_directories(data);
+  fs::copy(SOURCE_DIR "/tests/store/fixtures/format-2.db", store);
+  Serve({"--config", SOURCE_DIR "/tests/store/fixtures/queues.yaml"});
+  EXPECT_THAT(Output({"allocations", "heavy"}),
+              testing::HasSubstr("devices x,y ports 9000,9001 volumes data"));
+  EXPECT_THAT(Output({"allocations", "gang"}), testing::HasSubstr("as its node drains"));
+  EXPECT_THAT(Output({"nodes"}), testing::ContainsRegex("cpu=1 reserved for root.lab\n.*repair"));
+  Client client = Connect();
+  const v1::GetAppResponse array = RPC_AS(client, GetApp, "name: 'array'").value();
+  const v1::Request& request = array.requests(0).request();
+  EXPECT_THAT(request.indexes(), testing::ElementsAre(3, 4, 5, 6, 7));
+  EXPECT_EQ(std::tuple(request.max_parallel(), request.retries(), request.command().output()),
+            std::tuple(1, 2, "o-%i"));
+  EXPECT_EQ(std::tuple(array.app().pending(), array.app().cancelled(), array.app().from_admin()),
+            std::tuple(3, 1, true));
+  Output({"cancel", "array", "--index", "6"});
+  EXPECT_EQ(RPC_AS(client, GetApp, "name: 'array'").value().app().cancelled(), 1);
+  Output({"audit"});
+}
+
 TEST_F(Durability, TheStoreOfFormatOneOpensWhole) {
   fs::create_directories(data);
   fs::copy(SOURCE_DIR "/tests/store/fixtures/format-1.db", store);

@@ -12,6 +12,7 @@
 #include "scheduler/scheduler.h"
 #include "support/matchers.h"
 #include "support/random_cluster.h"
+#include "support/seeds.h"
 
 namespace fairshare {
 
@@ -205,11 +206,11 @@ int64_t PreemptedIn(uint64_t seeds, bool heavy) {
 }
 
 TEST(ContendedRuns, KeepTheRulesOfPreemptionAndComeToRest) {
-  EXPECT_GT(PreemptedIn(300, /*heavy=*/false), 1000);
+  EXPECT_GT(PreemptedIn(Scaled(300), /*heavy=*/false), Scaled(1000));
 }
 
 TEST(ContendedRuns, PassTheAuditWithHeavyResources) {
-  EXPECT_GT(PreemptedIn(200, /*heavy=*/true), 300);
+  EXPECT_GT(PreemptedIn(Scaled(200), /*heavy=*/true), Scaled(300));
 }
 
 }  // namespace

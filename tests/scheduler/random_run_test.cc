@@ -13,6 +13,7 @@
 #include "scheduler/naive_search.h"
 #include "support/matchers.h"
 #include "support/random_cluster.h"
+#include "support/seeds.h"
 
 namespace fairshare {
 namespace {
@@ -174,7 +175,7 @@ class RandomRun {
 
 TEST(RandomRuns, GrantWhatANaiveSearchWouldAndPassTheAudit) {
   int compared = 0;
-  for (uint64_t seed = 0; seed < 150; ++seed) {
+  for (uint64_t seed = 0; seed < Scaled(150); ++seed) {
     RandomRun run(seed);
     for (int step = 0; step < 200; ++step) {
       run.Step();
@@ -182,7 +183,7 @@ TEST(RandomRuns, GrantWhatANaiveSearchWouldAndPassTheAudit) {
     }
     compared += run.compared();
   }
-  EXPECT_GT(compared, 10'000);
+  EXPECT_GT(compared, Scaled(10'000));
 }
 
 }  // namespace

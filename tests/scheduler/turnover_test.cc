@@ -6,6 +6,7 @@
 #include "scheduler/scheduler.h"
 #include "support/matchers.h"
 #include "support/random_cluster.h"
+#include "support/seeds.h"
 
 namespace fairshare {
 
@@ -70,15 +71,15 @@ double WorstGap(uint64_t seed, absl::Duration hold_after) {
 }
 
 TEST(Turnover, BringsEachQueueWithinThreePercentOfItsShare) {
-  for (uint64_t seed = 0; seed < 25; ++seed)
+  for (uint64_t seed = 0; seed < Scaled(25); ++seed)
     EXPECT_LT(WorstGap(seed, absl::ZeroDuration()), 0.03) << "seed " << seed;
 }
 
 TEST(Turnover, DoesNotWithoutHolds) {
   int unfair = 0;
-  for (uint64_t seed = 0; seed < 25; ++seed)
+  for (uint64_t seed = 0; seed < Scaled(25); ++seed)
     unfair += WorstGap(seed, absl::InfiniteDuration()) > 0.03 ? 1 : 0;
-  EXPECT_GE(unfair, 3);
+  EXPECT_GE(unfair, Scaled(3));
 }
 
 }  // namespace

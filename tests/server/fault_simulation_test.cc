@@ -10,6 +10,7 @@
 #include "server/simulated_daemon.h"
 #include "sim/ranges.h"
 #include "support/core_test.h"
+#include "support/seeds.h"
 
 namespace fairshare {
 namespace {
@@ -311,7 +312,8 @@ TEST(FaultSimulation, LosesNothingAndFinishesAllWork) {
   const char* const chosen = std::getenv("FAULT_SEEDS");  // NOLINT(concurrency-mt-unsafe)
   const auto parse = [](const std::string& text) { return ParseInteger(text, 0, 1'000'000'000); };
   const Range<int64_t> seeds =
-      ParseRange<int64_t>(chosen != nullptr ? chosen : "1..200", parse).value();
+      ParseRange<int64_t>(chosen != nullptr ? chosen : absl::StrCat("1..", Scaled(200)), parse)
+          .value();
   World::Coverage coverage;
   for (int64_t seed = seeds.low; seed <= seeds.high; ++seed) {
     World world(seed);
@@ -320,9 +322,9 @@ TEST(FaultSimulation, LosesNothingAndFinishesAllWork) {
     world.AddTo(coverage);
   }
   if (chosen != nullptr) return;
-  EXPECT_GT(coverage.steps_with_holds, 1000);
-  EXPECT_GT(coverage.endings[EndReason::kPreempted], 100);
-  EXPECT_GT(coverage.endings[EndReason::kGangBroken], 20);
+  EXPECT_GT(coverage.steps_with_holds, Scaled(1000));
+  EXPECT_GT(coverage.endings[EndReason::kPreempted], Scaled(100));
+  EXPECT_GT(coverage.endings[EndReason::kGangBroken], Scaled(20));
 }
 
 }  // namespace

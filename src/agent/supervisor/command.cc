@@ -14,9 +14,7 @@
 #include <ranges>
 #include <string_view>
 
-namespace fairshare {
-
-namespace supervisor {
+namespace fairshare::supervisor {
 namespace {
 
 // NOLINTBEGIN(concurrency-mt-unsafe): there is one thread.
@@ -70,6 +68,7 @@ void BecomeCommand(const Launch& launch, const std::string& scratch) {
   for (const std::string& variable : launch.environment)
     putenv(const_cast<char*>(variable.c_str()));
   EnterDirectory(launch.directory, scratch);
+  umask(launch.umask);
   RedirectOutput(launch.output);
   closefrom(STDERR_FILENO + 1);
   sigset_t none;
@@ -88,6 +87,4 @@ void BecomeCommand(const Launch& launch, const std::string& scratch) {
 }
 // NOLINTEND(concurrency-mt-unsafe)
 
-}  // namespace supervisor
-
-}  // namespace fairshare
+}  // namespace fairshare::supervisor

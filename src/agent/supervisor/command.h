@@ -3,13 +3,9 @@
 
 #include "agent/supervisor/protocol.h"
 
-namespace fairshare {
-
-namespace supervisor {
+namespace fairshare::supervisor {
 
 // Standard output and error must already lead to the logs, where any failure is reported.
 [[noreturn]] void BecomeCommand(const Launch& launch, const std::string& scratch);
 
-}  // namespace supervisor
-
-}  // namespace fairshare
+}  // namespace fairshare::supervisor

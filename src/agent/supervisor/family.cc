@@ -15,9 +15,7 @@
 #include <map>
 #include <vector>
 
-namespace fairshare {
-
-namespace supervisor {
+namespace fairshare::supervisor {
 namespace {
 
 bool WriteSetting(const std::string& path, const std::string& text) {
@@ -107,6 +105,4 @@ bool Family::RanOutOfMemory() const {
          events.find("oom_kill 0") == std::string::npos;
 }
 
-}  // namespace supervisor
-
-}  // namespace fairshare
+}  // namespace fairshare::supervisor

@@ -8,9 +8,7 @@
 
 #include "agent/supervisor/protocol.h"
 
-namespace fairshare {
-
-namespace supervisor {
+namespace fairshare::supervisor {
 
 class Family {
  public:
@@ -30,6 +28,4 @@ class Family {
   std::string cgroup_;
 };
 
-}  // namespace supervisor
-
-}  // namespace fairshare
+}  // namespace fairshare::supervisor

@@ -9,17 +9,18 @@
 
 #include <array>
 #include <string_view>
+#include <tuple>
 
 #include "agent/supervisor/protocol.h"
 
-namespace fairshare {
-
-namespace supervisor {
+namespace fairshare::supervisor {
 
 class Log {
  public:
-  Log(const char* name, int64_t most_bytes) : name_(name), most_bytes_(most_bytes) {
+  Log(const char* name, const Launch& launch) : name_(name), most_bytes_(launch.most_log_bytes) {
     if (pipe2(pipe_.data(), O_CLOEXEC) == 0) fcntl(source(), F_SETFL, O_NONBLOCK);
+    // Or the command could not open /dev/stdout.
+    std::ignore = fchown(sink(), launch.user, launch.group);
   }
 
   int source() const { return pipe_[0]; }
@@ -59,6 +60,4 @@ class Log {
   bool full_ = false;
 };
 
-}  // namespace supervisor
-
-}  // namespace fairshare
+}  // namespace fairshare::supervisor

@@ -15,9 +15,7 @@
 #include "agent/supervisor/family.h"
 #include "agent/supervisor/log.h"
 
-namespace fairshare {
-
-namespace supervisor {
+namespace fairshare::supervisor {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -26,6 +24,8 @@ using std::chrono::milliseconds;
 // A stop that follows a warning's grace by less than this belongs to that warning.
 constexpr milliseconds kLateOrder(5000);
 constexpr milliseconds kBetweenKills(20);
+// For a tee or the like to finish writing, once the command has ended.
+constexpr milliseconds kForLeftovers(1000);
 
 std::string ScratchPath() {
   uint64_t random = 0;
@@ -58,7 +58,7 @@ class Supervisor {
       err_.Append("fairshare: killed for using more memory than it asked for\n");
     // Only if it is empty, as it may hold results.
     rmdir(scratch.c_str());
-    return std::to_string(code_) + (interrupted_ ? " 1" : " 0");
+    return std::to_string(code_) + (interrupted_ || shutting_down_ ? " 1" : " 0");
   }
 
  private:
@@ -73,7 +73,7 @@ class Supervisor {
       code_ = WIFSIGNALED(status) ? kKilledBySignal + WTERMSIG(status) : WEXITSTATUS(status);
       interrupted_ = IsWarned();
       // A shell may die of SIGTERM at once, while what it started is still saving its work.
-      if (!kill_at_) kill_at_ = interrupted_ ? *warned_ + grace_ : Clock::now();
+      if (!kill_at_) kill_at_ = interrupted_ ? *warned_ + grace_ : Clock::now() + kForLeftovers;
     }
     return ended == 0;
   }
@@ -104,19 +104,23 @@ class Supervisor {
     err_.Pump();
     for (char order = 0; read(kControlDescriptor, &order, 1) == 1;) Obey(order);
     for (signalfd_siginfo signal{}; read(signals_, &signal, sizeof signal) > 0;) {
-      if (signal.ssi_signo == SIGTERM) Obey(kStop);
+      if (signal.ssi_signo != SIGTERM) continue;
+      // The machine is shutting down, so however it ends now is not its result.
+      if (!kill_at_) shutting_down_ = true;
+      Obey(kStop);
     }
   }
 
   Launch launch_;
   milliseconds grace_;
   Family family_{launch_};
-  Log out_{kStdoutFile, launch_.most_log_bytes};
-  Log err_{kStderrFile, launch_.most_log_bytes};
+  Log out_{kStdoutFile, launch_};
+  Log err_{kStderrFile, launch_};
   int signals_ = -1;
   pid_t command_ = -1;
   int code_ = kCannotRun;
   bool interrupted_ = false;
+  bool shutting_down_ = false;
   std::optional<Clock::time_point> warned_;
   std::optional<Clock::time_point> kill_at_;
 };
@@ -136,8 +140,6 @@ int Main() {
 }
 
 }  // namespace
-}  // namespace supervisor
-
-}  // namespace fairshare
+}  // namespace fairshare::supervisor
 
 int main() { return fairshare::supervisor::Main(); }

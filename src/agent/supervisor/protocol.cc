@@ -2,9 +2,7 @@
 
 #include <cstdlib>
 
-namespace fairshare {
-
-namespace supervisor {
+namespace fairshare::supervisor {
 namespace {
 
 void Put(const std::string& text, std::string& bytes) {
@@ -47,6 +45,4 @@ Launch Decode(const std::string& bytes) {
   return launch;
 }
 
-}  // namespace supervisor
-
-}  // namespace fairshare
+}  // namespace fairshare::supervisor

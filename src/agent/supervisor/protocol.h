@@ -8,9 +8,7 @@
 #include <string>
 #include <vector>
 
-namespace fairshare {
-
-namespace supervisor {
+namespace fairshare::supervisor {
 
 inline constexpr int kLaunchDescriptor = 3;     // A Launch, encoded.
 inline constexpr int kControlDescriptor = 4;    // A named pipe, for the two orders.
@@ -21,7 +19,7 @@ inline constexpr char kStop = 's';
 
 inline constexpr const char* kStdoutFile = "stdout";
 inline constexpr const char* kStderrFile = "stderr";
-// A symbolic link, made last, to the exit code, a space, and 1 if it ended on a warning or else 0.
+// A symbolic link, made last, to the exit code, a space, and 1 if it was interrupted or else 0.
 inline constexpr const char* kExitFile = "exit";
 
 // As a shell has them.
@@ -33,7 +31,8 @@ struct Launch {
   // Calls `visit` with each field, in the order of the encoding.
   template <typename Self, typename Visitor>
   static void ForEachField(Self& self, Visitor visit) {
-    visit(self.arguments), visit(self.environment), visit(self.directory), visit(self.output);
+    visit(self.arguments), visit(self.environment), visit(self.directory), visit(self.output),
+        visit(self.umask);
     visit(self.user), visit(self.group), visit(self.groups);
     visit(self.cgroup), visit(self.memory_bytes), visit(self.cpu_thousandths), visit(self.grace_ms),
         visit(self.most_log_bytes);
@@ -43,6 +42,7 @@ struct Launch {
   std::vector<std::string> environment;  // "NAME=value".
   std::string directory;
   std::string output;
+  int64_t umask = 0;
   int64_t user = -1;  // -1 keeps the supervisor's own account.
   int64_t group = -1;
   std::vector<int64_t> groups;
@@ -57,6 +57,4 @@ struct Launch {
 std::string Encode(const Launch& launch);
 Launch Decode(const std::string& bytes);
 
-}  // namespace supervisor
-
-}  // namespace fairshare
+}  // namespace fairshare::supervisor

@@ -166,12 +166,10 @@ std::vector<std::pair<const Request*, WaitReason>> ExplainLosses(const State& st
                                                                  const App& app) {
   constexpr size_t kMostLosses = 10;
   std::vector<std::pair<const Request*, WaitReason>> losses;
-  const auto add = [&](const Request& request, std::string text, const Notice& notice) {
-    const char* const remedy =
-        notice.reason == EndReason::kDrained ? "undrain the node"
-        : notice.trigger == Trigger::kPriority
-            ? "raise the app's priority"
-            : "raise the weight or min of its queue, or set preemptible: false";
+  const auto add = [&](const Request& request, absl::string_view text, const Notice& notice) {
+    const char* remedy = "raise the weight or min of its queue, or set preemptible: false";
+    if (notice.trigger == Trigger::kPriority) remedy = "raise the app's priority";
+    if (notice.reason == EndReason::kDrained) remedy = "undrain the node";
     if (losses.size() < kMostLosses)
       losses.emplace_back(
           &request,

@@ -15,7 +15,8 @@
 namespace fairshare {
 
 [[gnu::always_inline]] inline void PrefetchAll(const Allocation& allocation) {
-  Prefetch(allocation.facts.id, allocation.facts.granted, allocation.request, allocation.newer);
+  Prefetch(allocation.facts.id, allocation.facts.granted, allocation.facts.notice,
+           allocation.request, allocation.newer);
 }
 
 class AllocationTable {

@@ -55,7 +55,8 @@ void EraseEnvironments(State& state, App& app) {
     if (command == nullptr || command->environment.empty()) continue;
     command = std::make_shared<const Command>(Command{.arguments = command->arguments,
                                                       .directory = command->directory,
-                                                      .output = command->output});
+                                                      .output = command->output,
+                                                      .umask = command->umask});
     state.changes.request_specs.push_back(request.get());
   }
 }
@@ -128,7 +129,7 @@ int64_t LeftOf(const Request& request, int64_t running) {
 
 int64_t PendingOf(const Request& request, int64_t running) {
   const int64_t left = LeftOf(request, running);
-  const int64_t most = request.spec.array.max_parallel;
+  const int64_t most = request.arrayed ? request.spec.array.max_parallel : 0;
   return most == 0 ? left : std::clamp<int64_t>(most - running, 0, left);
 }
 
@@ -186,6 +187,7 @@ void Link(State& state, Allocation& allocation, Request& request, Node& node) {
 namespace {
 
 int64_t TakeNextIndex(State& state, Request& request) {
+  if (!request.arrayed) return request.progress.next_index++;
   while (true) {
     const int64_t index = IndexAt(request, request.progress.next_index++);
     if (request.skipped.empty() || request.skipped.erase(index) == 0) return index;

@@ -193,7 +193,7 @@ uint64_t FingerprintOf(const AppSpec& spec) {
       absl::StrAppend(&text, "\t", array.max_parallel, " ", array.retries, " ",
                       absl::StrJoin(array.indexes, ","));
     if (const Placement& at = request.placement; at != Placement()) {
-      absl::StrAppend(&text, "\t", at.gang, at.spread, " ", at.same_label, " ",
+      absl::StrAppend(&text, "\t", at.gang ? 1 : 0, at.spread ? 1 : 0, " ", at.same_label, " ",
                       SelectorText(at.prefer), " ", at.ports, " ", absl::StrJoin(at.volumes, ","));
     }
   }
@@ -217,6 +217,7 @@ Request& AddRequest(State& state, App& app, RequestSpec spec, absl::Time asked) 
   request.ordinal = static_cast<uint32_t>(app.requests.size() - 1);
   request.spec = std::move(spec);
   request.gang = request.spec.placement.gang;
+  request.arrayed = request.spec.array != ArrayRules();
   if (request.spec.array.max_parallel > 0) app.capped.push_back(&request);
   app.requests_by_name[request.spec.name] = &request;
   if (app.retired()) return request;

@@ -116,6 +116,7 @@ absl::Status CheckCommand(const Command& command) {
     take(name);
     take(value);
   }
+  if (command.umask > 0777U) return Invalid("the command's umask is above 0777");
   if (has_nul) return Invalid("the command contains a NUL byte");
   if (bytes > limits::kCommandBytes) {
     return Invalid("the command and its environment are above the limit of ", limits::kCommandBytes,

@@ -38,6 +38,7 @@ bool Skip(State& state, Request& request, int64_t index) {
   if ((passed > 0 && index <= IndexAt(request, passed - 1)) ||
       !request.skipped.insert(index).second)
     return false;
+  request.arrayed = true;
   state.changes.reruns.push_back(
       {.app = request.app->id(), .request = request.ordinal, .index = index, .skipped = true});
   return true;

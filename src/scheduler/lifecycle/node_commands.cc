@@ -32,8 +32,9 @@ void ApplyExit(State& state, Node& node, const Exit& exit) {
   if (Allocation* const allocation = FindRunning(state, node, exit.allocation)) {
     EndReason reason = exit.code == 0 ? EndReason::kCompleted : EndReason::kFailed;
     // The notice may have been withdrawn since, too late to save it.
-    if (exit.interrupted && allocation->facts.notice.get() != nullptr)
-      reason = EndReason::kPreempted;
+    if (exit.interrupted)
+      reason = allocation->facts.notice.get() != nullptr ? allocation->facts.notice.get()->reason
+                                                         : EndReason::kMissingFromNode;
     End(state, *allocation, reason, exit.code);
     ReviewApp(state, *allocation->request->app);
   } else if (const auto leftover = node.leftovers.extract(exit.allocation)) {

@@ -130,6 +130,7 @@ class Restorer {
       if (request == nullptr) return Dangling("a lost allocation of app", Number(rerun.app));
       if (rerun.skipped) {
         request->skipped.insert(rerun.index);
+        request->arrayed = true;
       } else {
         request->reruns[rerun.index] = rerun.attempt;
       }

@@ -35,6 +35,7 @@ struct Command {
   std::map<std::string, std::string> environment;
   std::string directory;
   std::string output;
+  std::optional<uint32_t> umask;
 
   bool operator==(const Command&) const = default;
 };
@@ -117,7 +118,7 @@ struct AppUpdate {
 struct Exit {
   AllocationId allocation{};
   int32_t code = 0;
-  bool interrupted = false;  // The node had warned it of a preemption.
+  bool interrupted = false;  // By a warning or a shutdown.
 };
 
 struct ReportedAllocation {
