@@ -22,4 +22,4 @@ add_library(protos STATIC ${generated})
 # Generated files reuse the names of their statics.
 set_target_properties(protos PROPERTIES UNITY_BUILD OFF)
 target_include_directories(protos SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(protos PUBLIC protobuf::libprotobuf PkgConfig::GRPC)
+target_link_libraries(protos PUBLIC rpc)

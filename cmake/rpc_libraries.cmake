@@ -1,0 +1,26 @@
+# The targets `abseil` and `rpc`. As shared libraries these are some fifty files, and loading them is
+# most of the time that a command takes. So they are linked statically where the system has the archives.
+find_package(absl REQUIRED)
+find_package(Protobuf REQUIRED)
+pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
+pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
+
+add_library(abseil INTERFACE)
+add_library(rpc INTERFACE)
+find_library(GRPC_ARCHIVE libgrpc++.a)
+option(FAIRSHARE_SHARED_RPC "Link gRPC, protobuf, Abseil and RE2 as shared libraries" OFF)
+if(FAIRSHARE_SHARED_RPC OR NOT GRPC_ARCHIVE)
+  target_link_libraries(abseil INTERFACE absl::status absl::statusor absl::strings absl::str_format absl::time
+    absl::btree absl::flat_hash_map absl::node_hash_map absl::synchronization PkgConfig::RE2)
+  target_link_libraries(rpc INTERFACE abseil protobuf::libprotobuf PkgConfig::GRPC)
+  return()
+endif()
+
+cmake_path(GET GRPC_ARCHIVE PARENT_PATH folder)
+file(GLOB abseil_archives ${folder}/libabsl_*.a)
+list(JOIN abseil_archives "," abseil_archives)
+target_link_libraries(abseil INTERFACE "$<LINK_GROUP:RESCAN,${abseil_archives}>" ${folder}/libre2.a Threads::Threads)
+foreach(name grpc++ grpc gpr upb address_sorting protobuf)
+  target_link_libraries(rpc INTERFACE ${folder}/lib${name}.a)
+endforeach()
+target_link_libraries(rpc INTERFACE abseil cares OpenSSL::SSL ZLIB::ZLIB)
