@@ -49,11 +49,12 @@ std::optional<Harm> Clearing::Guess(const Node& node) {
     dominant = part(shape.amounts, kind) > part(shape.amounts, dominant) ? kind : dominant;
 
   work_ += 1 + std::ssize(node.allocations);
-  Quantities room = Unused(node);
+  Quantities room;
   Quantities offered;
+  for (const Kind kind : shape.kinds) room[kind] = node.free[kind] + node.withheld[kind];
   int64_t least = std::numeric_limits<int64_t>::max();
-  absl::Time oldest = absl::InfiniteFuture();
-  absl::Time newest = absl::InfinitePast();
+  int64_t oldest = 0;
+  int64_t newest = std::numeric_limits<int64_t>::max();
   double all = 0;
   const int64_t now = absl::ToUnixSeconds(state_.now);
   for (const Allocation* const allocation : node.allocations) {
@@ -64,17 +65,17 @@ std::optional<Harm> Clearing::Guess(const Node& node) {
     if (!victims_.IsCandidate(*allocation, terms)) continue;
     offered.AddTimes(held.amounts, shape.kinds, 1);
     least = std::min(least, terms.each_second.rank);
-    oldest = std::min(oldest, allocation->facts.granted);
-    newest = std::max(newest, allocation->facts.granted);
-    all += part(held.amounts, dominant) *
-           static_cast<double>(now - absl::ToUnixSeconds(allocation->facts.granted));
+    const int64_t age = now - absl::ToUnixSeconds(allocation->facts.granted);
+    oldest = std::max(oldest, age);
+    newest = std::min(newest, age);
+    all += part(held.amounts, dominant) * static_cast<double>(age);
   }
   if (shape.amounts.FitsIn(room, shape.kinds)) return Harm();
   if (!shape.amounts.FitsIn(room + offered, shape.kinds)) return std::nullopt;
   const double lack = std::max(0.0, part(shape.amounts, dominant) - part(room, dominant));
-  return Harm{least, std::max(lack * absl::ToDoubleSeconds(state_.now - newest),
-                              all - (part(offered, dominant) - lack) *
-                                        (1 + absl::ToDoubleSeconds(state_.now - oldest)))};
+  return Harm{least,
+              std::max(lack * static_cast<double>(newest),
+                       all - (part(offered, dominant) - lack) * static_cast<double>(oldest))};
 }
 
 void Clearing::FreeUnit(Allocation* victim, const Node& node, Room& room, bool frees) {

@@ -15,6 +15,23 @@ namespace {
 // Beyond this many, and two for each allocation, the best that has been weighed will do.
 constexpr int64_t kNodesWeighed = 128;
 
+constexpr size_t kAllocationsAhead = 24;
+
+// The scan waits on memory, so each stage fetches what the next will read. Returns 1 + the node's
+// allocations.
+size_t PrefetchWorkOf(const std::vector<Node*>& nodes, size_t at) {
+  if (at + 8 < nodes.size()) {
+    const Node& later = *nodes[at + 8];
+    Prefetch(later.state, later.allocations, later.free, later.free[kGpu], later.withheld,
+             later.withheld[kGpu], later.facts);
+    if (!nodes[at + 4]->allocations.empty()) Prefetch(nodes[at + 4]->allocations.front());
+  }
+  for (const Allocation* const allocation : nodes[at]->allocations)
+    Prefetch(allocation->facts.state, allocation->facts.granted, allocation->facts.notice,
+             allocation->request);
+  return nodes[at]->allocations.size() + 1;
+}
+
 struct Prospect {
   bool operator>(const Prospect& other) const {
     return std::tie(desperate, harm, order) > std::tie(other.desperate, other.harm, other.order);
@@ -71,22 +88,19 @@ class Planner {
  private:
   void GuessAt(const std::vector<Node*>& nodes) {
     std::vector<Prospect> guesses;
+    guesses.reserve(nodes.size());
+    size_t fetched = 0;
+    size_t ahead = 0;
     for (size_t i = 0; i < nodes.size(); ++i) {
-      if (i + 3 < nodes.size()) {
-        const Node& soon = *nodes[i + 3];
-        Prefetch(soon.allocations, soon.free, soon.withheld, soon.facts);
-        Prefetch(*nodes[i + 2]->allocations.data());
-      }
-      if (i + 1 < nodes.size()) {
-        for (const Allocation* const allocation : nodes[i + 1]->allocations)
-          Prefetch(allocation->facts.state, allocation->facts.granted, allocation->facts.notice,
-                   allocation->request);
-      }
+      for (; fetched < nodes.size() && (fetched <= i || ahead < kAllocationsAhead); ++fetched)
+        ahead += PrefetchWorkOf(nodes, fetched);
+      ahead -= nodes[i]->allocations.size() + 1;
+      if (!nodes[i]->takes_work()) continue;
       if (const std::optional<Harm> harm = clearing_.Guess(*nodes[i]))
         guesses.push_back({false, *harm, Number(nodes[i]->id()), nodes[i]});
     }
-    for (const Prospect& guess : guesses) hopeful_.push_back(guess.node);
-    std::ranges::sort(hopeful_);
+    for (const Prospect& guess : guesses) hopeful_.push_back(guess.order);
+    if (!std::ranges::is_sorted(hopeful_)) std::ranges::sort(hopeful_);
     guesses_ = Prospects({}, std::move(guesses));
   }
 
@@ -163,7 +177,8 @@ class Planner {
   void Record(Allocation* victim, const Node* cleared = nullptr) {
     taken_.emplace_back(victim, victims_.TermsOf(*victim->request).trigger);
     for (const Allocation* const member : victims_.UnitOf(victim)) {
-      if (member->node != cleared && std::ranges::binary_search(hopeful_, member->node))
+      if (member->node != cleared &&
+          std::ranges::binary_search(hopeful_, Number(member->node->id())))
         guesses_.push({.order = Number(member->node->id()), .node = member->node});
     }
   }
@@ -258,7 +273,7 @@ class Planner {
   VictimSet victims_;
   Clearing clearing_;
 
-  std::vector<const Node*> hopeful_;  // Sorted, only to be looked up.
+  std::vector<uint64_t> hopeful_;  // The ids of nodes, sorted.
   Prospects guesses_;
   Prospects known_;
   int64_t weighed_ = 0;
@@ -288,10 +303,14 @@ Seizure PlanSeizure(State& state, const Claimant& claimant, int64_t most, int64_
       (unlabelled != nullptr ? *unlabelled : by_label[*label]).push_back(&node);
     return false;
   };
-  if (claimant.own == nullptr) {
-    NodeIndex::VisitLargeEnough(shape, add);
-  } else {
+  if (claimant.own != nullptr) {
     for (const Site& site : claimant.own->sites) add(*site.node);
+  } else if (shape.pool->selector.empty() && shape.same_label.empty() && shape.volumes.empty() &&
+             !shape.kinds.Has(kGpu)) {
+    // Nearly all will do, and listing them touches none.
+    for (const auto& [id, node] : state.nodes.by_id()) unlabelled->push_back(node.get());
+  } else {
+    NodeIndex::VisitLargeEnough(shape, add);
   }
 
   Seizure best;
