@@ -19,7 +19,7 @@ constexpr size_t kAllocationsAhead = 24;
 
 // The scan waits on memory, so each stage fetches what the next will read. Returns 1 + the node's
 // allocations.
-size_t PrefetchWorkOf(const std::vector<Node*>& nodes, size_t at) {
+[[gnu::always_inline]] inline size_t PrefetchWorkOf(const std::vector<Node*>& nodes, size_t at) {
   if (at + 8 < nodes.size()) {
     const Node& later = *nodes[at + 8];
     Prefetch(later.state, later.allocations, later.free, later.free[kGpu], later.withheld,
