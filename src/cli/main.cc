@@ -16,3 +16,9 @@ int main(int argc, char** argv) {
     }
   });
 }
+
+#ifdef __SANITIZE_ADDRESS__
+// Debian's c-ares loses a few bytes when it first resolves a name.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libcares"; }
+extern "C" const char* __lsan_default_options() { return "print_suppressions=0"; }
+#endif

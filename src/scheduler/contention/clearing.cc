@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/prefetch.h"
 #include "scheduler/contention/claims.h"
 
 namespace fairshare {
@@ -57,7 +56,10 @@ std::optional<Harm> Clearing::Guess(const Node& node) {
   int64_t newest = std::numeric_limits<int64_t>::max();
   double all = 0;
   const int64_t now = absl::ToUnixSeconds(state_.now);
-  for (const Allocation* const allocation : node.allocations) {
+  for (size_t i = 0; i < node.allocations.size(); ++i) {
+    if (i + kFetchedAhead < node.allocations.size())
+      PrefetchForGuess(*node.allocations[i + kFetchedAhead]);
+    const Allocation* const allocation = node.allocations[i];
     const Shape& held = *allocation->request->shape;
     const VictimSet::Terms& terms = victims_.TermsOf(*allocation->request);
     if (allocation->leaving() && victims_.IsLeaving(*allocation))

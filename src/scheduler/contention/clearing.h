@@ -4,10 +4,18 @@
 #include <optional>
 #include <vector>
 
+#include "base/prefetch.h"
 #include "scheduler/contention/victims.h"
 #include "scheduler/placement/room.h"
 
 namespace fairshare {
+
+// Guess fetches this far ahead within a node, so its caller need fetch only the first so many.
+inline constexpr size_t kFetchedAhead = 12;
+
+[[gnu::always_inline]] inline void PrefetchForGuess(const Allocation& allocation) {
+  Prefetch(allocation.facts.state, allocation.facts.notice, allocation.request);
+}
 
 class Clearing {
  public:

@@ -26,9 +26,9 @@ constexpr size_t kAllocationsAhead = 24;
              later.withheld[kGpu], later.facts);
     if (!nodes[at + 4]->allocations.empty()) Prefetch(nodes[at + 4]->allocations.front());
   }
-  for (const Allocation* const allocation : nodes[at]->allocations)
-    Prefetch(allocation->facts.state, allocation->facts.granted, allocation->facts.notice,
-             allocation->request);
+  for (const Allocation* const allocation :
+       absl::MakeConstSpan(nodes[at]->allocations).subspan(0, kFetchedAhead))
+    PrefetchForGuess(*allocation);
   return nodes[at]->allocations.size() + 1;
 }
 
@@ -92,7 +92,7 @@ class Planner {
     size_t fetched = 0;
     size_t ahead = 0;
     for (size_t i = 0; i < nodes.size(); ++i) {
-      for (; fetched < nodes.size() && (fetched <= i || ahead < kAllocationsAhead); ++fetched)
+      for (; fetched < nodes.size() && (fetched <= i + 1 || ahead < kAllocationsAhead); ++fetched)
         ahead += PrefetchWorkOf(nodes, fetched);
       ahead -= nodes[i]->allocations.size() + 1;
       if (!nodes[i]->takes_work()) continue;
