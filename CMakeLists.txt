@@ -63,7 +63,7 @@ fairshare_library(api scheduler protos nlohmann_json::nlohmann_json yaml-cpp)
 fairshare_library(store api SQLite::SQLite3 ZLIB::ZLIB)
 fairshare_library(auth store OpenSSL::Crypto)
 fairshare_library(server auth config spdlog::spdlog Threads::Threads)
-fairshare_library(sim api config)
+fairshare_library(sim api config ZLIB::ZLIB)
 
 add_library(supervisor_protocol STATIC src/agent/supervisor/protocol.cc)
 target_include_directories(supervisor_protocol PUBLIC src)

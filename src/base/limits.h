@@ -18,6 +18,9 @@ inline constexpr int64_t kGangSize = 200'000;
 inline constexpr size_t kListedIndexes = 100'000;
 inline constexpr int32_t kRetries = 1000;
 inline constexpr size_t kFileBytes = size_t{64} << 20;
+inline constexpr int64_t kLogBytes = int64_t{4} << 30;  // Of a workload log, unpacked.
+inline constexpr size_t kLogLineBytes = 65'536;
+inline constexpr size_t kLoggedJobs = kLiveApps;
 // Half the range of a lane, so that adding two checked totals cannot overflow.
 inline constexpr int64_t kTotalUnits = int64_t{1} << 62;
 

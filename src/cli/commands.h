@@ -24,6 +24,8 @@ void AddCancel(CliCommand& root);
 void AddConfig(CliCommand& root);
 void AddSimulate(CliCommand& root);
 void AddDrive(CliCommand& root);
+void AddReplay(CliCommand& root);
+void AddConfigPlan(CliCommand& config_group);
 void AddUsers(CliCommand& root);
 void AddUsage(CliCommand& root);
 void AddExplain(CliCommand& root);

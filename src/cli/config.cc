@@ -57,6 +57,8 @@ void AddConfig(CliCommand& root) {
   flags->output.AddTo(check);
   check.Run([flags] { return Check(*flags); });
 
+  AddConfigPlan(group);
+
   const auto reloading = std::make_shared<QueryFlags>();
   CliCommand reload =
       group.Add("reload", "Have the daemon read its queue file again, and print what changed",

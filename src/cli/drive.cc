@@ -34,7 +34,10 @@ absl::Status Drive(const DriveFlags& flags) {
   }
   LiveStage stage(client, flags.speed);
   RETURN_IF_ERROR(stage.IntroduceKinds(scenario));
-  absl::Status status = PlayAndPrint(flags.file, scenario, stage, flags.output);
+  const absl::StatusOr<v1::Report> report = PlayWithProgress(scenario, stage);
+  absl::Status status =
+      report.ok() ? PrintReport(*report, scenario.kinds, flags.output) : report.status();
+  if (status.ok()) status = JudgeExpectations(flags.file, *report);
   if (flags.clean) status.Update(stage.CleanUp());
   return status;
 }

@@ -11,7 +11,7 @@ int main(int argc, char** argv) {
          {AddDev,      AddServe,       AddAgent,  AddRun,   AddLogs,   AddWait,   AddQueues,
           AddApps,     AddAllocations, AddNodes,  AddUsers, AddUsage,  AddDemand, AddExplain,
           AddAudit,    AddSubmit,      AddUpdate, AddMove,  AddCancel, AddRerun,  AddConfig,
-          AddSimulate, AddDrive,       AddNode,   AddToken, AddTls,    AddBackup}) {
+          AddSimulate, AddDrive,       AddReplay, AddNode,  AddToken,  AddTls,    AddBackup}) {
       add(root);
     }
   });

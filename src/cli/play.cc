@@ -8,7 +8,10 @@
 #include "absl/time/clock.h"
 #include "base/duration.h"
 #include "base/text.h"
+#include "cli/run_views.h"
 #include "cli/views.h"
+#include "sim/comparison.h"
+#include "sim/observer.h"
 #include "sim/playback.h"
 
 namespace fairshare {
@@ -44,26 +47,56 @@ class ProgressBar {
   absl::Time next_draw_ = absl::Now() + kBetweenDraws;
 };
 
+}  // namespace
+
 absl::StatusOr<v1::Report> PlayWithProgress(const Scenario& scenario, Stage& stage) {
   ProgressBar bar;
   return Play(scenario, stage, [&](const Progress& progress) { bar.Show(progress); });
 }
 
-}  // namespace
+absl::StatusOr<v1::Report> PlayObserved(const Scenario& scenario, VirtualStage& stage) {
+  ProgressBar bar;
+  Observer observer;
+  ASSIGN_OR_RETURN(v1::Report report, Play(scenario, stage, [&](const Progress& progress) {
+                     observer.Observe(stage.state(), progress.now);
+                     bar.Show(progress);
+                   }));
+  observer.Finish(stage.state().kinds, report);
+  return report;
+}
 
-absl::Status PlayAndPrint(const std::string& path, const Scenario& scenario, Stage& stage,
-                          const OutputFlag& output, const std::string& explained) {
-  ASSIGN_OR_RETURN(const v1::Report report, PlayWithProgress(scenario, stage));
+void PrintNotes(const v1::Report& report, const std::string& side) {
+  for (const std::string& note : report.notes())
+    std::cerr << "note: " << (side.empty() ? "" : Printable(side) + ": ") << Printable(note)
+              << "\n";
+}
+
+void PrintComparison(v1::Comparison& comparison, const KindTable& kinds, const OutputFlag& output) {
+  Compare(kinds, comparison);
+  comparison.mutable_base()->clear_timeline();
+  comparison.mutable_other()->clear_timeline();
+  output.Print(comparison, [&] { return ComparisonView(comparison, kinds); });
+  std::cout.flush();
+  PrintNotes(comparison.base(), comparison.base_file());
+  PrintNotes(comparison.other(), comparison.other_file());
+}
+
+absl::Status PrintReport(const v1::Report& report, const KindTable& kinds, const OutputFlag& output,
+                         const std::string& explained) {
   const auto app = std::find_if(report.apps().begin(), report.apps().end(),
                                 [&](const v1::App& other) { return other.name() == explained; });
   if (!explained.empty() && app == report.apps().end())
     return NotFound("no app named ", Quoted(explained), " was submitted in the run");
   output.Print(report, [&] {
-    return ReportView(report, scenario.kinds) +
+    return ReportView(report, kinds) +
            (explained.empty() ? "" : "\n" + ExplanationView(*app, report.reasons()));
   });
-  for (const std::string& note : report.notes()) std::cerr << "note: " << Printable(note) << "\n";
   std::cout.flush();
+  PrintNotes(report);
+  return absl::OkStatus();
+}
+
+absl::Status JudgeExpectations(const std::string& path, const v1::Report& report) {
   std::string failures;
   int failed = 0;
   for (const v1::ExpectationResult& result : report.expectations()) {

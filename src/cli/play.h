@@ -1,17 +1,29 @@
-// What `simulate` and `drive` share: playing with a progress bar, and printing the outcome.
+// What `simulate`, `drive` and `replay` share: playing with a progress bar, and printing the
+// outcome.
 #pragma once
 
 #include <string>
 
 #include "cli/flags.h"
+#include "fairshare/v1/report.pb.h"
 #include "sim/scenario.h"
-#include "sim/stage.h"
+#include "sim/virtual_stage.h"
 
 namespace fairshare {
 
-// `explained` is the app whose reasons the stage adds, if any. Fails if an expectation is not met.
-// `path` is the scenario's, for the messages.
-absl::Status PlayAndPrint(const std::string& path, const Scenario& scenario, Stage& stage,
-                          const OutputFlag& output, const std::string& explained = "");
+absl::StatusOr<v1::Report> PlayWithProgress(const Scenario& scenario, Stage& stage);
+// The same, and the report has the figures for each queue and user, and the timeline.
+absl::StatusOr<v1::Report> PlayObserved(const Scenario& scenario, VirtualStage& stage);
+
+// `explained` is the app whose reasons the stage has added, if any.
+absl::Status PrintReport(const v1::Report& report, const KindTable& kinds, const OutputFlag& output,
+                         const std::string& explained = "");
+// `side` names the queue file, if there are two.
+void PrintNotes(const v1::Report& report, const std::string& side = "");
+// It needs both observed reports and their files' names, and gets its verdicts here.
+void PrintComparison(v1::Comparison& comparison, const KindTable& kinds, const OutputFlag& output);
+
+// Fails if one is not met. `path` is the scenario's, for the messages.
+absl::Status JudgeExpectations(const std::string& path, const v1::Report& report);
 
 }  // namespace fairshare

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/play.h"
+#include "config/queue_file.h"
 #include "sim/scenario_file.h"
 #include "sim/virtual_stage.h"
 
@@ -10,15 +11,38 @@ struct SimulateFlags {
   std::string file;
   bool audit = false;
   std::string explain;
+  std::string compare;
   OutputFlag output;
 };
 
-absl::Status Simulate(const SimulateFlags& flags) {
-  ASSIGN_OR_RETURN(const Scenario scenario, ReadScenarioFile(flags.file));
+absl::StatusOr<v1::Report> SimulateOne(const Scenario& scenario, const SimulateFlags& flags) {
   VirtualStage stage(scenario.config);
   if (flags.audit) stage.AuditEveryStep();
   stage.Explain(flags.explain);
-  return PlayAndPrint(flags.file, scenario, stage, flags.output, flags.explain);
+  return flags.compare.empty() ? PlayWithProgress(scenario, stage) : PlayObserved(scenario, stage);
+}
+
+absl::Status SimulateBoth(const Scenario& scenario, const SimulateFlags& flags) {
+  if (!flags.explain.empty()) return WrongUsage("give --explain or --compare, not both");
+  ASSIGN_OR_RETURN(const Config config, ReadQueueFile(flags.compare));
+  ASSIGN_OR_RETURN(Scenario other, ReadScenarioFile(flags.file, &config));
+  // They were written for the scenario's own queues.
+  other.expectations.clear();
+  v1::Comparison comparison;
+  comparison.set_base_file(scenario.config.file.empty() ? flags.file : scenario.config.file);
+  comparison.set_other_file(flags.compare);
+  ASSIGN_OR_RETURN(*comparison.mutable_base(), SimulateOne(scenario, flags));
+  ASSIGN_OR_RETURN(*comparison.mutable_other(), SimulateOne(other, flags));
+  PrintComparison(comparison, other.kinds, flags.output);
+  return JudgeExpectations(flags.file, comparison.base());
+}
+
+absl::Status Simulate(const SimulateFlags& flags) {
+  ASSIGN_OR_RETURN(const Scenario scenario, ReadScenarioFile(flags.file));
+  if (!flags.compare.empty()) return SimulateBoth(scenario, flags);
+  ASSIGN_OR_RETURN(const v1::Report report, SimulateOne(scenario, flags));
+  RETURN_IF_ERROR(PrintReport(report, scenario.kinds, flags.output, flags.explain));
+  return JudgeExpectations(flags.file, report);
 }
 
 }  // namespace
@@ -27,9 +51,12 @@ void AddSimulate(CliCommand& root) {
   const auto flags = std::make_shared<SimulateFlags>();
   CliCommand command = root.Add(
       "simulate", "Run a scenario in virtual time; needs no daemon",
-      {"fairshare simulate config/busy-cluster.yaml", "fairshare simulate scenario.yaml -o json"});
+      {"fairshare simulate config/busy-cluster.yaml", "fairshare simulate scenario.yaml -o json",
+       "fairshare simulate scenario.yaml --compare new-queues.yaml"});
   command.Argument("SCENARIO", flags->file, "The scenario file")
       .Option("--explain", "APP", flags->explain, "Say why this app waits at the end")
+      .Option("--compare", "FILE", flags->compare,
+              "Run it with this queue file too, and show who gains and who loses")
       .Flag("--audit", flags->audit, "Audit the scheduler after every instant, which is slow");
   flags->output.AddTo(command);
   command.Run([flags] { return Simulate(*flags); });

@@ -3,77 +3,21 @@
 #include <algorithm>
 #include <cmath>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "api/specs.h"
 #include "base/duration.h"
 #include "base/text.h"
+#include "cli/cells.h"
 #include "cli/flags.h"
-#include "cli/table.h"
 
 namespace fairshare {
 namespace {
 
 using enum Table::Column;
-using Columns = std::vector<std::pair<std::string, Table::Column>>;
-using Cells = std::vector<std::string>;
 
 constexpr int kMostAppsInReport = 40;
-
-double AmountOf(const ProtoAmounts& amounts, const std::string& kind) {
-  const auto found = amounts.find(kind);
-  return found == amounts.end() ? 0 : found->second;
-}
-
-// A column for each kind that some message has in `amounts_of`.
-template <typename Message, typename Getter>
-std::vector<Kind> AddKindColumns(const Messages<Message>& messages, Getter amounts_of,
-                                 const KindTable& kinds, Columns& columns) {
-  std::vector<Kind> shown;
-  for (Kind kind = 0; kind < kinds.size(); ++kind) {
-    if (std::none_of(messages.begin(), messages.end(), [&](const Message& message) {
-          return AmountOf((message.*amounts_of)(), kinds.name(kind)) > 0;
-        }))
-      continue;
-    shown.push_back(kind);
-    columns.emplace_back(absl::AsciiStrToUpper(kinds.name(kind)), kNumber);
-  }
-  return shown;
-}
-
-// "3/8".
-std::string OutOf(const ProtoAmounts& part, const ProtoAmounts& whole, Kind kind,
-                  const KindTable& kinds) {
-  const double used = AmountOf(part, kinds.name(kind));
-  const double all = AmountOf(whole, kinds.name(kind));
-  if (used == 0 && all == 0) return "-";
-  const auto format = [&](double amount) {
-    // Thousandths of a large amount only crowd the table.
-    if (amount >= 1) amount = amount >= 100 ? std::round(amount) : std::round(amount * 10) / 10;
-    return FormatAmount(amount, kinds.unit(kind));
-  };
-  return format(used) + "/" + format(all);
-}
-
-// The kind of which the queue holds most, against its share, as a bar and a percentage.
-std::string ShareGauge(const v1::Queue& queue) {
-  if (queue.usage().empty() && queue.fair_share().empty()) return "";
-  double ratio = 0;
-  for (const auto& [kind, amount] : queue.usage()) {
-    const double share = AmountOf(queue.fair_share(), kind);
-    // Volumes count as disk, but earn no share of it.
-    if (share == 0 && kind == "disk" && !queue.fair_share().empty()) continue;
-    if (share == 0) return "no share";
-    ratio = std::max(ratio, amount / share);
-  }
-  constexpr int kWidth = 10;
-  std::string bar;
-  for (int cell = 0; cell < kWidth; ++cell) bar += cell + 0.5 <= ratio * kWidth ? "█" : "░";
-  return absl::StrFormat("%s%s %3.0f%%", bar, ratio >= 1.005 ? "+" : " ", 100 * ratio);
-}
 
 std::string BoundText(const ProtoAmounts& amounts, const ProtoAmounts& percents,
                       const KindTable& kinds) {
@@ -85,27 +29,6 @@ std::string BoundText(const ProtoAmounts& amounts, const ProtoAmounts& percents,
     terms.push_back(absl::StrCat(kind, "=", percent, "%"));
   return terms.empty() ? "-" : absl::StrJoin(terms, ",");
 }
-
-// The first column is the queue's name, and `cells_of` gives the rest.
-template <typename CellsOf>
-std::string TreeView(const Messages<v1::Queue>& queues, const Columns& columns,
-                     const CellsOf& cells_of) {
-  Table table(columns);
-  absl::flat_hash_map<std::string, Table::Row> rows;
-  for (const v1::Queue& queue : queues) {
-    const size_t dot = queue.path().rfind('.');
-    const auto parent =
-        dot == std::string::npos ? rows.end() : rows.find(queue.path().substr(0, dot));
-    const bool is_top = parent == rows.end();
-    Cells cells = cells_of(queue);
-    cells.insert(cells.begin(), is_top ? queue.path() : queue.path().substr(dot + 1));
-    Table::Row row = table.Add(cells, is_top ? nullptr : parent->second);
-    rows[queue.path()] = row;
-  }
-  return table.Render();
-}
-
-std::string Seconds(double seconds) { return DurationText(absl::Seconds(seconds)); }
 
 std::string FromNow(double time) {
   return Seconds(std::max(0.0, std::round(time - UnixSeconds(absl::Now()))));
@@ -136,25 +59,6 @@ std::string HoldingsText(const v1::Allocation& allocation, const KindTable& kind
   if (!allocation.volumes().empty())
     absl::StrAppend(&text, " volumes ", absl::StrJoin(allocation.volumes(), ","));
   return text;
-}
-
-std::string SummaryView(const v1::Summary& summary) {
-  std::vector<std::string> utilization;
-  for (const auto& [kind, part] : ToMap(summary.utilization_by_kind())) {
-    utilization.push_back(absl::StrFormat("%s %.1f%%", kind, 100 * part));
-  }
-  return absl::StrFormat(
-      "%s and %s%s in %s. Utilization: %s.\nWait to start: mean %s, longest %s%s. Bounded "
-      "slowdown: "
-      "%.2f.\n",
-      Counted(summary.apps(), "app"), Counted(summary.granted(), "grant"),
-      summary.preempted() > 0 ? absl::StrCat(" (", summary.preempted(), " preempted)") : "",
-      Seconds(summary.duration()),
-      utilization.empty() ? "no nodes" : absl::StrJoin(utilization, ", "),
-      Seconds(summary.mean_wait()), Seconds(summary.max_wait()),
-      summary.never_started() > 0 ? absl::StrCat("; ", summary.never_started(), " never started")
-                                  : "",
-      summary.bounded_slowdown());
 }
 
 template <typename Iterator>
@@ -194,7 +98,7 @@ std::string QueuesView(const Messages<v1::Queue>& queues, const KindTable& kinds
       queues.begin(), queues.end(), [](const v1::Queue& queue) { return queue.has_past_usage(); });
   if (has_history) columns.insert(columns.end(), {{"PAST", kNumber}, {"WEIGHT NOW", kNumber}});
   columns.emplace_back("USED/SHARE", kText);
-  return TreeView(queues, columns, [&](const v1::Queue& queue) {
+  return TreeView(queues, &v1::Queue::path, columns, [&](const v1::Queue& queue) {
     Cells cells = {absl::StrCat(queue.weight()), absl::StrCat(queue.running()),
                    absl::StrCat(queue.pending())};
     for (const Kind kind : shown)
@@ -204,7 +108,7 @@ std::string QueuesView(const Messages<v1::Queue>& queues, const KindTable& kinds
                                              : "-");
       cells.push_back(absl::StrFormat("%.3g", queue.effective_weight()));
     }
-    cells.push_back(ShareGauge(queue));
+    cells.push_back(ShareGauge(queue.usage(), queue.fair_share()));
     if (queue.draining()) cells.back() += " draining";
     return cells;
   });
@@ -212,7 +116,7 @@ std::string QueuesView(const Messages<v1::Queue>& queues, const KindTable& kinds
 
 std::string SettingsView(const Messages<v1::Queue>& queues, const KindTable& kinds) {
   return TreeView(
-      queues,
+      queues, &v1::Queue::path,
       {{"QUEUE", kTree}, {"WEIGHT", kNumber}, {"POLICY", kText}, {"MIN", kText}, {"MAX", kText}},
       [&](const v1::Queue& queue) {
         return Cells{absl::StrCat(queue.weight()), queue.policy(),
@@ -316,6 +220,25 @@ std::string ExplanationView(const v1::App& app, const Messages<v1::Reason>& reas
                     "\n    to change that: ", Printable(reason.remedy()), "\n");
   }
   return text;
+}
+
+std::string SummaryView(const v1::Summary& summary) {
+  std::vector<std::string> utilization;
+  for (const auto& [kind, part] : ToMap(summary.utilization_by_kind())) {
+    utilization.push_back(absl::StrFormat("%s %.1f%%", kind, 100 * part));
+  }
+  return absl::StrFormat(
+      "%s and %s%s in %s. Utilization: %s.\nWait to start: mean %s, longest %s%s. Bounded "
+      "slowdown: "
+      "%.2f.\n",
+      Counted(summary.apps(), "app"), Counted(summary.granted(), "grant"),
+      summary.preempted() > 0 ? absl::StrCat(" (", summary.preempted(), " preempted)") : "",
+      Seconds(summary.duration()),
+      utilization.empty() ? "no nodes" : absl::StrJoin(utilization, ", "),
+      Seconds(summary.mean_wait()), Seconds(summary.max_wait()),
+      summary.never_started() > 0 ? absl::StrCat("; ", summary.never_started(), " never started")
+                                  : "",
+      summary.bounded_slowdown());
 }
 
 std::string ReportView(const v1::Report& report, const KindTable& kinds) {

@@ -3,15 +3,13 @@
 
 #include <string>
 
+#include "cli/cells.h"
 #include "fairshare/v1/query_service.pb.h"
 #include "fairshare/v1/report.pb.h"
 #include "fairshare/v1/types.pb.h"
 #include "resources/kind_table.h"
 
 namespace fairshare {
-
-template <typename Message>
-using Messages = google::protobuf::RepeatedPtrField<Message>;
 
 // A tree, with usage against fair share.
 std::string QueuesView(const Messages<v1::Queue>& queues, const KindTable& kinds);
@@ -24,6 +22,7 @@ std::string DemandView(const Messages<v1::UnmetDemand>& demand, const KindTable&
 // "app 7 (train) is running in root.lab: 4 running, 2 pending".
 std::string AppLine(const v1::App& app);
 std::string ExplanationView(const v1::App& app, const Messages<v1::Reason>& reasons);
+std::string SummaryView(const v1::Summary& summary);
 std::string ReportView(const v1::Report& report, const KindTable& kinds);
 
 }  // namespace fairshare

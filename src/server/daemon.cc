@@ -48,6 +48,7 @@ class GrpcDaemon final : public Daemon {
                   MakeQueryService(entrance),
                   MakeAdminService(entrance, engine_),
                   MakeUsageService(entrance, engine_),
+                  MakePlanService(entrance, engine_),
                   MakeReflectionService(entrance)};
   }
 

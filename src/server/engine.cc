@@ -11,6 +11,7 @@
 #include "config/review.h"
 #include "server/compactor.h"
 #include "server/loop.h"
+#include "server/run_on_loop.h"
 
 namespace fairshare {
 namespace {
@@ -18,28 +19,6 @@ namespace {
 constexpr absl::Duration kBetweenReloads = absl::Seconds(5);
 
 absl::Status DaemonIsStopping() { return absl::UnavailableError("the daemon is stopping"); }
-
-class ReloadTask final : public Task {
- public:
-  explicit ReloadTask(const Config& config) : config_(config) {}
-
-  void Apply(Scheduler& scheduler) override { status_ = scheduler.Reload(config_); }
-  void Send() override { done_.Notify(); }
-  void Fail(const absl::Status& status) override {
-    status_ = status;
-    done_.Notify();
-  }
-
-  absl::Status Await() const {
-    done_.WaitForNotification();
-    return status_;
-  }
-
- private:
-  const Config& config_;
-  absl::Status status_;
-  absl::Notification done_;
-};
 
 }  // namespace
 
@@ -190,11 +169,8 @@ absl::Status Engine::Reload(const std::string& by, v1::ReloadConfigResponse& out
   const std::lock_guard one_at_a_time(reload_mutex_);
   absl::StatusOr<Config> config = ReadQueueFile(options_.config_file);
   absl::Status status = config.status();
-  if (status.ok()) {
-    const auto task = std::make_shared<ReloadTask>(*config);
-    inbox_.Post(Lane::kStreams, task);
-    status = task->Await();
-  }
+  if (status.ok())
+    status = RunOnLoop(inbox_, [&](Scheduler& scheduler) { return scheduler.Reload(*config); });
   if (!status.ok()) {
     spdlog::error("{} asked for a reload, but the old queue file stays: {}", by,
                   Printable(absl::StrReplaceAll(status.message(), {{"\n", "; "}})));
@@ -210,6 +186,11 @@ absl::Status Engine::Reload(const std::string& by, v1::ReloadConfigResponse& out
     spdlog::warn("{}", *outcome.add_warnings() = line);
   options_.config = *std::move(config);
   return absl::OkStatus();
+}
+
+Config Engine::ConfigInForce() {
+  const std::lock_guard lock(config_mutex_);
+  return options_.config;
 }
 
 absl::Status Engine::WithJournal(absl::FunctionRef<absl::Status(Journal&)> read) {

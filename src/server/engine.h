@@ -32,7 +32,8 @@ class Engine {
   // Returns once all that the loop has taken has been answered.
   void Stop();
 
-  // These two are for any thread but the loop's.
+  // These are for any thread but the loop's.
+  Config ConfigInForce();
   absl::Status WithJournal(absl::FunctionRef<absl::Status(Journal&)> read);
   // Reads and compares the queue file on the caller's thread, so the loop only has to apply it.
   absl::Status Reload(const std::string& by, v1::ReloadConfigResponse& outcome);

@@ -34,6 +34,7 @@ Endpoint MakeAppService(Entrance entrance, Heartbeats& heartbeats);
 Endpoint MakeQueryService(Entrance entrance);
 Endpoint MakeAdminService(Entrance entrance, Engine& engine);
 Endpoint MakeUsageService(Entrance entrance, Engine& engine);
+Endpoint MakePlanService(Entrance entrance, Engine& engine);
 Endpoint MakeReflectionService(Entrance entrance);
 
 }  // namespace fairshare

@@ -19,8 +19,9 @@ constexpr int64_t kLargestSeed = int64_t{1} << 53;
 
 class ScenarioReader {
  public:
-  ScenarioReader(YamlDocument& document, std::filesystem::path directory)
-      : document_(document), root_(document), directory_(std::move(directory)) {}
+  ScenarioReader(YamlDocument& document, std::filesystem::path directory,
+                 const Config* instead = nullptr)
+      : document_(document), root_(document), directory_(std::move(directory)), instead_(instead) {}
 
   absl::StatusOr<Scenario> Read() && {
     if (root_["queues"].present() && !root_["config"].present()) {
@@ -53,6 +54,11 @@ class ScenarioReader {
       for (const YamlValue& field : item["resources"].Fields()) node_kinds_.push_back(field.key());
     }
     ASSIGN_OR_RETURN(scenario_.config, ReadConfigAt(value));
+    if (instead_ != nullptr) {
+      // The nodes and apps may name kinds that only the scenario's own file declares.
+      Config own = std::exchange(scenario_.config, *instead_);
+      scenario_.config.kinds.merge(own.kinds);
+    }
     scenario_.kinds = KindsOf(scenario_.config);
 
     // Apps come before nodes, so the kinds that nodes bring must be known from the start.
@@ -243,6 +249,7 @@ class ScenarioReader {
   YamlDocument& document_;
   YamlValue root_;
   std::filesystem::path directory_;
+  const Config* instead_;
   Scenario scenario_;
   NameIndex node_names_{"node"};
   NameIndex app_names_{"app"};
@@ -255,9 +262,9 @@ class ScenarioReader {
 
 }  // namespace
 
-absl::StatusOr<Scenario> ReadScenarioFile(const std::string& path) {
+absl::StatusOr<Scenario> ReadScenarioFile(const std::string& path, const Config* instead) {
   ASSIGN_OR_RETURN(const std::unique_ptr<YamlDocument> document, YamlDocument::Read(path));
-  return ScenarioReader(*document, std::filesystem::path(path).parent_path()).Read();
+  return ScenarioReader(*document, std::filesystem::path(path).parent_path(), instead).Read();
 }
 
 absl::StatusOr<Scenario> ParseScenario(const std::string& text) {

@@ -9,7 +9,8 @@
 namespace fairshare {
 
 // The error has a line for every problem in the file.
-absl::StatusOr<Scenario> ReadScenarioFile(const std::string& path);
+// `instead` takes the place of the queue file that the scenario starts with.
+absl::StatusOr<Scenario> ReadScenarioFile(const std::string& path, const Config* instead = nullptr);
 absl::StatusOr<Scenario> ParseScenario(const std::string& text);
 
 }  // namespace fairshare

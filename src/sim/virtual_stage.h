@@ -23,6 +23,8 @@ class VirtualStage final : public Stage {
   absl::Status Settle(StagedNews& news) override;
   absl::Status Describe(v1::Report& report) override;
 
+  const State& state() const { return scheduler_.state(); }
+
   // Makes Describe say why the app of this name waits.
   void Explain(std::string app) { to_explain_ = std::move(app); }
   // Makes Settle audit the core each time, and fail if anything is wrong.

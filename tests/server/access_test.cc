@@ -98,6 +98,7 @@ TEST_F(Callers, EveryRpcLetsInOnlyItsRoles) {
       {"fairshare.v1.QueryService/ListUsers", "AURS"},
       {"fairshare.v1.QueryService/ExplainApp", "AURS"},
       {"fairshare.v1.UsageService/ReadUsage", "AURS"},
+      {"fairshare.v1.PlanService/PlanConfig", "AR"},
       {"fairshare.v1.AdminService/ListTokens", "A"},
       {"fairshare.v1.AdminService/RevokeToken", "A"},
       {"fairshare.v1.AdminService/Backup", "A"},

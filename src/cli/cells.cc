@@ -1,0 +1,50 @@
+#include "cli/cells.h"
+
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "base/duration.h"
+
+namespace fairshare {
+
+double AmountOf(const ProtoAmounts& amounts, const std::string& kind) {
+  const auto found = amounts.find(kind);
+  return found == amounts.end() ? 0 : found->second;
+}
+
+std::string AmountCell(const ProtoAmounts& amounts, Kind kind, const KindTable& kinds) {
+  const double amount = AmountOf(amounts, kinds.name(kind));
+  double parts = amount < 1 ? 1000 : 10;
+  if (amount >= 100) parts = 1;
+  return FormatAmount(std::round(amount * parts) / parts, kinds.unit(kind));
+}
+
+std::string OutOf(const ProtoAmounts& part, const ProtoAmounts& whole, Kind kind,
+                  const KindTable& kinds) {
+  if (AmountOf(part, kinds.name(kind)) == 0 && AmountOf(whole, kinds.name(kind)) == 0) return "-";
+  return AmountCell(part, kind, kinds) + "/" + AmountCell(whole, kind, kinds);
+}
+
+std::string BeforeAndAfter(const std::string& before, const std::string& after) {
+  return before == after ? before : before + " -> " + after;
+}
+
+std::string ShareGauge(const ProtoAmounts& usage, const ProtoAmounts& shares) {
+  if (usage.empty() && shares.empty()) return "";
+  double ratio = 0;
+  for (const auto& [kind, amount] : usage) {
+    const double share = AmountOf(shares, kind);
+    // Volumes count as disk, but earn no share of it.
+    if (share == 0 && kind == "disk" && !shares.empty()) continue;
+    if (share == 0) return "no share";
+    ratio = std::max(ratio, amount / share);
+  }
+  constexpr int kWidth = 10;
+  std::string bar;
+  for (int cell = 0; cell < kWidth; ++cell) bar += cell + 0.5 <= ratio * kWidth ? "█" : "░";
+  return absl::StrFormat("%s%s %3.0f%%", bar, ratio >= 1.005 ? "+" : " ", 100 * ratio);
+}
+
+std::string Seconds(double seconds) { return DurationText(absl::Seconds(seconds)); }
+
+}  // namespace fairshare

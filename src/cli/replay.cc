@@ -1,0 +1,119 @@
+#include "sim/trace/replay.h"
+
+#include <iostream>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/play.h"
+#include "cli/run_views.h"
+#include "config/queue_file.h"
+
+namespace fairshare {
+namespace {
+
+struct ReplayFlags {
+  std::string file;
+  ReplayCluster cluster;
+  std::string config;
+  std::string compare;
+  OutputFlag output;
+};
+
+std::string RowsText(const RowCount& count, const char* noun) {
+  return absl::StrCat(Counted(count.rows, noun), count.rows > 1 ? " (from line " : " (line ",
+                      count.first_line, ")");
+}
+
+// A queue file that turns jobs away makes the waits look good, so that must not go unseen.
+void NoteUnserved(v1::Report& report) {
+  for (const auto& [state, what] : {std::pair(v1::APP_STATE_REJECTED, "rejected"),
+                                    {v1::APP_STATE_PENDING, "left waiting"},
+                                    {v1::APP_STATE_FAILED, "stopped"}}) {
+    int64_t count = 0;
+    const v1::App* first = nullptr;
+    for (const v1::App& app : report.apps()) {
+      if (app.state() == state && count++ == 0) first = &app;
+    }
+    if (first != nullptr) {
+      report.add_notes(absl::StrCat(Counted(count, "job"), " ", what, ", such as ", first->name(),
+                                    ": ", first->reason()));
+    }
+  }
+}
+
+absl::StatusOr<v1::Report> ReplayOne(const Replay& replay) {
+  VirtualStage stage(replay.scenario.config);
+  ASSIGN_OR_RETURN(v1::Report report, PlayObserved(replay.scenario, stage));
+  for (const auto& [reason, count] : replay.left_out.by_reason()) {
+    v1::LeftOut& out = *report.add_left_out();
+    out.set_reason(reason);
+    out.set_rows(count.rows);
+    out.set_first_line(count.first_line);
+  }
+  NoteUnserved(report);
+  return report;
+}
+
+absl::Status ReplayLog(const ReplayFlags& flags) {
+  if (flags.cluster.nodes == 0 || flags.cluster.resources.empty())
+    return WrongUsage("give the cluster, as in --nodes 100 --node-resources cpu=64,memory=256Gi");
+  ASSIGN_OR_RETURN(Config config,
+                   flags.config.empty() ? FirstComeConfig() : ReadQueueFile(flags.config));
+  ASSIGN_OR_RETURN(Config other, flags.compare.empty() ? Config() : ReadQueueFile(flags.compare));
+  ASSIGN_OR_RETURN(const Trace trace, ReadTrace(flags.file));
+  ASSIGN_OR_RETURN(Replay replay, MakeReplay(trace, flags.cluster, std::move(config)));
+  for (const auto& [reason, count] : replay.left_out.by_reason())
+    std::cerr << "left out " << RowsText(count, "row") << ": " << reason << "\n";
+  if (replay.scenario.apps.empty()) {
+    return Invalid(Printable(flags.file), " has no job to replay",
+                   trace.jobs.empty() ? "; it must be in the Standard Workload Format, or be the "
+                                        "output of `sacct -P` with its header line"
+                                      : " on this cluster");
+  }
+  for (const auto& [reason, count] : replay.adjusted.by_reason())
+    std::cerr << RowsText(count, "job") << " " << reason << "\n";
+
+  ASSIGN_OR_RETURN(v1::Report report, ReplayOne(replay));
+  if (flags.compare.empty()) {
+    report.clear_timeline();
+    flags.output.Print(report, [&] { return ExperienceView(report, replay.scenario.kinds); });
+    std::cout.flush();
+    PrintNotes(report);
+    return absl::OkStatus();
+  }
+  v1::Comparison comparison;
+  comparison.set_base_file(flags.config.empty() ? "one fifo queue" : flags.config);
+  comparison.set_other_file(flags.compare);
+  *comparison.mutable_base() = std::move(report);
+  other.kinds.merge(replay.scenario.config.kinds);
+  ASSIGN_OR_RETURN(replay, MakeReplay(trace, flags.cluster, std::move(other)));
+  ASSIGN_OR_RETURN(*comparison.mutable_other(), ReplayOne(replay));
+  PrintComparison(comparison, replay.scenario.kinds, flags.output);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddReplay(CliCommand& root) {
+  const auto flags = std::make_shared<ReplayFlags>();
+  CliCommand command =
+      root.Add("replay", "Run a workload log in virtual time; needs no daemon",
+               {"fairshare replay KTH-SP2.swf.gz --nodes 100 --node-resources cpu=1",
+                "fairshare replay sacct.txt --nodes 40 --node-resources cpu=64,memory=256Gi,gpu=4 "
+                "--config queues.yaml --compare new-queues.yaml"});
+  const auto count = [](const std::string& text) { return ParseInteger(text, 1, limits::kNodes); };
+  command
+      .Argument(
+          "TRACE", flags->file,
+          "A log in the Standard Workload Format, or the output of `sacct -P`; may be gzipped")
+      .Option("--nodes", "N", Into(flags->cluster.nodes, count), "How many nodes (required)")
+      .Option("--node-resources", "LIST", flags->cluster.resources,
+              "What each has, such as cpu=64,memory=256Gi (required)")
+      .Option("--config", "FILE", flags->config, "The queue file; by default one fifo queue")
+      .Option("--compare", "FILE", flags->compare,
+              "Run it with this queue file too, and show who gains and who loses");
+  flags->output.AddTo(command);
+  command.Run([flags] { return ReplayLog(*flags); });
+}
+
+}  // namespace fairshare

@@ -1,0 +1,66 @@
+#include <mutex>
+
+#include "config/queue_file.h"
+#include "fairshare/v1/plan_service.grpc.pb.h"
+#include "server/engine.h"
+#include "server/plan.h"
+#include "server/run_on_loop.h"
+#include "server/unary.h"
+#include "store/loader.h"
+
+namespace fairshare {
+namespace {
+
+// It loads the whole store, so it runs on a thread of gRPC's own, and one at a time.
+class PlanService final : public v1::PlanService::Service {
+ public:
+  PlanService(Entrance entrance, Engine& engine) : entrance_(entrance), engine_(engine) {}
+
+  grpc::Status PlanConfig(grpc::ServerContext* context, const v1::PlanConfigRequest* request,
+                          v1::PlanConfigResponse* response) override {
+    const auto caller = entrance_.gate.Admit(*context, Access::kAudit, kCost);
+    return ToGrpc(caller.ok() ? Plan(request->file(), *response) : caller.status());
+  }
+
+ private:
+  static constexpr size_t kCost = 256;
+
+  absl::Status Plan(const std::string& file, v1::PlanConfigResponse& plan) {
+    const std::unique_lock turn(mutex_, std::try_to_lock);
+    if (!turn) return Exhausted("another plan is being made; try again shortly");
+    ASSIGN_OR_RETURN(const Config next, ParseQueueFile(file));
+    ClusterCopy cluster{.config = engine_.ConfigInForce()};
+    RETURN_IF_ERROR(RunOnLoop(entrance_.inbox, [&](const Scheduler& scheduler) {
+      const State& state = scheduler.state();
+      cluster.now = state.now;
+      size_t left = state.nodes.CountIn(NodeState::kUnreachable);
+      for (auto node = state.nodes.by_id().begin(); left > 0; ++node) {
+        if (node->second->state != NodeState::kUnreachable) continue;
+        cluster.unreachable.insert(node->first);
+        --left;
+      }
+      return absl::OkStatus();
+    }));
+    RETURN_IF_ERROR(engine_.WithJournal([&](Journal& journal) {
+      uint64_t generation = 0;
+      ASSIGN_OR_RETURN(Stored stored, ReadStored([&](Journal::RecordVisitor take) {
+                         return journal.Read(generation, take);
+                       }));
+      cluster.facts = std::move(stored.facts);
+      return absl::OkStatus();
+    }));
+    return PlanReload(cluster, next, plan);
+  }
+
+  Entrance entrance_;
+  Engine& engine_;
+  std::mutex mutex_;
+};
+
+}  // namespace
+
+Endpoint MakePlanService(Entrance entrance, Engine& engine) {
+  return {.service = std::make_shared<PlanService>(entrance, engine)};
+}
+
+}  // namespace fairshare

@@ -1,0 +1,56 @@
+// Follows a simulated core through a run, for the usage and share of each queue and user over time.
+// It only reads, so a run gives the same result with it as without.
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "fairshare/v1/report.pb.h"
+#include "scheduler/state.h"
+#include "sim/curve.h"
+
+namespace fairshare {
+
+class Observer {
+ public:
+  // Call when each instant has settled.
+  void Observe(const State& state, absl::Duration now);
+  // Adds `by_queue`, `by_user`, `waits` and `timeline` to a report that is otherwise complete.
+  void Finish(const KindTable& kinds, v1::Report& report);
+
+ private:
+  struct Subject {
+    std::string name;
+    Curve usage;
+    Curve share;
+    Curve demand;
+  };
+  // Queues and accounts come and go, so their ids lead to a subject that lasts.
+  struct Subjects {
+    Subject& Of(uint64_t id, const std::string& name, size_t most_plotted);
+
+    std::deque<Subject> in_order;
+    absl::flat_hash_map<std::string, Subject*> by_name;
+    absl::flat_hash_map<uint64_t, Subject*> by_id;
+  };
+  // What has held since the last instant.
+  struct Standing {
+    Curve* curve;
+    Quantities amounts;
+  };
+
+  void AdvanceTo(double seconds);
+  void Plot(const KindTable& kinds, v1::Timeline& timeline) const;
+
+  double now_ = 0;
+  Steps steps_;
+  KindSet kinds_;
+  Curve capacity_{true};
+  Subjects queues_;
+  Subjects users_;
+  std::vector<Standing> standing_;
+};
+
+}  // namespace fairshare

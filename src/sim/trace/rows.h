@@ -1,0 +1,31 @@
+// One row of a log to a Job. A row that gives none has the reason as its status's message.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "sim/trace/trace.h"
+
+namespace fairshare {
+
+absl::StatusOr<Job> ParseSwfRow(absl::string_view row);
+
+class SacctRows {
+ public:
+  // Fails if the header lacks a column that a replay needs.
+  static absl::StatusOr<SacctRows> FromHeader(absl::string_view header);
+
+  absl::StatusOr<Job> Parse(absl::string_view row) const;
+
+ private:
+  class Row;
+
+  absl::flat_hash_map<std::string, size_t> columns_;  // By lowercase name.
+  size_t width_ = 0;
+};
+
+// Refuses what is no plausible length of time, which also keeps sums of them in range.
+absl::StatusOr<absl::Duration> LoggedSeconds(double seconds);
+
+}  // namespace fairshare

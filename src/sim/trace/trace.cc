@@ -1,0 +1,82 @@
+#include "sim/trace/trace.h"
+
+#include <zlib.h>
+
+#include <memory>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "base/files.h"
+#include "base/limits.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "sim/trace/rows.h"
+
+namespace fairshare {
+namespace {
+
+// zlib reads a file that is not gzipped as it is.
+absl::Status ForEachLine(const std::string& path,
+                         absl::FunctionRef<absl::Status(int64_t, absl::string_view)> visit) {
+  const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rbe"), gzclose);
+  if (file == nullptr) return FileError("read", path);
+  std::string buffer(limits::kLogLineBytes + 2, '\0');
+  int64_t number = 0;
+  for (int64_t before = 0;
+       gzgets(file.get(), buffer.data(), static_cast<int>(buffer.size())) != nullptr;) {
+    const int64_t after = gztell(file.get());
+    const absl::string_view line(buffer.data(), after - std::exchange(before, after));
+    const auto here = [&] { return absl::StrCat(Printable(path), ":", number); };
+    ++number;
+    if (absl::StrContains(line, '\0'))
+      return Invalid(here(), ": this is not plain text; save it as UTF-8, or gzip it");
+    if (absl::StripSuffix(line, "\n").size() > limits::kLogLineBytes)
+      return Invalid(here(), ": the line is above the limit of ", limits::kLogLineBytes, " bytes");
+    if (after > limits::kLogBytes)
+      return Invalid(here(), ": the log is above the limit of ", limits::kLogBytes >> 30, " GiB");
+    if (const absl::Status status = visit(number, line); !status.ok())
+      return Within(here(), status);
+  }
+  int error = Z_OK;
+  const char* const cause = gzerror(file.get(), &error);
+  return error == Z_OK ? absl::OkStatus() : Invalid("cannot read ", Printable(cause));
+}
+
+class TraceReader {
+ public:
+  absl::Status Take(int64_t number, absl::string_view line) {
+    line = absl::StripAsciiWhitespace(absl::StripPrefix(line, "\xEF\xBB\xBF"));
+    if (line.empty() || line.front() == ';' || line.front() == '#') return absl::OkStatus();
+    if (!sacct_ && trace.jobs.empty() && absl::StrContains(line, '|')) {
+      ASSIGN_OR_RETURN(sacct_, SacctRows::FromHeader(line));
+      return absl::OkStatus();
+    }
+    absl::StatusOr<Job> job = sacct_ ? sacct_->Parse(line) : ParseSwfRow(line);
+    if (!job.ok()) {
+      trace.left_out.Add(std::string(job.status().message()), number);
+      return absl::OkStatus();
+    }
+    if (trace.jobs.size() == limits::kLoggedJobs)
+      return Invalid("the log has more than the limit of ", limits::kLoggedJobs, " jobs");
+    trace.jobs.emplace_back(*std::move(job)).line = number;
+    return absl::OkStatus();
+  }
+
+  Trace trace;
+
+ private:
+  std::optional<SacctRows> sacct_;
+};
+
+}  // namespace
+
+absl::StatusOr<Trace> ReadTrace(const std::string& path) {
+  TraceReader reader;
+  RETURN_IF_ERROR(ForEachLine(
+      path, [&](int64_t number, absl::string_view line) { return reader.Take(number, line); }));
+  return std::move(reader.trace);
+}
+
+}  // namespace fairshare
