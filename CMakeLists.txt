@@ -32,6 +32,8 @@ find_package(SQLite3 REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(SMARTCOLS REQUIRED IMPORTED_TARGET smartcols)
+pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd gnutls)
+pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 include(cmake/rpc_libraries.cmake)
 
 # Generated code is never sanitized, so the compiler cache serves both builds.
@@ -62,7 +64,8 @@ fairshare_library(config scheduler yaml-cpp)
 fairshare_library(api scheduler protos nlohmann_json::nlohmann_json yaml-cpp)
 fairshare_library(store api SQLite::SQLite3 ZLIB::ZLIB)
 fairshare_library(auth store OpenSSL::Crypto)
-fairshare_library(server auth config spdlog::spdlog Threads::Threads)
+fairshare_library(server auth config spdlog::spdlog PkgConfig::PROMETHEUS Threads::Threads)
+fairshare_library(web server PkgConfig::MICROHTTPD)
 fairshare_library(sim api config ZLIB::ZLIB)
 
 add_library(supervisor_protocol STATIC src/agent/supervisor/protocol.cc)
@@ -75,7 +78,7 @@ fairshare_library(agent api supervisor_protocol spdlog::spdlog Threads::Threads)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
 add_executable(fairshare ${cli_sources})
-target_link_libraries(fairshare PRIVATE server sim agent CLI11::CLI11 PkgConfig::SMARTCOLS)
+target_link_libraries(fairshare PRIVATE web sim agent CLI11::CLI11 PkgConfig::SMARTCOLS)
 add_dependencies(fairshare fairshare-supervisor)
 
 # As one unit, the path of a grant is inlined across its files.

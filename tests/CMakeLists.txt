@@ -22,7 +22,7 @@ endfunction()
 
 fairshare_test(core_tests FILES base/*.cc resources/*.cc scheduler/*.cc config/*.cc)
 fairshare_test(heap_use_tests FILES heap_use_test.cc)
-fairshare_test(service_tests FILES sim/*.cc store/*.cc server/*.cc e2e/*.cc LINK server sim)
+fairshare_test(service_tests FILES sim/*.cc store/*.cc server/*.cc web/*.cc e2e/*.cc LINK web sim)
 add_dependencies(service_tests fairshare)
 
 file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.cc)

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "fairshare/v1/admin_service.grpc.pb.h"
 #include "fairshare/v1/app_service.grpc.pb.h"
+#include "fairshare/v1/event_service.grpc.pb.h"
 #include "fairshare/v1/node_service.grpc.pb.h"
 #include "fairshare/v1/query_service.pb.h"
 #include "fairshare/v1/usage_service.grpc.pb.h"
@@ -181,6 +182,19 @@ absl::Status Client::Watch(const v1::WatchAppEventsRequest& request,
   for (v1::WatchAppEventsResponse page; stream->Read(&page);) {
     take(page);
     if (!page.done()) continue;
+    context.TryCancel();
+    return absl::OkStatus();
+  }
+  return Explain(FromGrpc(stream->Finish()));
+}
+
+absl::Status Client::WatchEvents(const v1::WatchEventsRequest& request,
+                                 absl::FunctionRef<bool(const v1::WatchEventsResponse&)> take) {
+  grpc::ClientContext context;
+  Prepare(context);
+  const auto stream = v1::EventService::NewStub(channel_)->WatchEvents(&context, request);
+  for (v1::WatchEventsResponse page; stream->Read(&page);) {
+    if (take(page)) continue;
     context.TryCancel();
     return absl::OkStatus();
   }

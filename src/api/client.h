@@ -22,6 +22,11 @@ class ClientContext;
 
 namespace fairshare {
 
+namespace v1 {
+class WatchEventsRequest;
+class WatchEventsResponse;
+}  // namespace v1
+
 inline constexpr absl::string_view kDefaultAddress = "127.0.0.1:7411";
 
 struct ClientOptions {
@@ -83,6 +88,9 @@ class Client {
   // Passes on pages of an app's events, from the cursor on, until the app is done.
   absl::Status Watch(const v1::WatchAppEventsRequest& request,
                      absl::FunctionRef<void(const v1::WatchAppEventsResponse&)> take);
+  // Passes on pages of the cluster's events for as long as `take` returns true.
+  absl::Status WatchEvents(const v1::WatchEventsRequest& request,
+                           absl::FunctionRef<bool(const v1::WatchEventsResponse&)> take);
   absl::Status Backup(absl::FunctionRef<absl::Status(const v1::BackupResponse&)> take);
 
   absl::Status ReadUsage(double since, absl::FunctionRef<void(const v1::UsageRecord&)> take);

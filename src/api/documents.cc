@@ -115,7 +115,11 @@ void Emit(const Json& tree, YAML::Emitter& out) {
 
 }  // namespace
 
+Json ToJsonTree(const Message& message) { return ToTree(message); }
+
 std::string ToJson(const Message& message) { return Dump(ToTree(message), 2) + "\n"; }
+
+std::string ToJsonLine(const Message& message) { return Dump(ToTree(message), -1) + "\n"; }
 
 std::string ToYaml(const Message& message) {
   YAML::Emitter out;

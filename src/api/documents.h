@@ -4,6 +4,7 @@
 // than strings, zeros are printed, and map keys are sorted. Ids and cursors stay strings.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 
 namespace google::protobuf {
@@ -12,7 +13,10 @@ class Message;
 
 namespace fairshare {
 
+nlohmann::ordered_json ToJsonTree(const google::protobuf::Message& message);
 std::string ToJson(const google::protobuf::Message& message);
+// On one line, with no spaces.
+std::string ToJsonLine(const google::protobuf::Message& message);
 std::string ToYaml(const google::protobuf::Message& message);
 
 }  // namespace fairshare

@@ -83,11 +83,6 @@ bool HasLabels(const Labels& labels,
   });
 }
 
-bool IsUnder(absl::string_view path, const Queue& top) {
-  return absl::StartsWith(path, top.path) &&
-         (path.size() == top.path.size() || path[top.path.size()] == '.');
-}
-
 absl::StatusOr<Queue*> TopQueue(const State& state, const std::string& path) {
   return state.tree.Require(path.empty() ? "root" : path);
 }
@@ -101,6 +96,10 @@ const Allocation* FirstFrom(const State& state, const App& app, AllocationId id)
 }
 
 }  // namespace
+
+bool IsUnder(absl::string_view path, absl::string_view top) {
+  return absl::StartsWith(path, top) && (path.size() == top.size() || path[top.size()] == '.');
+}
 
 absl::Status Answer(const State& state, const v1::GetClusterRequest& /*request*/,
                     v1::GetClusterResponse& response) {
@@ -130,7 +129,7 @@ absl::Status Answer(const State& state, const v1::ListQueuesRequest& request,
                                      [](const auto& queue) { return queue->age; });
   for (; at != queues.end(); ++at) {
     if (page.IsFull()) return ContinueAt((*at)->age, response);
-    if (IsUnder((*at)->path, *top)) page.Add(state, **at, *response.add_queues());
+    if (IsUnder((*at)->path, top->path)) page.Add(state, **at, *response.add_queues());
   }
   return absl::OkStatus();
 }
@@ -172,7 +171,7 @@ absl::Status Answer(const State& state, const v1::ListAppsRequest& request,
     if (page.IsFull()) return ContinueAt(Number(at->first), response);
     const App& app = *at->second;
     const AppSettings& settings = app.facts.settings;
-    if (states.Passes(StateOf(app)) && IsUnder(app.facts.queue, *top) &&
+    if (states.Passes(StateOf(app)) && IsUnder(app.facts.queue, top->path) &&
         (request.user().empty() || request.user() == settings.user) &&
         (request.name().empty() || request.name() == settings.name) &&
         HasLabels(settings.labels, request.labels())) {

@@ -13,6 +13,9 @@ struct Viewer {
   bool sees_all_commands = false;  // Though never another user's environment.
 };
 
+// For full paths, spelt as the tree does. A queue is under itself.
+bool IsUnder(absl::string_view path, absl::string_view top);
+
 absl::Status Answer(const State& state, const v1::GetClusterRequest& request,
                     v1::GetClusterResponse& response);
 absl::Status Answer(const State& state, const v1::ListQueuesRequest& request,

@@ -65,5 +65,14 @@ inline constexpr size_t kEndedApps = 100'000;
 inline constexpr size_t kEndedAllocations = 200'000;
 inline constexpr size_t kAbsentPasts = 20'000;
 inline constexpr size_t kLostNodes = 10'000;
+inline constexpr size_t kEvents = 100'000;
+
+inline constexpr unsigned kHttpConnections = 512;
+inline constexpr unsigned kHttpConnectionsPerAddress = 256;
+inline constexpr size_t kHttpRequestBytes = size_t{32} << 10;
+// Queues with series of their own in /metrics.
+inline constexpr size_t kMeteredFileQueues = 20'000;
+inline constexpr size_t kMeteredCreatedQueues = 200;
+inline constexpr size_t kPlottedQueues = 1000;
 
 }  // namespace fairshare::limits

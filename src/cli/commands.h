@@ -29,6 +29,7 @@ void AddConfigPlan(CliCommand& config_group);
 void AddUsers(CliCommand& root);
 void AddUsage(CliCommand& root);
 void AddExplain(CliCommand& root);
+void AddEvents(CliCommand& root);
 void AddUpdate(CliCommand& root);
 void AddMove(CliCommand& root);
 void AddToken(CliCommand& root);

@@ -10,7 +10,7 @@
 
 namespace fairshare {
 
-// --log-level
+// --log-level and --log-format
 class LogFlag {
  public:
   void AddTo(CliCommand& command);
@@ -18,6 +18,7 @@ class LogFlag {
 
  private:
   spdlog::level::level_enum level_ = spdlog::level::info;
+  bool json_ = false;
 };
 
 // Make it before any thread starts, so that only Wait sees the signals.

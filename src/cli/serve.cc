@@ -17,6 +17,7 @@
 #include "config/review.h"
 #include "server/daemon.h"
 #include "store/data_directory.h"
+#include "web/web_server.h"
 
 namespace fairshare {
 namespace {
@@ -73,8 +74,11 @@ ClientProfile LocalProfile(const ServeFlags& flags, Address address) {
 absl::Status Serve(ServeFlags& flags) {
   const Signals signals = {SIGTERM, SIGINT, SIGHUP};
   ASSIGN_OR_RETURN(std::unique_ptr<Daemon> daemon, StartDaemon(flags));
+  ASSIGN_OR_RETURN(std::unique_ptr<HttpServer> http, StartHttp(flags, *daemon));
+  if (http != nullptr) spdlog::info("the status page is at {}/", http->url());
   Announce(*daemon);
   ReloadUntilStopped(*daemon, signals);
+  http.reset();
   daemon.reset();
   spdlog::info("stopped");
   return absl::OkStatus();
@@ -85,6 +89,8 @@ absl::Status Serve(ServeFlags& flags) {
 absl::StatusOr<std::unique_ptr<Daemon>> StartDaemon(ServeFlags& flags) {
   if (flags.daemon.data_directory.empty()) return WrongUsage("--data-dir is empty");
   RETURN_IF_ERROR(ReadTls(flags));
+  if (!flags.http.empty())
+    RETURN_IF_ERROR(Within("--http", ListeningAddress(flags.http, flags.daemon).status()));
   const Timeouts& timeouts = flags.daemon.timeouts;
   if (timeouts.node_lost < timeouts.node_unreachable) {
     return WrongUsage("--node-lost-after must not be shorter than --node-unreachable-after");
@@ -113,6 +119,11 @@ absl::StatusOr<std::unique_ptr<Daemon>> StartDaemon(ServeFlags& flags) {
   return daemon;
 }
 
+absl::StatusOr<std::unique_ptr<HttpServer>> StartHttp(const ServeFlags& flags, Daemon& daemon) {
+  if (flags.http.empty()) return nullptr;
+  return StartWebServer(flags.http, daemon, flags.daemon);
+}
+
 void Announce(const Daemon& daemon) {
   spdlog::info("fairshare {} is listening on {}", Version(), daemon.address());
 }
@@ -137,11 +148,13 @@ void ServeFlags::AddBasicsTo(CliCommand& command) {
 void AddServe(CliCommand& root) {
   const auto flags = std::make_shared<ServeFlags>();
   Timeouts& timeouts = flags->daemon.timeouts;
-  CliCommand command = root.Add(
-      "serve", "Run the daemon",
-      {"fairshare serve --config config/queues.yaml", "fairshare serve --listen 127.0.0.1:9000"});
+  CliCommand command = root.Add("serve", "Run the daemon",
+                                {"fairshare serve --config config/queues.yaml",
+                                 "fairshare serve --listen 127.0.0.1:9000 --http 127.0.0.1:9001"});
   flags->AddBasicsTo(command);
   command
+      .Option("--http", "ADDR", flags->http,
+              "HOST:PORT for the status page and /metrics; by default none")
       .Option("--tls-cert", "FILE", flags->certificate_file,
               "The daemon's certificate; by default the one from `tls init`")
       .Option("--tls-key", "FILE", flags->key_file, "Its key")

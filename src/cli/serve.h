@@ -5,6 +5,7 @@
 
 #include "cli/lasting.h"
 #include "server/daemon.h"
+#include "web/http_server.h"
 
 namespace fairshare {
 
@@ -15,6 +16,7 @@ struct ServeFlags {
 
   std::string config;
   DaemonOptions daemon;
+  std::string http;  // Empty for none.
   std::string certificate_file;
   std::string key_file;
   std::string client_authority_file;
@@ -23,6 +25,8 @@ struct ServeFlags {
 
 // It sets up the logs. Call Announce once all is ready.
 absl::StatusOr<std::unique_ptr<Daemon>> StartDaemon(ServeFlags& flags);
+// Null if the flags ask for none. It must go before the daemon does.
+absl::StatusOr<std::unique_ptr<HttpServer>> StartHttp(const ServeFlags& flags, Daemon& daemon);
 void Announce(const Daemon& daemon);
 // Returns at the first signal that is not SIGHUP, on which it reloads.
 void ReloadUntilStopped(Daemon& daemon, const Signals& signals);

@@ -5,6 +5,7 @@
 #include "base/duration.h"
 #include "fairshare/v1/admin_service.grpc.pb.h"
 #include "server/engine.h"
+#include "server/events.h"
 #include "server/stall_watch.h"
 #include "server/unary.h"
 
@@ -39,6 +40,13 @@ auto ShowNode(const char* done, Response* response) {
   };
 }
 
+v1::Event EventOfToken(const v1::Token& token, v1::EventType type, const char* done) {
+  v1::Event event = PlainEvent(type, absl::StrCat("the ", RoleName(token.role()), " token ",
+                                                  token.id(), " of ", token.name(), " was ", done));
+  event.set_user(token.name());
+  return event;
+}
+
 class AdminService final : public AdminServiceBase {
  public:
   AdminService(Entrance entrance, Engine& engine) : entrance_(entrance), engine_(engine) {}
@@ -49,6 +57,7 @@ class AdminService final : public AdminServiceBase {
       ASSIGN_OR_RETURN(*response, entrance_.tokens.Create(*request, absl::Now()));
       spdlog::info("{} created the {} token {} for {}", call.caller.name(),
                    RoleName(request->role()), response->token().id(), request->name());
+      Note(call, EventOfToken(response->token(), v1::EVENT_TYPE_TOKEN_CREATED, "created"));
       return absl::OkStatus();
     });
   }
@@ -66,21 +75,28 @@ class AdminService final : public AdminServiceBase {
                        entrance_.tokens.Revoke(request->token(), absl::Now()));
       spdlog::info("{} revoked the token {} of {}", call.caller.name(), response->token().id(),
                    response->token().name());
+      Note(call, EventOfToken(response->token(), v1::EVENT_TYPE_TOKEN_REVOKED, "revoked"));
       return absl::OkStatus();
     });
   }
 
   UnaryReactor* DrainNode(Context* context, const v1::DrainNodeRequest* request,
                           v1::DrainNodeResponse* response) override {
-    const auto drain = [=](Call call) -> absl::StatusOr<const Node*> {
+    const auto drain = [=, this](Call call) -> absl::StatusOr<const Node*> {
       Drain drain{.reason = request->reason()};
+      std::string told = "was told to drain";
       if (request->has_deadline_seconds()) {
         const absl::StatusOr<absl::Duration> wait =
             DurationFromSeconds(request->deadline_seconds());
         if (!wait.ok()) return Within("deadline_seconds", wait.status());
         drain.deadline = call.state().now + *wait;
+        told += " within " + DurationText(*wait);
       }
-      return call.scheduler.Drain(request->node(), std::move(drain));
+      ASSIGN_OR_RETURN(const Node* const node,
+                       call.scheduler.Drain(request->node(), std::move(drain)));
+      if (!request->reason().empty()) told += ": " + request->reason();
+      Note(call, EventOfNode(request->node(), v1::EVENT_TYPE_NODE_DRAINING, told));
+      return node;
     };
     return UnaryCall{entrance_, Access::kAdmin, context, request}.Run(
         drain, ShowNode("drained", response));
@@ -89,14 +105,19 @@ class AdminService final : public AdminServiceBase {
   UnaryReactor* UndrainNode(Context* context, const v1::UndrainNodeRequest* request,
                             v1::UndrainNodeResponse* response) override {
     return UnaryCall{entrance_, Access::kAdmin, context, request}.Run(
-        [=](Call call) { return call.scheduler.Undrain(request->node()); },
+        [=, this](Call call) -> absl::StatusOr<const Node*> {
+          ASSIGN_OR_RETURN(const Node* const node, call.scheduler.Undrain(request->node()));
+          Note(call, EventOfNode(request->node(), v1::EVENT_TYPE_NODE_UNDRAINED, "was undrained"));
+          return node;
+        },
         ShowNode("undrained", response));
   }
 
   UnaryReactor* RemoveNode(Context* context, const v1::RemoveNodeRequest* request,
                            v1::RemoveNodeResponse* /*response*/) override {
-    return UnaryCall{entrance_, Access::kAdmin, context, request}.Mutate([=](Call call) {
+    return UnaryCall{entrance_, Access::kAdmin, context, request}.Mutate([=, this](Call call) {
       RETURN_IF_ERROR(call.scheduler.Remove(request->node(), request->force()));
+      Note(call, EventOfNode(request->node(), v1::EVENT_TYPE_NODE_REMOVED, "was removed"));
       spdlog::info("{} removed node {}", call.caller.name(), request->node());
       return absl::OkStatus();
     });
@@ -114,6 +135,8 @@ class AdminService final : public AdminServiceBase {
     const absl::StatusOr<StreamPass> pass = entrance_.gate.AdmitStream(*context, Access::kAdmin);
     if (!pass.ok()) return ToGrpc(pass.status());
     spdlog::info("{} is taking a backup", pass->caller->name());
+    entrance_.monitor.Publish({PlainEvent(v1::EVENT_TYPE_BACKUP_STARTED, "a backup was started")},
+                              pass->caller->name());
     StallWatch watch(*context);
     const auto send = [&](const StoreEntry& entry) {
       watch.NoteProgress();
@@ -124,6 +147,10 @@ class AdminService final : public AdminServiceBase {
   }
 
  private:
+  void Note(Call call, v1::Event event) {
+    entrance_.monitor.Note(std::move(event), call.caller.name());
+  }
+
   Entrance entrance_;
   Engine& engine_;
 };

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "fairshare/v1/app_service.grpc.pb.h"
 #include "scheduler/tree/routing.h"
+#include "server/events.h"
 #include "server/heartbeats.h"
 #include "server/services.h"
 #include "server/unary.h"
@@ -100,6 +101,28 @@ absl::StatusOr<AppId> OwnApp(Call call, uint64_t id) {
   return Denied(call.caller, absl::StrCat("change app ", id, ", which belongs to ", Quoted(owner)));
 }
 
+ChangedApp SubmitAs(Call call, const TokenTable& tokens, const v1::SubmitAppRequest& request) {
+  ASSIGN_OR_RETURN(AppSpec spec, FromProto(request));
+  RETURN_IF_ERROR(SetOwner(call, tokens, spec.settings));
+  spec.ignores_access_lists = call.caller.role() == v1::ROLE_ADMIN && request.user().empty();
+  spec.settings.from_admin = spec.ignores_access_lists;
+  return call.scheduler.Submit(std::move(spec));
+}
+
+v1::Event RejectionOf(const v1::SubmitAppRequest& request, const absl::Status& refusal) {
+  v1::Event event =
+      RefusalEvent(v1::EVENT_TYPE_APP_REJECTED,
+                   absl::StrCat("app ", Quoted(request.name()), " was rejected"), refusal);
+  if (CheckName("", request.name()).ok()) event.set_app(request.name());
+  return event;
+}
+
+// Frameworks and portals change their apps all the time, and that is no news.
+bool ActsAsAdministrator(const Credential& caller, const App& app) {
+  return !caller.app() && caller.role() != v1::ROLE_SERVICE &&
+         caller.name() != app.facts.settings.user;
+}
+
 class AppService final : public v1::AppService::CallbackService {
  public:
   AppService(Entrance entrance, Heartbeats& heartbeats)
@@ -110,29 +133,44 @@ class AppService final : public v1::AppService::CallbackService {
   UnaryReactor* SubmitApp(Context* context, const v1::SubmitAppRequest* request,
                           v1::SubmitAppResponse* response) override {
     return Change(context, request, response, [=, this](Call call) -> ChangedApp {
-      ASSIGN_OR_RETURN(AppSpec spec, FromProto(*request));
-      RETURN_IF_ERROR(SetOwner(call, entrance_.tokens, spec.settings));
-      spec.ignores_access_lists = call.caller.role() == v1::ROLE_ADMIN && request->user().empty();
-      spec.settings.from_admin = spec.ignores_access_lists;
-      return call.scheduler.Submit(std::move(spec));
+      ChangedApp app = SubmitAs(call, entrance_.tokens, *request);
+      if (!app.ok())
+        entrance_.monitor.Note(RejectionOf(*request, app.status()), call.caller.name());
+      return app;
     });
   }
 
   UnaryReactor* UpdateApp(Context* context, const v1::UpdateAppRequest* request,
                           v1::UpdateAppResponse* response) override {
-    return Change(context, request, response, [=](Call call) -> ChangedApp {
+    return Change(context, request, response, [=, this](Call call) -> ChangedApp {
       RETURN_IF_ERROR(OwnApp(call, request->app_id()).status());
       ASSIGN_OR_RETURN(AppUpdate update, FromProto(*request));
       update.ignores_access_lists = call.caller.role() == v1::ROLE_ADMIN;
-      return call.scheduler.Update(std::move(update));
+      const bool sets_standing = update.priority || update.weight;
+      ASSIGN_OR_RETURN(const App* const app, call.scheduler.Update(std::move(update)));
+      const AppSettings& now = app->facts.settings;
+      if (sets_standing) {
+        Note(call, *app, v1::EVENT_TYPE_APP_UPDATED,
+             absl::StrCat("was given priority ", now.priority, " and weight ", now.weight));
+      } else if (ActsAsAdministrator(call.caller, *app)) {
+        Note(call, *app, v1::EVENT_TYPE_APP_UPDATED, "had its requests changed");
+      }
+      return app;
     });
   }
 
   UnaryReactor* MoveApp(Context* context, const v1::MoveAppRequest* request,
                         v1::MoveAppResponse* response) override {
-    return Change(context, request, response, [=](Call call) -> ChangedApp {
+    return Change(context, request, response, [=, this](Call call) -> ChangedApp {
       ASSIGN_OR_RETURN(const AppId id, OwnApp(call, request->app_id()));
-      return call.scheduler.Move(id, request->queue(), call.caller.role() == v1::ROLE_ADMIN);
+      const std::string from = call.state().apps.Find(id)->facts.queue;
+      ASSIGN_OR_RETURN(
+          const App* const app,
+          call.scheduler.Move(id, request->queue(), call.caller.role() == v1::ROLE_ADMIN));
+      if (app->facts.queue != from)
+        Note(call, *app, v1::EVENT_TYPE_APP_MOVED,
+             absl::StrCat("was moved from ", from, " to ", app->facts.queue));
+      return app;
     });
   }
 
@@ -140,9 +178,11 @@ class AppService final : public v1::AppService::CallbackService {
                           v1::AttachAppResponse* response) override {
     using Attached = std::pair<const App*, uint64_t>;
     return UnaryCall{entrance_, Access::kChangeApps, context, request}.Run(
-        [=](Call call) -> absl::StatusOr<Attached> {
+        [=, this](Call call) -> absl::StatusOr<Attached> {
           ASSIGN_OR_RETURN(const AppId id, OwnApp(call, request->app_id()));
           ASSIGN_OR_RETURN(const App* const app, call.scheduler.Attach(id, request->retry_key()));
+          if (ActsAsAdministrator(call.caller, *app))
+            Note(call, *app, v1::EVENT_TYPE_APP_UPDATED, "was taken over");
           return Attached{app, app->facts.epoch};
         },
         [=](Call call, const Attached& attached) {
@@ -155,26 +195,36 @@ class AppService final : public v1::AppService::CallbackService {
 
   UnaryReactor* CloseApp(Context* context, const v1::CloseAppRequest* request,
                          v1::CloseAppResponse* response) override {
-    return Change(context, request, response, [=](Call call) -> ChangedApp {
+    return Change(context, request, response, [=, this](Call call) -> ChangedApp {
       ASSIGN_OR_RETURN(const AppId id, OwnApp(call, request->app_id()));
-      return call.scheduler.Close(id, request->epoch());
+      ASSIGN_OR_RETURN(const App* const app, call.scheduler.Close(id, request->epoch()));
+      if (ActsAsAdministrator(call.caller, *app))
+        Note(call, *app, v1::EVENT_TYPE_APP_UPDATED, "was closed");
+      return app;
     });
   }
 
   UnaryReactor* CancelApp(Context* context, const v1::CancelAppRequest* request,
                           v1::CancelAppResponse* response) override {
-    return Change(context, request, response, [=](Call call) -> ChangedApp {
+    return Change(context, request, response, [=, this](Call call) -> ChangedApp {
       ASSIGN_OR_RETURN(const AppId id, OwnApp(call, request->app_id()));
-      return call.scheduler.Cancel(id);
+      const bool was_live = call.state().apps.Find(id)->live();
+      ASSIGN_OR_RETURN(const App* const app, call.scheduler.Cancel(id));
+      if (was_live) Note(call, *app, v1::EVENT_TYPE_APP_CANCELLED, "was cancelled");
+      return app;
     });
   }
 
   UnaryReactor* CancelIndexes(Context* context, const v1::CancelIndexesRequest* request,
                               v1::CancelIndexesResponse* response) override {
-    return Change(context, request, response, [=](Call call) -> ChangedApp {
+    return Change(context, request, response, [=, this](Call call) -> ChangedApp {
       ASSIGN_OR_RETURN(const AppId id, OwnApp(call, request->app_id()));
-      return call.scheduler.Cancel(id, request->request(),
-                                   {request->indexes().begin(), request->indexes().end()});
+      ASSIGN_OR_RETURN(const App* const app, call.scheduler.Cancel(id, request->request(),
+                                                                   {request->indexes().begin(),
+                                                                    request->indexes().end()}));
+      Note(call, *app, v1::EVENT_TYPE_APP_UPDATED,
+           absl::StrCat("had ", request->indexes_size(), " of its indexes cancelled"));
+      return app;
     });
   }
 
@@ -205,6 +255,12 @@ class AppService final : public v1::AppService::CallbackService {
   }
 
  private:
+  void Note(Call call, const App& app, v1::EventType type, absl::string_view rest) {
+    entrance_.monitor.Note(
+        EventOf(app, type, rest),
+        call.caller.app() ? absl::StrCat("app ", call.caller.app()->id) : call.caller.name());
+  }
+
   // The reply shows the app after scheduling, so a submit that fits already says so.
   template <typename Response, typename Apply>
   UnaryReactor* Change(Context* context, const google::protobuf::Message* request,

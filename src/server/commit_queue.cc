@@ -1,6 +1,7 @@
 #include "server/commit_queue.h"
 
 #include "absl/strings/str_cat.h"
+#include "base/stopwatch.h"
 
 namespace fairshare {
 namespace {
@@ -51,8 +52,9 @@ absl::Status CommitQueue::CommitWaiting() {
   lock.unlock();
   changed_.notify_all();
 
+  const Stopwatch watch;
   absl::Status status = records.empty() ? absl::OkStatus() : journal_.Append(records);
-  if (status.ok() && !records.empty() && on_commit_) on_commit_();
+  if (status.ok() && !records.empty() && on_commit_) on_commit_(watch.elapsed());
   Deliver(outbox, status);
 
   lock.lock();

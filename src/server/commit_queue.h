@@ -7,6 +7,7 @@
 #include <mutex>
 #include <string>
 
+#include "absl/time/time.h"
 #include "server/task.h"
 #include "store/journal.h"
 
@@ -14,8 +15,8 @@ namespace fairshare {
 
 class CommitQueue {
  public:
-  // `on_commit` runs after each commit and before its messages leave.
-  explicit CommitQueue(Journal& journal, std::function<void()> on_commit = {})
+  // `on_commit` runs after each commit, with the time that it took, before its messages leave.
+  explicit CommitQueue(Journal& journal, std::function<void(absl::Duration)> on_commit = {})
       : journal_(journal), on_commit_(std::move(on_commit)) {}
 
   // Blocks while the loop is too far ahead of the disk.
@@ -31,7 +32,7 @@ class CommitQueue {
   bool IsIdle() const { return !committing_ && records_.empty() && outbox_.empty(); }
 
   Journal& journal_;
-  std::function<void()> on_commit_;
+  std::function<void(absl::Duration)> on_commit_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::string records_;

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "server/engine.h"
 #include "server/heartbeats.h"
+#include "server/monitor.h"
 #include "server/services.h"
 
 namespace fairshare {
@@ -39,9 +40,9 @@ class GrpcDaemon final : public Daemon {
  public:
   GrpcDaemon(const DaemonOptions& options, std::unique_ptr<DataDirectory> directory)
       : directory_(std::move(directory)),
-        gate_(tokens_, options.calls_per_second),
-        engine_(options, *directory_, inbox_, tokens_) {
-    const Entrance entrance{inbox_, gate_, tokens_};
+        gate_(tokens_, options.calls_per_second, monitor_.meters()),
+        engine_(options, *directory_, inbox_, tokens_, monitor_) {
+    const Entrance entrance = this->entrance();
     endpoints_ = {MakeNodeService(entrance, heartbeats_,
                                   options.timeouts.node_unreachable / kBeatsPerTimeout),
                   MakeAppService(entrance, heartbeats_),
@@ -49,6 +50,7 @@ class GrpcDaemon final : public Daemon {
                   MakeAdminService(entrance, engine_),
                   MakeUsageService(entrance, engine_),
                   MakePlanService(entrance, engine_),
+                  MakeEventService(entrance),
                   MakeReflectionService(entrance)};
   }
 
@@ -74,7 +76,7 @@ class GrpcDaemon final : public Daemon {
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                                kShortestClientPingMillis);
     builder.SetMaxReceiveMessageSize(limits::kMessageBytes);
-    std::vector<Pusher*> pushers;
+    std::vector<Pusher*> pushers = {&monitor_};
     for (const Endpoint& endpoint : endpoints_) {
       builder.RegisterService(endpoint.service.get());
       if (endpoint.pusher != nullptr) pushers.push_back(endpoint.pusher);
@@ -97,12 +99,14 @@ class GrpcDaemon final : public Daemon {
       spdlog::warn("the reload changed nothing");
   }
 
+  Entrance entrance() override { return {inbox_, gate_, tokens_, monitor_}; }
   const std::string& address() const override { return address_; }
 
  private:
   std::unique_ptr<DataDirectory> directory_;
   Inbox inbox_;
   TokenTable tokens_;
+  Monitor monitor_;
   Gate gate_;
   Heartbeats heartbeats_{inbox_, tokens_.app_tokens()};
   Engine engine_;
@@ -113,13 +117,18 @@ class GrpcDaemon final : public Daemon {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options) {
-  ASSIGN_OR_RETURN(const Address address, ParseAddress(options.listen));
+absl::StatusOr<Address> ListeningAddress(const std::string& listen, const DaemonOptions& options) {
+  ASSIGN_OR_RETURN(Address address, ParseAddress(listen));
   if (!address.loopback && !options.tls && !options.allow_plaintext) {
-    return Invalid(Printable(options.listen),
+    return Invalid(Printable(listen),
                    " is beyond loopback, where tokens could be read without TLS; run "
                    "`fairshare tls init` first, or pass --insecure-no-tls");
   }
+  return address;
+}
+
+absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options) {
+  ASSIGN_OR_RETURN(const Address address, ListeningAddress(options.listen, options));
   ASSIGN_OR_RETURN(std::unique_ptr<DataDirectory> directory,
                    DataDirectory::Lock(options.data_directory));
   auto daemon = std::make_unique<GrpcDaemon>(options, std::move(directory));

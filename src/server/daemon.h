@@ -7,9 +7,12 @@
 
 #include "absl/status/statusor.h"
 #include "auth/certificates.h"
+#include "base/address.h"
 #include "scheduler/model/specs.h"
 
 namespace fairshare {
+
+struct Entrance;
 
 struct DaemonOptions {
   Config config;
@@ -24,6 +27,9 @@ struct DaemonOptions {
   Timeouts timeouts{.node_unreachable = absl::Seconds(30), .node_lost = absl::Minutes(5)};
 };
 
+// Refuses an address beyond loopback, unless there is TLS or `options` allow none.
+absl::StatusOr<Address> ListeningAddress(const std::string& listen, const DaemonOptions& options);
+
 class Daemon {
  public:
   static absl::StatusOr<std::unique_ptr<Daemon>> Start(const DaemonOptions& options);
@@ -31,6 +37,9 @@ class Daemon {
 
   // Reads the queue file again. What came of it is logged.
   virtual void Reload() = 0;
+
+  // For a server of another protocol, which must stop before the daemon does.
+  virtual Entrance entrance() = 0;
 
   // With the port that it got.
   virtual const std::string& address() const = 0;

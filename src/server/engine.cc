@@ -10,7 +10,9 @@
 #include "config/queue_file.h"
 #include "config/review.h"
 #include "server/compactor.h"
+#include "server/events.h"
 #include "server/loop.h"
+#include "server/monitor.h"
 #include "server/run_on_loop.h"
 
 namespace fairshare {
@@ -41,8 +43,12 @@ struct Engine::Loaded {
 };
 
 Engine::Engine(DaemonOptions options, const DataDirectory& directory, Inbox& inbox,
-               TokenTable& tokens)
-    : options_(std::move(options)), directory_(directory), inbox_(inbox), tokens_(tokens) {}
+               TokenTable& tokens, Monitor& monitor)
+    : options_(std::move(options)),
+      directory_(directory),
+      inbox_(inbox),
+      tokens_(tokens),
+      monitor_(monitor) {}
 
 Engine::~Engine() { Stop(); }
 
@@ -120,7 +126,8 @@ void Engine::Stop() {
 absl::Status Engine::Serve(Loaded& loaded) {
   loaded.compactor.emplace(loaded.journal, options_.keep_usage,
                            [&](const absl::Status& status) { loaded.Fail(status, inbox_); });
-  CommitQueue commits(loaded.journal, [&] {
+  CommitQueue commits(loaded.journal, [&](absl::Duration took) {
+    monitor_.meters().TimeCommit(took);
     directory_.NoteCommit(loaded.journal.last());
     loaded.compactor->Review();
   });
@@ -133,8 +140,10 @@ absl::Status Engine::Serve(Loaded& loaded) {
   Loop loop(loaded.scheduler, tokens_, commits, pushers_);
   std::vector<std::shared_ptr<Task>> batch;
   while (inbox_.Take(loop.NextStep() - Now(), batch)) {
-    loop.Step(Now(), batch);
+    const absl::Time now = Now();
+    loop.Step(now, batch);
     batch.clear();
+    monitor_.meters().TimeStep(Now() - now);
   }
   commits.Close();
   committer.join();
@@ -171,9 +180,12 @@ absl::Status Engine::Reload(const std::string& by, v1::ReloadConfigResponse& out
   absl::Status status = config.status();
   if (status.ok())
     status = RunOnLoop(inbox_, [&](Scheduler& scheduler) { return scheduler.Reload(*config); });
+  monitor_.meters().NoteReload(status.ok());
   if (!status.ok()) {
-    spdlog::error("{} asked for a reload, but the old queue file stays: {}", by,
-                  Printable(absl::StrReplaceAll(status.message(), {{"\n", "; "}})));
+    const std::string why = Printable(absl::StrReplaceAll(status.message(), {{"\n", "; "}}));
+    spdlog::error("{} asked for a reload, but the old queue file stays: {}", by, why);
+    monitor_.Publish(
+        {RefusalEvent(v1::EVENT_TYPE_CONFIG_REFUSED, "the old queue file stays", status)}, by);
     return status;
   }
   const std::lock_guard lock(config_mutex_);
@@ -184,6 +196,7 @@ absl::Status Engine::Reload(const std::string& by, v1::ReloadConfigResponse& out
     spdlog::info("  {}", *outcome.add_differences() = line);
   for (const std::string& line : absl::MakeSpan(warnings).subspan(0, kMostLines))
     spdlog::warn("{}", *outcome.add_warnings() = line);
+  monitor_.Publish(ReloadEvents(differences), by);
   options_.config = *std::move(config);
   return absl::OkStatus();
 }

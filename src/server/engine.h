@@ -19,9 +19,12 @@
 
 namespace fairshare {
 
+class Monitor;
+
 class Engine {
  public:
-  Engine(DaemonOptions options, const DataDirectory& directory, Inbox& inbox, TokenTable& tokens);
+  Engine(DaemonOptions options, const DataDirectory& directory, Inbox& inbox, TokenTable& tokens,
+         Monitor& monitor);
   // Waits for a backup in progress, so the gRPC server must have been shut down.
   ~Engine();
 
@@ -53,6 +56,7 @@ class Engine {
   const DataDirectory& directory_;
   Inbox& inbox_;
   TokenTable& tokens_;
+  Monitor& monitor_;
   std::vector<Pusher*> pushers_;
   std::function<void(bool)> on_health_;
 

@@ -47,14 +47,10 @@ bool IsAbout(uint64_t app, const google::protobuf::Message* request) {
   return field != nullptr && request->GetReflection()->GetUInt64(*request, field) == app;
 }
 
-absl::StatusOr<absl::string_view> SecretOf(const grpc::ServerContextBase& context) {
+absl::StatusOr<absl::string_view> SecretOf(absl::string_view authorization) {
   constexpr absl::string_view kScheme = "Bearer ";
-  const auto header = context.client_metadata().find("authorization");
-  if (header != context.client_metadata().end()) {
-    const absl::string_view value(header->second.data(), header->second.size());
-    if (absl::StartsWithIgnoreCase(value, kScheme))
-      return absl::StripAsciiWhitespace(value.substr(kScheme.size()));
-  }
+  if (absl::StartsWithIgnoreCase(authorization, kScheme))
+    return absl::StripAsciiWhitespace(authorization.substr(kScheme.size()));
   return absl::UnauthenticatedError(
       "the call has no token; send one as \"authorization: Bearer TOKEN\"");
 }
@@ -84,7 +80,23 @@ absl::StatusOr<StreamPass> TakeSlot(const std::shared_ptr<Credential>& caller,
 absl::StatusOr<std::shared_ptr<Credential>> Gate::Admit(
     const grpc::ServerContextBase& context, Access access, size_t cost,
     const google::protobuf::Message* request) const {
-  ASSIGN_OR_RETURN(const absl::string_view secret, SecretOf(context));
+  const auto header = context.client_metadata().find("authorization");
+  const grpc::string_ref value = header == context.client_metadata().end() ? "" : header->second;
+  return Admit(absl::string_view(value.data(), value.size()), access, cost, request);
+}
+
+absl::StatusOr<std::shared_ptr<Credential>> Gate::Admit(
+    absl::string_view authorization, Access access, size_t cost,
+    const google::protobuf::Message* request) const {
+  absl::StatusOr<std::shared_ptr<Credential>> caller = Check(authorization, access, cost, request);
+  meters_.CountRefusal(caller.status());
+  return caller;
+}
+
+absl::StatusOr<std::shared_ptr<Credential>> Gate::Check(
+    absl::string_view authorization, Access access, size_t cost,
+    const google::protobuf::Message* request) const {
+  ASSIGN_OR_RETURN(const absl::string_view secret, SecretOf(authorization));
   ASSIGN_OR_RETURN(std::shared_ptr<Credential> caller, tokens_.Authenticate(secret, absl::Now()));
   if (caller->app()) {
     if (access != Access::kAnyRole && !IsAbout(caller->app()->id, request))

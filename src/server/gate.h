@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "auth/token_table.h"
+#include "server/meters.h"
 
 namespace grpc {
 class ServerContextBase;
@@ -33,13 +34,20 @@ struct StreamPass {
 
 class Gate {
  public:
+  // In plain calls. A full page keeps the loop for a millisecond or so.
+  static constexpr size_t kPageCost = 20;
+
   // `calls_per_second` is for each token.
-  Gate(TokenTable& tokens, double calls_per_second)
-      : tokens_(tokens), calls_per_second_(calls_per_second) {}
+  Gate(TokenTable& tokens, double calls_per_second, Meters& meters)
+      : tokens_(tokens), calls_per_second_(calls_per_second), meters_(meters) {}
 
   // A plain call costs 1. The token of an app passes only with a `request` about that app.
   absl::StatusOr<std::shared_ptr<Credential>> Admit(
       const grpc::ServerContextBase& context, Access access, size_t cost,
+      const google::protobuf::Message* request = nullptr) const;
+  // The same, given the value of the "authorization" header.
+  absl::StatusOr<std::shared_ptr<Credential>> Admit(
+      absl::string_view authorization, Access access, size_t cost,
       const google::protobuf::Message* request = nullptr) const;
   absl::StatusOr<StreamPass> AdmitStream(const grpc::ServerContextBase& context, Access access,
                                          const google::protobuf::Message* request = nullptr) const;
@@ -47,8 +55,13 @@ class Gate {
   absl::StatusOr<StreamPass> AdmitStranger();
 
  private:
+  absl::StatusOr<std::shared_ptr<Credential>> Check(absl::string_view authorization, Access access,
+                                                    size_t cost,
+                                                    const google::protobuf::Message* request) const;
+
   TokenTable& tokens_;
   double calls_per_second_;
+  Meters& meters_;
   Credential::Allowance strangers_;
 };
 

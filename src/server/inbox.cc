@@ -54,6 +54,11 @@ bool Inbox::Take(absl::Duration patience, std::vector<std::shared_ptr<Task>>& ba
   return closed_.ok();
 }
 
+absl::Status Inbox::status() const {
+  const std::lock_guard lock(mutex_);
+  return closed_;
+}
+
 void Inbox::Reopen() {
   const std::lock_guard lock(mutex_);
   closed_ = absl::OkStatus();

@@ -35,6 +35,8 @@ class Inbox {
   // Fails what is queued, and all that is posted until Reopen.
   void Close(const absl::Status& why);
   void Reopen();
+  // OK while it is open, and otherwise why it is closed.
+  absl::Status status() const;
 
  private:
   struct Queue {
@@ -44,7 +46,7 @@ class Inbox {
 
   bool HasTasks() const;
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable posted_;
   std::array<Queue, 3> lanes_;
   absl::Status closed_;  // OK while it is open.

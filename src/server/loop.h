@@ -17,7 +17,9 @@ absl::Status Recover(Journal& journal, absl::Time now, Scheduler& scheduler, Tok
 class Loop {
  public:
   Loop(Scheduler& scheduler, TokenTable& tokens, CommitQueue& commits, std::vector<Pusher*> pushers)
-      : scheduler_(scheduler), tokens_(tokens), commits_(commits), pushers_(std::move(pushers)) {}
+      : scheduler_(scheduler), tokens_(tokens), commits_(commits), pushers_(std::move(pushers)) {
+    for (Pusher* const pusher : pushers_) pusher->Begin(scheduler.state());
+  }
 
   // Applies the tasks, schedules, and hands the records and the answers to the commit queue.
   void Step(absl::Time now, const std::vector<std::shared_ptr<Task>>& batch);

@@ -2,18 +2,13 @@
 #include "fairshare/v1/query_service.grpc.pb.h"
 #include "server/services.h"
 #include "server/unary.h"
+#include "server/viewer.h"
 
 namespace fairshare {
 namespace {
 
-// In plain calls. A full page keeps the loop for a millisecond or so.
-constexpr size_t kPageCost = 20;
+constexpr size_t kPageCost = Gate::kPageCost;
 constexpr size_t kAuditCost = 256;
-
-// A read-only token is nobody's, whatever its name.
-Viewer ViewerOf(const Credential& caller) {
-  return {caller.role() == v1::ROLE_READ_ONLY ? "" : caller.name(), caller.ActsForOthers()};
-}
 
 class QueryService final : public v1::QueryService::CallbackService {
  public:

@@ -18,7 +18,9 @@ using ReflectionReactor = grpc::ServerBidiReactor<Question, Reply>;
 
 constexpr std::array kServices = {"fairshare.v1.AdminService",
                                   "fairshare.v1.AppService",
+                                  "fairshare.v1.EventService",
                                   "fairshare.v1.NodeService",
+                                  "fairshare.v1.PlanService",
                                   "fairshare.v1.QueryService",
                                   "fairshare.v1.UsageService",
                                   "grpc.health.v1.Health",

@@ -15,12 +15,14 @@ namespace fairshare {
 
 class Engine;
 class Heartbeats;
+class Monitor;
 
 // What every service needs. The tokens may be changed only from the loop.
 struct Entrance {
   Inbox& inbox;
   Gate& gate;
   TokenTable& tokens;
+  Monitor& monitor;
 };
 
 struct Endpoint {
@@ -35,6 +37,7 @@ Endpoint MakeQueryService(Entrance entrance);
 Endpoint MakeAdminService(Entrance entrance, Engine& engine);
 Endpoint MakeUsageService(Entrance entrance, Engine& engine);
 Endpoint MakePlanService(Entrance entrance, Engine& engine);
+Endpoint MakeEventService(Entrance entrance);
 Endpoint MakeReflectionService(Entrance entrance);
 
 }  // namespace fairshare

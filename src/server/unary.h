@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/status.h"
+#include "server/monitor.h"
 #include "server/services.h"
 
 namespace fairshare {
@@ -45,9 +46,10 @@ inline absl::Status CheckAppToken(Call call) {
 template <typename ApplyStep, typename AnswerStep>
 class UnaryTask final : public Task {
  public:
-  UnaryTask(grpc::ServerUnaryReactor* reactor, std::shared_ptr<Credential> caller, ApplyStep apply,
-            AnswerStep answer)
+  UnaryTask(grpc::ServerUnaryReactor* reactor, Meters& meters, std::shared_ptr<Credential> caller,
+            ApplyStep apply, AnswerStep answer)
       : reactor_(reactor),
+        meters_(meters),
         caller_(std::move(caller)),
         apply_(std::move(apply)),
         answer_(std::move(answer)) {}
@@ -60,11 +62,17 @@ class UnaryTask final : public Task {
   void Answer(Scheduler& scheduler) override {
     status_ = applied_.ok() ? answer_(Call{scheduler, *caller_}, *applied_) : applied_.status();
   }
-  void Send() override { reactor_->Finish(ToGrpc(status_)); }
-  void Fail(const absl::Status& status) override { reactor_->Finish(ToGrpc(status)); }
+  void Send() override { Finish(status_); }
+  void Fail(const absl::Status& status) override { Finish(status); }
 
  private:
+  void Finish(const absl::Status& status) {
+    meters_.CountRefusal(status);
+    reactor_->Finish(ToGrpc(status));
+  }
+
   grpc::ServerUnaryReactor* reactor_;
+  Meters& meters_;
   std::shared_ptr<Credential> caller_;
   ApplyStep apply_;
   AnswerStep answer_;
@@ -95,7 +103,8 @@ struct UnaryCall {
     }
     entrance.inbox.Post(access == Access::kNodes ? Lane::kNodes : Lane::kClients,
                         std::make_shared<UnaryTask<ApplyStep, AnswerStep>>(
-                            reactor, *std::move(caller), std::move(apply), std::move(answer)),
+                            reactor, entrance.monitor.meters(), *std::move(caller),
+                            std::move(apply), std::move(answer)),
                         weight);
     return reactor;
   }

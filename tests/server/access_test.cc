@@ -5,6 +5,7 @@
 
 #include "auth/token_table.h"
 #include "fairshare/v1/app_service.grpc.pb.h"
+#include "fairshare/v1/event_service.pb.h"
 #include "grpc/reflection/v1alpha/reflection.grpc.pb.h"
 #include "server/daemon_test.h"
 
@@ -99,6 +100,8 @@ TEST_F(Callers, EveryRpcLetsInOnlyItsRoles) {
       {"fairshare.v1.QueryService/ExplainApp", "AURS"},
       {"fairshare.v1.UsageService/ReadUsage", "AURS"},
       {"fairshare.v1.PlanService/PlanConfig", "AR"},
+      {"fairshare.v1.EventService/ListEvents", "AURS"},
+      {"fairshare.v1.EventService/WatchEvents", "AURS"},
       {"fairshare.v1.AdminService/ListTokens", "A"},
       {"fairshare.v1.AdminService/RevokeToken", "A"},
       {"fairshare.v1.AdminService/Backup", "A"},
@@ -123,7 +126,12 @@ TEST_F(Callers, EveryRpcLetsInOnlyItsRoles) {
       EXPECT_EQ(CallWith(ClientWith(secret), method), grpc::UNAUTHENTICATED) << method;
     }
     for (const auto& [role, holder] : holders) {
-      const grpc::StatusCode code = CallWith(holder, method);
+      // With a sound request, a watch of the events would never end.
+      const std::string request =
+          method.ends_with("/WatchEvents")
+              ? FromText<v1::WatchEventsRequest>("last: -1").SerializeAsString()
+              : "";
+      const grpc::StatusCode code = CallWith(holder, method, request);
       EXPECT_THAT(code, testing::AnyOf(grpc::OK, grpc::INVALID_ARGUMENT, grpc::NOT_FOUND,
                                        grpc::FAILED_PRECONDITION, grpc::PERMISSION_DENIED))
           << method;

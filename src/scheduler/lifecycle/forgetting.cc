@@ -44,8 +44,12 @@ void ForgetOldest(State& state) {
     state.apps.Erase(app);
   }
   // A refresh keeps its place in the list of queues.
-  if (!state.shares.refreshing())
-    state.tree.RemoveIdle([&](Queue& queue) { state.ledger.Forget(queue); });
+  if (!state.shares.refreshing()) {
+    state.tree.RemoveIdle([&](Queue& queue) {
+      state.ledger.Forget(queue);
+      state.changes.forgotten.queues.push_back(queue.path);
+    });
+  }
   state.changes.forgotten.pasts = state.tree.ForgetOldPasts();
   while (past.nodes.size() > retention.nodes) {
     Node& node = *state.nodes.Find(past.nodes.begin()->second);

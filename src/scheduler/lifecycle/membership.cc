@@ -11,6 +11,7 @@ namespace fairshare {
 namespace {
 
 void MarkUnreachable(State& state, Node& node) {
+  state.changes.nodes_heard_or_missed.push_back(&node);
   state.nodes.SetState(node, NodeState::kUnreachable);
   state.node_index.NoteChange(node);
   DropClaimsOn(state, node);
@@ -103,6 +104,7 @@ void MarkReady(State& state, Node& node) {
   node.last_heard = state.now;
   if (node.state == NodeState::kReady) return;
   state.nodes.SetState(node, NodeState::kReady);
+  state.changes.nodes_heard_or_missed.push_back(&node);
   state.reviews.dirty = true;
   state.nodes.NoteHeard(node);
   state.placer.NoteRoom(node);

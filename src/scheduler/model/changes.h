@@ -24,7 +24,8 @@ struct Forgotten {
   std::vector<AllocationId> allocations;
   std::vector<std::pair<AppId, size_t>> apps;  // Each with its number of requests.
   std::vector<NodeId> nodes;
-  std::vector<std::string> pasts;  // By lowercase path.
+  std::vector<std::string> pasts;   // By lowercase path.
+  std::vector<std::string> queues;  // Those that went with their last app.
 };
 
 struct Changes {
@@ -50,6 +51,8 @@ struct Changes {
     forgotten.apps.clear();
     forgotten.nodes.clear();
     forgotten.pasts.clear();
+    forgotten.queues.clear();
+    nodes_heard_or_missed.clear();
   }
 
   std::vector<App*> apps;
@@ -62,6 +65,8 @@ struct Changes {
 
   std::vector<App*> apps_with_news;
   std::vector<Node*> nodes_with_orders;
+  // They became ready or unreachable, which is not stored. A node may be listed twice.
+  std::vector<const Node*> nodes_heard_or_missed;
 
  private:
   template <typename Item>

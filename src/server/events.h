@@ -1,0 +1,26 @@
+// Builds events. The time and the cursor are filled in when they are recorded and read.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fairshare/v1/event_service.pb.h"
+#include "scheduler/state.h"
+
+namespace fairshare {
+
+v1::Event PlainEvent(v1::EventType type, std::string text);
+// Its text is `what`, then the first line of the refusal.
+v1::Event RefusalEvent(v1::EventType type, absl::string_view what, const absl::Status& refusal);
+// Its text is "app 7 (train) ", then `rest`.
+v1::Event EventOf(const App& app, v1::EventType type, absl::string_view rest);
+// Its text is "node n1 ", then `rest`.
+v1::Event EventOfNode(const std::string& node, v1::EventType type, absl::string_view rest);
+v1::Event EventOfQueue(const std::string& path, v1::EventType type, absl::string_view rest);
+
+// One for each app, reason and claimant among the allocations that the batch preempted or lost.
+void AddLosses(const State& state, std::vector<v1::Event>& events);
+// The reload, then one for each of its `differences` that is about a queue.
+std::vector<v1::Event> ReloadEvents(const std::vector<std::string>& differences);
+
+}  // namespace fairshare
