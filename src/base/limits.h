@@ -21,6 +21,7 @@ inline constexpr size_t kFileBytes = size_t{64} << 20;
 inline constexpr int64_t kLogBytes = int64_t{4} << 30;  // Of a workload log, unpacked.
 inline constexpr size_t kLogLineBytes = 65'536;
 inline constexpr size_t kLoggedJobs = kLiveApps;
+inline constexpr size_t kEntityBytes = size_t{1} << 20;
 // Half the range of a lane, so that adding two checked totals cannot overflow.
 inline constexpr int64_t kTotalUnits = int64_t{1} << 62;
 

@@ -22,6 +22,7 @@ void AddAudit(CliCommand& root);
 void AddSubmit(CliCommand& root);
 void AddCancel(CliCommand& root);
 void AddConfig(CliCommand& root);
+void AddConfigImport(CliCommand& config_group);
 void AddSimulate(CliCommand& root);
 void AddDrive(CliCommand& root);
 void AddReplay(CliCommand& root);

@@ -58,6 +58,7 @@ void AddConfig(CliCommand& root) {
   check.Run([flags] { return Check(*flags); });
 
   AddConfigPlan(group);
+  AddConfigImport(group);
 
   const auto reloading = std::make_shared<QueryFlags>();
   CliCommand reload =

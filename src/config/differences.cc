@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "base/duration.h"
 #include "config/review.h"
+#include "config/routing_reader.h"
 #include "scheduler/state.h"
 
 namespace fairshare {
@@ -74,11 +75,24 @@ Wording WordsFor(const QueueSettings& settings, const KindTable& kinds) {
   return words;
 }
 
+std::string ConditionWords(const RuleCondition& condition) {
+  std::string words =
+      absl::StrCat(condition.negated ? " unless " : " if ", ListWords(condition.names));
+  for (const auto& [key, pattern] : kPatternKeys) {
+    if (!(condition.*pattern).text.empty())
+      absl::StrAppend(&words, " ", key, " ", (condition.*pattern).text);
+  }
+  return words;
+}
+
 std::string RoutingWords(const std::vector<RoutingRule>& rules) {
   return absl::StrJoin(rules, "; ", [](std::string* out, const RoutingRule& rule) {
     absl::StrAppend(out, rule.reject ? "reject" : rule.to, rule.create ? " (create)" : "",
-                    rule.or_next ? " (or next)" : "",
-                    rule.only_for ? " if " + ListWords(*rule.only_for) : "");
+                    rule.declared_only ? " (declared only)" : "", rule.or_next ? " (or next)" : "");
+    if (rule.create_levels) absl::StrAppend(out, " (create_levels ", *rule.create_levels, ")");
+    for (const RoutingMiss miss : rule.refuse_if)
+      absl::StrAppend(out, " (refuse if ", kRoutingMissNames[static_cast<size_t>(miss)], ")");
+    for (const RuleCondition& condition : rule.conditions) *out += ConditionWords(condition);
   });
 }
 

@@ -5,11 +5,13 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "base/files.h"
 #include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "config/import/peer_format.h"
+#include "config/routing_reader.h"
 #include "config/settings_reader.h"
-#include "re2/re2.h"
 
 namespace fairshare {
 namespace {
@@ -19,28 +21,6 @@ YamlKeys QueueKeys(bool is_root) {
   keys.known.insert(keys.known.end(), {"name", "queues", "child_template"});
   if (is_root) keys.known.insert(keys.known.end(), {"resources", "routing"});
   return keys;
-}
-
-absl::StatusOr<std::string> ParseTarget(const std::string& text) {
-  RETURN_IF_ERROR(CheckName("the path", text));
-  static const RE2 kForm(R"(([^{}]|\{(requested|user|group|label:[^{}]+)\})+)");
-  if (RE2::FullMatch(text, kForm)) return text;
-  return Invalid(Quoted(text),
-                 " may have only {requested}, {user}, {group} and {label:NAME} in braces");
-}
-
-RoutingRule ReadRule(const YamlValue& item) {
-  item.CheckKeys({.known = {"to", "create", "if", "or_next", "reject"}});
-  if (item["to"].is_map())
-    item["to"].Report("put a path that starts with a brace in quotes, as in \"{user}\"");
-  RoutingRule rule{.to = item["to"].is_map() ? "?" : item["to"].Parsed(ParseTarget).value_or(""),
-                   .create = item["create"].Boolean().value_or(false),
-                   .or_next = item["or_next"].Boolean().value_or(false),
-                   .reject = item["reject"].Boolean().value_or(false),
-                   .only_for = ReadAccessList(item["if"]),
-                   .line = {item.line()}};
-  if (rule.reject == item["to"].present()) item.Report("give either `to` or `reject: true`");
-  return rule;
 }
 
 absl::StatusOr<std::string> ParseQueueName(const std::string& name) {
@@ -69,7 +49,8 @@ class ConfigReader {
     }
     config_.root = ReadQueue(root, {.name = "root"}, 0);
     config_.file = std::filesystem::path(root.file()).filename();
-    for (const YamlValue& item : root["routing"].Items()) config_.routing.push_back(ReadRule(item));
+    for (const YamlValue& item : root["routing"].Items())
+      config_.routing.push_back(ReadRoutingRule(item));
     if (config_.routing.size() > limits::kRoutingRules)
       root["routing"].Report(
           absl::StrCat("there are more than the limit of ", limits::kRoutingRules, " rules"));
@@ -148,7 +129,14 @@ Config ReadConfig(const YamlValue& root, const std::vector<std::string>& other_k
 }
 
 absl::StatusOr<Config> ReadQueueFile(const std::string& path) {
-  return ToConfig(YamlDocument::Read(path));
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  absl::StatusOr<Config> config = ToConfig(YamlDocument::Parse(Printable(path), text));
+  if (config.ok()) return config;
+  const std::optional<Peer> peer = PeerOf(text);
+  if (!peer) return config;
+  return Invalid(Printable(path), " looks like ", FileOf(*peer),
+                 ", not a queue file; convert it with `fairshare config import ", Printable(path),
+                 "`");
 }
 
 absl::StatusOr<Config> ParseQueueFile(const std::string& text) {

@@ -154,6 +154,12 @@ void ReadContention(const YamlValue& queue, ContentionRules& rules) {
   rules.min_runtime = preemption["min_runtime"].Duration().value_or(rules.min_runtime);
 }
 
+std::optional<AccessList> ReadAccessList(const YamlValue& value) {
+  if (!value.present()) return std::nullopt;
+  value.CheckKeys({.known = {"users", "groups"}});
+  return ReadNames(value);
+}
+
 }  // namespace
 
 YamlKeys SettingsKeys() {
@@ -179,9 +185,7 @@ YamlKeys SettingsKeys() {
                     "hold_limit"}};
 }
 
-std::optional<AccessList> ReadAccessList(const YamlValue& value) {
-  if (!value.present()) return std::nullopt;
-  value.CheckKeys({.known = {"users", "groups"}});
+AccessList ReadNames(const YamlValue& value) {
   AccessList list{.users = value["users"].Texts(), .groups = value["groups"].Texts()};
   for (const auto* const names : {&list.users, &list.groups}) {
     for (const std::string& name : *names) {

@@ -12,6 +12,7 @@ void ReadSettings(const YamlValue& queue, const KindTable& kinds, QueueSettings&
 // The keys that ReadSettings reads, but for `child_template`.
 YamlKeys SettingsKeys();
 
-std::optional<AccessList> ReadAccessList(const YamlValue& value);
+// The `users` and `groups` of a map.
+AccessList ReadNames(const YamlValue& value);
 
 }  // namespace fairshare

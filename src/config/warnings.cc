@@ -94,7 +94,7 @@ class Warner {
       if (last_word != nullptr) {
         Warn(rule.line.number, absl::StrCat("this rule is never reached: the one on line ",
                                             last_word->line.number, " settles every app"));
-      } else if (CheckTarget(rule) && !rule.only_for) {
+      } else if (CheckTarget(rule) && rule.conditions.empty()) {
         last_word = &rule;
       }
     }

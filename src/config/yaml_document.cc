@@ -39,17 +39,22 @@ std::string TooDeep() {
 // Faults that make it unsafe to go on are thrown as yaml-cpp throws its own.
 class YamlDocument::Builder : public YAML::EventHandler {
  public:
-  explicit Builder(YamlDocument& document) : document_(document) {}
+  Builder(YamlDocument& document, Count count) : document_(document) {
+    if (count == Count::kOne) return;
+    open_.emplace_back(&New(YamlNode::Type::kList, {}), YAML::NullAnchor);
+    document_.root_ = open_.back().first;
+  }
 
   void OnDocumentStart(const YAML::Mark& /*mark*/) override { anchors_.clear(); }
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     Complete(New(YamlNode::Type::kNull, mark), anchor);
   }
-  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
     YamlNode& node = New(YamlNode::Type::kScalar, mark);
     node.text = value;
+    node.plain = tag != "!";
     // A long text counts for more, or a few aliases of one could fill the memory.
     node.expanded_size += value.size() / 64;
     Complete(node, anchor);
@@ -157,7 +162,8 @@ class YamlDocument::Builder : public YAML::EventHandler {
 };
 
 absl::StatusOr<std::unique_ptr<YamlDocument>> YamlDocument::Parse(std::string name,
-                                                                  const std::string& text) {
+                                                                  const std::string& text,
+                                                                  Count count) {
   auto document = std::make_unique<YamlDocument>();
   document->name_ = std::move(name);
   const auto fail = [&](const YAML::Mark& mark, std::string message) {
@@ -167,7 +173,7 @@ absl::StatusOr<std::unique_ptr<YamlDocument>> YamlDocument::Parse(std::string na
   try {
     std::istringstream stream(text);
     YAML::Parser parser(stream);
-    Builder builder(*document);
+    Builder builder(*document, count);
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::DeepRecursion& error) {

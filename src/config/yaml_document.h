@@ -24,6 +24,7 @@ struct YamlNode {
   int line = 1;
   int column = 1;
   std::string text;
+  bool plain = true;  // Neither in quotes nor a block.
   std::vector<const YamlNode*> items;
   std::vector<Field> fields;
   size_t expanded_size = 1;  // Nodes below, counting each alias in full.
@@ -40,9 +41,13 @@ struct Problem {
 
 class YamlDocument {
  public:
+  // With kAny, the root is a list of the file's documents.
+  enum class Count : uint8_t { kOne, kAny };
+
   // `name` stands before every message.
   static absl::StatusOr<std::unique_ptr<YamlDocument>> Parse(std::string name,
-                                                             const std::string& text);
+                                                             const std::string& text,
+                                                             Count count = Count::kOne);
   static absl::StatusOr<std::unique_ptr<YamlDocument>> Read(const std::string& path);
 
   const std::string& name() const { return name_; }

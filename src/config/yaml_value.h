@@ -26,6 +26,9 @@ class YamlValue {
   bool present() const { return node_ != nullptr; }
   bool is_map() const { return present() && node_->type == YamlNode::Type::kMap; }
   bool is_list() const { return present() && node_->type == YamlNode::Type::kList; }
+  bool is_null() const { return !present() || node_->type == YamlNode::Type::kNull; }
+  // Only if it is present.
+  const YamlNode& node() const { return *node_; }
   // The key that it stands under.
   const std::string& key() const { return key_; }
   const std::string& file() const { return document_->name(); }

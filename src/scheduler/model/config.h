@@ -5,12 +5,17 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/time/time.h"
 #include "resources/amounts.h"
+
+namespace re2 {
+class RE2;
+}  // namespace re2
 
 namespace fairshare {
 
@@ -140,12 +145,39 @@ struct QueueSpec {
   std::vector<QueueSpec> children;
 };
 
+// A regular expression that may match any part of a text. An empty one is not set.
+struct Pattern {
+  bool operator==(const Pattern& other) const { return text == other.text; }
+
+  std::string text;
+  std::shared_ptr<const re2::RE2> compiled;
+};
+
+// One `if` or `unless` of a routing rule. An app matches if any of the parts does.
+struct RuleCondition {
+  bool negated = false;
+  AccessList names;
+  Pattern user_like;
+  Pattern group_like;
+  Pattern requested_like;
+
+  bool operator==(const RuleCondition&) const = default;
+};
+
+// Why a rule's queue may not do, other than that it is missing.
+enum class RoutingMiss : uint8_t { kBarred, kParent, kUnderLeaf, kUnderCreatedLeaf };
+inline constexpr std::array kRoutingMissNames = {"barred", "parent", "under_leaf",
+                                                 "under_created_leaf"};
+
 struct RoutingRule {
-  std::string to;  // A path with {requested}, {user}, {group} or {label:NAME} in it.
+  std::string to;  // A path with placeholders such as {user} in it.
   bool create = false;
+  std::optional<int64_t> create_levels;
+  bool declared_only = false;
   bool or_next = false;
+  std::vector<RoutingMiss> refuse_if;
   bool reject = false;
-  std::optional<AccessList> only_for;
+  std::vector<RuleCondition> conditions;  // All must hold.
   SourceLine line;
 
   bool operator==(const RoutingRule&) const = default;

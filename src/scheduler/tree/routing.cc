@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "re2/re2.h"
 
 namespace fairshare {
 namespace {
@@ -36,10 +37,37 @@ absl::Status CheckMaySubmit(const Queue& queue, const AppSettings& app) {
       deciding->path, " has neither them nor their groups"));
 }
 
+bool Holds(const RuleCondition& condition, const AppSpec& app) {
+  const auto like = [](const Pattern& pattern, const std::string& text) {
+    return pattern.compiled != nullptr && RE2::PartialMatch(text, *pattern.compiled);
+  };
+  const AppSettings& who = app.settings;
+  const bool matches =
+      condition.names.Has(who.user, who.groups) || like(condition.user_like, who.user) ||
+      like(condition.requested_like, app.queue) ||
+      std::ranges::any_of(
+          who.groups, [&](const std::string& group) { return like(condition.group_like, group); });
+  return matches != condition.negated;
+}
+
+// The first group after the user's first for which `parent` has a child in the file.
+std::optional<std::string> OtherGroup(const QueueTree& tree, const std::string& parent,
+                                      const std::vector<std::string>& groups) {
+  for (size_t i = 1; i < groups.size(); ++i) {
+    const Queue* const queue = tree.Find(parent + AsOneLevel(groups[i]));
+    if (queue != nullptr && queue->origin == QueueOrigin::kFile) return AsOneLevel(groups[i]);
+  }
+  return std::nullopt;
+}
+
 // One path for each of the user's groups if it names {group}, and none if a value is missing.
-std::vector<std::string> Expansions(const std::string& pattern, const AppSpec& app) {
+std::vector<std::string> Expansions(const QueueTree& tree, const std::string& pattern,
+                                    const AppSpec& app) {
   std::vector<std::pair<std::string, std::string>> values = {
-      {"{group}", ""}, {"{user}", AsOneLevel(app.settings.user)}, {"{requested}", app.queue}};
+      {"{group}", ""},
+
+      {"{user}", AsOneLevel(app.settings.user)},
+      {"{requested}", app.queue}};
   for (size_t at = pattern.find("{label:"); at != std::string::npos;
        at = pattern.find("{label:", at + 1)) {
     const std::string placeholder = pattern.substr(at, pattern.find('}', at) - at + 1);
@@ -48,18 +76,32 @@ std::vector<std::string> Expansions(const std::string& pattern, const AppSpec& a
     values.emplace_back(placeholder, AsOneLevel(label->second));
   }
   if (app.queue.empty() && absl::StrContains(pattern, "{requested}")) return {};
+  const std::vector<std::string>& groups = app.settings.groups;
+  if (absl::StrContains(pattern, "{first_group}")) {
+    if (groups.empty()) return {};
+    values.emplace_back("{first_group}", AsOneLevel(groups.front()));
+  }
+  if (const size_t at = pattern.find("{other_group}"); at != std::string::npos) {
+    const auto group = OtherGroup(tree, absl::StrReplaceAll(pattern.substr(0, at), values), groups);
+    if (!group) return {};
+    values.emplace_back("{other_group}", *group);
+  }
   if (!absl::StrContains(pattern, "{group}")) return {absl::StrReplaceAll(pattern, values)};
   std::vector<std::string> paths;
-  for (const std::string& group : app.settings.groups) {
+  for (const std::string& group : groups) {
     values.front().second = AsOneLevel(group);
     paths.push_back(absl::StrReplaceAll(pattern, values));
   }
   return paths;
 }
 
+std::string FromRoot(const std::string& path) {
+  return absl::StartsWithIgnoreCase(path, "root.") ? path : "root." + path;
+}
+
 absl::StatusOr<Queue*> FindOrCreate(QueueTree& tree, const std::string& path, bool create) {
   if (!create || tree.Find(path) != nullptr) return tree.Require(path);
-  const std::string full = absl::StartsWithIgnoreCase(path, "root.") ? path : "root." + path;
+  const std::string full = FromRoot(path);
   for (const absl::string_view name : absl::StrSplit(full, '.'))
     RETURN_IF_ERROR(CheckName("a name in the queue's path", name));
   if (Queue* const created = tree.Create(full)) return created;
@@ -76,23 +118,51 @@ absl::StatusOr<Queue*> TryPath(QueueTree& tree, const std::string& path, bool cr
   return queue;
 }
 
+struct RuleOutcome {
+  absl::StatusOr<Queue*> queue;
+  std::optional<RoutingMiss> miss;
+};
+
+RuleOutcome TryRule(QueueTree& tree, const RoutingRule& rule, const std::string& path,
+                    const AppSpec& app) {
+  const Queue* const found = tree.Find(path);
+  const std::string full = found != nullptr ? found->path : FromRoot(path);
+  const Queue* base = &tree.Nearest(full);
+  const Queue* const leaf_above = found == nullptr && base->is_leaf() ? base : nullptr;
+  while (rule.declared_only && base->origin == QueueOrigin::kCreated) base = base->parent;
+  const int64_t new_levels = std::ranges::count(full, '.') - std::ranges::count(base->path, '.');
+  // A path of the user's own making could turn somebody's future leaf into a parent.
+  const int64_t usual_levels = absl::StrContains(rule.to, "{requested}") ? 1 : new_levels;
+  const bool in_reach = new_levels <= (rule.create ? rule.create_levels.value_or(usual_levels) : 0);
+  if (found != nullptr && !in_reach)
+    return {NotFound("queue ", found->path, " is not in the queue file")};
+  RuleOutcome outcome{TryPath(tree, path, in_reach, app)};
+  if (leaf_above != nullptr) {
+    outcome.miss = leaf_above->origin == QueueOrigin::kCreated ? RoutingMiss::kUnderCreatedLeaf
+                                                               : RoutingMiss::kUnderLeaf;
+  } else if (found != nullptr && !found->is_leaf()) {
+    outcome.miss = RoutingMiss::kParent;
+  } else if (absl::IsPermissionDenied(outcome.queue.status())) {
+    outcome.miss = RoutingMiss::kBarred;
+  }
+  return outcome;
+}
+
 absl::StatusOr<Queue*> RouteByRules(QueueTree& tree, const AppSpec& app) {
   std::vector<std::string> misses;
   for (const RoutingRule& rule : tree.routing()) {
-    if (rule.only_for && !rule.only_for->Has(app.settings.user, app.settings.groups)) continue;
+    if (!std::ranges::all_of(rule.conditions, [&](const auto& one) { return Holds(one, app); }))
+      continue;
     if (rule.reject) {
       misses.push_back(absl::StrCat("the rule at ", tree.Source(rule.line.number), " rejects it"));
       break;
     }
-    for (const std::string& path : Expansions(rule.to, app)) {
-      // A path of the user's own making could turn somebody's future leaf into a parent.
-      const bool as_requested = absl::StrContains(rule.to, "{requested}");
-      const size_t dot = path.rfind('.');
-      const bool may_create = rule.create && (!as_requested || dot == std::string::npos ||
-                                              tree.Find(path.substr(0, dot)) != nullptr);
-      absl::StatusOr<Queue*> queue = TryPath(tree, path, may_create, app);
-      // Sending a mistyped name somewhere else would hide the mistake.
-      if (queue.ok() || (!rule.or_next && as_requested)) return queue;
+    // Sending a mistyped name somewhere else would hide the mistake.
+    const bool is_final = !rule.or_next && absl::StrContains(rule.to, "{requested}");
+    for (const std::string& path : Expansions(tree, rule.to, app)) {
+      const auto [queue, miss] = TryRule(tree, rule, path, app);
+      if (queue.ok() || is_final || (miss && std::ranges::count(rule.refuse_if, *miss) > 0))
+        return queue;
       misses.emplace_back(queue.status().message());
     }
   }
