@@ -21,10 +21,16 @@ void KeepSeizures(const Node& node, Room& room) {
   }
 }
 
+Room RoomDespiteHolds(const Node& node, const Request& request) {
+  Room room(node, request.shape, request.leaf);
+  KeepSeizures(node, room);
+  return room;
+}
+
 }  // namespace
 
 bool Outlook::IsSoonerThan(const Outlook& other) const {
-  if (!possible() || !other.possible()) return possible();
+  if (!possible || !other.possible) return possible;
   if (wait != other.wait) return wait < other.wait;
   return !other.known() && (known() || total_wait < other.total_wait);
 }
@@ -39,8 +45,7 @@ absl::Time LatestEnd(const Allocation& allocation, absl::Time now) {
 void Forecast::AddOpenings(Node& node, int64_t most, std::vector<Opening>& openings) {
   const Queue& leaf = *request_.leaf;
   work_ += 2;
-  Room now(node, request_.shape, &leaf);
-  KeepSeizures(node, now);
+  Room room = RoomDespiteHolds(node, request_);
   int64_t slots = 0;
   absl::Duration wait;
   const auto open = [&](int64_t up_to, absl::Duration after, bool known) {
@@ -49,30 +54,37 @@ void Forecast::AddOpenings(Node& node, int64_t most, std::vector<Opening>& openi
     wait = std::max(wait, after);
     openings.push_back({{&node, up_to - std::exchange(slots, up_to)}, wait, known});
   };
-  open(now.Slots(), absl::ZeroDuration(), true);
+  open(room.Slots(), absl::ZeroDuration(), true);
   if (slots == most) return;
 
-  std::vector<std::pair<absl::Time, const Allocation*>> ends;
-  Room last = Room::WhenEmpty(node, *request_.shape, &leaf);
-  KeepSeizures(node, last);
+  ends_.clear();
+  endless_.clear();
   const bool all_alike = state_.deadlines.empty() && leaf.endless_before == absl::InfinitePast() &&
                          state_.tree.root().leaving == Quantities();
   for (size_t i = 0; !all_alike && i < node.allocations.size(); ++i) {
     const Allocation& allocation = *node.allocations[i];
     if (const absl::Time end = LatestEnd(allocation, state_.now); end != absl::InfiniteFuture()) {
-      ends.emplace_back(end, &allocation);
+      ends_.emplace_back(end, &allocation);
     } else if (allocation.facts.granted < leaf.endless_before) {
-      last.Unfree(allocation);
+      endless_.push_back(&allocation);
     }
   }
-  work_ += std::ssize(ends) + (all_alike ? 0 : std::ssize(node.allocations) / 8);
-  std::ranges::sort(ends, {},
-                    [](const auto& end) { return std::pair(end.first, end.second->facts.id); });
-  Room later = now;
-  for (auto end = ends.begin(); end != ends.end() && slots < most; ++end) {
-    later.Free(*end->second);
-    open(later.Slots(), end->first - state_.now, true);
+  work_ += std::ssize(ends_) + (all_alike ? 0 : std::ssize(node.allocations) / 8);
+  if (ends_.size() > 1) {
+    std::ranges::sort(ends_, {},
+                      [](const auto& end) { return std::pair(end.first, end.second->facts.id); });
   }
+  for (auto end = ends_.begin(); end != ends_.end() && slots < most; ++end) {
+    room.Free(*end->second);
+    open(room.Slots(), end->first - state_.now, true);
+  }
+  const bool all_have_ended = ends_.size() == node.allocations.size() && node.leftovers.empty();
+  if (slots == most || all_have_ended) return;
+
+  const Room now = RoomDespiteHolds(node, request_);
+  Room last = Room::WhenEmpty(node, *request_.shape, &leaf);
+  KeepSeizures(node, last);
+  for (const Allocation* const allocation : endless_) last.Unfree(*allocation);
   const int64_t in_the_end = std::min(last.Slots(), most);
   const int64_t step = 1 + (in_the_end - slots) / kGuessesPerNode;
   while (slots < in_the_end) {
@@ -81,65 +93,78 @@ void Forecast::AddOpenings(Node& node, int64_t most, std::vector<Opening>& openi
   }
 }
 
-Outlook Forecast::Choose(std::vector<Opening> openings) const {
-  std::ranges::stable_sort(openings, {}, &Opening::wait);
+// Of the first openings that are enough for all members. It has no sites yet.
+Outlook Forecast::Judge(const std::vector<Opening>& openings) const {
   int64_t left = request_.shape->members;
-  auto end = openings.begin();
   Outlook outlook;
   bool known = true;
-  for (; end != openings.end() && left > 0; ++end) {
-    outlook.wait = end->wait;
-    outlook.total_wait += end->wait * std::min(left, end->site.count);
-    known = known && end->known;
-    left -= end->site.count;
+  for (auto at = openings.begin(); at != openings.end() && left > 0; ++at) {
+    outlook.wait = std::max(outlook.wait, at->wait);
+    known = known && at->known;
+    left -= at->site.count;
   }
-  if (left > 0) return {};
-  if (known) {
-    outlook.starts_by = state_.now + outlook.wait;
+  outlook.possible = left <= 0;
+  if (!outlook.possible) return outlook;
+  if (known) outlook.starts_by = state_.now + outlook.wait;
+  left = request_.shape->members;
+  for (auto at = openings.begin(); !known && left > 0; left -= (at++)->site.count)
+    outlook.total_wait += at->wait * std::min(left, at->site.count);
+  return outlook;
+}
+
+// `openings` are by their wait.
+std::vector<Site> Forecast::Choose(const Outlook& outlook, std::vector<Opening>& openings) const {
+  if (outlook.known()) {
     // Of the room that comes in time it takes the last, which leaves the rest to longer work.
     std::erase_if(openings, [&](const Opening& opening) {
       return !opening.known || opening.wait > outlook.wait;
     });
     std::ranges::stable_sort(openings, std::greater(), &Opening::wait);
   }
-  left = request_.shape->members;
-  absl::flat_hash_map<const Node*, size_t> places;
+  int64_t left = request_.shape->members;
+  std::vector<Site> sites;
+  absl::flat_hash_map<const Node*, size_t> places(std::min<size_t>(left, openings.size()));
   for (auto at = openings.begin(); left > 0; ++at) {
-    const auto [place, is_new] = places.try_emplace(at->site.node, outlook.sites.size());
-    if (is_new) outlook.sites.push_back({at->site.node, 0});
+    const auto [place, is_new] = places.try_emplace(at->site.node, sites.size());
+    if (is_new) sites.push_back({at->site.node, 0});
     const int64_t taken = std::min(left, at->site.count);
-    outlook.sites[place->second].count += taken;
+    sites[place->second].count += taken;
     left -= taken;
   }
-  return outlook;
+  return sites;
 }
 
 Outlook Forecast::Current() {
   std::vector<Opening> openings;
+  openings.reserve(own_->sites.size());
   for (const Site& site : own_->sites) AddOpenings(*site.node, site.count, openings);
-  return Choose(std::move(openings));
+  return Judge(openings);
 }
 
 void Forecast::Consider(Node& node, const Scope& scope) {
   const Shape& shape = *request_.shape;
   ++work_;
+  if (std::exchange(node.last_forecast, state_.reviews.forecasts) == state_.reviews.forecasts)
+    return;
+  --unseen_;
   const Hold* const plain = PlainHoldOn(node);
   if (!node.takes_work() || (plain != nullptr && plain->claim != own_ && !scope.displaces) ||
       !shape.amounts.FitsIn(node.capacity.quantities(), shape.kinds) ||
       !NodeIndex::InPool(node, *shape.pool))
     return;
   const std::string* const label = SharedLabelOf(node, shape);
-  if (label == nullptr || !seen_.insert(&node).second) return;
+  if (label == nullptr) return;
   if (!shape.volumes.empty() && (Room::WhenEmpty(node, shape, request_.leaf).Slots() == 0 ||
                                  !state_.ledger.AllowsVolumes(*request_.group, {{&node, 1}})))
     return;
-  std::vector<Opening> openings;
-  AddOpenings(node, shape.members, openings);
-  for (const Opening& opening : openings) {
-    if (scope.only_known && !opening.known) continue;
-    by_label_[*label].push_back(opening);
-    slots_ = std::max(slots_, slots_by_label_[*label] += opening.site.count);
-  }
+  Offer& offer = by_label_[*label];
+  const auto before = std::ssize(offer.openings);
+  AddOpenings(node, shape.members, offer.openings);
+  while (scope.only_known && std::ssize(offer.openings) > before && !offer.openings.back().known)
+    offer.openings.pop_back();
+  for (auto at = offer.openings.begin() + before; at != offer.openings.end(); ++at)
+    offer.slots += at->site.count;
+  slots_ = std::max(slots_, offer.slots);
 }
 
 void Forecast::Gather(const Scope& scope) {
@@ -148,7 +173,7 @@ void Forecast::Gather(const Scope& scope) {
   int64_t left = 0;
   const auto consider = [&](Node& node) {
     Consider(node, scope);
-    return --left <= 0;
+    return --left <= 0 || unseen_ == 0;
   };
   if (own_ != nullptr) {
     for (const Site& site : own_->sites) Consider(*site.node, scope);
@@ -175,17 +200,25 @@ void Forecast::Gather(const Scope& scope) {
         shape, [&](Node& node) { return consider(node) || slots_ >= shape.members; });
 }
 
-Outlook Forecast::Best(const Scope& scope) {
-  seen_.clear();
+Outlook Forecast::Best(const Scope& scope, Outlook to_beat) {
+  ++state_.reviews.forecasts;
+  unseen_ = state_.nodes.in_cluster();
   by_label_.clear();
-  slots_by_label_.clear();
   slots_ = 0;
   Gather(scope);
-  Outlook best;
-  for (auto& [label, openings] : by_label_) {
-    if (Outlook outlook = Choose(std::move(openings));
-        outlook.IsSoonerThan(best) && (request_.shape->volumes.empty() ||
-                                       state_.ledger.AllowsVolumes(*request_.group, outlook.sites)))
+  Outlook best = std::move(to_beat);
+  for (auto& [label, offer] : by_label_) {
+    // Counting is cheaper than sorting, and most often nothing would be sooner.
+    int64_t sooner = 0;
+    for (const Opening& opening : offer.openings)
+      sooner += !best.known() || opening.wait < best.wait ? opening.site.count : 0;
+    if (sooner < request_.shape->members) continue;
+    std::ranges::stable_sort(offer.openings, {}, &Opening::wait);
+    Outlook outlook = Judge(offer.openings);
+    if (!outlook.IsSoonerThan(best)) continue;
+    outlook.sites = Choose(outlook, offer.openings);
+    if (request_.shape->volumes.empty() ||
+        state_.ledger.AllowsVolumes(*request_.group, outlook.sites))
       best = std::move(outlook);
   }
   return best;

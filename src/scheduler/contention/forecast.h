@@ -6,20 +6,20 @@
 
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
+#include "absl/container/inlined_vector.h"
 #include "scheduler/state.h"
 
 namespace fairshare {
 
 struct Outlook {
-  bool possible() const { return !sites.empty(); }
   bool known() const { return starts_by != absl::InfiniteFuture(); }
   bool IsSoonerThan(const Outlook& other) const;
 
-  std::vector<Site> sites;
+  bool possible = false;
+  std::vector<Site> sites;  // Empty if they are those that the claim has.
   absl::Time starts_by = absl::InfiniteFuture();
   absl::Duration wait;        // For the last member.
-  absl::Duration total_wait;  // Over all members.
+  absl::Duration total_wait;  // Over all members. Only if the start is not known.
 };
 
 // When it ends at the latest, or the infinite future.
@@ -40,7 +40,8 @@ class Forecast {
     bool displaces = false;  // Nodes that hold for other plain claims will do too.
     bool only_known = false;
   };
-  Outlook Best(const Scope& scope);
+  // Returns `to_beat` if nothing would be sooner.
+  Outlook Best(const Scope& scope, Outlook to_beat = {});
 
  private:
   // Room for so many more members on a node.
@@ -50,8 +51,15 @@ class Forecast {
     bool known = true;
   };
 
+  // The openings of the nodes that share a label value.
+  struct Offer {
+    std::vector<Opening> openings;
+    int64_t slots = 0;
+  };
+
   void AddOpenings(Node& node, int64_t most, std::vector<Opening>& openings);
-  Outlook Choose(std::vector<Opening> openings) const;
+  Outlook Judge(const std::vector<Opening>& openings) const;
+  std::vector<Site> Choose(const Outlook& outlook, std::vector<Opening>& openings) const;
   void Consider(Node& node, const Scope& scope);
   void Gather(const Scope& scope);
 
@@ -59,10 +67,12 @@ class Forecast {
   const Request& request_;
   const Claim* own_;
   int64_t& work_;
-  absl::flat_hash_set<const Node*> seen_;
-  std::map<absl::string_view, std::vector<Opening>> by_label_;
+  size_t unseen_ = 0;  // Nodes.
+  std::map<absl::string_view, Offer> by_label_;
   int64_t slots_ = 0;  // The most under any one label value.
-  std::map<absl::string_view, int64_t> slots_by_label_;
+  // Of one node. They are kept for their capacity.
+  absl::InlinedVector<std::pair<absl::Time, const Allocation*>, 8> ends_;
+  std::vector<const Allocation*> endless_;
 };
 
 }  // namespace fairshare

@@ -101,12 +101,9 @@ class HoldReview {
     } else {
       Forecast forecast(state_, request, &claim, work_);
       Outlook outlook = forecast.Current();
-      if (!outlook.possible()) {
-        outlook = forecast.Best({});
-        if (!outlook.possible()) return false;
-        SetSites(state_, claim, std::move(outlook.sites));
-      }
-      claim.starts_by = outlook.starts_by;
+      if (!outlook.possible) outlook = forecast.Best({});
+      if (!outlook.possible) return false;
+      Adopt(claim, std::move(outlook));
     }
     if (LapseOf(claim) > state_.now) return true;
     Queue& leaf = *request.leaf;
@@ -115,15 +112,25 @@ class HoldReview {
     return false;
   }
 
+  void Adopt(Claim& claim, Outlook outlook) {
+    claim.starts_by = outlook.starts_by;
+    if (!outlook.sites.empty()) SetSites(state_, claim, std::move(outlook.sites));
+  }
+
+  // After Keep, which has worked out when it starts where it is.
   void MoveIfSooner(Claim& claim) {
-    if (claim.sites.empty()) return;
+    const bool known = claim.starts_by != absl::InfiniteFuture();
+    // A start that is known is bettered only by work that ends early.
+    if (claim.sites.empty() || (known && claim.compared_at == state_.node_index.room_version()))
+      return;
     Forecast forecast(state_, *claim.request, &claim, work_);
-    const Outlook current = forecast.Current();
+    Outlook current = known ? Outlook{.possible = true,
+                                      .starts_by = claim.starts_by,
+                                      .wait = claim.starts_by - state_.now}
+                            : forecast.Current();
     // Work may have been let in on the strength of a known start.
-    Outlook best = forecast.Best({.hint = hint(), .only_known = current.known()});
-    if (!best.IsSoonerThan(current)) return;
-    claim.starts_by = best.starts_by;
-    SetSites(state_, claim, std::move(best.sites));
+    Adopt(claim, forecast.Best({.hint = hint(), .only_known = known}, std::move(current)));
+    claim.compared_at = state_.node_index.room_version();
   }
 
   // Returns those that may have use for another turn.
@@ -192,8 +199,10 @@ class HoldReview {
         (claims_.lead == nullptr || (!past_lead_ && Outranks(request, *claims_.lead)));
     if (!IsOwed(request, leads) || (!leads && !FitsInTheTenth(shape.total, shape.kinds)))
       return false;
-    if (const Queue* const barring = FindMaxBar(*request.leaf, shape, MaxCheck::kNow).queue)
-      return TryHoldUnderMax(request, *barring, leads);
+    if (const Queue* const barring = FindMaxBar(*request.leaf, shape, MaxCheck::kNow).queue) {
+      HoldUnderMax(request, *barring, leads);
+      return false;
+    }
 
     // The order alone serves the smallest. Only the first of them keeps a part that is already
     // free.
@@ -202,28 +211,25 @@ class HoldReview {
     Forecast forecast(state_, request, nullptr, work_);
 
     Outlook outlook = forecast.Best({.hint = hint(), .displaces = leads && !smallest});
-    request.group->unholdable = !outlook.possible();
-    if (!outlook.possible() || (smallest && !HasSomeOfEachKind(*outlook.sites.front().node, shape)))
+    request.group->unholdable = !outlook.possible;
+    if (!outlook.possible || (smallest && !HasSomeOfEachKind(*outlook.sites.front().node, shape)))
       return false;
     for (const Site& site : outlook.sites) {
       if (const Hold* const plain = PlainHoldOn(*site.node)) DropClaim(state_, *plain->claim);
     }
-    Claim& claim = Add(request, leads);
-    claim.starts_by = outlook.starts_by;
-    SetSites(state_, claim, std::move(outlook.sites));
+    Adopt(Add(request, leads), std::move(outlook));
     return true;
   }
 
   // It holds its part of the max, and nodes only once it has that.
-  bool TryHoldUnderMax(Request& request, const Queue& barring, bool leads) {
+  void HoldUnderMax(Request& request, const Queue& barring, bool leads) {
     const Queue& leaf = *request.leaf;
-    if (!barring.claimed.Kinds().empty() || IsSmallestIn(barring, *request.shape)) return false;
+    if (!barring.claimed.Kinds().empty() || IsSmallestIn(barring, *request.shape)) return;
     // After a lapse the others get their turn, and it takes a cluster that moves to try again.
     if (leaf.endless_before + PatienceOf(leaf) > state_.now ||
         leaf.last_granted_at_lapse == state_.allocations.last_id())
-      return false;
+      return;
     Add(request, leads).running_under_max = barring.totals.running();
-    return false;
   }
 
   Claim& Add(Request& request, bool leads) {

@@ -59,6 +59,8 @@ struct Claim {
   // By the time limits of the work in its way. Infinite if some of that has none.
   absl::Time starts_by = absl::InfiniteFuture();
 
+  uint64_t compared_at = 0;  // NodeIndex::room_version() when its nodes were compared with others.
+
   Triggers triggers;
   bool yields = true;  // To the plain holds on its nodes.
   std::vector<AllocationId> victims;

@@ -123,6 +123,7 @@ struct Node {
   std::map<AllocationId, Resources> leftovers;
   std::vector<AllocationId> untold_warnings;
   absl::Time idle_since;  // While it has no allocations.
+  uint64_t last_forecast = 0;  // That looked at it. See Reviews::forecasts.
 
   // Holds, volumes, unused reservations, and parts of GPUs that no one allocation could combine.
   Quantities withheld;
