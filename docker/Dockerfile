@@ -9,6 +9,13 @@ RUN scripts/setup dpkg-dev file
 COPY . .
 RUN cmake -S . -B build -G Ninja -DFAIRSHARE_TESTS=OFF && scripts/package
 
+# Only for failover.yaml.
+FROM $BASE AS etcd
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends etcd-server \
+ && rm -rf /var/lib/apt/lists/*
+USER etcd
+
 FROM $BASE
 COPY --from=build /src/build/package/*.deb /tmp/
 # The account has a fixed id, so that volumes keep their owner from one image to the next.

@@ -12,6 +12,7 @@
 #include "agent/connection.h"
 #include "agent/machine.h"
 #include "api/specs.h"
+#include "api/standby.h"
 #include "base/address.h"
 
 namespace fairshare {
@@ -20,15 +21,17 @@ namespace {
 
 constexpr absl::Duration kFirstPause = absl::Milliseconds(50);
 constexpr absl::Duration kLongestPause = absl::Seconds(3);
+// While a standby answers, a leader is only moments away.
+constexpr absl::Duration kLongestPauseForALeader = absl::Milliseconds(300);
 
 absl::StatusOr<Variables> WayToDaemon(const ClientOptions& daemon, const std::string& directory) {
   Variables variables = {{"FAIRSHARE_SERVER", absl::StrJoin(daemon.addresses, ",")}};
-  if (!daemon.tls) variables["FAIRSHARE_INSECURE_NO_TLS"] = "1";
-  if (daemon.tls && !daemon.server_name.empty())
-    variables["FAIRSHARE_SERVER_NAME"] = daemon.server_name;
-  if (daemon.authority.empty()) return variables;
+  if (!daemon.channel.tls) variables["FAIRSHARE_INSECURE_NO_TLS"] = "1";
+  if (daemon.channel.tls && !daemon.channel.server_name.empty())
+    variables["FAIRSHARE_SERVER_NAME"] = daemon.channel.server_name;
+  if (daemon.channel.authority.empty()) return variables;
   const std::string& file = variables["FAIRSHARE_CA_FILE"] = directory + "/ca.crt";
-  RETURN_IF_ERROR(WritePrivateFile(file, daemon.authority));
+  RETURN_IF_ERROR(WritePrivateFile(file, daemon.channel.authority));
   chmod(file.c_str(), S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH);
   return variables;
 }
@@ -97,12 +100,13 @@ absl::StatusOr<absl::Duration> Agent::Register() {
   node.set_exclusive(true);
   runner_.Report(node);
   ASSIGN_OR_RETURN(const auto response, client_.Call<v1::RegisterNodesResponse>(request));
+  RETURN_IF_ERROR(terms_.Admit(response.term()));
   runner_.Acknowledge(node.exits());
   return absl::Seconds(response.heartbeat_interval_seconds());
 }
 
 absl::Status Agent::Serve(absl::Duration interval, bool& was_answered) {
-  Connection connection(client_, options_.node.name, interval, runner_, *workplace_, bell_);
+  Connection connection(client_, options_.node.name, interval, runner_, terms_, *workplace_, bell_);
   while (!stopping_ && health_.Fault() == options_.node.fault) {
     RETURN_IF_ERROR(connection.Step());
     was_answered = connection.was_answered();
@@ -140,7 +144,9 @@ absl::Status Agent::Run(const std::function<void()>& on_joined) {
     if (status.ok()) continue;
     if (std::exchange(complaint, std::string(status.message())) != status.message())
       spdlog::warn("{}; running work goes on", Printable(complaint));
-    pause = was_answered ? kFirstPause : std::min(2 * pause, kLongestPause);
+    if (absl::IsAborted(status) || absl::IsDeadlineExceeded(status)) client_.MoveOn();
+    const absl::Duration longest = IsStandby(status) ? kLongestPauseForALeader : kLongestPause;
+    pause = was_answered ? kFirstPause : std::min(2 * pause, longest);
     // At random, so that a whole cluster does not come back in one instant.
     Wait(pause * std::uniform_real_distribution(0.5, 1.5)(random));
   }

@@ -10,6 +10,7 @@
 #include "agent/mailbox.h"
 #include "agent/options.h"
 #include "agent/runner.h"
+#include "agent/term_guard.h"
 #include "api/client.h"
 
 namespace fairshare {
@@ -37,6 +38,7 @@ class Agent {
   std::unique_ptr<Workplace> workplace_;
   Cgroups cgroups_;
   Runner runner_;
+  TermGuard terms_{workplace_->path() + "/term"};
   Doorbell bell_;
   HealthWatch health_{options_, bell_};
   std::atomic<bool> stopping_ = false;

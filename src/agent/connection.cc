@@ -1,6 +1,6 @@
 #include "agent/connection.h"
 
-#include <chrono>
+#include "base/steady_clock.h"
 
 namespace fairshare {
 
@@ -11,18 +11,14 @@ constexpr absl::Duration kBetweenLooksAtLogs = absl::Milliseconds(25);
 constexpr int kBeatsOfSilence = 3;
 constexpr absl::Duration kLeastSilence = absl::Seconds(5);
 
-// Setting the wall clock must not hold up a heartbeat.
-absl::Time SteadyNow() {
-  return absl::UnixEpoch() + absl::FromChrono(std::chrono::steady_clock::now().time_since_epoch());
-}
-
 }  // namespace
 
 Connection::Connection(Client& client, std::string node, absl::Duration interval, Runner& runner,
-                       const Workplace& workplace, const Doorbell& bell)
+                       TermGuard& terms, const Workplace& workplace, const Doorbell& bell)
     : node_(std::move(node)),
       interval_(interval),
       runner_(runner),
+      terms_(terms),
       logs_(workplace, runner),
       stream_(client.OpenHeartbeatStream()),
       arrivals_(bell),
@@ -34,6 +30,7 @@ Connection::Connection(Client& client, std::string node, absl::Duration interval
       }) {}
 
 absl::Status Connection::Take(const v1::StreamHeartbeatsResponse& response, absl::Time now) {
+  RETURN_IF_ERROR(terms_.Admit(response.term()));
   for (const v1::HeartbeatResponse& orders : response.nodes()) {
     if (!orders.error().empty()) return WrongState(orders.error());
     if (orders.resync()) return WrongState("the daemon asked what the node runs");

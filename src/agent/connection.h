@@ -6,6 +6,7 @@
 
 #include "agent/log_desk.h"
 #include "agent/mailbox.h"
+#include "agent/term_guard.h"
 #include "api/client.h"
 
 namespace fairshare {
@@ -13,7 +14,7 @@ namespace fairshare {
 class Connection {
  public:
   Connection(Client& client, std::string node, absl::Duration interval, Runner& runner,
-             const Workplace& workplace, const Doorbell& bell);
+             TermGuard& terms, const Workplace& workplace, const Doorbell& bell);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection() { stream_->Cancel(); }
@@ -31,6 +32,7 @@ class Connection {
   const std::string node_;
   const absl::Duration interval_;
   Runner& runner_;
+  TermGuard& terms_;
   LogDesk logs_;
   std::unique_ptr<HeartbeatStream> stream_;
   uint64_t sent_ = 0;

@@ -3,12 +3,12 @@
 #include <sched.h>
 #include <spdlog/spdlog.h>
 #include <sys/statvfs.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "agent/process.h"
+#include "base/address.h"
 #include "base/text.h"
 
 namespace fairshare {
@@ -36,12 +36,6 @@ void AddGpus(NodeSpec& node) {
 }
 
 }  // namespace
-
-std::string HostName() {
-  utsname system{};
-  uname(&system);
-  return system.nodename;
-}
 
 NodeSpec DescribeMachine(NodeSpec given, const std::string& directory) {
   if (given.name.empty()) given.name = HostName();

@@ -6,8 +6,6 @@
 
 namespace fairshare {
 
-std::string HostName();
-
 // Fills in the name, address, ports, CPUs, memory, disk and NVIDIA GPUs that `given` leaves out.
 // The disk is that of `directory`.
 NodeSpec DescribeMachine(NodeSpec given, const std::string& directory);

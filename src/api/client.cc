@@ -1,15 +1,19 @@
 #include "api/client.h"
 
-#include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/grpcpp.h>
 
 #include <atomic>
 #include <random>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "api/channel.h"
+#include "api/standby.h"
+#include "base/address.h"
+#include "base/steady_clock.h"
 #include "base/text.h"
 #include "fairshare/v1/admin_service.grpc.pb.h"
 #include "fairshare/v1/app_service.grpc.pb.h"
@@ -24,10 +28,12 @@ namespace {
 using google::protobuf::Message;
 
 constexpr absl::Duration kRetryPause = absl::Milliseconds(100);
-
-absl::Status FromGrpc(const grpc::Status& status) {
-  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
-}
+constexpr absl::Duration kPatienceForALeader = absl::Seconds(20);
+constexpr size_t kMostLearnedAddresses = 16;
+// A machine that is lost closes no connection. With another daemon to turn to, it pays to find out
+// soon.
+constexpr int kPingMillis = 3000;
+constexpr int kAnswerMillis = 2000;
 
 absl::StatusOr<std::string> MethodPath(const Message& request, const Message& response) {
   const google::protobuf::FileDescriptor& file = *request.GetDescriptor()->file();
@@ -40,20 +46,6 @@ absl::StatusOr<std::string> MethodPath(const Message& request, const Message& re
   }
   return absl::InternalError("no RPC takes " + request.GetTypeName() + " and gives " +
                              response.GetTypeName());
-}
-
-grpc::Status CallOnce(const std::shared_ptr<grpc::Channel>& channel, grpc::ClientContext& context,
-                      const std::string& path, const Message& request, Message& response) {
-  grpc::CompletionQueue queue;
-  grpc::Status status;
-  const auto call = grpc::TemplatedGenericStub<Message, Message>(channel).PrepareUnaryCall(
-      &context, path, request, &queue);
-  call->StartCall();
-  call->Finish(&response, &status, nullptr);
-  void* tag = nullptr;
-  bool ok = false;
-  queue.Next(&tag, &ok);
-  return status;
 }
 
 class GrpcHeartbeatStream final : public HeartbeatStream {
@@ -87,20 +79,39 @@ class GrpcHeartbeatStream final : public HeartbeatStream {
 
 }  // namespace
 
-Client::Client(ClientOptions options) : options_(std::move(options)) { Connect(); }
+Client::Client(ClientOptions options)
+    : options_(std::move(options)), addresses_(options_.addresses) {
+  ConnectTo(0);
+}
 
-void Client::Connect() {
+void Client::ConnectTo(size_t address) {
+  current_ = address;
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(limits::kMessageBytes);
-  // A web proxy from the environment is no way to reach a scheduler.
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // A shared subchannel would carry over the back-off from the last failed attempt.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  if (!options_.server_name.empty()) arguments.SetSslTargetNameOverride(options_.server_name);
-  const auto credentials =
-      options_.tls ? grpc::SslCredentials({options_.authority, options_.key, options_.certificate})
-                   : grpc::InsecureChannelCredentials();
-  channel_ = grpc::CreateCustomChannel(options_.addresses[current_], credentials, arguments);
+  if (addresses_.size() > 1) {
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMillis);
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kAnswerMillis);
+    arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+    // Despite its name, this is how long a connection may take to make.
+    arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kAnswerMillis);
+  }
+  channel_ = OpenChannel(addresses_[current_], options_.channel, std::move(arguments));
+}
+
+void Client::MoveOn() { ConnectTo((current_ + 1) % addresses_.size()); }
+
+std::optional<size_t> Client::Learn(const std::string& leader) {
+  if (const auto known = std::ranges::find(addresses_, leader); known != addresses_.end())
+    return known - addresses_.begin();
+  const absl::StatusOr<Address> named = ParseAddress(leader);
+  const absl::StatusOr<Address> namer = ParseAddress(addresses_[current_]);
+  // A token that was only meant for this machine must not leave it unencrypted.
+  if (!named.ok() || !namer.ok() ||
+      (!options_.channel.tls && namer->loopback && !named->loopback) ||
+      addresses_.size() >= options_.addresses.size() + kMostLearnedAddresses)
+    return std::nullopt;
+  addresses_.push_back(leader);
+  return addresses_.size() - 1;
 }
 
 void Client::Prepare(grpc::ClientContext& context) const {
@@ -116,7 +127,7 @@ absl::Status Client::Explain(const absl::Status& failure) const {
   // The daemon's own messages say what is wrong. gRPC's say only what it saw.
   if (!absl::IsUnavailable(failure) || absl::StartsWith(failure.message(), "the daemon"))
     return failure;
-  const char* advice = options_.tls
+  const char* advice = options_.channel.tls
                            ? "check that it uses TLS, that --ca-file signed its certificate for "
                              "this name, and whether it wants a client certificate"
                            : "if it uses TLS, give --ca-file";
@@ -129,24 +140,42 @@ absl::Status Client::Explain(const absl::Status& failure) const {
 
 absl::Status Client::Invoke(const Message& request, Message& response) {
   ASSIGN_OR_RETURN(const std::string path, MethodPath(request, response));
-  const absl::Time give_up = absl::Now() + options_.patience;
-  for (size_t tries = 1;; ++tries) {
+  const absl::Time start = SteadyNow();
+  absl::Duration patience = options_.patience;
+  // In this round of the addresses.
+  std::set<size_t> tried;
+  absl::Status from_standby;
+  while (true) {
     grpc::ClientContext context;
     Prepare(context);
     context.set_deadline(absl::ToChronoTime(absl::Now() + options_.timeout));
-    const absl::Status status = FromGrpc(CallOnce(channel_, context, path, request, response));
+    const absl::Status status = CallOnce(channel_, context, path, request, response);
     const bool busy =
         absl::IsResourceExhausted(status) && absl::EndsWith(status.message(), "try again shortly");
-    if (!busy && !absl::IsUnavailable(status)) return Explain(status);
-    const bool pauses = busy || tries % options_.addresses.size() == 0;
+    // A daemon that stops cancels the calls that it has yet to read.
+    const bool away = absl::IsUnavailable(status) || absl::IsCancelled(status);
+    if (!busy && !away) return Explain(status);
+    if (IsStandby(status)) from_standby = status;
+    if (IsStandby(status) && patience > absl::ZeroDuration())
+      patience = std::max(patience, kPatienceForALeader);
     // Even before giving up, or the next call would wait out the failed channel's own back-off.
-    if (!busy) {
-      current_ = (current_ + 1) % options_.addresses.size();
-      Connect();
-    }
-    if (pauses && absl::Now() >= give_up) return Explain(status);
-    if (pauses) absl::SleepFor(kRetryPause);
+    if (away && TryAnother(LeaderNamedBy(status), tried)) continue;
+    if (SteadyNow() >= start + patience) return Explain(from_standby.ok() ? status : from_standby);
+    absl::SleepFor(kRetryPause);
+    tried.clear();
+    from_standby = absl::OkStatus();
   }
+}
+
+// Connects anew in any case, and returns false if every address has been tried.
+bool Client::TryAnother(const std::string& leader, std::set<size_t>& tried) {
+  tried.insert(current_);
+  size_t next = Learn(leader).value_or(current_);
+  for (size_t step = 1; step <= addresses_.size() && tried.contains(next); ++step)
+    next = (current_ + step) % addresses_.size();
+  const bool is_new = !tried.contains(next);
+  ConnectTo(is_new ? next : (current_ + 1) % addresses_.size());
+  return is_new;
 }
 
 absl::Status Client::Backup(absl::FunctionRef<absl::Status(const v1::BackupResponse&)> take) {

@@ -3,12 +3,15 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "api/channel_options.h"
 #include "base/status.h"
 #include "fairshare/v1/admin_service.pb.h"
 #include "fairshare/v1/app_service.pb.h"
@@ -32,14 +35,10 @@ inline constexpr absl::string_view kDefaultAddress = "127.0.0.1:7411";
 struct ClientOptions {
   std::vector<std::string> addresses;  // Tried in turn.
   std::string token;
-  bool tls = false;
-  // PEM text. With no authority, the system's are trusted.
-  std::string authority;
-  std::string certificate;
-  std::string key;
-  std::string server_name;  // To expect in the daemon's certificate, if not the address's host.
+  ChannelOptions channel;
   absl::Duration timeout = absl::Seconds(60);
-  // How long to keep trying while the daemon is away or asks for a pause.
+  // How long to keep trying while the daemon is away or asks for a pause. Unless it is zero, it
+  // is raised to outlast an election once a standby has answered.
   absl::Duration patience = absl::Seconds(2);
 };
 
@@ -95,6 +94,9 @@ class Client {
 
   absl::Status ReadUsage(double since, absl::FunctionRef<void(const v1::UsageRecord&)> take);
 
+  // Leaves the daemon that it has been talking to for the next.
+  void MoveOn();
+
   const ClientOptions& options() const { return options_; }
 
   // For callers that make their own stubs.
@@ -104,10 +106,13 @@ class Client {
  private:
   absl::Status Invoke(const google::protobuf::Message& request,
                       google::protobuf::Message& response);
-  void Connect();
+  void ConnectTo(size_t address);
+  bool TryAnother(const std::string& leader, std::set<size_t>& tried);
+  std::optional<size_t> Learn(const std::string& leader);
   absl::Status Explain(const absl::Status& failure) const;
 
   ClientOptions options_;
+  std::vector<std::string> addresses_;  // Those given, then leaders that standbys have named.
   size_t current_ = 0;
   std::shared_ptr<grpc::Channel> channel_;
 };

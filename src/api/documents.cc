@@ -73,14 +73,16 @@ Json FieldOf(const Message& message, const FieldDescriptor* field) {
 }
 
 Json ToTree(const Message& message) {
-  Json tree = Json::object();
   const google::protobuf::Descriptor& type = *message.GetDescriptor();
+  Json::object_t tree;
+  // Growing it would copy all that is below it.
+  tree.reserve(type.field_count());
   for (int i = 0; i < type.field_count(); ++i) {
     const FieldDescriptor* const field = type.field(i);
     const bool absent = field->has_presence() && !message.GetReflection()->HasField(message, field);
     // The command line has already followed every page.
     if (!absent && field->name() != "next_page_token")
-      tree[field->name()] = FieldOf(message, field);
+      tree.emplace_back(field->name(), FieldOf(message, field));
   }
   return tree;
 }

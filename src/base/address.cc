@@ -1,6 +1,7 @@
 #include "base/address.h"
 
 #include <arpa/inet.h>
+#include <sys/utsname.h>
 
 #include "absl/strings/numbers.h"
 #include "base/status.h"
@@ -21,6 +22,12 @@ absl::StatusOr<Address> ParseAddress(const std::string& text) {
       address.host == "localhost" || address.host == "[::1]" ||
       (inet_pton(AF_INET, address.host.c_str(), &ipv4) == 1 && ntohl(ipv4.s_addr) >> 24 == 127);
   return address;
+}
+
+std::string HostName() {
+  utsname machine{};
+  uname(&machine);
+  return machine.nodename;
 }
 
 }  // namespace fairshare

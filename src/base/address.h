@@ -16,4 +16,7 @@ struct Address {
 // "HOST:PORT", or ":PORT" for every interface.
 absl::StatusOr<Address> ParseAddress(const std::string& text);
 
+// This machine's own.
+std::string HostName();
+
 }  // namespace fairshare

@@ -1,20 +1,16 @@
 // Measures time that setting the wall clock cannot change.
 #pragma once
 
-#include <chrono>
-
-#include "absl/time/time.h"
+#include "base/steady_clock.h"
 
 namespace fairshare {
 
 class Stopwatch {
  public:
-  absl::Duration elapsed() const {
-    return absl::FromChrono(std::chrono::steady_clock::now() - start_);
-  }
+  absl::Duration elapsed() const { return SteadyNow() - start_; }
 
  private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  absl::Time start_ = SteadyNow();
 };
 
 }  // namespace fairshare

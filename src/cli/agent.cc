@@ -41,11 +41,6 @@ absl::StatusOr<NamedAmounts> ParseOffer(const std::string& text) {
   return kinds.ParseList(text);
 }
 
-absl::StatusOr<int64_t> ParseSize(const std::string& text) {
-  ASSIGN_OR_RETURN(const double bytes, ParseAmount(text, Unit::kBytes));
-  return ToLaneUnits(bytes, Unit::kBytes);
-}
-
 absl::StatusOr<std::vector<std::string>> ParseWords(const std::string& text) {
   std::vector<std::string> words = absl::StrSplit(text, ',');
   for (std::string& word : words) {

@@ -1,12 +1,13 @@
 
 
+#include "store/backup.h"
+
 #include <iostream>
 
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "store/data_directory.h"
-#include "store/loader.h"
 
 namespace fairshare {
 namespace {
@@ -48,10 +49,7 @@ absl::Status Backup(const BackupFlags& flags) {
     // A backup that cannot be read should be found out now.
     Journal journal(copy);
     ASSIGN_OR_RETURN(const Stored stored, LoadStored(journal));
-    contents = absl::StrCat(Counted(std::ssize(stored.facts.nodes), "node"), ", ",
-                            Counted(std::ssize(stored.facts.apps), "app"), ", ",
-                            Counted(std::ssize(stored.facts.allocations), "allocation"), " and ",
-                            Counted(std::ssize(stored.tokens), "token"));
+    contents = ContentsText(stored);
     return absl::OkStatus();
   }));
   std::cerr << "Wrote " << contents << " to " << Printable(flags.file) << ".\n";
@@ -62,11 +60,8 @@ absl::Status Backup(const BackupFlags& flags) {
 
 void AddBackup(CliCommand& root) {
   const auto flags = std::make_shared<BackupFlags>();
-  CliCommand command =
-      root.Add("backup", "Write a consistent copy of a running daemon's store",
-               {"fairshare backup monday.db",
-                "mkdir -m 700 restored && cp monday.db restored/fairshare.db   # to restore",
-                "fairshare serve --data-dir restored"});
+  CliCommand command = root.Add("backup", "Write a consistent copy of a running daemon's store",
+                                {"fairshare backup monday.db"});
   command.Argument("FILE", flags->file, "Where to write it")
       .Flag("--force", flags->force, "Replace the file if it exists");
   flags->server.AddTo(command);

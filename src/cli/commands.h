@@ -36,5 +36,6 @@ void AddMove(CliCommand& root);
 void AddToken(CliCommand& root);
 void AddTls(CliCommand& root);
 void AddBackup(CliCommand& root);
+void AddRestore(CliCommand& root);
 
 }  // namespace fairshare

@@ -1,5 +1,10 @@
+#include <unistd.h>
+
+#include <filesystem>
 #include <iostream>
 
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "api/to_proto.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -29,9 +34,31 @@ absl::Status Check(const CheckFlags& flags) {
   return absl::OkStatus();
 }
 
-absl::Status Reload(const QueryFlags& flags) {
+struct ReloadFlags : QueryFlags {
+  std::string file;
+};
+
+absl::Status ShowConfig(const ServerFlags& flags) {
+  ASSIGN_OR_RETURN(Client client, flags.Connect());
+  ASSIGN_OR_RETURN(const auto shown, client.Call<v1::GetConfigResponse>(v1::GetConfigRequest()));
+  if (shown.file().empty()) std::cerr << "The daemon has no queue file, and so one queue.\n";
+  if (isatty(STDOUT_FILENO) == 0) {
+    std::cout << shown.file();
+    return absl::OkStatus();
+  }
+  for (const absl::string_view line : absl::StrSplit(absl::StripSuffix(shown.file(), "\n"), '\n'))
+    std::cout << Printable(absl::StripSuffix(line, "\r")) << "\n";
+  return absl::OkStatus();
+}
+
+absl::Status Reload(const ReloadFlags& flags) {
+  v1::ReloadConfigRequest request;
+  if (!flags.file.empty()) {
+    ASSIGN_OR_RETURN(*request.mutable_file(), ReadQueueFileToSend(flags.file));
+    request.set_file_name(Printable(std::filesystem::path(flags.file).filename().string()));
+  }
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
-  const auto outcome = client.Call<v1::ReloadConfigResponse>(v1::ReloadConfigRequest());
+  const auto outcome = client.Call<v1::ReloadConfigResponse>(request);
   if (!outcome.ok()) return outcome.status();
   for (const std::string& warning : outcome->warnings())
     std::cerr << "warning: " << Printable(warning) << "\n";
@@ -60,12 +87,20 @@ void AddConfig(CliCommand& root) {
   AddConfigPlan(group);
   AddConfigImport(group);
 
-  const auto reloading = std::make_shared<QueryFlags>();
+  const auto reloading = std::make_shared<ReloadFlags>();
   CliCommand reload =
       group.Add("reload", "Have the daemon read its queue file again, and print what changed",
-                {"fairshare config reload"});
+                {"fairshare config reload", "fairshare config reload --file queues.yaml"});
+  reload.Option("--file", "FILE", reloading->file,
+                "Send this file instead; only for daemons on etcd");
   reloading->AddTo(reload);
   reload.Run([reloading] { return Reload(*reloading); });
+
+  const auto showing = std::make_shared<ServerFlags>();
+  CliCommand show =
+      group.Add("show", "Print the queue file in force", {"fairshare config show > queues.yaml"});
+  showing->AddTo(show);
+  show.Run([showing] { return ShowConfig(*showing); });
 }
 
 }  // namespace fairshare

@@ -1,7 +1,6 @@
 #include <cmath>
 #include <iostream>
 
-#include "base/files.h"
 #include "base/text.h"
 #include "cli/cells.h"
 #include "cli/commands.h"
@@ -85,12 +84,9 @@ std::string PlanView(const v1::PlanConfigResponse& plan, const KindTable& kinds)
 }
 
 absl::Status PlanFile(const PlanFlags& flags) {
-  // Read here first, so that messages name the file.
-  ASSIGN_OR_RETURN(const Config config, ReadQueueFile(flags.file));
   v1::PlanConfigRequest request;
-  ASSIGN_OR_RETURN(*request.mutable_file(), ReadFile(flags.file));
-  if (request.ByteSizeLong() > limits::kMessageBytes)
-    return Invalid(Printable(flags.file), " is above the limit of 16 MiB for a plan");
+  ASSIGN_OR_RETURN(*request.mutable_file(), ReadQueueFileToSend(flags.file));
+  ASSIGN_OR_RETURN(const Config config, ParseQueueFile(request.file(), flags.file));
   for (const std::string& warning : Warnings(config))
     std::cerr << "warning: " << Printable(warning) << "\n";
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
@@ -99,8 +95,7 @@ absl::Status PlanFile(const PlanFlags& flags) {
   flags.output.Print(plan, [&] { return PlanView(plan, kinds); });
   std::cout.flush();
   if (plan.truncated()) std::cerr << "note: the lists are cut short; the totals are whole\n";
-  std::cerr << "Nothing was changed. To apply it, put it in place of the daemon's file and run "
-               "`fairshare config reload`.\n";
+  std::cerr << "Nothing was changed. `fairshare config reload` applies a file.\n";
   return absl::OkStatus();
 }
 

@@ -26,12 +26,14 @@ struct DevFlags {
 };
 
 absl::StatusOr<ClientOptions> WayToOwnDaemon(const ServeFlags& flags, const Daemon& daemon) {
-  ClientOptions way{.addresses = {daemon.address()}, .tls = flags.daemon.tls.has_value()};
+  ClientOptions way{.addresses = {daemon.address()},
+                    .channel = {.tls = flags.daemon.tls.has_value()}};
   ASSIGN_OR_RETURN(way.token, ReadFile(flags.daemon.data_directory + "/admin.token"));
   absl::StripAsciiWhitespace(&way.token);
   if (!flags.daemon.tls) return way;
-  way.server_name = FirstHostOf(flags.daemon.tls->certificate);
-  ASSIGN_OR_RETURN(way.authority, ReadCertificate(flags.daemon.data_directory + "/tls/ca.crt"));
+  way.channel.server_name = FirstHostOf(flags.daemon.tls->certificate);
+  ASSIGN_OR_RETURN(way.channel.authority,
+                   ReadCertificate(flags.daemon.data_directory + "/tls/ca.crt"));
   return way;
 }
 

@@ -15,6 +15,7 @@
 #include "base/address.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "config/queue_file.h"
 #include "fairshare/v1/query_service.pb.h"
 
 namespace fairshare {
@@ -36,8 +37,8 @@ absl::Status AddCertificate(const ClientProfile& profile, ClientOptions& options
     return WrongUsage("a client certificate needs both --cert-file and --key-file");
   if (profile.cert_file.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Identity identity, ReadIdentity(profile.cert_file, profile.key_file));
-  options.certificate = identity.certificate;
-  options.key = identity.key;
+  options.channel.certificate = identity.certificate;
+  options.channel.key = identity.key;
   return absl::OkStatus();
 }
 
@@ -95,7 +96,7 @@ absl::StatusOr<ClientOptions> ServerFlags::Options() const {
   given.server_name = Variable("FAIRSHARE_SERVER_NAME");
   given.insecure_no_tls |= Variable("FAIRSHARE_INSECURE_NO_TLS") == "1" && given.ca_file.empty();
   ASSIGN_OR_RETURN(const ClientProfile profile, CompleteProfile(given));
-  ClientOptions options{.server_name = profile.server_name};
+  ClientOptions options{.channel = {.server_name = profile.server_name}};
   bool all_loopback = true;
   for (const absl::string_view text :
        absl::StrSplit(profile.server.empty() ? kDefaultAddress : profile.server, ',')) {
@@ -104,7 +105,7 @@ absl::StatusOr<ClientOptions> ServerFlags::Options() const {
     if (!address.ok()) return WrongUsage(address.status().message());
     all_loopback &= address->loopback;
   }
-  options.tls =
+  options.channel.tls =
       !profile.insecure_no_tls && (!all_loopback || !profile.ca_file.empty() ||
                                    !profile.server_name.empty() || !profile.cert_file.empty());
   if (const std::string secret = Variable("FAIRSHARE_TOKEN");
@@ -115,7 +116,7 @@ absl::StatusOr<ClientOptions> ServerFlags::Options() const {
     ASSIGN_OR_RETURN(options.token, CheckedToken(text, profile.token_file));
   }
   if (!profile.ca_file.empty()) {
-    ASSIGN_OR_RETURN(options.authority, ReadCertificate(profile.ca_file));
+    ASSIGN_OR_RETURN(options.channel.authority, ReadCertificate(profile.ca_file));
   }
   RETURN_IF_ERROR(AddCertificate(profile, options));
   return options;
@@ -222,6 +223,15 @@ absl::StatusOr<std::vector<int64_t>> ParseIndexes(const std::string& text) {
       return Invalid("that is more than the limit of ", limits::kListedIndexes, " indexes");
   }
   return std::vector(indexes.begin(), indexes.end());
+}
+
+absl::StatusOr<std::string> ReadQueueFileToSend(const std::string& path) {
+  constexpr size_t kRestOfMessage = 1024;
+  ASSIGN_OR_RETURN(std::string text, ReadFile(path));
+  if (text.size() + kRestOfMessage > limits::kMessageBytes)
+    return Invalid(Printable(path), " is above the limit of 16 MiB for a file that is sent");
+  RETURN_IF_ERROR(ParseQueueFile(text, path).status());
+  return text;
 }
 
 std::string Variable(const char* name) {

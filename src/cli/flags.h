@@ -74,6 +74,9 @@ absl::StatusOr<std::vector<int64_t>> ParseIndexes(const std::string& text);
 // The app's request of that name, or its only one.
 absl::StatusOr<v1::Request> FindRequest(Client& client, uint64_t app, const std::string& name);
 
+// The text of a queue file that is valid and fits in a message. Errors then name the right file.
+absl::StatusOr<std::string> ReadQueueFileToSend(const std::string& path);
+
 // "" if it is not set.
 std::string Variable(const char* name);
 

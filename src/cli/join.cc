@@ -19,9 +19,10 @@ std::string CheckOf(absl::string_view fields) {
 }  // namespace
 
 std::string EncodeJoin(const ClientOptions& options) {
-  const std::string fields = absl::WebSafeBase64Escape(absl::StrCat(
-      absl::StrJoin(options.addresses, ","), " ", options.token, " ", options.tls ? "tls" : "plain",
-      " ", options.server_name, " ", options.authority));
+  const std::string fields = absl::WebSafeBase64Escape(
+      absl::StrCat(absl::StrJoin(options.addresses, ","), " ", options.token, " ",
+                   options.channel.tls ? "tls" : "plain", " ", options.channel.server_name, " ",
+                   options.channel.authority));
   return absl::StrCat(fields, ".", CheckOf(fields));
 }
 
@@ -33,11 +34,10 @@ absl::StatusOr<ClientOptions> DecodeJoin(const std::string& text) {
   const std::vector<std::string> fields = absl::StrSplit(decoded, absl::MaxSplits(' ', 4));
   if (parts.second != CheckOf(parts.first) || fields.size() != 5)
     return Invalid("FAIRSHARE_JOIN is not whole; copy it again from what `token create` printed");
-  ClientOptions options{.addresses = absl::StrSplit(fields[0], ','),
-                        .token = fields[1],
-                        .tls = fields[2] == "tls",
-                        .authority = fields[4],
-                        .server_name = fields[3]};
+  ClientOptions options{
+      .addresses = absl::StrSplit(fields[0], ','),
+      .token = fields[1],
+      .channel = {.tls = fields[2] == "tls", .authority = fields[4], .server_name = fields[3]}};
   for (const std::string& address : options.addresses)
     RETURN_IF_ERROR(ParseAddress(address).status());
   return options;

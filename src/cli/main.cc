@@ -7,11 +7,12 @@ int main(int argc, char** argv) {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   return fairshare::CliCommand::Main(argc, argv, [](fairshare::CliCommand& root) {
     using namespace fairshare;  // NOLINT(google-build-using-namespace)
-    for (const auto add : {AddDev,    AddServe,   AddAgent,       AddRun,    AddLogs,     AddWait,
-                           AddQueues, AddApps,    AddAllocations, AddNodes,  AddUsers,    AddUsage,
-                           AddDemand, AddExplain, AddEvents,      AddAudit,  AddSubmit,   AddUpdate,
-                           AddMove,   AddCancel,  AddRerun,       AddConfig, AddSimulate, AddDrive,
-                           AddReplay, AddNode,    AddToken,       AddTls,    AddBackup}) {
+    for (const auto add :
+         {AddDev,    AddServe,   AddAgent,       AddRun,    AddLogs,     AddWait,
+          AddQueues, AddApps,    AddAllocations, AddNodes,  AddUsers,    AddUsage,
+          AddDemand, AddExplain, AddEvents,      AddAudit,  AddSubmit,   AddUpdate,
+          AddMove,   AddCancel,  AddRerun,       AddConfig, AddSimulate, AddDrive,
+          AddReplay, AddNode,    AddToken,       AddTls,    AddBackup,   AddRestore}) {
       add(root);
     }
   });

@@ -53,6 +53,19 @@ absl::Status ReadTls(ServeFlags& flags) {
   return absl::OkStatus();
 }
 
+absl::Status ReadStore(ServeFlags& flags) {
+  // A quarter of etcd's default quota.
+  constexpr int64_t kUsageBytesOnEtcd = int64_t{512} << 20;
+  DaemonOptions& daemon = flags.daemon;
+  ASSIGN_OR_RETURN(daemon.etcd, flags.etcd.Options(daemon.allow_plaintext));
+  if (daemon.etcd || flags.keep_usage_bytes)
+    daemon.keep_usage_bytes = flags.keep_usage_bytes.value_or(kUsageBytesOnEtcd);
+  if (daemon.advertise.empty()) return absl::OkStatus();
+  if (!daemon.etcd) return WrongUsage("--advertise needs --etcd");
+  RETURN_IF_ERROR(CheckName("--advertise", daemon.advertise));
+  return Within("--advertise", ParseAddress(daemon.advertise).status());
+}
+
 ClientProfile LocalProfile(const ServeFlags& flags, Address address) {
   if (address.host == "[::]" || address.host == "0.0.0.0")
     address = {.host = "127.0.0.1", .port = address.port, .loopback = true};
@@ -95,8 +108,12 @@ absl::StatusOr<std::unique_ptr<Daemon>> StartDaemon(ServeFlags& flags) {
   if (timeouts.node_lost < timeouts.node_unreachable) {
     return WrongUsage("--node-lost-after must not be shorter than --node-unreachable-after");
   }
-  ASSIGN_OR_RETURN(flags.daemon.config,
-                   flags.config.empty() ? DefaultConfig() : ReadQueueFile(flags.config));
+  RETURN_IF_ERROR(ReadStore(flags));
+  flags.daemon.config = DefaultConfig();
+  if (!flags.config.empty()) {
+    ASSIGN_OR_RETURN(flags.daemon.config_text, ReadFile(flags.config));
+    ASSIGN_OR_RETURN(flags.daemon.config, ParseQueueFile(flags.daemon.config_text, flags.config));
+  }
   flags.log.SetUpLogs();
   flags.daemon.config_file = flags.config;
   for (const std::string& warning : Warnings(flags.daemon.config))
@@ -163,6 +180,8 @@ void AddServe(CliCommand& root) {
       .Flag("--insecure-no-tls", flags->daemon.allow_plaintext, "Use no TLS, even beyond loopback")
       .Option("--keep-usage", "TIME", Into(flags->daemon.keep_usage, ParseDuration),
               "How long accounting records are kept (90d)")
+      .Option("--keep-usage-size", "SIZE", Into(flags->keep_usage_bytes, ParseSize),
+              "How much room they may take (on etcd 512Mi, otherwise any)")
       .Option("--rate-limit", "N",
               Into(flags->daemon.calls_per_second,
                    [](const std::string& text) { return ParseInteger(text, 1, 1'000'000'000); }),
@@ -170,7 +189,11 @@ void AddServe(CliCommand& root) {
       .Option("--node-unreachable-after", "TIME", Into(timeouts.node_unreachable, ParseTimeout),
               "Silence after which a node gets no new work (30s)")
       .Option("--node-lost-after", "TIME", Into(timeouts.node_lost, ParseTimeout),
-              "Silence after which its work is pending again (5m)")
+              "Silence after which its work is pending again (5m)");
+  flags->etcd.AddTo(command);
+  command
+      .Option("--advertise", "ADDR", flags->daemon.advertise,
+              "Where standbys send callers while this daemon leads; by default as --listen")
       .Run([flags] { return Serve(*flags); });
 }
 

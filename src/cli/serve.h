@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "cli/etcd_flags.h"
 #include "cli/lasting.h"
 #include "server/daemon.h"
 #include "web/http_server.h"
@@ -20,6 +21,8 @@ struct ServeFlags {
   std::string certificate_file;
   std::string key_file;
   std::string client_authority_file;
+  EtcdFlags etcd;
+  std::optional<int64_t> keep_usage_bytes;
   LogFlag log;
 };
 

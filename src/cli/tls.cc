@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "auth/certificates.h"
+#include "base/address.h"
 #include "base/duration.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -50,11 +51,8 @@ absl::Status InitTls(TlsFlags& flags) {
         Printable(directory),
         " already has certificates; --renew replaces the daemon's and keeps the authority");
   }
-  std::array<char, 256> machine{};
-  gethostname(machine.data(), machine.size() - 1);
   flags.hosts.insert(flags.hosts.end(), {"localhost", "127.0.0.1", "::1"});
-  if (std::ranges::count(flags.hosts, machine.data()) == 0)
-    flags.hosts.emplace_back(machine.data());
+  if (std::ranges::count(flags.hosts, HostName()) == 0) flags.hosts.emplace_back(HostName());
 
   ASSIGN_OR_RETURN(const Identity authority,
                    has_authority ? ReadIdentity(directory + "/ca.crt", directory + "/ca.key")

@@ -84,8 +84,8 @@ std::string JoinLine(ClientOptions way, const v1::CreateTokenResponse& made,
   // This client may be on the daemon's own machine, where the certificate gives its name for
   // others.
   if (const Address address = ParseAddress(way.addresses.front()).value();
-      address.loopback && !way.server_name.empty())
-    way.addresses = {absl::StrCat(std::exchange(way.server_name, {}), ":", address.port)};
+      address.loopback && !way.channel.server_name.empty())
+    way.addresses = {absl::StrCat(std::exchange(way.channel.server_name, {}), ":", address.port)};
   way.token = made.secret();
   const auto& nodes = made.token().nodes();
   const std::string name =
@@ -94,7 +94,7 @@ std::string JoinLine(ClientOptions way, const v1::CreateTokenResponse& made,
     return absl::StrCat("FAIRSHARE_JOIN=", EncodeJoin(way), " fairshare agent", name);
   return absl::StrCat("fairshare agent", name, " --server ", absl::StrJoin(way.addresses, ","),
                       " --token-file ", ShellWord(file),
-                      way.authority.empty() ? "" : " --ca-file ca.crt");
+                      way.channel.authority.empty() ? "" : " --ca-file ca.crt");
 }
 
 absl::Status CreateToken(CreateTokenFlags& flags) {

@@ -130,6 +130,10 @@ Config ReadConfig(const YamlValue& root, const std::vector<std::string>& other_k
 
 absl::StatusOr<Config> ReadQueueFile(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  return ParseQueueFile(text, path);
+}
+
+absl::StatusOr<Config> ParseQueueFile(const std::string& text, const std::string& path) {
   absl::StatusOr<Config> config = ToConfig(YamlDocument::Parse(Printable(path), text));
   if (config.ok()) return config;
   const std::optional<Peer> peer = PeerOf(text);
@@ -137,10 +141,6 @@ absl::StatusOr<Config> ReadQueueFile(const std::string& path) {
   return Invalid(Printable(path), " looks like ", FileOf(*peer),
                  ", not a queue file; convert it with `fairshare config import ", Printable(path),
                  "`");
-}
-
-absl::StatusOr<Config> ParseQueueFile(const std::string& text) {
-  return ToConfig(YamlDocument::Parse("queues.yaml", text));
 }
 
 Config DefaultConfig() {

@@ -11,7 +11,8 @@ namespace fairshare {
 
 // The error has a line for every problem in the file.
 absl::StatusOr<Config> ReadQueueFile(const std::string& path);
-absl::StatusOr<Config> ParseQueueFile(const std::string& text);
+absl::StatusOr<Config> ParseQueueFile(const std::string& text,
+                                      const std::string& path = "queues.yaml");
 
 // For a queue file inside another file. Problems go to the value's document. `other_kinds` count
 // as declared.

@@ -97,6 +97,11 @@ absl::StatusOr<double> ParseAmount(absl::string_view text, Unit unit) {
   return amount;
 }
 
+absl::StatusOr<int64_t> ParseSize(const std::string& text) {
+  ASSIGN_OR_RETURN(const double bytes, ParseAmount(text, Unit::kBytes));
+  return ToLaneUnits(bytes, Unit::kBytes);
+}
+
 std::string FormatAmount(double amount, Unit unit) {
   if (unit == Unit::kCount) return WithoutTrailingZeros(absl::StrFormat("%.3f", amount));
   if (amount == 0) return "0";

@@ -22,6 +22,9 @@ absl::StatusOr<int64_t> ParseInteger(absl::string_view text, int64_t least, int6
 // "2", "0.5" and "500m" for counts; "512Mi", "1.5 GiB" and "10GB" for sizes.
 absl::StatusOr<double> ParseAmount(absl::string_view text, Unit unit);
 
+// A size, in whole bytes.
+absl::StatusOr<int64_t> ParseSize(const std::string& text);
+
 // "0.5" or "1.5Gi".
 std::string FormatAmount(double amount, Unit unit);
 

@@ -12,7 +12,7 @@
 namespace fairshare {
 namespace {
 
-// Backup and ReloadConfig read the disk, so they run on threads of gRPC's own.
+// Backup and the calls about the queue file may block, so they run on threads of gRPC's own.
 using NodeMethods =
     v1::AdminService::WithCallbackMethod_DrainNode<v1::AdminService::WithCallbackMethod_UndrainNode<
         v1::AdminService::WithCallbackMethod_RemoveNode<v1::AdminService::Service>>>;
@@ -123,11 +123,18 @@ class AdminService final : public AdminServiceBase {
     });
   }
 
-  grpc::Status ReloadConfig(grpc::ServerContext* context,
-                            const v1::ReloadConfigRequest* /*request*/,
+  grpc::Status ReloadConfig(grpc::ServerContext* context, const v1::ReloadConfigRequest* request,
                             v1::ReloadConfigResponse* response) override {
     const auto caller = entrance_.gate.Admit(*context, Access::kAdmin, 1);
-    return ToGrpc(caller.ok() ? engine_.Reload((*caller)->name(), *response) : caller.status());
+    return ToGrpc(caller.ok() ? engine_.queue_file().Reload((*caller)->name(), *request, *response)
+                              : caller.status());
+  }
+
+  grpc::Status GetConfig(grpc::ServerContext* context, const v1::GetConfigRequest* /*request*/,
+                         v1::GetConfigResponse* response) override {
+    const auto caller = entrance_.gate.Admit(*context, Access::kAdmin, 1);
+    if (caller.ok()) response->set_file(engine_.queue_file().text());
+    return ToGrpc(caller.status());
   }
 
   grpc::Status Backup(grpc::ServerContext* context, const v1::BackupRequest* /*request*/,

@@ -24,7 +24,8 @@ void Compactor::Run(const std::stop_token& stop) {
     }
     if (stop.stop_requested()) return;
     if (!journal_.has_batches()) continue;
-    if (const absl::Status status = journal_.Compact(absl::Now(), absl::Now() - keep_usage_);
+    if (const absl::Status status =
+            journal_.Compact(absl::Now(), {absl::Now() - keep_usage_, keep_usage_bytes_});
         !status.ok()) {
       on_failure_(status);
       return;

@@ -5,6 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include "absl/time/clock.h"
+#include "api/standby.h"
 #include "base/address.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -23,7 +24,7 @@ constexpr absl::Duration kLastReplies = absl::Milliseconds(100);
 
 // Finds the streams of peers that vanished without closing them.
 constexpr int kKeepaliveMillis = 60'000;
-constexpr int kShortestClientPingMillis = 10'000;
+constexpr int kShortestClientPingMillis = 1000;
 
 std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const DaemonOptions& options) {
   if (!options.tls) return grpc::InsecureServerCredentials();
@@ -36,12 +37,17 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const DaemonOptions& opt
   return grpc::SslServerCredentials(tls);
 }
 
+std::string AdvertisedAddress(const DaemonOptions& options, const std::string& host, int port) {
+  if (!options.advertise.empty()) return options.advertise;
+  return absl::StrCat(host == "[::]" || host == "0.0.0.0" ? HostName() : host, ":", port);
+}
+
 class GrpcDaemon final : public Daemon {
  public:
   GrpcDaemon(const DaemonOptions& options, std::unique_ptr<DataDirectory> directory)
       : directory_(std::move(directory)),
         gate_(tokens_, options.calls_per_second, monitor_.meters()),
-        engine_(options, *directory_, inbox_, tokens_, monitor_) {
+        engine_(options, *directory_, entrance()) {
     const Entrance entrance = this->entrance();
     endpoints_ = {MakeNodeService(entrance, heartbeats_,
                                   options.timeouts.node_unreachable / kBeatsPerTimeout),
@@ -63,7 +69,8 @@ class GrpcDaemon final : public Daemon {
   }
 
   absl::Status Listen(const DaemonOptions& options, const Address& address) {
-    RETURN_IF_ERROR(engine_.Load());
+    // A lone daemon answers once it is ready. On etcd it must first know the port to tell others.
+    if (!options.etcd) RETURN_IF_ERROR(engine_.Load(""));
     grpc::EnableDefaultHealthCheckService(true);
     grpc::ServerBuilder builder;
     const std::string wanted = absl::StrCat(address.host, ":", address.port);
@@ -87,16 +94,23 @@ class GrpcDaemon final : public Daemon {
                         ": the port is in use, or the address is not this machine's");
     }
     address_ = absl::StrCat(address.host, ":", port);
-    engine_.Start(std::move(pushers), [this](bool serving) {
-      server_->GetHealthCheckService()->SetServingStatus(serving);
+    if (options.etcd) {
+      server_->GetHealthCheckService()->SetServingStatus(false);
+      RETURN_IF_ERROR(engine_.Load(AdvertisedAddress(options, address.host, port)));
+    }
+    engine_.Start(std::move(pushers), [this](std::optional<uint64_t> term) {
+      heartbeats_.set_term(term.value_or(0));
+      server_->GetHealthCheckService()->SetServingStatus(term.has_value());
     });
     return absl::OkStatus();
   }
 
   void Reload() override {
     v1::ReloadConfigResponse outcome;
-    if (const absl::Status status = engine_.Reload("SIGHUP", outcome); !status.ok())
-      spdlog::warn("the reload changed nothing");
+    if (const absl::Status status = engine_.queue_file().Reload("SIGHUP", {}, outcome);
+        !status.ok())
+      spdlog::warn("the reload changed nothing{}",
+                   IsStandby(status) ? ", as this is a standby" : "");
   }
 
   Entrance entrance() override { return {inbox_, gate_, tokens_, monitor_}; }

@@ -9,6 +9,7 @@
 #include "auth/certificates.h"
 #include "base/address.h"
 #include "scheduler/model/specs.h"
+#include "store/etcd/options.h"
 
 namespace fairshare {
 
@@ -17,13 +18,17 @@ struct Entrance;
 struct DaemonOptions {
   Config config;
   std::string config_file;  // What a reload reads.
+  std::string config_text;  // What that held when `config` was read from it.
   std::string listen;       // HOST:PORT. Port 0 takes any free one.
   std::string data_directory;
+  std::optional<EtcdOptions> etcd;  // Without it the store is in the data directory.
+  std::string advertise;            // Where standbys send callers. By default it follows `listen`.
   std::optional<Identity> tls;
   std::string client_authority;    // If set, clients must show a certificate that it signed.
   bool allow_plaintext = false;    // Even beyond loopback.
   double calls_per_second = 2000;  // For each token.
   absl::Duration keep_usage = absl::Hours(90 * 24);
+  uint64_t keep_usage_bytes = ~uint64_t{0};
   Timeouts timeouts{.node_unreachable = absl::Seconds(30), .node_lost = absl::Minutes(5)};
 };
 

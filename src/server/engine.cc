@@ -2,82 +2,25 @@
 
 #include <spdlog/spdlog.h>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
-#include "base/status.h"
+#include "api/standby.h"
+#include "base/steady_clock.h"
 #include "base/text.h"
-#include "config/queue_file.h"
-#include "config/review.h"
+#include "server/admin_token.h"
 #include "server/compactor.h"
-#include "server/events.h"
 #include "server/loop.h"
 #include "server/monitor.h"
-#include "server/run_on_loop.h"
+#include "store/etcd/election.h"
 
 namespace fairshare {
 namespace {
 
-constexpr absl::Duration kBetweenReloads = absl::Seconds(5);
+constexpr absl::Duration kBetweenLoads = absl::Seconds(5);
+constexpr absl::Duration kBetweenCampaigns = absl::Milliseconds(100);
 
 absl::Status DaemonIsStopping() { return absl::UnavailableError("the daemon is stopping"); }
 
-}  // namespace
-
-struct Engine::Loaded {
-  Loaded(std::unique_ptr<Store> opened, const Config& config, const SchedulerOptions& options)
-      : store(std::move(opened)), scheduler(config, options) {}
-
-  void Fail(const absl::Status& status, Inbox& inbox) {
-    const std::lock_guard lock(mutex);
-    failure.Update(status);
-    inbox.Close(StoreIsDown(failure));
-  }
-
-  std::unique_ptr<Store> store;
-  Journal journal{*store};
-  Scheduler scheduler;
-  std::mutex mutex;
-  absl::Status failure;
-  std::optional<Compactor> compactor;
-};
-
-Engine::Engine(DaemonOptions options, const DataDirectory& directory, Inbox& inbox,
-               TokenTable& tokens, Monitor& monitor)
-    : options_(std::move(options)),
-      directory_(directory),
-      inbox_(inbox),
-      tokens_(tokens),
-      monitor_(monitor) {}
-
-Engine::~Engine() { Stop(); }
-
-// The wall clock is read only on loading, so that setting it cannot expire a node or a lease.
-absl::Time Engine::Now() const {
-  return loaded_at_ + absl::FromChrono(std::chrono::steady_clock::now() - loaded_at_steady_);
-}
-
-std::shared_ptr<Engine::Loaded> Engine::Exchange(std::shared_ptr<Loaded> next) {
-  const std::lock_guard lock(loaded_mutex_);
-  return std::exchange(loaded_, std::move(next));
-}
-
-absl::Status Engine::Load() {
-  ASSIGN_OR_RETURN(std::unique_ptr<Store> store, directory_.OpenStore());
-  std::unique_lock config_lock(config_mutex_);
-  const auto loaded = std::make_shared<Loaded>(std::move(store), options_.config,
-                                               SchedulerOptions{.timeouts = options_.timeouts});
-  config_lock.unlock();
-  RETURN_IF_ERROR(Within(Printable(directory_.PathOf("fairshare.db")),
-                         Recover(loaded->journal, absl::Now(), loaded->scheduler, tokens_)));
-  RETURN_IF_ERROR(directory_.CheckNothingIsLost(loaded->journal.last()));
-  RETURN_IF_ERROR(loaded->store->StartWriting());
-  RETURN_IF_ERROR(EnsureAdminToken(loaded->journal));
-
-  const State& state = loaded->scheduler.state();
-  loaded_at_ = std::max(absl::Now(), state.now);
-  loaded_at_steady_ = std::chrono::steady_clock::now();
-  loaded->scheduler.ResumeAt(loaded_at_);
+void LogLoaded(const State& state) {
   spdlog::info("loaded {}, {} and {}",
                Counted(static_cast<int64_t>(state.nodes.in_cluster()), "node"),
                Counted(static_cast<int64_t>(state.apps.live()), "live app"),
@@ -86,124 +29,202 @@ absl::Status Engine::Load() {
     if (queue->origin == QueueOrigin::kDraining)
       spdlog::warn("{} has apps but is not a leaf in the queue file, so it drains", queue->path);
   }
+}
+
+}  // namespace
+
+struct Engine::Loaded {
+  Loaded(std::unique_ptr<Tenure> won, const Config& config, const SchedulerOptions& options)
+      : tenure(std::move(won)), scheduler(config, options) {}
+
+  void Fail(const absl::Status& status, Inbox& inbox) {
+    const std::lock_guard lock(mutex);
+    // A backup can keep this, and its compactor, alive into the next tenure.
+    if (retired) return;
+    failure.Update(status);
+    inbox.Close(StoreIsDown(failure));
+  }
+
+  std::unique_ptr<Tenure> tenure;
+  Scheduler scheduler;
+  std::mutex mutex;
+  absl::Status failure;
+  bool retired = false;
+  std::optional<Compactor> compactor;
+};
+
+Engine::Engine(DaemonOptions options, const DataDirectory& directory, Entrance entrance)
+    : options_(std::move(options)), directory_(directory), entrance_(entrance) {
+  if (!options_.etcd) return;
+  entrance_.inbox.Close(StandingBy(""));
+  entrance_.gate.StandAside(StandingBy(""));
+}
+
+Engine::~Engine() { Stop(); }
+
+// The wall clock is read only on loading, so that setting it cannot expire a node or a lease.
+absl::Time Engine::Now() const { return SteadyNow() + clock_offset_; }
+
+std::shared_ptr<Engine::Loaded> Engine::Exchange(std::shared_ptr<Loaded> next) {
+  const std::lock_guard lock(loaded_mutex_);
+  return std::exchange(loaded_, std::move(next));
+}
+
+absl::Status Engine::Load(const std::string& address) {
+  if (!options_.etcd) {
+    succession_ = LocalSuccession(directory_);
+    return TakeOver();
+  }
+  const auto take_tokens = [this](Stored stored) {
+    entrance_.tokens.Reset(stored.tokens, std::move(stored.signing_key));
+  };
+  succession_ = EtcdSuccession(*options_.etcd, address, take_tokens);
+  absl::Status status = TakeOver();
+  if (!absl::IsUnavailable(status)) return status;
+  Refuse(status);
+  return absl::OkStatus();
+}
+
+absl::Status Engine::TakeOver() {
+  ASSIGN_OR_RETURN(std::unique_ptr<Tenure> won, succession_->Try());
+  Tenure& tenure = *won;
+  absl::StatusOr<Stored> stored = tenure.Load();
+  RETURN_IF_ERROR(Within(tenure.name(), stored.status()));
+  RETURN_IF_ERROR(Within(tenure.name(), directory_.CheckNothingIsLost(tenure.journal().last())));
+  std::string records;
+  ASSIGN_OR_RETURN(const Config config, queue_file_.Adopt(stored->queue_file, records));
+  const auto loaded = std::make_shared<Loaded>(std::move(won), config,
+                                               SchedulerOptions{.timeouts = options_.timeouts});
+  RETURN_IF_ERROR(Within(tenure.name(), Recover(*std::move(stored), absl::Now(), loaded->scheduler,
+                                                entrance_.tokens)));
+  RETURN_IF_ERROR(tenure.StartWriting());
+  if (!records.empty()) RETURN_IF_ERROR(tenure.journal().Append(records));
+  RETURN_IF_ERROR(EnsureAdminToken(directory_, /*shares_store=*/options_.etcd.has_value(),
+                                   entrance_.tokens, tenure.journal()));
+  directory_.NoteCommit(tenure.journal().last());
+
+  clock_offset_ = std::max(absl::Now(), loaded->scheduler.state().now) - SteadyNow();
+  loaded->scheduler.ResumeAt(Now());
+  LogLoaded(loaded->scheduler.state());
+  if (options_.etcd) spdlog::info("this daemon leads in term {}", tenure.term());
   Exchange(loaded);
   return absl::OkStatus();
 }
 
-// Whoever can write to the data directory is an admin anyway, so this is also the way back in.
-absl::Status Engine::EnsureAdminToken(Journal& journal) {
-  const std::string path = directory_.PathOf("admin.token");
-  const std::string known = ReadFile(path).value_or("");
-  if (tokens_.Authenticate(absl::StripAsciiWhitespace(known), absl::Now()).ok())
-    return absl::OkStatus();
-  v1::CreateTokenRequest request;
-  request.set_name("admin");
-  request.set_role(v1::ROLE_ADMIN);
-  request.set_retry_key("admin.token");
-  ASSIGN_OR_RETURN(const v1::CreateTokenResponse made, tokens_.Create(request, absl::Now()));
-  std::string records;
-  tokens_.Record(records);
-  RETURN_IF_ERROR(journal.Append(records));
-  directory_.NoteCommit(journal.last());
-  RETURN_IF_ERROR(WritePrivateFile(path, made.secret() + "\n"));
-  spdlog::info("wrote a new admin token to {}", Printable(path));
-  return absl::OkStatus();
+void Engine::Refuse(const absl::Status& cause) {
+  const bool is_news = std::exchange(refusal_, cause) != cause;
+  if (!options_.etcd) {
+    spdlog::error("the store has failed, so calls are refused; running work goes on: {}",
+                  Printable(cause.message()));
+    return;
+  }
+  // Each member of etcd fails in words of its own, and one line is enough for an outage.
+  const absl::Status told = IsStandby(cause) ? cause : CannotLead();
+  if (told != entrance_.inbox.status() || (is_news && !absl::IsUnavailable(cause))) {
+    spdlog::log(IsStandby(cause) ? spdlog::level::info : spdlog::level::err, "{}{}",
+                IsStandby(cause) ? "" : "the daemon cannot lead; running work goes on: ",
+                Printable(cause.message()));
+  }
+  entrance_.inbox.Close(told);
+  entrance_.gate.StandAside(told);
 }
 
-void Engine::Start(std::vector<Pusher*> pushers, std::function<void(bool)> on_health) {
+// Returns false if the daemon is stopping.
+bool Engine::AwaitTakeover() {
+  while (true) {
+    const bool soon = options_.etcd && absl::IsUnavailable(refusal_);
+    if (stopping_.WaitForNotificationWithTimeout(soon ? kBetweenCampaigns : kBetweenLoads))
+      return false;
+    const absl::Status status = TakeOver();
+    if (status.ok()) break;
+    Refuse(status);
+  }
+  if (!options_.etcd) spdlog::info("the store works again");
+  return true;
+}
+
+void Engine::Open() {
+  entrance_.inbox.Reopen();
+  entrance_.gate.StandAside(absl::OkStatus());
+  // Stop may have closed it just before.
+  if (stopping_.HasBeenNotified()) entrance_.inbox.Close(DaemonIsStopping());
+  on_serving_(loaded_->tenure->term());
+}
+
+void Engine::Start(std::vector<Pusher*> pushers, OnServing on_serving) {
   pushers_ = std::move(pushers);
-  on_health_ = std::move(on_health);
+  on_serving_ = std::move(on_serving);
+  if (loaded_ != nullptr) {
+    Open();
+  } else {
+    on_serving_(std::nullopt);
+  }
   thread_ = std::thread([this] { Run(); });
 }
 
 void Engine::Stop() {
   if (!thread_.joinable()) return;
   stopping_.Notify();
-  inbox_.Close(DaemonIsStopping());
+  entrance_.inbox.Close(DaemonIsStopping());
   thread_.join();
 }
 
 absl::Status Engine::Serve(Loaded& loaded) {
-  loaded.compactor.emplace(loaded.journal, options_.keep_usage,
-                           [&](const absl::Status& status) { loaded.Fail(status, inbox_); });
-  CommitQueue commits(loaded.journal, [&](absl::Duration took) {
-    monitor_.meters().TimeCommit(took);
-    directory_.NoteCommit(loaded.journal.last());
+  Inbox& inbox = entrance_.inbox;
+  Meters& meters = entrance_.monitor.meters();
+  Journal& journal = loaded.tenure->journal();
+  loaded.compactor.emplace(journal, options_.keep_usage, options_.keep_usage_bytes,
+                           [&](const absl::Status& status) { loaded.Fail(status, inbox); });
+  CommitQueue commits(journal, [&](absl::Duration took) {
+    meters.TimeCommit(took);
+    directory_.NoteCommit(journal.last());
     loaded.compactor->Review();
   });
   std::thread committer([&] {
     while (commits.AwaitWork()) {
       if (const absl::Status status = commits.CommitWaiting(); !status.ok())
-        loaded.Fail(status, inbox_);
+        loaded.Fail(status, inbox);
     }
   });
-  Loop loop(loaded.scheduler, tokens_, commits, pushers_);
+  Loop loop(loaded.scheduler, entrance_.tokens, commits, pushers_);
   std::vector<std::shared_ptr<Task>> batch;
-  while (inbox_.Take(loop.NextStep() - Now(), batch)) {
+  while (inbox.Take(loop.NextStep() - Now(), batch)) {
+    // An answer that needs no write passes no fence. It is true if nobody else led when it was
+    // asked.
+    if (const absl::Status held = loaded.tenure->CheckHeld(); !held.ok()) {
+      loaded.Fail(held, inbox);
+      for (const std::shared_ptr<Task>& task : batch) task->Fail(StoreIsDown(held));
+      break;
+    }
     const absl::Time now = Now();
     loop.Step(now, batch);
     batch.clear();
-    monitor_.meters().TimeStep(Now() - now);
+    meters.TimeStep(Now() - now);
   }
   commits.Close();
   committer.join();
   const std::lock_guard lock(loaded.mutex);
+  loaded.retired = true;
   return loaded.failure;
 }
 
 void Engine::Run() {
-  for (absl::Status status = Serve(*loaded_); !status.ok(); status = Serve(*loaded_)) {
-    on_health_(false);
-    for (Pusher* const pusher : pushers_) pusher->Drop(StoreIsDown(status));
+  if (loaded_ == nullptr) {
+    if (!AwaitTakeover()) return;
+    Open();
+  }
+  while (true) {
+    const absl::Status failure = Serve(*loaded_);
+    const absl::Status told = failure.ok() ? DaemonIsStopping() : StoreIsDown(failure);
+    on_serving_(std::nullopt);
+    for (Pusher* const pusher : pushers_) pusher->Drop(told);
+    loaded_->tenure->Resign();
+    if (failure.ok()) return;
+    Refuse(failure);
     Exchange(nullptr);
-    do {
-      spdlog::error("the store has failed, so calls are refused; running work goes on: {}",
-                    Printable(status.message()));
-      if (stopping_.WaitForNotificationWithTimeout(kBetweenReloads)) return;
-      status = Load();
-    } while (!status.ok());
-    inbox_.Reopen();
-    // Stop may have closed it just before.
-    if (stopping_.HasBeenNotified()) inbox_.Close(DaemonIsStopping());
-    on_health_(true);
-    spdlog::info("the store works again");
+    if (!AwaitTakeover()) return;
+    Open();
   }
-  for (Pusher* const pusher : pushers_) pusher->Drop(DaemonIsStopping());
-}
-
-absl::Status Engine::Reload(const std::string& by, v1::ReloadConfigResponse& outcome) {
-  constexpr size_t kMostLines = 1000;
-  if (options_.config_file.empty())
-    return WrongState("the daemon was started without --config, so there is no file to read");
-  const std::lock_guard one_at_a_time(reload_mutex_);
-  absl::StatusOr<Config> config = ReadQueueFile(options_.config_file);
-  absl::Status status = config.status();
-  if (status.ok())
-    status = RunOnLoop(inbox_, [&](Scheduler& scheduler) { return scheduler.Reload(*config); });
-  monitor_.meters().NoteReload(status.ok());
-  if (!status.ok()) {
-    const std::string why = Printable(absl::StrReplaceAll(status.message(), {{"\n", "; "}}));
-    spdlog::error("{} asked for a reload, but the old queue file stays: {}", by, why);
-    monitor_.Publish(
-        {RefusalEvent(v1::EVENT_TYPE_CONFIG_REFUSED, "the old queue file stays", status)}, by);
-    return status;
-  }
-  const std::lock_guard lock(config_mutex_);
-  const std::vector<std::string> differences = Differences(options_.config, *config);
-  const std::vector<std::string> warnings = Warnings(*config);
-  spdlog::info("{} reloaded the queue file: {}", by, Counted(std::ssize(differences), "change"));
-  for (const std::string& line : absl::MakeSpan(differences).subspan(0, kMostLines))
-    spdlog::info("  {}", *outcome.add_differences() = line);
-  for (const std::string& line : absl::MakeSpan(warnings).subspan(0, kMostLines))
-    spdlog::warn("{}", *outcome.add_warnings() = line);
-  monitor_.Publish(ReloadEvents(differences), by);
-  options_.config = *std::move(config);
-  return absl::OkStatus();
-}
-
-Config Engine::ConfigInForce() {
-  const std::lock_guard lock(config_mutex_);
-  return options_.config;
 }
 
 absl::Status Engine::WithJournal(absl::FunctionRef<absl::Status(Journal&)> read) {
@@ -211,7 +232,10 @@ absl::Status Engine::WithJournal(absl::FunctionRef<absl::Status(Journal&)> read)
   const std::shared_ptr<Loaded> loaded = loaded_;
   lock.unlock();
   if (loaded == nullptr) return absl::UnavailableError("the daemon's store has failed");
-  return read(loaded->journal);
+  const absl::Status status = read(loaded->tenure->journal());
+  // The next leader may have compacted away what it was reading.
+  const absl::Status held = loaded->tenure->CheckHeld();
+  return held.ok() ? status : StoreIsDown(held);
 }
 
 }  // namespace fairshare

@@ -1,9 +1,8 @@
 // Runs the core against the store: the loop's thread, the committer's and the compactor's.
-// If a write fails, the core may be ahead of the disk. So it is dropped, calls are refused, and a
-// new one is loaded from the store as soon as that can be written again.
+// If a write fails or the lead is lost, the core may be ahead of the store. So it is dropped, calls
+// are refused, and a new one is loaded as soon as this daemon may write again.
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -11,57 +10,56 @@
 #include <vector>
 
 #include "absl/synchronization/notification.h"
-#include "auth/token_table.h"
 #include "server/daemon.h"
-#include "server/inbox.h"
-#include "store/data_directory.h"
-#include "store/journal.h"
+#include "server/queue_file_keeper.h"
+#include "server/services.h"
+#include "store/succession.h"
 
 namespace fairshare {
 
-class Monitor;
-
 class Engine {
  public:
-  Engine(DaemonOptions options, const DataDirectory& directory, Inbox& inbox, TokenTable& tokens,
-         Monitor& monitor);
+  // Is told the term when the daemon starts to serve, and nothing when it stops.
+  using OnServing = std::function<void(std::optional<uint64_t>)>;
+
+  Engine(DaemonOptions options, const DataDirectory& directory, Entrance entrance);
   // Waits for a backup in progress, so the gRPC server must have been shut down.
   ~Engine();
 
-  // Loads the store. If this fails, the store has not been changed.
-  absl::Status Load();
-  // After Load. `on_health` is told whenever the store stops or starts working.
-  void Start(std::vector<Pusher*> pushers, std::function<void(bool)> on_health);
-  // Returns once all that the loop has taken has been answered.
+  // Loads the store, or on etcd may become a standby. If this fails, the state has not been
+  // changed. `address` is where a standby sends callers while this daemon leads.
+  absl::Status Load(const std::string& address);
+  // After Load.
+  void Start(std::vector<Pusher*> pushers, OnServing on_serving);
+  // Returns once all that the loop has taken has been answered, and the lead is given up.
   void Stop();
 
-  // These are for any thread but the loop's.
-  Config ConfigInForce();
+  // These two are for any thread but the loop's.
   absl::Status WithJournal(absl::FunctionRef<absl::Status(Journal&)> read);
-  // Reads and compares the queue file on the caller's thread, so the loop only has to apply it.
-  absl::Status Reload(const std::string& by, v1::ReloadConfigResponse& outcome);
+  QueueFileKeeper& queue_file() { return queue_file_; }
 
  private:
   struct Loaded;
 
   absl::Time Now() const;
-  absl::Status EnsureAdminToken(Journal& journal);
+  absl::Status TakeOver();
+  bool AwaitTakeover();
+  void Refuse(const absl::Status& cause);
+  void Open();
   absl::Status Serve(Loaded& loaded);
   void Run();
   std::shared_ptr<Loaded> Exchange(std::shared_ptr<Loaded> next);
 
-  std::mutex config_mutex_;  // Guards options_.config.
-  std::mutex reload_mutex_;
-  DaemonOptions options_;
+  const DaemonOptions options_;
   const DataDirectory& directory_;
-  Inbox& inbox_;
-  TokenTable& tokens_;
-  Monitor& monitor_;
+  Entrance entrance_;
+  QueueFileKeeper queue_file_{options_, entrance_};
+  std::unique_ptr<Succession> succession_;
   std::vector<Pusher*> pushers_;
-  std::function<void(bool)> on_health_;
+  OnServing on_serving_;
+  absl::Status refusal_;  // The last that was logged.
 
-  absl::Time loaded_at_;
-  std::chrono::steady_clock::time_point loaded_at_steady_;
+  absl::Duration clock_offset_;
   std::mutex loaded_mutex_;
   std::shared_ptr<Loaded> loaded_;
   absl::Notification stopping_;

@@ -2,13 +2,12 @@
 
 #include <grpcpp/server_context.h>
 
-#include <chrono>
-
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "base/limits.h"
 #include "base/status.h"
+#include "base/steady_clock.h"
 #include "base/text.h"
 #include "fairshare/v1/app_service.pb.h"
 #include "fairshare/v1/query_service.pb.h"
@@ -57,9 +56,7 @@ absl::StatusOr<absl::string_view> SecretOf(absl::string_view authorization) {
 
 absl::Status Charge(Credential::Allowance& allowance, size_t cost, double rate) {
   // Setting the wall clock back must not put everybody in debt.
-  const absl::Time steady =
-      absl::UnixEpoch() + absl::FromChrono(std::chrono::steady_clock::now().time_since_epoch());
-  if (allowance.calls.Take(static_cast<double>(cost), rate, steady)) return absl::OkStatus();
+  if (allowance.calls.Take(static_cast<double>(cost), rate, SteadyNow())) return absl::OkStatus();
   return Exhausted("the caller is over the limit of ", rate, " calls a second; try again shortly");
 }
 
@@ -77,9 +74,22 @@ absl::StatusOr<StreamPass> TakeSlot(const std::shared_ptr<Credential>& caller,
 
 }  // namespace
 
+void Gate::StandAside(const absl::Status& answer) {
+  const std::lock_guard lock(answer_mutex_);
+  answer_ = answer;
+  stands_aside_ = !answer.ok();
+}
+
+absl::Status Gate::Standing() const {
+  if (!stands_aside_) return absl::OkStatus();
+  const std::lock_guard lock(answer_mutex_);
+  return answer_;
+}
+
 absl::StatusOr<std::shared_ptr<Credential>> Gate::Admit(
     const grpc::ServerContextBase& context, Access access, size_t cost,
     const google::protobuf::Message* request) const {
+  RETURN_IF_ERROR(Standing());
   const auto header = context.client_metadata().find("authorization");
   const grpc::string_ref value = header == context.client_metadata().end() ? "" : header->second;
   return Admit(absl::string_view(value.data(), value.size()), access, cost, request);
@@ -89,6 +99,8 @@ absl::StatusOr<std::shared_ptr<Credential>> Gate::Admit(
     absl::string_view authorization, Access access, size_t cost,
     const google::protobuf::Message* request) const {
   absl::StatusOr<std::shared_ptr<Credential>> caller = Check(authorization, access, cost, request);
+  if (absl::IsUnauthenticated(caller.status()) && !authorization.empty())
+    RETURN_IF_ERROR(Standing());
   meters_.CountRefusal(caller.status());
   return caller;
 }

@@ -1,7 +1,9 @@
 // Lets callers in: checks the token, the role and the rate, before anything is queued. Thread-safe.
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <mutex>
 
 #include "auth/token_table.h"
 #include "server/meters.h"
@@ -54,7 +56,12 @@ class Gate {
   // For the one kind of stream that needs no token. All such callers share one allowance.
   absl::StatusOr<StreamPass> AdmitStranger();
 
+  // Makes this the answer to every gRPC call, and to any token that is not known, as a standby's
+  // tokens may be a moment old. OK ends that.
+  void StandAside(const absl::Status& answer);
+
  private:
+  absl::Status Standing() const;
   absl::StatusOr<std::shared_ptr<Credential>> Check(absl::string_view authorization, Access access,
                                                     size_t cost,
                                                     const google::protobuf::Message* request) const;
@@ -63,6 +70,9 @@ class Gate {
   double calls_per_second_;
   Meters& meters_;
   Credential::Allowance strangers_;
+  std::atomic<bool> stands_aside_ = false;
+  mutable std::mutex answer_mutex_;
+  absl::Status answer_;
 };
 
 }  // namespace fairshare

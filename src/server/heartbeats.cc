@@ -72,9 +72,12 @@ class Heartbeats::Responses final : public Delivery {
     Add(response);
   }
 
-  void Seal() {
+  void Seal(uint64_t term) {
     if (is_answer_ && messages_.empty()) messages_.emplace_back();
-    for (v1::StreamHeartbeatsResponse& message : messages_) message.set_answered(stream_->answered);
+    for (v1::StreamHeartbeatsResponse& message : messages_) {
+      message.set_answered(stream_->answered);
+      message.set_term(term);
+    }
     if (is_answer_) messages_.back().set_answered(++stream_->answered);
   }
 
@@ -134,7 +137,7 @@ class Heartbeats::Beats final : public Task {
       }
       answer_.AddOrders(scheduler.state(), *node, owner_);
     }
-    answer_.Seal();
+    answer_.Seal(owner_.term_);
   }
 
   void Send() override { answer_.Send(); }
@@ -182,6 +185,7 @@ void Heartbeats::AnswerUnary(const State& state, Node& node, v1::HeartbeatRespon
   RepeatOrders(node);
   TakeOrders(state, node, orders_);
   DescribeOrders(state, node, response);
+  response.set_term(term_);
 }
 
 void Heartbeats::DescribeOrders(const State& state, const Node& node,
@@ -231,7 +235,7 @@ void Heartbeats::Push(const State& state, Outbox& outbox) {
   }
   logs_.Deliver(state.now, outbox);
   for (NodeStream* const stream : pushed) {
-    stream->push->Seal();
+    stream->push->Seal(term_);
     outbox.push_back(std::move(stream->push));
   }
 }

@@ -23,6 +23,10 @@ class Heartbeats final : public Pusher {
 
   Heartbeats(Inbox& inbox, const AppTokens& app_tokens) : inbox_(inbox), app_tokens_(app_tokens) {}
 
+  // Nodes refuse the answers of an older term than they have seen.
+  uint64_t term() const { return term_; }
+  void set_term(uint64_t term) { term_ = term; }
+
   Reactor* Open(absl::StatusOr<StreamPass> pass);
 
   absl::StatusOr<Node*> Apply(Scheduler& scheduler, const Credential& caller,
@@ -46,6 +50,7 @@ class Heartbeats final : public Pusher {
 
   Inbox& inbox_;
   const AppTokens& app_tokens_;
+  uint64_t term_ = 0;
   LogRelay logs_;
   // Where each node last beat, if that was a stream.
   absl::flat_hash_map<NodeId, std::shared_ptr<NodeStream>> streams_;

@@ -7,7 +7,6 @@
 #include "base/duration.h"
 #include "base/status.h"
 #include "scheduler/inspect/explain_claims.h"
-#include "store/loader.h"
 
 namespace fairshare {
 namespace {
@@ -66,8 +65,7 @@ void LogChanges(const State& state) {
 
 }  // namespace
 
-absl::Status Recover(Journal& journal, absl::Time now, Scheduler& scheduler, TokenTable& tokens) {
-  ASSIGN_OR_RETURN(Stored stored, LoadStored(journal));
+absl::Status Recover(Stored stored, absl::Time now, Scheduler& scheduler, TokenTable& tokens) {
   scheduler.AdvanceTo(now);
   RETURN_IF_ERROR(scheduler.Restore(std::move(stored.facts)));
   tokens.Reset(stored.tokens, std::move(stored.signing_key));
@@ -106,6 +104,7 @@ void Loop::Step(absl::Time now, const std::vector<std::shared_ptr<Task>>& batch)
   records_.clear();
   recorder_.Record(state, records_);
   tokens_.Record(records_);
+  for (const std::shared_ptr<Task>& task : batch) task->Record(records_);
   scheduler_.ClearChanges();
   commits_.Push(records_, std::move(outbox));
 }

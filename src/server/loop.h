@@ -7,12 +7,13 @@
 #include "scheduler/scheduler.h"
 #include "server/commit_queue.h"
 #include "server/task.h"
+#include "store/loader.h"
 #include "store/recorder.h"
 
 namespace fairshare {
 
-// Loads the journal into a new core and into `tokens`. It writes nothing.
-absl::Status Recover(Journal& journal, absl::Time now, Scheduler& scheduler, TokenTable& tokens);
+// Puts what was stored into a new core and into `tokens`. It writes nothing.
+absl::Status Recover(Stored stored, absl::Time now, Scheduler& scheduler, TokenTable& tokens);
 
 class Loop {
  public:

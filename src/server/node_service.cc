@@ -34,8 +34,10 @@ class NodeService final : public v1::NodeService::CallbackService {
   UnaryReactor* RegisterNodes(Context* context, const v1::RegisterNodesRequest* request,
                               v1::RegisterNodesResponse* response) override {
     response->set_heartbeat_interval_seconds(absl::ToDoubleSeconds(heartbeat_interval_));
-    return UnaryCall{entrance_, Access::kNodes, context, request}.Mutate(
-        [=, this](Call call) { return Register(call, heartbeats_, *request); });
+    return UnaryCall{entrance_, Access::kNodes, context, request}.Mutate([=, this](Call call) {
+      response->set_term(heartbeats_.term());
+      return Register(call, heartbeats_, *request);
+    });
   }
 
   UnaryReactor* Heartbeat(Context* context, const v1::HeartbeatRequest* request,

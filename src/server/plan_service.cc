@@ -29,7 +29,7 @@ class PlanService final : public v1::PlanService::Service {
     const std::unique_lock turn(mutex_, std::try_to_lock);
     if (!turn) return Exhausted("another plan is being made; try again shortly");
     ASSIGN_OR_RETURN(const Config next, ParseQueueFile(file));
-    ClusterCopy cluster{.config = engine_.ConfigInForce()};
+    ClusterCopy cluster{.config = engine_.queue_file().config()};
     RETURN_IF_ERROR(RunOnLoop(entrance_.inbox, [&](const Scheduler& scheduler) {
       const State& state = scheduler.state();
       cluster.now = state.now;

@@ -6,12 +6,18 @@
 
 namespace fairshare {
 
-// For a thread that may block. Returns once `step` has run and all before it is stored.
-inline absl::Status RunOnLoop(Inbox& inbox, absl::FunctionRef<absl::Status(Scheduler&)> step) {
+// For a thread that may block. Returns once `step` has run and all before it is stored. If it
+// succeeds, `records` are stored in the same commit as what it changed.
+inline absl::Status RunOnLoop(Inbox& inbox, absl::FunctionRef<absl::Status(Scheduler&)> step,
+                              absl::string_view records = "") {
   struct Awaited final : Task {
-    explicit Awaited(absl::FunctionRef<absl::Status(Scheduler&)> step) : step(step) {}
+    Awaited(absl::FunctionRef<absl::Status(Scheduler&)> step, absl::string_view records)
+        : step(step), records(records) {}
 
     void Apply(Scheduler& scheduler) override { status = step(scheduler); }
+    void Record(std::string& batch) override {
+      if (status.ok()) batch.append(records.data(), records.size());
+    }
     void Send() override { done.Notify(); }
     void Fail(const absl::Status& failure) override {
       status = failure;
@@ -19,10 +25,11 @@ inline absl::Status RunOnLoop(Inbox& inbox, absl::FunctionRef<absl::Status(Sched
     }
 
     absl::FunctionRef<absl::Status(Scheduler&)> step;
+    absl::string_view records;
     absl::Status status;
     absl::Notification done;
   };
-  const auto task = std::make_shared<Awaited>(step);
+  const auto task = std::make_shared<Awaited>(step, records);
   inbox.Post(Lane::kStreams, task);
   task->done.WaitForNotification();
   return task->status;

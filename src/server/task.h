@@ -25,6 +25,8 @@ class Task : public Delivery {
  public:
   virtual void Apply(Scheduler& /*scheduler*/) {}
   virtual void Answer(Scheduler& /*scheduler*/) {}
+  // Appends what it has changed outside the core.
+  virtual void Record(std::string& /*records*/) {}
 };
 
 // Turns the changes of a batch into messages that nobody has just asked for. Runs on the loop.

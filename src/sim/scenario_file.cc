@@ -92,11 +92,7 @@ class ScenarioReader {
     node.devices = item["devices"].Texts();
     for (const YamlValue& volume : item["volumes"].Items()) {
       volume.CheckKeys({.known = {"name", "size", "shared"}});
-      const auto bytes =
-          volume.Required("size").Parsed([](const std::string& text) -> absl::StatusOr<int64_t> {
-            ASSIGN_OR_RETURN(const double size, ParseAmount(text, Unit::kBytes));
-            return ToLaneUnits(size, Unit::kBytes);
-          });
+      const auto bytes = volume.Required("size").Parsed(ParseSize);
       node.volumes.push_back({volume.Required("name").Text().value_or("?"), bytes.value_or(0),
                               volume["shared"].Boolean().value_or(false)});
     }

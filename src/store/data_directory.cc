@@ -60,8 +60,9 @@ absl::StatusOr<std::unique_ptr<Store>> DataDirectory::OpenStore() const {
   if (stat(file.c_str(), &about) != 0) {
     if (errno != ENOENT) return FileError("open", file);
     if (NotedCommit() > 0 || Exists(file + "-wal")) {
-      return absl::DataLossError(
-          absl::StrCat(Printable(file), " is missing from a directory that had one", kAdvice));
+      return absl::DataLossError(absl::StrCat(Printable(file),
+                                              " is missing from a directory that had a store",
+                                              kAdvice, ", or give --etcd if the store is there"));
     }
     RETURN_IF_ERROR(WriteNewStore(file, [](Store& /*empty*/) { return absl::OkStatus(); }));
   } else if (about.st_size == 0) {

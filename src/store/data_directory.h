@@ -25,8 +25,9 @@ class DataDirectory {
   // Makes an empty one on the first start.
   absl::StatusOr<std::unique_ptr<Store>> OpenStore() const;
 
-  // SQLite takes a damaged or missing log for a shorter one, in silence. So the lock file notes the
-  // last commit. It is never synced: it may lag the store, but cannot be ahead of it.
+  // SQLite takes a damaged or missing log for a shorter one, in silence, and a wrong etcd or prefix
+  // looks like a new cluster. So the lock file notes the last commit. It is never synced: it may
+  // lag the store, but cannot be ahead of it.
   void NoteCommit(uint64_t number) const;
   absl::Status CheckNothingIsLost(uint64_t last_commit) const;
 

@@ -112,11 +112,12 @@ void Journal::NoteSecrets(absl::string_view request) {
 }
 
 absl::Status Journal::ReadHead() {
+  head_ = {};
   return Scan(store_, kHeadKey, BatchKey(0), [&](StoreEntry& entry) {
     store::v1::Head head;
     if (!head.ParseFromString(std::string(PayloadOf(entry))))
       return Damaged(entry.key, "cannot be read");
-    head_ = {head.generation(), head.chunks(), head.through()};
+    head_ = {head.generation(), head.chunks(), head.through(), head.archive_bytes()};
     return absl::OkStatus();
   });
 }
@@ -173,6 +174,25 @@ absl::Status Journal::Load(RecordVisitor visit) {
   return absl::OkStatus();
 }
 
+absl::Status Journal::Follow(ChangeVisitor visit) {
+  const std::lock_guard lock(snapshot_mutex_);
+  uint64_t next = last_ + 1;
+  RETURN_IF_ERROR(ScanNumbered(store_, BatchKey, next, kNoEnd, [&](StoreEntry& entry) {
+    journal_bytes_ += entry.value.size() - kChecksumBytes;
+    return ForEachRecord(PayloadOf(entry), visit);
+  }));
+  last_ = next - 1;
+  // Only after the batches, as finding none could mean that all have just been erased.
+  const uint64_t generation = head_.generation;
+  RETURN_IF_ERROR(ReadHead());
+  if (head_.through > last_) return absl::AbortedError("the journal was compacted meanwhile");
+  if (head_.generation == generation) return absl::OkStatus();
+  // Estimates, which only time the next compaction.
+  journal_bytes_ = last_ - head_.through;
+  snapshot_bytes_ = head_.chunks * kChunkBytes;
+  return absl::OkStatus();
+}
+
 absl::Status Journal::Append(absl::string_view records) {
   const StoreEntry entry = Checked(BatchKey(last_ + 1), records);
   RETURN_IF_ERROR(store_.Put(entry.key, entry.value));
@@ -196,7 +216,8 @@ absl::Status Journal::Erase(const std::string& from, const std::string& to, bool
 // The head comes last.
 absl::Status Journal::WriteSnapshot(absl::Time now, Head& next, size_t& folded_bytes,
                                     EntrySink sink) {
-  next = {.generation = head_.generation + 1, .through = last_};
+  next = {
+      .generation = head_.generation + 1, .through = last_, .archive_bytes = head_.archive_bytes};
   std::string chunk;
   const auto flush = [&] {
     return sink(Checked(ChunkKey(next.generation, next.chunks++), std::exchange(chunk, {})));
@@ -204,8 +225,10 @@ absl::Status Journal::WriteSnapshot(absl::Time now, Head& next, size_t& folded_b
   std::string usage;
   uint64_t archived = 0;
   const auto archive = [&] {
-    return sink(
-        Checked(UsageKey(next.generation, archived++), Archived(now, std::exchange(usage, {}))));
+    const StoreEntry entry =
+        Checked(UsageKey(next.generation, archived++), Archived(now, std::exchange(usage, {})));
+    next.archive_bytes += entry.value.size();
+    return sink(entry);
   };
   const auto add = [&](const RecordKey& key, absl::string_view value) {
     AppendPut(key.kind == RecordKind::kUsage ? usage : chunk, key, value);
@@ -219,14 +242,16 @@ absl::Status Journal::WriteSnapshot(absl::Time now, Head& next, size_t& folded_b
   head.set_generation(next.generation);
   head.set_chunks(next.chunks);
   head.set_through(next.through);
+  head.set_archive_bytes(next.archive_bytes);
   return sink(Checked(kHeadKey, head.SerializeAsString()));
 }
 
-absl::Status Journal::Compact(absl::Time now, absl::Time keep_since) {
+absl::Status Journal::Compact(absl::Time now, const UsageKept& kept) {
   const std::lock_guard lock(snapshot_mutex_);
   // An earlier attempt may have been cut off.
   RETURN_IF_ERROR(Erase(ChunkKey(head_.generation + 1, 0), ChunkKey(kNoEnd, 0), /*scrub=*/true));
   RETURN_IF_ERROR(Erase(UsageKey(head_.generation + 1, 0), UsageKey(kNoEnd, 0)));
+  RETURN_IF_ERROR(EraseOldUsage(kept));
   Head next;
   size_t folded = 0;
   size_t written = 0;
@@ -236,23 +261,28 @@ absl::Status Journal::Compact(absl::Time now, absl::Time keep_since) {
     return store_.Put(entry.key, entry.value);
   }));
   head_ = next;
-  journal_bytes_ -= folded;
+  // After Follow the count is an estimate, which may be too low.
+  journal_bytes_ -= std::min<size_t>(folded, journal_bytes_);
   snapshot_bytes_ = written;
 
   const bool scrub = std::exchange(saw_environment_, false);
   RETURN_IF_ERROR(Erase(BatchKey(0), BatchKey(next.through + 1), scrub));
-  RETURN_IF_ERROR(Erase(ChunkKey(0, 0), ChunkKey(next.generation, 0), scrub));
-  return EraseUsageBefore(keep_since);
+  return Erase(ChunkKey(0, 0), ChunkKey(next.generation, 0), scrub);
 }
 
-absl::Status Journal::EraseUsageBefore(absl::Time time) {
+absl::Status Journal::EraseOldUsage(const UsageKept& kept) {
   while (true) {
     ASSIGN_OR_RETURN(const std::vector<StoreEntry> oldest,
                      store_.Read(UsageKey(0, 0), UsageKey(kNoEnd, 0)));
-    const auto kept = std::ranges::find_if(
-        oldest, [&](const StoreEntry& entry) { return DateOf(PayloadOf(entry)) >= time; });
-    if (kept == oldest.begin()) return absl::OkStatus();
-    RETURN_IF_ERROR(Erase(UsageKey(0, 0), kept[-1].key + " "));
+    if (oldest.empty()) head_.archive_bytes = 0;
+    auto first_kept = oldest.begin();
+    for (; first_kept != oldest.end() &&
+           (DateOf(PayloadOf(*first_kept)) < kept.since || head_.archive_bytes > kept.bytes);
+         ++first_kept)
+      head_.archive_bytes -= std::min(head_.archive_bytes, first_kept->value.size());
+    if (first_kept == oldest.begin()) return absl::OkStatus();
+    RETURN_IF_ERROR(Erase(UsageKey(0, 0), first_kept[-1].key + " "));
+    if (first_kept != oldest.end()) return absl::OkStatus();
   }
 }
 
@@ -285,8 +315,13 @@ absl::Status Journal::Copy(absl::FunctionRef<absl::Status(const StoreEntry&)> vi
   const std::lock_guard lock(snapshot_mutex_);
   Head next;
   size_t folded = 0;
-  RETURN_IF_ERROR(Scan(store_, UsageKey(0, 0), UsageKey(head_.generation + 1, 0),
-                       [&](StoreEntry& entry) { return visit(entry); }));
+  uint64_t archive_bytes = 0;
+  RETURN_IF_ERROR(
+      Scan(store_, UsageKey(0, 0), UsageKey(head_.generation + 1, 0), [&](StoreEntry& entry) {
+        archive_bytes += entry.value.size();
+        return visit(entry);
+      }));
+  head_.archive_bytes = archive_bytes;
   return WriteSnapshot(absl::Now(), next, folded, visit);
 }
 

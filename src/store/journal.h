@@ -20,6 +20,12 @@
 
 namespace fairshare {
 
+// Which archived usage records are kept. The oldest go first.
+struct UsageKept {
+  absl::Time since = absl::InfinitePast();
+  uint64_t bytes = ~uint64_t{0};
+};
+
 // One thread may append while others compact, read or copy.
 class Journal {
  public:
@@ -31,6 +37,10 @@ class Journal {
   // or missing.
   absl::Status Load(RecordVisitor visit);
 
+  // For a reader of a store that another process writes: visits the records that have been appended
+  // since Load or the last call. If it fails, as when they have been compacted away, load again.
+  absl::Status Follow(ChangeVisitor visit);
+
   // On disk when it returns.
   absl::Status Append(absl::string_view records);
   // The number of the last batch.
@@ -39,8 +49,8 @@ class Journal {
   bool has_batches() const { return journal_bytes_ > 0; }
   // True once the batches far outweigh the snapshot, so the cost for each record stays constant.
   bool WantsCompaction() const;
-  // `now` dates the usage records that it archives. Those from before `keep_since` are erased.
-  absl::Status Compact(absl::Time now = absl::Now(), absl::Time keep_since = absl::InfinitePast());
+  // `now` dates the usage records that it archives.
+  absl::Status Compact(absl::Time now = absl::Now(), const UsageKept& kept = {});
 
   // As Load, at any later time. Sets `generation`, for ReadArchive.
   absl::Status Read(uint64_t& generation, RecordVisitor visit);
@@ -56,13 +66,14 @@ class Journal {
     uint64_t generation = 0;
     uint64_t chunks = 0;
     uint64_t through = 0;
+    uint64_t archive_bytes = 0;
   };
 
   absl::Status ReadHead();
   absl::Status Fold(uint64_t through, RecordVisitor visit, size_t& journal_bytes);
   using EntrySink = absl::FunctionRef<absl::Status(const StoreEntry&)>;
   absl::Status WriteSnapshot(absl::Time now, Head& next, size_t& folded_bytes, EntrySink sink);
-  absl::Status EraseUsageBefore(absl::Time time);
+  absl::Status EraseOldUsage(const UsageKept& kept);
   absl::Status Erase(const std::string& from, const std::string& to, bool scrub = false);
   void NoteSecrets(absl::string_view request);
 

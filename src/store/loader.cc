@@ -59,6 +59,8 @@ class Loader {
         return Parse<store::v1::PastUsage>(key, value);
       case RecordKind::kSigningKey:
         return Parse<store::v1::SigningKey>(key, value);
+      case RecordKind::kQueueFile:
+        return Parse<store::v1::QueueFile>(key, value);
       case RecordKind::kToken:
         return Parse<store::v1::Token>(key, value);
     }
@@ -197,6 +199,10 @@ class Loader {
 
   void Add(const RecordKey& /*key*/, const store::v1::SigningKey& signing) {
     stored_.signing_key = signing.key();
+  }
+
+  void Add(const RecordKey& /*key*/, const store::v1::QueueFile& file) {
+    stored_.queue_file = file;
   }
 
   Stored stored_;

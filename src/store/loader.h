@@ -13,6 +13,7 @@ struct Stored {
   Facts facts;
   std::vector<store::v1::Token> tokens;
   std::string signing_key;
+  std::optional<store::v1::QueueFile> queue_file;
 };
 
 absl::StatusOr<Stored> LoadStored(Journal& journal);

@@ -39,9 +39,7 @@ void AppendPut(std::string& records, const RecordKey& key, absl::string_view val
 
 void AppendDelete(std::string& records, const RecordKey& key) { AppendHeader(records, key, 0); }
 
-absl::Status ForEachRecord(
-    absl::string_view records,
-    absl::FunctionRef<absl::Status(const RecordKey&, std::optional<absl::string_view>)> visit) {
+absl::Status ForEachRecord(absl::string_view records, ChangeVisitor visit) {
   google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(records.data()),
                                                static_cast<int>(records.size()));
   while (!input.ExpectAtEnd()) {

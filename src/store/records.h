@@ -30,6 +30,7 @@ enum class RecordKind : uint32_t {
   kUsage = 10,      // allocation. Compaction moves these to the archive.
   kPastUsage = 11,  // the fingerprint of the lowercase path
   kSigningKey = 12,
+  kQueueFile = 13,
 };
 
 struct RecordKey {
@@ -52,8 +53,9 @@ void AppendPut(std::string& records, const RecordKey& key, absl::string_view val
 void AppendDelete(std::string& records, const RecordKey& key);
 
 // The value is absent for a delete.
-absl::Status ForEachRecord(
-    absl::string_view records,
-    absl::FunctionRef<absl::Status(const RecordKey&, std::optional<absl::string_view>)> visit);
+using ChangeVisitor =
+    absl::FunctionRef<absl::Status(const RecordKey&, std::optional<absl::string_view>)>;
+
+absl::Status ForEachRecord(absl::string_view records, ChangeVisitor visit);
 
 }  // namespace fairshare

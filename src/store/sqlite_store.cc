@@ -54,11 +54,8 @@ class SqliteStore final : public Store {
       return absl::DataLossError(Printable(path_) + " is damaged, or is not a fairshare store");
     }
     ASSIGN_OR_RETURN(const std::string version, Ask("PRAGMA user_version"));
-    if (!absl::SimpleAtoi(version, &version_) || version_ < 1 || version_ > kStoreFormatVersion) {
-      return WrongState(Printable(path_), " has format version ", version,
-                        ", but this release reads only up to version  ", kStoreFormatVersion,
-                        "; use a newer release");
-    }
+    RETURN_IF_ERROR(
+        CheckFormatVersion(Printable(path_), absl::SimpleAtoi(version, &version_) ? version_ : 0));
     ASSIGN_OR_RETURN(const std::string verdict, Ask("PRAGMA integrity_check(1)"));
     if (verdict == "ok") return absl::OkStatus();
     return absl::DataLossError(absl::StrCat(Printable(path_), " is damaged: ", Printable(verdict)));

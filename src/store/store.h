@@ -4,13 +4,21 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
+#include "base/status.h"
 
 namespace fairshare {
 
 // Each version so far only adds fields to the last, so opening an older store just raises its
 // number.
-inline constexpr int kStoreFormatVersion = 2;
+inline constexpr int kStoreFormatVersion = 3;
+
+// Refuses a store from a newer release. `store` says which.
+inline absl::Status CheckFormatVersion(absl::string_view store, int version) {
+  if (version >= 1 && version <= kStoreFormatVersion) return absl::OkStatus();
+  return WrongState(store, " has format version ", version,
+                    ", but this release reads only up to version ", kStoreFormatVersion,
+                    "; use a newer release");
+}
 
 struct StoreEntry {
   std::string key;

@@ -4,136 +4,16 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <deque>
 #include <thread>
 
 #include "absl/time/clock.h"
-#include "api/client.h"
-#include "api/specs.h"
-#include "base/files.h"
-#include "bench/cluster.h"
+#include "bench/live_daemon.h"
 #include "fairshare/v1/query_service.pb.h"
-#include "support/process.h"
+#include "support/etcd_cluster.h"
 
 namespace fairshare {
 namespace {
-
-class LiveDaemon {
- public:
-  LiveDaemon() {
-    std::string file = "queues:\n";
-    for (int parent = 0; parent < 5; ++parent) {
-      absl::StrAppend(&file, "- name: p", parent, "\n  queues:\n");
-      for (int leaf = 0; leaf < 6; ++leaf) absl::StrAppend(&file, "  - name: q", leaf, "\n");
-    }
-    files_.Write("queues.yaml", file);
-    Start();
-  }
-
-  void Start() {
-    process_ = std::make_unique<Process>(
-        std::vector<std::string>{BINARY, "serve", "--listen", "127.0.0.1:0", "--config",
-                                 files_.PathOf("queues.yaml"), "--data-dir", files_.PathOf("data"),
-                                 "--node-unreachable-after", "5m"},
-        std::vector{"HOME=" + files_.PathOf("home")});
-    address_ = process_->AwaitLog("listening on ");
-  }
-
-  void Kill() { process_.reset(); }
-
-  Client Connect() const {
-    std::string token = ReadFile(files_.PathOf("data/admin.token")).value();
-    token.pop_back();
-    return Client({.addresses = {address_}, .token = token});
-  }
-
-  // 300 apps over the 30 leaves, for the nodes labelled "load".
-  void SubmitBacklog() const {
-    Client client = Connect();
-    for (int i = 0; i < 300; ++i)
-      Submit(client, BenchApp(absl::StrCat("p", i % 5, ".q", i / 5 % 6), 1, 1'000'000), "load");
-  }
-
-  static void Submit(Client& client, AppSpec app, const std::string& use) {
-    app.requests[0].selector["use"] = {use};
-    v1::SubmitAppRequest request;
-    ToProto(app, request);
-    std::ignore = client.Call<v1::SubmitAppResponse>(request).value();
-  }
-
- private:
-  ScratchDirectory files_;
-  std::unique_ptr<Process> process_;
-  std::string address_;
-};
-
-// Nodes on one stream.
-class Rack {
- public:
-  Rack(const LiveDaemon& daemon, std::string prefix, int nodes, double cpus, const std::string& use)
-      : client_(daemon.Connect()), prefix_(std::move(prefix)), nodes_(nodes) {
-    v1::RegisterNodesRequest request;
-    for (int i = 0; i < nodes; ++i) {
-      ToProto({.name = absl::StrCat(prefix_, i),
-               .capacity = {{"cpu", cpus}, {"memory", cpus * 0x1p32}},
-               .labels = {{"use", use}}},
-              *request.add_nodes());
-    }
-    std::ignore = client_.Call<v1::RegisterNodesResponse>(request).value();
-    stream_ = client_.OpenHeartbeatStream();
-    Beat(nodes);
-  }
-
-  // The next `count` nodes each report their oldest allocation as done. Returns the starts
-  // received.
-  int64_t Beat(int count) {
-    v1::StreamHeartbeatsRequest& request = request_;
-    request.Clear();
-    for (int i = 0; i < count; ++i, next_ = (next_ + 1) % nodes_.size()) {
-      Played& node = nodes_[next_];
-      v1::HeartbeatRequest& heartbeat = *request.add_heartbeats();
-      heartbeat.set_node(absl::StrCat(prefix_, next_));
-      heartbeat.set_sequence(++node.sequence);
-      heartbeat.set_order_cursor(node.cursor);
-      if (node.running.empty()) continue;
-      heartbeat.add_exits()->set_allocation_id(node.running.front());
-      node.running.erase(node.running.begin());
-    }
-    stream_->Write(request);
-    int64_t starts = 0;
-    for (++sent_; response_.answered() < sent_;) starts += Receive();
-    return starts;
-  }
-
-  int64_t Receive() {
-    if (const absl::Status status = stream_->Read(response_); !status.ok())
-      throw absl::BadStatusOrAccess(status);
-    int64_t starts = 0;
-    for (const v1::HeartbeatResponse& orders : response_.nodes()) {
-      Played& node = nodes_[std::stoi(orders.node().substr(prefix_.size()))];
-      node.cursor = orders.order_cursor();
-      for (const v1::StartOrder& order : orders.start())
-        node.running.push_back(order.allocation().id());
-      starts += orders.start_size();
-    }
-    return starts;
-  }
-
- private:
-  struct Played {
-    uint64_t sequence = 0;
-    uint64_t cursor = 0;
-    std::vector<uint64_t> running;
-  };
-
-  Client client_;
-  std::string prefix_;
-  std::vector<Played> nodes_;
-  std::unique_ptr<HeartbeatStream> stream_;
-  v1::StreamHeartbeatsRequest request_;
-  v1::StreamHeartbeatsResponse response_;
-  size_t next_ = 0;
-  uint64_t sent_ = 0;
-};
 
 double MillisSince(absl::Time start) { return absl::ToDoubleMilliseconds(absl::Now() - start); }
 
@@ -145,8 +25,11 @@ void ReportMillis(benchmark::State& timer, std::vector<double> millis) {
 }
 
 // 2,000 nodes on four streams, 500 heartbeats a message, each with one release and one grant.
-void StoredGrants(benchmark::State& timer) {
-  const LiveDaemon daemon;
+void StoredGrants(benchmark::State& timer, bool on_etcd) {
+  const std::unique_ptr<EtcdCluster> etcd = on_etcd ? std::make_unique<EtcdCluster>(3) : nullptr;
+  const LiveDaemon daemon(etcd.get());
+  std::deque<LiveDaemon> standbys;
+  while (on_etcd && standbys.size() < 2) standbys.emplace_back(etcd.get());
   daemon.SubmitBacklog();
   std::vector<Rack> racks;
   for (const char* const prefix : {"a", "b", "c", "d"})
@@ -164,7 +47,54 @@ void StoredGrants(benchmark::State& timer) {
   }
   timer.counters["grants"] = {static_cast<double>(grants), benchmark::Counter::kIsRate};
 }
-BENCHMARK(StoredGrants)->Iterations(1)->UseRealTime()->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(StoredGrants, sqlite, false)
+    ->Iterations(1)
+    ->UseRealTime()
+    ->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(StoredGrants, etcd, true)->Iterations(1)->UseRealTime()->Unit(benchmark::kSecond);
+
+// From the signal to the leader of three daemons on three members, with 100,000 running on 2,000
+// nodes, until a node has a new start order. The nodes come back in racks of 100.
+void Takeover(benchmark::State& timer, int signal) {
+  constexpr int kRacks = 20;
+  const EtcdCluster etcd(3);
+  std::deque<LiveDaemon> daemons;
+  while (daemons.size() < 3) daemons.emplace_back(&etcd);
+  daemons[0].SubmitBacklog();
+  std::deque<Rack> racks;
+  int64_t running = 0;
+  for (int i = 0; i < kRacks; ++i) {
+    Rack& rack = racks.emplace_back(daemons[0], absl::StrCat("r", i, "-"), 100, 50, "load");
+    while (rack.running() < 5000) rack.Receive();
+    running += rack.running();
+  }
+  for ([[maybe_unused]] const auto round : timer) {
+    daemons[0].Signal(signal);
+    racks[0].Rejoin(daemons[0].Connect({daemons[1].address(), daemons[2].address()}));
+    while (racks[0].Beat(1) == 0) {
+    }
+  }
+  Client client = daemons[0].Connect({daemons[1].address(), daemons[2].address()});
+  for (int i = 1; i < kRacks; ++i) racks[i].Rejoin(client);
+  const auto apps = client.List<v1::ListAppsResponse>(v1::ListAppsRequest()).value();
+  int64_t still_running = 0;
+  for (const v1::App& app : apps.apps()) still_running += app.running();
+  // Work that was lost would be granted again, so its node would have more than it holds.
+  if (still_running != running || std::ranges::any_of(racks, [&](Rack& rack) {
+        rack.Beat(100, /*with_exits=*/false);
+        return rack.stops() > 0 || rack.running() != 5000;
+      }))
+    timer.SkipWithError("running work was lost or stopped");
+  timer.counters["running"] = static_cast<double>(still_running);
+}
+BENCHMARK_CAPTURE(Takeover, sigkill, SIGKILL)
+    ->Iterations(1)
+    ->UseRealTime()
+    ->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(Takeover, sigterm, SIGTERM)
+    ->Iterations(1)
+    ->UseRealTime()
+    ->Unit(benchmark::kSecond);
 
 // From before the submit call until a node has the start order, beside 10,000 other grants a
 // second. The store is compacted several times meanwhile, so the longest shows what that costs.

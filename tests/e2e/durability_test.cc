@@ -13,6 +13,7 @@
 #include "server/daemon_test.h"
 #include "server/model_node.h"
 #include "support/dice.h"
+#include "support/etcd_cluster.h"
 
 namespace fairshare {
 namespace {
@@ -167,6 +168,18 @@ TEST_F(Durability, ABackupRestoresAsTheDocsSay) {
   Output({"audit"});
 }
 
+TEST_F(Durability, TheStoreOfFormatThreeOpensWhole) {
+  const EtcdCluster etcd;
+  fs::copy(SOURCE_DIR "/tests/store/fixtures/format-3.db", files.PathOf("backup.db"));
+  Output({"restore", files.PathOf("backup.db"), "--etcd", etcd.urls()});
+  Serve({"--etcd", etcd.urls()});
+  EXPECT_EQ(Output({"config", "show"}),
+            ReadFile(SOURCE_DIR "/tests/store/fixtures/queues.yaml").value());
+  EXPECT_THAT(Output({"allocations", "heavy"}),
+              HasSubstr("devices x,y ports 9000,9001 volumes data"));
+  Output({"audit"});
+}
+
 TEST_F(Durability, TheStoreOfFormatTwoOpensWhole) {
   fs::create_directories(data);
   fs::copy(SOURCE_DIR "/tests/store/fixtures/format-2.db", store);
@@ -288,6 +301,64 @@ TEST_F(Durability, AFullDiskAcknowledgesNothingAndServiceReturnsByItself) {
   ASSERT_NE(daemon->AwaitLog("the store works"), "");
   EXPECT_EQ(health(), grpc::health::v1::HealthCheckResponse::SERVING);
   EXPECT_EQ(RPC_AS(client, GetApp, "app_id: 1").value().app().running(), 4);
+}
+
+TEST_F(Durability, SettingTheClockExpiresNoNodeAndNoLease) {
+  std::string shim;
+  for (const fs::directory_entry& folder : fs::directory_iterator("/usr/lib")) {
+    if (const fs::path path = folder.path() / "faketime/libfaketimeMT.so.1"; Exists(path))
+      shim = path;
+  }
+#ifdef __SANITIZE_ADDRESS__
+  shim.clear();
+#endif
+  if (shim.empty()) GTEST_SKIP() << "libfaketime is missing, or clashes with the sanitizers";
+  daemon =
+      std::make_unique<Process>(Words{BINARY, "serve", "--listen", "127.0.0.1:0"},
+                                Words{"HOME=" + files.PathOf("home"), "LD_PRELOAD=" + shim,
+                                      "FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1",
+                                      "FAKETIME_TIMESTAMP_FILE=" + files.Write("clock", "+0")});
+  address = daemon->AwaitLog("listening on ");
+  Client client = Connect();
+  ASSERT_TRUE(
+      IsOk(RPC_AS(client, RegisterNodes, "nodes {name: 'n' capacity {key: 'cpu' value: 1}}")));
+  ASSERT_TRUE(
+      IsOk(RPC_AS(client, SubmitApp, "name: 'open' lease_seconds: 600 requests {keep: 1}")));
+  for (const char* const offset : {"-2d", "+2d"}) {
+    fs::rename(files.Write("next", offset), files.PathOf("clock"));
+    EXPECT_EQ(RPC_AS(client, GetApp, "app_id: 1").value().app().running(), 1);
+    EXPECT_EQ(RPC_AS(client, ListNodes, "").value().nodes(0).state(), v1::NODE_STATE_READY);
+  }
+  // The daemon did see the clock move.
+  const double created =
+      RPC_AS(client, CreateToken, "name: 't' role: ROLE_USER").value().token().created();
+  EXPECT_GT(absl::FromUnixSeconds(static_cast<int64_t>(created)), absl::Now() + absl::Hours(24));
+}
+
+TEST_F(Durability, AllNodesComingBackAtOnceKeepTheirWork) {
+  constexpr int kNodes = 200;
+  Serve();
+  Output(
+      {"drive", files.Write("nodes.yaml", "nodes: [{name: n, count: 200, resources: {cpu: 1}}]")});
+  Output({"submit", "--name", "job", "--count", "200"});
+  Stop(SIGKILL);
+  std::atomic<int> rejoined = 0;
+  {
+    std::vector<std::jthread> nodes;
+    for (int i = 1; i <= kNodes; ++i) {
+      nodes.emplace_back([&, i, client = Connect(absl::Minutes(1))]() mutable {
+        const std::string node =
+            absl::StrCat("nodes {name: 'n-", i, "' capacity {key: 'cpu' value: 1}}");
+        rejoined += RPC_AS(client, RegisterNodes, node).ok() ? 1 : 0;
+      });
+    }
+    Serve();
+  }
+  EXPECT_EQ(rejoined, kNodes);
+  Client client = Connect();
+  const v1::ListAllocationsResponse all = RPC_AS(client, ListAllocations, "app_id: 1").value();
+  EXPECT_EQ(all.allocations_size(), kNodes);
+  EXPECT_EQ(RPC_AS(client, GetApp, "app_id: 1").value().app().running(), kNodes);
 }
 
 TEST_F(Durability, APausedDaemonLosesNoNode) {

@@ -55,8 +55,9 @@ TEST_F(Trying, APlanLooksPastTheTriggersAndOnlyAtWhatTheFileChanges) {
   EXPECT_EQ(plan["starts"][0]["after_seconds"], 660);
   EXPECT_THAT(Output({"config", "plan", files.PathOf("queues.yaml")}),
               ContainsRegex("No setting changes.*No share changes.*Nothing would start"));
-  EXPECT_TRUE(Exits(1, {"config", "plan", files.Write("bad.yaml", "queues: [{name: a, queues: [{name: x}]}]")},
-                    "root.a has apps, so it cannot become a parent"));
+  EXPECT_TRUE(Exits(
+      1, {"config", "plan", files.Write("bad.yaml", "queues: [{name: a, queues: [{name: x}]}]")},
+      "root.a has apps, so it cannot become a parent"));
   EXPECT_TRUE(Exits(1, {"config", "plan", files.Write("bad.yaml", "wieght: 2")}, "bad.yaml:1:1"));
 }
 
@@ -69,7 +70,8 @@ TEST_F(Trying, ReplayComparesTwoQueueFiles) {
 4.0|ben|101|60|2
 )");
   const std::string per_user = files.Write(
-      "users.yaml", "routing: [{to: 'root.{user}', create: true}]\nhistory: {half_life: 1h}\nchild_template: {}");
+      "users.yaml",
+      "routing: [{to: 'root.{user}', create: true}]\nhistory: {half_life: 1h}\nchild_template: {}");
   const Outcome outcome =
       Run({"replay", log, "--nodes", "1", "--node-resources", "cpu=2", "--compare", per_user});
   EXPECT_EQ(outcome.status, 0) << outcome.err;

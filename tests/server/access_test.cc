@@ -102,6 +102,7 @@ TEST_F(Callers, EveryRpcLetsInOnlyItsRoles) {
       {"fairshare.v1.PlanService/PlanConfig", "AR"},
       {"fairshare.v1.EventService/ListEvents", "AURS"},
       {"fairshare.v1.EventService/WatchEvents", "AURS"},
+      {"fairshare.v1.AdminService/GetConfig", "A"},
       {"fairshare.v1.AdminService/ListTokens", "A"},
       {"fairshare.v1.AdminService/RevokeToken", "A"},
       {"fairshare.v1.AdminService/Backup", "A"},

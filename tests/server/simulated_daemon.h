@@ -42,7 +42,8 @@ struct SimulatedDaemon {
                                                                 absl::Time now) {
     ASSIGN_OR_RETURN(std::unique_ptr<Store> store, OpenSqliteStore("db", FakeDisk::kName));
     auto daemon = std::make_unique<SimulatedDaemon>(std::move(store), config, options);
-    RETURN_IF_ERROR(Recover(daemon->journal, now, daemon->scheduler, daemon->tokens));
+    ASSIGN_OR_RETURN(Stored stored, LoadStored(daemon->journal));
+    RETURN_IF_ERROR(Recover(std::move(stored), now, daemon->scheduler, daemon->tokens));
     RETURN_IF_ERROR(daemon->store->StartWriting());
     return daemon;
   }

@@ -73,6 +73,23 @@ TEST_F(Streams, AWatchGivesEveryEventInOrderAndEndsWithTheApp) {
   EXPECT_TRUE(watch->Finish().ok());
 }
 
+TEST_F(Streams, AWatcherThatDoesNotReadDelaysNobodyAndMissesNothing) {
+  constexpr int kMoreThanItsBuffersHold = 40'000;
+  Submit(kMoreThanItsBuffersHold);
+  grpc::ClientContext context;
+  const auto watch = Watch(context, "app_id: 1");
+  AddNode("n", kMoreThanItsBuffersHold + 1);
+  while (RPC(GetApp, "app_id: 1").value().app().pending() > 0) {
+  }
+  EXPECT_EQ(Submit(1).running(), 1);
+  uint64_t cursor = 0;
+  for (v1::WatchAppEventsResponse page; cursor < kMoreThanItsBuffersHold && watch->Read(&page);) {
+    for (const v1::AppEvent& event : page.events()) ASSERT_EQ(event.cursor(), ++cursor);
+  }
+  EXPECT_EQ(cursor, kMoreThanItsBuffersHold);
+  context.TryCancel();
+}
+
 TEST_F(Streams, AWatchOfAnUnknownAppFails) {
   grpc::ClientContext context;
   EXPECT_EQ(Watch(context, "app_id: 9")->Finish().error_code(), grpc::NOT_FOUND);

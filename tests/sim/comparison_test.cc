@@ -78,7 +78,8 @@ std::string TwoTeams(const std::string& request) {
 }
 
 TEST(Comparing, JudgesEndlessWorkByWhatItHolds) {
-  auto verdicts = Verdicts(TwoTeams("{keep: 8}"), kEven, "{queues: [{name: a, weight: 3}, {name: b}]}");
+  auto verdicts =
+      Verdicts(TwoTeams("{keep: 8}"), kEven, "{queues: [{name: a, weight: 3}, {name: b}]}");
   EXPECT_EQ(verdicts["root.a"], "GAINS mean cpu 4 -> 6");
   EXPECT_EQ(verdicts["ben"], "LOSES mean cpu 4 -> 2");
   EXPECT_EQ(verdicts["root"], "SAME ");

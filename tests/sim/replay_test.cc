@@ -21,7 +21,9 @@ using testing::Pair;
 
 class Replays : public testing::Test {
  protected:
-  absl::StatusOr<Trace> Read(const std::string& text) { return ReadTrace(files.Write("log", text)); }
+  absl::StatusOr<Trace> Read(const std::string& text) {
+    return ReadTrace(files.Write("log", text));
+  }
 
   static std::map<std::string, int64_t> Rows(const RowCounts& counts) {
     std::map<std::string, int64_t> rows;
@@ -30,7 +32,7 @@ class Replays : public testing::Test {
   }
 
   static v1::Report Replayed(const Trace& trace, const ReplayCluster& cluster,
-                        const Config& config = FirstComeConfig()) {
+                             const Config& config = FirstComeConfig()) {
     const Replay replay = MakeReplay(trace, cluster, config).value();
     VirtualStage stage(replay.scenario.config);
     return Play(replay.scenario, stage).value();
@@ -65,7 +67,8 @@ TEST_F(Replays, BackfillOnlyWhatDoesNotDelayTheFirstInLine) {
 }
 
 TEST_F(Replays, ReadALogHoweverItWasSaved) {
-  const std::string typed = "\xEF\xBB\xBF" + absl::StrReplaceAll(kSwfLog, {{"\n", " \r\n\r\n"}, {" 0 ", "\t0\t"}});
+  const std::string typed =
+      "\xEF\xBB\xBF" + absl::StrReplaceAll(kSwfLog, {{"\n", " \r\n\r\n"}, {" 0 ", "\t0\t"}});
   for (const Trace& trace : {Read(typed).value(), ReadTrace(Gzipped(kSwfLog)).value()}) {
     EXPECT_THAT(Rows(trace.left_out), ElementsAre());
     EXPECT_EQ(Replayed(trace, {4, "cpu=1"}).summary().mean_wait(), 55);
@@ -86,12 +89,12 @@ TEST_F(Replays, CountWhatTheyLeaveOutOrAdjust) {
 )")
                           .value();
   const Replay replay = MakeReplay(trace, {2, "cpu=2,memory=1Gi"}, FirstComeConfig()).value();
-  EXPECT_THAT(Rows(replay.left_out),
-              ElementsAre(Pair("a time is out of range", 1), Pair("field 4 is not a number", 1),
-                          Pair("larger than the cluster", 1),
-                          Pair("more memory on one node than a node has", 1),
-                          Pair("no run time", 2), Pair("no size", 1),
-                          Pair("the row does not have 18 fields", 1)));
+  EXPECT_THAT(
+      Rows(replay.left_out),
+      ElementsAre(Pair("a time is out of range", 1), Pair("field 4 is not a number", 1),
+                  Pair("larger than the cluster", 1),
+                  Pair("more memory on one node than a node has", 1), Pair("no run time", 2),
+                  Pair("no size", 1), Pair("the row does not have 18 fields", 1)));
   EXPECT_EQ(replay.left_out.by_reason().at("no size").first_line, 3);
   EXPECT_EQ(Rows(replay.adjusted).size(), 2);
   const v1::Report report = Replayed(trace, {2, "cpu=2,memory=1Gi"});
@@ -135,9 +138,9 @@ TEST_F(Replays, ReadSacctByTheNamesOfItsColumns) {
 TEST_F(Replays, RouteUsersAndAccountsByTheQueueFile) {
   const auto queues = [&](const std::string& file) {
     std::vector<std::string> paths;
-    const v1::Report report = Replayed(Read(kSacctLog).value(), {2, "cpu=8,memory=64Gi,gpu=2"}, ParseQueueFile(file).value());
-    for (const v1::App& app : report.apps())
-      paths.push_back(app.queue());
+    const v1::Report report = Replayed(Read(kSacctLog).value(), {2, "cpu=8,memory=64Gi,gpu=2"},
+                                       ParseQueueFile(file).value());
+    for (const v1::App& app : report.apps()) paths.push_back(app.queue());
     return paths;
   };
   EXPECT_THAT(queues("routing: [{to: 'root.{group}.{user}', create: true}]\nchild_template: {}"),
@@ -148,8 +151,12 @@ TEST_F(Replays, RouteUsersAndAccountsByTheQueueFile) {
 
 TEST_F(Replays, RefuseWhatIsNoLog) {
   EXPECT_TRUE(Fails(ReadTrace(files.PathOf("none")), "No such file"));
-  EXPECT_TRUE(Fails(Read("JobID|User|Elapsed\n"), "log:1: the header line has no column Submit, NCPUS"));
-  EXPECT_TRUE(Fails(Read(std::string("\xFF\xFE" "1\0 \0", 6)), "not plain text"));
+  EXPECT_TRUE(
+      Fails(Read("JobID|User|Elapsed\n"), "log:1: the header line has no column Submit, NCPUS"));
+  EXPECT_TRUE(Fails(Read(std::string("\xFF\xFE"
+                                     "1\0 \0",
+                                     6)),
+                    "not plain text"));
   EXPECT_TRUE(IsOk(Read(std::string(limits::kLogLineBytes, ';') + "\n")));
   EXPECT_TRUE(Fails(Read(std::string(limits::kLogLineBytes + 1, ';') + "\n"), "above the limit"));
   const std::string cut = Gzipped(kSwfLog);

@@ -152,8 +152,12 @@ TEST(Journal, UsageRecordsAreArchivedOnceAndKeptForTheirTime) {
       if (finished) break;
     }
   }
-  ASSERT_TRUE(IsOk(on.journal->Compact(day(9), /*keep_since=*/day(2))));
+  ASSERT_TRUE(IsOk(on.journal->Compact(day(9), {.since = day(2)})));
   EXPECT_THAT(kept(), testing::ElementsAre(2, 3));
+  // Each is some 70 bytes when archived, and their size must be known after a restart too.
+  ASSERT_TRUE(IsOk(on.Reopen(/*lose_power=*/true)));
+  ASSERT_TRUE(IsOk(on.journal->Compact(day(9), {.bytes = 100})));
+  EXPECT_THAT(kept(), testing::ElementsAre(3));
 }
 
 TEST(Journal, CompactionScrubsAnErasedEnvironment) {

@@ -50,6 +50,8 @@ Process::Process(const std::vector<std::string>& arguments,
   std::array<int, 2> out{};
   std::array<int, 2> err{};
   Require(pipe2(out.data(), O_CLOEXEC) == 0 && pipe2(err.data(), O_CLOEXEC) == 0, "pipe");
+  // A process that logs while nobody reads would otherwise soon block.
+  fcntl(err[0], F_SETPIPE_SZ, 1 << 20);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, out[1], STDOUT_FILENO);

@@ -2,10 +2,10 @@
 
 import os
 import re
-import signal
 import subprocess
 import time
 from pathlib import Path
+from signal import SIGTERM
 
 import fairshare
 from fairshare.v1 import node_service_pb2 as nodes
@@ -42,8 +42,11 @@ class Daemon:
             self._process = subprocess.Popen([*self._command, "--listen", self.address], stderr=log)
         self.address = eventually(self._listening_address)
 
-    def stop(self, how=signal.SIGTERM):
+    def signal(self, how):
         self._process.send_signal(how)
+
+    def stop(self, how=SIGTERM):
+        self.signal(how)
         self._process.wait(PATIENCE)
 
     def finish(self):

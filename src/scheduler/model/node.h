@@ -122,7 +122,7 @@ struct Node {
   // What it runs that no app holds any more. The room is kept until it has been stopped.
   std::map<AllocationId, Resources> leftovers;
   std::vector<AllocationId> untold_warnings;
-  absl::Time idle_since;  // While it has no allocations.
+  absl::Time idle_since;       // While it has no allocations.
   uint64_t last_forecast = 0;  // That looked at it. See Reviews::forecasts.
 
   // Holds, volumes, unused reservations, and parts of GPUs that no one allocation could combine.

@@ -61,7 +61,7 @@ struct Reviews {
   uint64_t count = 0;
   uint64_t demand_version = 0;  // It rises with each submission, update, reload or change of nodes.
   uint64_t last_moved = 0;      // The id of the claim whose nodes were last compared with others.
-  uint64_t forecasts = 0;  // Searches for the nodes that would have room soonest.
+  uint64_t forecasts = 0;       // Searches for the nodes that would have room soonest.
   uint64_t preemption_round = 1;
 
   // A unit is a request or a node looked at, some 200 ns, so each gets a thousandth of the time.

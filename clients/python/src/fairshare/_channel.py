@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import grpc
 
+from fairshare._address import Address
 from fairshare._errors import ConfigError
 from fairshare._profile import Profile, read_file
 
@@ -15,26 +16,33 @@ _OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
     ("grpc.use_local_subchannel_pool", 1),
-    # Without pings, a quiet watch would never learn that the daemon's machine is gone.
-    ("grpc.keepalive_time_ms", 30_000),
     ("grpc.http2.max_pings_without_data", 0),
+]
+# Without pings, a quiet watch would never learn that the daemon's machine is gone.
+_ALONE: list[tuple[str, int | str]] = [("grpc.keepalive_time_ms", 30_000)]
+# With another daemon to turn to, it pays to find out soon.
+_ONE_OF_SEVERAL: list[tuple[str, int | str]] = [
+    ("grpc.keepalive_time_ms", 3000),
+    ("grpc.keepalive_timeout_ms", 2000),
+    ("grpc.http2.ping_timeout_ms", 2000),
+    ("grpc.min_reconnect_backoff_ms", 2000),  # How long a connection may take to make.
 ]
 
 
-def open_channels(profile: Profile) -> list[grpc.Channel]:
-    """One for each address. None connects before it is used."""
+def open_channel(profile: Profile, address: Address, *, one_of_several: bool) -> grpc.Channel:
+    """It does not connect before it is used."""
     if bool(profile.cert_file) != bool(profile.key_file):
         raise ConfigError("a client certificate needs both cert_file and key_file")
-    targets = [f"dns:///{address}" for address in profile.addresses]
+    target = f"dns:///{address}"
+    options = _OPTIONS + (_ONE_OF_SEVERAL if one_of_several else _ALONE)
     if not profile.uses_tls:
-        return [grpc.insecure_channel(target, _OPTIONS) for target in targets]
+        return grpc.insecure_channel(target, options)
     credentials = grpc.ssl_channel_credentials(
         _read_pem(profile.ca_file), _read_pem(profile.key_file), _read_pem(profile.cert_file)
     )
-    options = list(_OPTIONS)
     if profile.server_name:
         options.append(("grpc.ssl_target_name_override", profile.server_name))
-    return [grpc.secure_channel(target, credentials, options) for target in targets]
+    return grpc.secure_channel(target, credentials, options)
 
 
 def _read_pem(path: str) -> bytes | None:

@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 import grpc
 from google.protobuf.message import Message
 
-from fairshare._channel import open_channels
+from fairshare._address import Address
+from fairshare._daemons import Daemons, is_standby
 from fairshare._errors import Error, Unauthenticated, Unavailable, from_grpc, is_transient
 from fairshare._profile import Profile
 
@@ -27,34 +28,39 @@ class Connection:
         self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self._profile = profile
         self._patience = patience
-        self._channels = open_channels(profile)
-        self._current = 0
+        self._daemons = Daemons(profile)
         self._closed = threading.Event()
 
     def close(self) -> None:
         self._closed.set()
-        for channel in self._channels:
-            channel.close()
+        self._daemons.close()
 
     def call(self, request: Message, response: type[Response]) -> Response:
         """Repeats the call while it fails for a passing reason, until patience runs out."""
         give_up = time.monotonic() + self._patience
-        tries = 0
+        tries = rounds = 0
+        standby_answered = False
         while True:
             try:
                 return self.call_once(request, response, _CALL_SECONDS)
             except Error as error:
-                tries += 1
-                rounds, rest = divmod(tries, len(self._channels))
-                if not is_transient(error) or (not rest and time.monotonic() >= give_up):
+                if not is_transient(error):
                     raise
-                if not rest:
-                    self.pause(rounds)
+                tries += 1
+                standby_answered |= is_standby(error)
+                if tries < len(self._daemons):
+                    continue
+                if time.monotonic() >= give_up:
+                    raise
+                rounds += 1
+                # While a standby answers, a leader is only moments away.
+                self.pause(min(rounds, 3) if standby_answered else rounds)
+                tries, standby_answered = 0, False
 
     def call_once(self, request: Message, response: type[Response], timeout: float) -> Response:
-        used = self._current
+        used, channel = self._daemons.current()
         try:
-            method = self._channels[used].unary_unary(_path(request), _encode, response.FromString)
+            method = channel.unary_unary(_path(request), _encode, response.FromString)
             return method(request, timeout=timeout, metadata=self._metadata)
         except (grpc.RpcError, ValueError) as failure:
             raise self._failed(used, failure) from None
@@ -63,9 +69,9 @@ class Connection:
         self, request: Message, response: type[Response], timeout: float | None
     ) -> Generator[Response, None, None]:
         """One try. Only the caller knows where to resume."""
-        used = self._current
+        used, channel = self._daemons.current()
         try:
-            method = self._channels[used].unary_stream(_path(request), _encode, response.FromString)
+            method = channel.unary_stream(_path(request), _encode, response.FromString)
             call = method(request, timeout=timeout, metadata=self._metadata)
             try:
                 yield from call
@@ -87,7 +93,7 @@ class Connection:
         # Jitter keeps clients from all coming back at once after a restart.
         self._closed.wait(min(1.0, 0.025 * 2 ** min(failures, 6)) * random.uniform(0.5, 1))
 
-    def _failed(self, used: int, failure: Exception) -> Exception:
+    def _failed(self, used: Address, failure: Exception) -> Exception:
         """Moves on from an address that does not answer, and returns what to raise."""
         if self._closed.is_set():
             return Error("the client is closed")
@@ -101,7 +107,7 @@ class Connection:
             )
         if not isinstance(error, Unavailable):
             return error
-        self._current = (used + 1) % len(self._channels)
+        self._daemons.move_on(used, error)
         # The daemon's own messages say what is wrong. gRPC's say only what it saw.
         if not str(error).startswith(("failed to connect", "DNS resolution", "errors resolving")):
             return error

@@ -1,0 +1,135 @@
+#include "server/queue_file_keeper.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/stat.h>
+
+#include "absl/strings/str_replace.h"
+#include "absl/time/clock.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "config/queue_file.h"
+#include "config/review.h"
+#include "server/events.h"
+#include "server/monitor.h"
+#include "server/run_on_loop.h"
+#include "store/records.h"
+
+namespace fairshare {
+namespace {
+
+constexpr size_t kMostLinesOfAReload = 1000;
+
+absl::StatusOr<Config> ConfigOf(const store::v1::QueueFile& file) {
+  return file.path().empty() ? DefaultConfig() : ParseQueueFile(file.text(), file.path());
+}
+
+}  // namespace
+
+QueueFileKeeper::QueueFileKeeper(const DaemonOptions& options, Entrance entrance)
+    : options_(options), entrance_(entrance), config_(options.config) {
+  file_.set_path(Printable(options.config_file));
+  file_.set_text(options.config_text);
+}
+
+absl::StatusOr<Config> QueueFileKeeper::Adopt(const std::optional<store::v1::QueueFile>& stored,
+                                              std::string& records) {
+  const std::lock_guard lock(mutex_);
+  if (stored && options_.etcd) {
+    absl::StatusOr<Config> config = ConfigOf(*stored);
+    RETURN_IF_ERROR(Within("the stored queue file", config.status()));
+    config_ = *std::move(config);
+    file_ = *stored;
+    if (!options_.config_file.empty() && ReadFile(options_.config_file).value_or("") != file_.text()) {
+      spdlog::warn(
+          "{} differs from the stored queue file, which stays in force; `fairshare config show` "
+          "prints that one, and `fairshare config reload --file` replaces it",
+          Printable(options_.config_file));
+    }
+  } else if (!stored || stored->text() != file_.text() || stored->path() != file_.path()) {
+    file_.set_since(absl::ToUnixNanos(absl::Now()));
+    AppendPut(records, {RecordKind::kQueueFile}, file_);
+  }
+  return config_;
+}
+
+// A reload after a takeover must not quietly undo one that was made on another machine.
+absl::Status QueueFileKeeper::CheckNotStale(const store::v1::QueueFile& own) const {
+  const std::lock_guard lock(mutex_);
+  struct stat about{};
+  if (!options_.etcd || file_.path().empty() || own.text() == file_.text() ||
+      stat(options_.config_file.c_str(), &about) != 0 ||
+      absl::TimeFromTimespec(about.st_ctim) >= absl::FromUnixNanos(file_.since()))
+    return absl::OkStatus();
+  return WrongState("the leader's ", own.path(),
+                    " is older than the queue file in force; `fairshare config show` prints that "
+                    "one, and `fairshare config reload --file` replaces it");
+}
+
+absl::StatusOr<store::v1::QueueFile> QueueFileKeeper::Read(
+    const v1::ReloadConfigRequest& request) const {
+  store::v1::QueueFile file;
+  file.set_since(absl::ToUnixNanos(absl::Now()));
+  if (request.has_file()) {
+    if (!options_.etcd)
+      return WrongState("a lone daemon reads its --config at each start, so change that file");
+    file.set_path(request.file_name().empty() ? "queues.yaml" : request.file_name());
+    RETURN_IF_ERROR(CheckName("file_name", file.path()));
+    file.set_text(request.file());
+    return file;
+  }
+  if (options_.config_file.empty())
+    return WrongState("the daemon was started without --config, so there is no file to read");
+  file.set_path(Printable(options_.config_file));
+  ASSIGN_OR_RETURN(*file.mutable_text(), ReadFile(options_.config_file));
+  RETURN_IF_ERROR(CheckNotStale(file));
+  return file;
+}
+
+absl::Status QueueFileKeeper::Apply(const std::string& by, const v1::ReloadConfigRequest& request,
+                                    v1::ReloadConfigResponse& outcome) {
+  ASSIGN_OR_RETURN(store::v1::QueueFile file, Read(request));
+  ASSIGN_OR_RETURN(Config config, ConfigOf(file));
+  std::string records;
+  AppendPut(records, {RecordKind::kQueueFile}, file);
+  RETURN_IF_ERROR(RunOnLoop(
+      entrance_.inbox, [&](Scheduler& scheduler) { return scheduler.Reload(config); }, records));
+
+  const std::lock_guard lock(mutex_);
+  const std::vector<std::string> differences = Differences(config_, config);
+  const std::vector<std::string> warnings = Warnings(config);
+  spdlog::info("{} reloaded the queue file: {}", by, Counted(std::ssize(differences), "change"));
+  for (const std::string& line : absl::MakeSpan(differences).subspan(0, kMostLinesOfAReload))
+    spdlog::info("  {}", *outcome.add_differences() = line);
+  for (const std::string& line : absl::MakeSpan(warnings).subspan(0, kMostLinesOfAReload))
+    spdlog::warn("{}", *outcome.add_warnings() = line);
+  entrance_.monitor.Publish(ReloadEvents(differences), by);
+  file_ = std::move(file);
+  config_ = std::move(config);
+  return absl::OkStatus();
+}
+
+absl::Status QueueFileKeeper::Reload(const std::string& by, const v1::ReloadConfigRequest& request,
+                                     v1::ReloadConfigResponse& outcome) {
+  const std::lock_guard one_at_a_time(reload_mutex_);
+  RETURN_IF_ERROR(entrance_.inbox.status());
+  absl::Status status = Apply(by, request, outcome);
+  entrance_.monitor.meters().NoteReload(status.ok());
+  if (status.ok()) return status;
+  spdlog::error("{} asked for a reload, but the old queue file stays: {}", by,
+                Printable(absl::StrReplaceAll(status.message(), {{"\n", "; "}})));
+  entrance_.monitor.Publish(
+      {RefusalEvent(v1::EVENT_TYPE_CONFIG_REFUSED, "the old queue file stays", status)}, by);
+  return status;
+}
+
+Config QueueFileKeeper::config() const {
+  const std::lock_guard lock(mutex_);
+  return config_;
+}
+
+std::string QueueFileKeeper::text() const {
+  const std::lock_guard lock(mutex_);
+  return file_.text();
+}
+
+}  // namespace fairshare
