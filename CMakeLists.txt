@@ -66,8 +66,18 @@ fairshare_library(api scheduler protos nlohmann_json::nlohmann_json yaml-cpp)
 fairshare_library(store api SQLite::SQLite3 ZLIB::ZLIB)
 fairshare_library(auth store OpenSSL::Crypto)
 fairshare_library(server auth config spdlog::spdlog PkgConfig::PROMETHEUS Threads::Threads)
-fairshare_library(web server PkgConfig::MICROHTTPD)
 fairshare_library(sim api config ZLIB::ZLIB)
+
+fairshare_library(web server PkgConfig::MICROHTTPD)
+file(GLOB page_files CONFIGURE_DEPENDS src/web/page/* third_party/uplot/*)
+list(FILTER page_files EXCLUDE REGEX "\\.ts$")
+add_custom_command(
+  OUTPUT page_assets.cc
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${page_files}" -DOUTPUT=page_assets.cc -P ${PROJECT_SOURCE_DIR}/cmake/embed_files.cmake
+  DEPENDS ${page_files} cmake/embed_files.cmake
+  VERBATIM)
+target_sources(web PRIVATE page_assets.cc)
+set_source_files_properties(${PROJECT_BINARY_DIR}/page_assets.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(supervisor_protocol STATIC src/agent/supervisor/protocol.cc)
 target_include_directories(supervisor_protocol PUBLIC src)

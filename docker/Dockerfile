@@ -28,7 +28,7 @@ RUN useradd --uid 10001 --user-group --home-dir /var/lib/fairshare --shell /usr/
 USER 10001:10001
 ENV HOME=/var/lib/fairshare
 WORKDIR /tmp
-EXPOSE 7411
+EXPOSE 7411 7412
 # tini reaps the orphans of commands.
 ENTRYPOINT ["tini", "-s", "--", "fairshare"]
 CMD ["dev"]

@@ -28,9 +28,9 @@ services:
     command:
       - |
         [ -e /var/lib/fairshare/tls/server.crt ] || fairshare tls init --data-dir /var/lib/fairshare --hosts daemon
-        exec fairshare serve --config /etc/fairshare/queues.yaml --data-dir /var/lib/fairshare --listen :7411
+        exec fairshare serve --config /etc/fairshare/queues.yaml --data-dir /var/lib/fairshare --listen :7411 --http :7412
     hostname: daemon
-    ports: ["127.0.0.1:7411:7411"]
+    ports: ["127.0.0.1:7411:7411", "127.0.0.1:7412:7412"]
     volumes: ["daemon:/var/lib/fairshare"]
     healthcheck:
       test: [CMD, fairshare, queues]

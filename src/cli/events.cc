@@ -97,7 +97,8 @@ absl::Status FollowEvents(const EventsFlags& flags, Client& client,
   RETURN_IF_ERROR(client.Kinds().status());
   for (absl::Status status; !(status = client.WatchEvents(request, take)).ok();) {
     if (heard && absl::IsOutOfRange(status)) {
-      std::cerr << "fairshare: some events were missed: " << Printable(status.message()) << '\n';
+      std::cerr
+          << "fairshare: events may have been missed: the daemon restarted, or has dropped them\n";
       request.clear_cursor();
       continue;
     }

@@ -49,6 +49,10 @@ class ProgressBar {
 
 }  // namespace
 
+void ReportFlag::AddTo(CliCommand& command) {
+  command.Option("--report", "FILE", path_, "Also write a page of plots, as one HTML file");
+}
+
 absl::StatusOr<v1::Report> PlayWithProgress(const Scenario& scenario, Stage& stage) {
   ProgressBar bar;
   return Play(scenario, stage, [&](const Progress& progress) { bar.Show(progress); });
@@ -71,14 +75,18 @@ void PrintNotes(const v1::Report& report, const std::string& side) {
               << "\n";
 }
 
-void PrintComparison(v1::Comparison& comparison, const KindTable& kinds, const OutputFlag& output) {
+absl::Status PrintComparison(v1::Comparison& comparison, const KindTable& kinds,
+                             const OutputFlag& output, const ReportFlag& page,
+                             const std::string& source) {
   Compare(kinds, comparison);
+  absl::Status written = page.Write(source, comparison, kinds);
   comparison.mutable_base()->clear_timeline();
   comparison.mutable_other()->clear_timeline();
   output.Print(comparison, [&] { return ComparisonView(comparison, kinds); });
   std::cout.flush();
   PrintNotes(comparison.base(), comparison.base_file());
   PrintNotes(comparison.other(), comparison.other_file());
+  return written;
 }
 
 absl::Status PrintReport(const v1::Report& report, const KindTable& kinds, const OutputFlag& output,

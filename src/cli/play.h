@@ -2,14 +2,34 @@
 // outcome.
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 #include "cli/flags.h"
 #include "fairshare/v1/report.pb.h"
 #include "sim/scenario.h"
 #include "sim/virtual_stage.h"
+#include "web/report_page.h"
 
 namespace fairshare {
+
+// --report
+class ReportFlag {
+ public:
+  void AddTo(CliCommand& command);
+  bool given() const { return !path_.empty(); }
+  // Does nothing unless the flag is given. `source` is the file that was played.
+  template <typename Outcome>
+  absl::Status Write(const std::string& source, const Outcome& outcome,
+                     const KindTable& kinds) const {
+    return given()
+               ? WriteReportPage(path_, std::filesystem::path(source).filename(), outcome, kinds)
+               : absl::OkStatus();
+  }
+
+ private:
+  std::string path_;
+};
 
 absl::StatusOr<v1::Report> PlayWithProgress(const Scenario& scenario, Stage& stage);
 // The same, and the report has the figures for each queue and user, and the timeline.
@@ -21,7 +41,9 @@ absl::Status PrintReport(const v1::Report& report, const KindTable& kinds, const
 // `side` names the queue file, if there are two.
 void PrintNotes(const v1::Report& report, const std::string& side = "");
 // It needs both observed reports and their files' names, and gets its verdicts here.
-void PrintComparison(v1::Comparison& comparison, const KindTable& kinds, const OutputFlag& output);
+absl::Status PrintComparison(v1::Comparison& comparison, const KindTable& kinds,
+                             const OutputFlag& output, const ReportFlag& page,
+                             const std::string& source);
 
 // Fails if one is not met. `path` is the scenario's, for the messages.
 absl::Status JudgeExpectations(const std::string& path, const v1::Report& report);

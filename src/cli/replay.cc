@@ -17,6 +17,7 @@ struct ReplayFlags {
   std::string config;
   std::string compare;
   OutputFlag output;
+  ReportFlag page;
 };
 
 std::string RowsText(const RowCount& count, const char* noun) {
@@ -75,11 +76,12 @@ absl::Status ReplayLog(const ReplayFlags& flags) {
 
   ASSIGN_OR_RETURN(v1::Report report, ReplayOne(replay));
   if (flags.compare.empty()) {
+    absl::Status written = flags.page.Write(flags.file, report, replay.scenario.kinds);
     report.clear_timeline();
     flags.output.Print(report, [&] { return ExperienceView(report, replay.scenario.kinds); });
     std::cout.flush();
     PrintNotes(report);
-    return absl::OkStatus();
+    return written;
   }
   v1::Comparison comparison;
   comparison.set_base_file(flags.config.empty() ? "one fifo queue" : flags.config);
@@ -88,8 +90,7 @@ absl::Status ReplayLog(const ReplayFlags& flags) {
   other.kinds.merge(replay.scenario.config.kinds);
   ASSIGN_OR_RETURN(replay, MakeReplay(trace, flags.cluster, std::move(other)));
   ASSIGN_OR_RETURN(*comparison.mutable_other(), ReplayOne(replay));
-  PrintComparison(comparison, replay.scenario.kinds, flags.output);
-  return absl::OkStatus();
+  return PrintComparison(comparison, replay.scenario.kinds, flags.output, flags.page, flags.file);
 }
 
 }  // namespace
@@ -112,6 +113,7 @@ void AddReplay(CliCommand& root) {
       .Option("--config", "FILE", flags->config, "The queue file; by default one fifo queue")
       .Option("--compare", "FILE", flags->compare,
               "Run it with this queue file too, and show who gains and who loses");
+  flags->page.AddTo(command);
   flags->output.AddTo(command);
   command.Run([flags] { return ReplayLog(*flags); });
 }

@@ -13,13 +13,15 @@ struct SimulateFlags {
   std::string explain;
   std::string compare;
   OutputFlag output;
+  ReportFlag page;
 };
 
 absl::StatusOr<v1::Report> SimulateOne(const Scenario& scenario, const SimulateFlags& flags) {
   VirtualStage stage(scenario.config);
   if (flags.audit) stage.AuditEveryStep();
   stage.Explain(flags.explain);
-  return flags.compare.empty() ? PlayWithProgress(scenario, stage) : PlayObserved(scenario, stage);
+  return flags.compare.empty() && !flags.page.given() ? PlayWithProgress(scenario, stage)
+                                                      : PlayObserved(scenario, stage);
 }
 
 absl::Status SimulateBoth(const Scenario& scenario, const SimulateFlags& flags) {
@@ -33,15 +35,22 @@ absl::Status SimulateBoth(const Scenario& scenario, const SimulateFlags& flags) 
   comparison.set_other_file(flags.compare);
   ASSIGN_OR_RETURN(*comparison.mutable_base(), SimulateOne(scenario, flags));
   ASSIGN_OR_RETURN(*comparison.mutable_other(), SimulateOne(other, flags));
-  PrintComparison(comparison, other.kinds, flags.output);
+  RETURN_IF_ERROR(PrintComparison(comparison, other.kinds, flags.output, flags.page, flags.file));
   return JudgeExpectations(flags.file, comparison.base());
 }
 
 absl::Status Simulate(const SimulateFlags& flags) {
   ASSIGN_OR_RETURN(const Scenario scenario, ReadScenarioFile(flags.file));
   if (!flags.compare.empty()) return SimulateBoth(scenario, flags);
-  ASSIGN_OR_RETURN(const v1::Report report, SimulateOne(scenario, flags));
+  ASSIGN_OR_RETURN(v1::Report report, SimulateOne(scenario, flags));
+  const absl::Status written = flags.page.Write(flags.file, report, scenario.kinds);
+  // The page must not change what is printed.
+  report.clear_by_queue();
+  report.clear_by_user();
+  report.clear_waits();
+  report.clear_timeline();
   RETURN_IF_ERROR(PrintReport(report, scenario.kinds, flags.output, flags.explain));
+  RETURN_IF_ERROR(written);
   return JudgeExpectations(flags.file, report);
 }
 
@@ -58,6 +67,7 @@ void AddSimulate(CliCommand& root) {
       .Option("--compare", "FILE", flags->compare,
               "Run it with this queue file too, and show who gains and who loses")
       .Flag("--audit", flags->audit, "Audit the scheduler after every instant, which is slow");
+  flags->page.AddTo(command);
   flags->output.AddTo(command);
   command.Run([flags] { return Simulate(*flags); });
 }

@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "api/specs.h"
 #include "api/to_proto.h"
@@ -60,11 +61,10 @@ v1::Event PlainEvent(v1::EventType type, std::string text) {
 
 v1::Event RefusalEvent(v1::EventType type, absl::string_view what, const absl::Status& refusal) {
   constexpr size_t kMostBytes = 1000;
-  const absl::string_view why = refusal.message();
+  const std::string why =
+      absl::StrReplaceAll(refusal.message().substr(0, kMostBytes), {{"\n", "; "}});
   // Printable escapes what is left of a character that was cut.
-  return PlainEvent(
-      type,
-      absl::StrCat(what, ": ", Printable(why.substr(0, std::min(why.find('\n'), kMostBytes)))));
+  return PlainEvent(type, absl::StrCat(what, ": ", Printable(why)));
 }
 
 v1::Event EventOf(const App& app, v1::EventType type, absl::string_view rest) {

@@ -10,7 +10,7 @@
 namespace fairshare {
 
 v1::Event PlainEvent(v1::EventType type, std::string text);
-// Its text is `what`, then the first line of the refusal.
+// Its text is `what`, then the start of the refusal.
 v1::Event RefusalEvent(v1::EventType type, absl::string_view what, const absl::Status& refusal);
 // Its text is "app 7 (train) ", then `rest`.
 v1::Event EventOf(const App& app, v1::EventType type, absl::string_view rest);

@@ -1,7 +1,6 @@
 // The real binary with its store and tokens, driven over gRPC from this process.
 #include <benchmark/benchmark.h>
 
-#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <deque>
@@ -14,15 +13,6 @@
 
 namespace fairshare {
 namespace {
-
-double MillisSince(absl::Time start) { return absl::ToDoubleMilliseconds(absl::Now() - start); }
-
-void ReportMillis(benchmark::State& timer, std::vector<double> millis) {
-  std::ranges::sort(millis);
-  timer.counters["p50_ms"] = millis[millis.size() / 2];
-  timer.counters["p99_ms"] = millis[millis.size() * 99 / 100];
-  timer.counters["max_ms"] = millis.back();
-}
 
 // 2,000 nodes on four streams, 500 heartbeats a message, each with one release and one grant.
 void StoredGrants(benchmark::State& timer, bool on_etcd) {

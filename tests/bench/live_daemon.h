@@ -1,10 +1,16 @@
-// The real binary with its store and tokens, and nodes that are played to it over gRPC.
+// The real binary, and nodes for it that are played from this process.
 #pragma once
 
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+
+#include "absl/time/clock.h"
 #include "api/client.h"
 #include "api/specs.h"
 #include "base/files.h"
 #include "bench/cluster.h"
+#include "fairshare/v1/query_service.pb.h"
 #include "support/etcd_cluster.h"
 #include "support/process.h"
 
@@ -12,29 +18,35 @@ namespace fairshare {
 
 class LiveDaemon {
  public:
-  explicit LiveDaemon(const EtcdCluster* etcd = nullptr) : etcd_(etcd) {
+  explicit LiveDaemon(int parents = 5, int leaves_each = 6, std::vector<std::string> flags = {})
+      : flags_(std::move(flags)) {
     std::string file = "queues:\n";
-    for (int parent = 0; parent < 5; ++parent) {
+    for (int parent = 0; parent < parents; ++parent) {
       absl::StrAppend(&file, "- name: p", parent, "\n  queues:\n");
-      for (int leaf = 0; leaf < 6; ++leaf) absl::StrAppend(&file, "  - name: q", leaf, "\n");
+      for (int leaf = 0; leaf < leaves_each; ++leaf)
+        absl::StrAppend(&file, "  - name: q", leaf, "\n");
     }
     files_.Write("queues.yaml", file);
     Start();
   }
 
+  explicit LiveDaemon(const EtcdCluster* etcd)
+      : LiveDaemon(5, 6, etcd == nullptr ? std::vector<std::string>() : std::vector<std::string>{"--etcd", etcd->urls()}) {}
+
   void Start() {
-    std::vector<std::string> command = {BINARY,
-                                        "serve",
-                                        "--listen",
-                                        "127.0.0.1:0",
-                                        "--config",
-                                        files_.PathOf("queues.yaml"),
-                                        "--data-dir",
-                                        files_.PathOf("data"),
-                                        "--node-unreachable-after",
-                                        "5m"};
-    if (etcd_ != nullptr) command.insert(command.end(), {"--etcd", etcd_->urls()});
-    process_ = std::make_unique<Process>(command, std::vector{"HOME=" + files_.PathOf("home")});
+    std::vector<std::string> words = {BINARY,
+                                      "serve",
+                                      "--listen",
+                                      "127.0.0.1:0",
+                                      "--config",
+                                      files_.PathOf("queues.yaml"),
+                                      "--data-dir",
+                                      files_.PathOf("data"),
+                                      "--node-unreachable-after",
+                                      "5m"};
+    words.insert(words.end(), flags_.begin(), flags_.end());
+    process_ = std::make_unique<Process>(words, std::vector{"HOME=" + files_.PathOf("home")});
+    if (std::ranges::count(flags_, "--http") > 0) page_url_ = process_->AwaitLog("page is at ");
     address_ = process_->AwaitLog("listening on ");
   }
 
@@ -43,12 +55,16 @@ class LiveDaemon {
   void Signal(int signal) const { process_->Signal(signal); }
   const std::string& address() const { return address_; }
 
-  // With its admin token.
-  Client Connect() const { return Connect({address_}); }
-  Client Connect(std::vector<std::string> addresses) const {
+  const std::string& page_url() const { return page_url_; }
+  std::string token() const {
     std::string token = ReadFile(files_.PathOf("data/admin.token")).value();
     token.pop_back();
-    return Client({.addresses = std::move(addresses), .token = token});
+    return token;
+  }
+
+  Client Connect() const { return Connect({address_}); }
+  Client Connect(std::vector<std::string> addresses) const {
+    return Client({.addresses = std::move(addresses), .token = token()});
   }
 
   // 300 apps over the 30 leaves, for the nodes labelled "load".
@@ -66,7 +82,8 @@ class LiveDaemon {
   }
 
  private:
-  const EtcdCluster* etcd_;
+  std::vector<std::string> flags_;
+  std::string page_url_;
   ScratchDirectory files_;
   std::unique_ptr<Process> process_;
   std::string address_;
@@ -161,6 +178,7 @@ class Rack {
   v1::StreamHeartbeatsResponse response_;
   size_t next_ = 0;
   uint64_t sent_ = 0;
+  int64_t stops_ = 0;
   int64_t stops_ = 0;
 };
 

@@ -116,5 +116,35 @@ TEST(EventFeeds, KeepOnlyTheLatestAndSayWhenACursorIsTooOld) {
   EXPECT_TRUE(Fails(ReadFeed(feed, "cursor: '7'"), kInvalidArgument, "not the cursor"));
 }
 
+TEST(EventFeeds, ShowABatchOnlyOnceItIsStored) {
+  FakeDisk disk(1);
+  ASSERT_TRUE(IsOk(CreateSqliteStore("db", FakeDisk::kName)));
+  const Config config = ParseQueueFile(R"(
+    routing: [{to: "root.users.{user}", create: true}]
+    queues: [{name: users, child_template: {}}])")
+                            .value();
+  const auto daemon = SimulatedDaemon::Start(config, {}, absl::UnixEpoch()).value();
+  Monitor monitor;
+  Loop loop(daemon->scheduler, daemon->tokens, daemon->commits, {&monitor});
+  const auto step = [&](const std::function<void(Scheduler&)>& command) {
+    loop.Step(daemon->scheduler.state().now + absl::Milliseconds(1),
+              {std::make_shared<ScriptedTask>(command, [](Scheduler&) { return [] {}; })});
+  };
+  const auto lines = [&] {
+    return LinesOf(ReadFeed(monitor.events(), "filter {queue: 'users'}").value());
+  };
+  step([](Scheduler& core) {
+    core.Submit({.settings = {.name = "job", .user = "ana"}, .requests = {{.number = 1}}}).value();
+  });
+  EXPECT_THAT(lines(), IsEmpty());
+  ASSERT_TRUE(IsOk(daemon->commits.CommitWaiting()));
+  step([](Scheduler& core) { core.Cancel(AppId{1}).value(); });
+  step([](Scheduler& /*core*/) {});
+  ASSERT_TRUE(IsOk(daemon->commits.CommitWaiting()));
+  EXPECT_THAT(lines(), ElementsAre("queue root.users.ana was created by routing",
+                                   "app 1 (job) of ana entered root.users.ana",
+                                   "queue root.users.ana has gone, as it is empty"));
+}
+
 }  // namespace
 }  // namespace fairshare

@@ -1,0 +1,313 @@
+// The JSON that the page reads: the API's messages, and what src/web puts around them.
+
+type Amounts = Record<string, number | undefined>;
+type Counts = Record<string, number | undefined>;
+
+interface ResourceKind {
+  name: string;
+  bytes: boolean;
+}
+
+interface Cluster {
+  version: string;
+  kinds: ResourceKind[];
+  capacity: Amounts;
+  usage: Amounts;
+  nodes: number;
+  live_apps: number;
+  time: number;
+}
+
+interface Queue {
+  path: string;
+  weight: number;
+  policy: string;
+  min: Amounts;
+  max: Amounts;
+  usage: Amounts;
+  demand: Amounts;
+  fair_share: Amounts;
+  steady_share: Amounts;
+  running: number;
+  pending: number;
+  preempted: number;
+  leaf: boolean;
+  draining: boolean;
+  created: boolean;
+}
+
+interface QueueRow extends Queue {
+  standing: "idle" | "under" | "at" | "over";
+  /** Null if it holds something and has no share of it. */
+  ratio: number | null;
+  seconds_under: number;
+  depth: number;
+  children: number;
+  /** Absent in the results of a search, as is the next. */
+  open?: boolean;
+  hidden?: number;
+}
+
+interface QueueRows {
+  total: number;
+  queues: QueueRow[];
+}
+
+interface Account {
+  name: string;
+  queue: string;
+  usage: Amounts;
+  running: number;
+  pending: number;
+  apps: number;
+  max: Amounts;
+  max_apps?: number;
+}
+
+interface Figures {
+  usage: number[];
+  fair_share: number[];
+  demand: number[];
+}
+
+interface QueueDetail {
+  users: Account[];
+  more_users: boolean;
+  history: { times: number[]; kinds: Record<string, Figures> };
+}
+
+interface App {
+  id: string;
+  name: string;
+  queue: string;
+  user: string;
+  state: string;
+  running: number;
+  pending: number;
+  finished: number;
+  failed: number;
+  preempted: number;
+  reason: string;
+  submitted: number;
+  started?: number;
+  ended?: number;
+  usage: Amounts;
+  labels: Record<string, string>;
+  priority: number;
+}
+
+interface AppList {
+  apps: App[];
+  total: number;
+  page_size: number;
+  waiting: number;
+  states: Counts;
+  causes: Counts;
+}
+
+interface Notice {
+  deadline: number;
+  for_app_id: string;
+  for_app: string;
+  for_queue: string;
+  trigger: string;
+  text: string;
+}
+
+interface Allocation {
+  id: string;
+  app_id: string;
+  request: string;
+  index: number;
+  attempt: number;
+  node: string;
+  resources: Amounts;
+  state: string;
+  end_reason: string;
+  exit_code: number;
+  granted: number;
+  ended?: number;
+  notice?: Notice;
+}
+
+interface RequestStatus {
+  request: {
+    name: string;
+    count?: number;
+    keep?: number;
+    resources: Amounts;
+    selector: Record<string, { values: string[] }>;
+    command?: { arguments: string[] };
+    time_limit_seconds?: number;
+    gang: boolean;
+  };
+  running: number;
+  pending: number;
+  finished: number;
+  failed: number;
+}
+
+interface AppDetail {
+  app: App;
+  requests: RequestStatus[];
+  next_request: number;
+  reasons: { request: string; cause: string; text: string; remedy: string }[];
+  allocations: Allocation[];
+  next_page: string;
+}
+
+interface NodeCell {
+  name: string;
+  /** In percent. */
+  used: Amounts;
+  /** Absent if it is ready. */
+  state?: string;
+  holds?: boolean;
+}
+
+interface NodeGroup {
+  each: Amounts;
+  nodes: number;
+  idle: number;
+  capacity: Amounts;
+  usage: Amounts;
+  free: Amounts;
+  most_free: Amounts;
+  listed: NodeCell[];
+}
+
+interface NodeList {
+  holding: number;
+  groups: NodeGroup[];
+  states: Counts;
+}
+
+interface NodeDetail {
+  node: {
+    name: string;
+    address: string;
+    state: string;
+    capacity: Amounts;
+    usage: Amounts;
+    held: Amounts;
+    running: number;
+    labels: Record<string, string>;
+    holds: { app_id: string; app: string; preempts: boolean; waits_on: string }[];
+    idle_seconds?: number;
+    drain_reason: string;
+    drain_deadline?: number;
+    remark: string;
+    fault: string;
+  };
+  allocations: Allocation[];
+  app_names: Record<string, string>;
+}
+
+interface ClusterEvent {
+  cursor: string;
+  time: number;
+  type: string;
+  text: string;
+  actor: string;
+  app_id: string;
+  app: string;
+  user: string;
+  queue: string;
+  node: string;
+  allocations: number;
+  resources: Amounts;
+  notice?: Notice;
+}
+
+/** What each path under /api/ gives. */
+interface Answers {
+  cluster: Cluster;
+  tree: QueueRows;
+  standing: { under: QueueRows; over: QueueRows; at: QueueRows };
+  queue: QueueDetail;
+  apps: AppList;
+  app: AppDetail;
+  nodes: NodeList;
+  node: NodeDetail;
+  events: { events: ClusterEvent[] };
+}
+
+interface Route {
+  view: string;
+  subject: string;
+  query: Record<string, string | undefined>;
+}
+
+interface Tag {
+  name: string;
+  props: Record<string, unknown>;
+  children: (Tag | string)[];
+}
+
+type Content = Tag | string | false | null | undefined | Content[];
+
+/** It fetches what it needs, and gives a function that draws it. */
+type View = (route: Route) => Promise<(cluster: Cluster) => Content>;
+
+interface Experience {
+  name: string;
+  apps: number;
+  not_started: number;
+  preempted: number;
+  mean_wait: number;
+  max_wait: number;
+  bounded_slowdown: number;
+  usage: Amounts;
+}
+
+type SeriesByKind = Record<string, { values: number[] } | undefined>;
+
+interface QueueTimeline {
+  path: string;
+  usage: SeriesByKind;
+  fair_share: SeriesByKind;
+  demand: SeriesByKind;
+}
+
+interface Run {
+  summary: {
+    apps: number;
+    granted: number;
+    preempted: number;
+    utilization: number;
+    utilization_by_kind: Amounts;
+    mean_wait: number;
+    max_wait: number;
+    bounded_slowdown: number;
+    duration: number;
+    never_started: number;
+  };
+  expectations: { subject: string; expected: string; actual: string; met: boolean }[];
+  notes: string[];
+  by_queue: Experience[];
+  by_user: Experience[];
+  waits: { up_to: number; apps: number }[];
+  left_out: { reason: string; rows: number }[];
+  timeline: { step: number; capacity: SeriesByKind; queues: QueueTimeline[] };
+}
+
+interface Contrast {
+  name: string;
+  base?: Experience;
+  other?: Experience;
+  verdict: string;
+  because: string;
+}
+
+/** A plain report has only `base`. */
+interface ReportData {
+  title: string;
+  version: string;
+  kinds: ResourceKind[];
+  base: Run;
+  other?: Run;
+  base_file?: string;
+  other_file?: string;
+  queues?: Contrast[];
+  users?: Contrast[];
+}

@@ -1,0 +1,92 @@
+// A few figures of every queue, cheap enough to take from 10,000 every other second. Pages and
+// scrapes choose from it the queues that they show in full.
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "fairshare/v1/types.pb.h"
+#include "web/shared_answers.h"
+
+namespace fairshare {
+
+struct ShareStanding {
+  enum class Place : uint8_t {
+    kIdle,
+    kUnder,  // It has work waiting that could run, and under 95% of its share of all that needs.
+    kAt,
+    kOver,  // It holds more than 105% of its share of some kind.
+  };
+
+  Place place = Place::kIdle;
+  double ratio = 0;  // Usage / fair share in the kinds that decide `place`. It may be infinite.
+  double gap = 0;    // How far under or over it is, as a part of the cluster.
+};
+
+// Usage, fair share and demand for each lane in turn, in cores, bytes and counts.
+using QueueFigures = absl::InlinedVector<float, 12>;
+inline constexpr size_t kFiguresPerKind = 3;
+
+struct CountedQueue {
+  std::string path;
+  uint64_t id = 0;
+  uint64_t parent_id = 0;
+  bool leaf = false;
+  bool created = false;
+  ShareStanding standing;
+  double size = 0;  // Its demand, as a part of the cluster in the kind where that is most.
+  QueueFigures figures;
+
+  int depth = 0;
+  std::vector<const CountedQueue*> children;
+  double seconds_under = 0;  // In all, since the daemon started or the queue came.
+};
+
+// Its parts point at each other, so move it and never copy it.
+struct QueueCensus {
+  // Fills in `by_path`, and each queue's depth and children.
+  void Link();
+  // Null if there is none. The path must be exact.
+  const CountedQueue* Find(absl::string_view path) const {
+    const auto found = by_path.find(path);
+    return found == by_path.end() ? nullptr : found->second;
+  }
+  // Parents before their children, and the file's queues before created ones.
+  std::vector<const CountedQueue*> TopDown() const;
+
+  absl::Time time;
+  std::vector<std::string> kinds;
+  std::vector<CountedQueue> queues;  // By age, so the root is first.
+  absl::flat_hash_map<absl::string_view, const CountedQueue*> by_path;
+};
+
+// Thread-safe.
+class CensusTaker {
+ public:
+  explicit CensusTaker(CoreReader& reader) : answers_(reader) {}
+
+  SharedAnswers<QueueCensus>::Shared Latest();
+
+ private:
+  void CountTimeUnder(QueueCensus& census);
+
+  SharedAnswers<QueueCensus> answers_;
+  // Of the last census. By path: the seconds under, and whether it was under then.
+  absl::flat_hash_map<std::string, std::pair<double, bool>> under_;
+  absl::Time last_taken_;
+};
+
+struct ShownQueue {
+  const CountedQueue* counted = nullptr;
+  v1::Queue queue;
+  ShareStanding standing;
+};
+
+// Those of `chosen` that are still there, as the API shows them.
+absl::StatusOr<std::deque<ShownQueue>> ShowQueues(Reading& reading,
+                                                  const std::vector<const CountedQueue*>& chosen);
+
+}  // namespace fairshare
