@@ -3,6 +3,7 @@ project(fairshare VERSION 0.1.0 LANGUAGES CXX)
 
 option(FAIRSHARE_TESTS "Build the tests and benchmarks" ON)
 option(FAIRSHARE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(FAIRSHARE_FUZZ "Build the fuzzer; needs Clang and FAIRSHARE_SANITIZE" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -43,6 +44,11 @@ if(FAIRSHARE_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1 -DNDEBUG -D_GLIBCXX_ASSERTIONS")
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(FAIRSHARE_FUZZ)
+  target_compile_options(protos PRIVATE -O0)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG -D_GLIBCXX_ASSERTIONS")
+  add_compile_options(-fsanitize=fuzzer-no-link -Wno-missing-designated-field-initializers -Wno-deprecated-declarations)
 endif()
 
 # Most of a file's compile time is the headers of protobuf and gRPC, so files are compiled in groups.
@@ -93,7 +99,9 @@ target_link_libraries(fairshare PRIVATE web sim agent CLI11::CLI11 PkgConfig::SM
 add_dependencies(fairshare fairshare-supervisor)
 
 # As one unit, the path of a grant is inlined across its files.
-set_target_properties(scheduler PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+if(NOT FAIRSHARE_FUZZ)
+  set_target_properties(scheduler PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+endif()
 if(NOT FAIRSHARE_SANITIZE)
   target_compile_options(scheduler PRIVATE -O3)
   # It starts once for each command, and loading libstdc++ would take longer than all else it does.

@@ -24,6 +24,8 @@ fairshare_test(core_tests FILES base/*.cc resources/*.cc scheduler/*.cc config/*
 fairshare_test(heap_use_tests FILES heap_use_test.cc)
 fairshare_test(service_tests FILES sim/*.cc store/*.cc server/*.cc web/*.cc e2e/*.cc LINK web sim)
 add_dependencies(service_tests fairshare)
+fairshare_test(limit_tests FILES limits/*.cc LINK web sim agent)
+add_subdirectory(fuzz)
 
 file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.cc)
 add_executable(benchmarks EXCLUDE_FROM_ALL ${bench_sources})

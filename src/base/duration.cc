@@ -71,6 +71,9 @@ absl::StatusOr<absl::Duration> DurationFromSeconds(double seconds) {
 
 std::string DurationText(absl::Duration duration) {
   if (duration < absl::Minutes(1)) {
+    // In seconds it would have an exponent, which ParseDuration does not read.
+    if (duration > absl::ZeroDuration() && duration < absl::Milliseconds(1))
+      return absl::StrFormat("%.3fms", absl::ToDoubleMilliseconds(duration));
     return absl::StrFormat("%.3gs", absl::ToDoubleSeconds(duration));
   }
   const int64_t seconds = absl::ToInt64Seconds(duration);

@@ -101,6 +101,10 @@ std::vector<YamlValue> YamlValue::Items() const {
 
 std::optional<std::string> YamlValue::Text() const {
   if (!Expect(Type::kScalar)) return std::nullopt;
+  if (!std::ranges::all_of(node_->text, absl::ascii_isascii) && !IsUtf8(node_->text)) {
+    Report(Quoted(node_->text) + " is not UTF-8; save the file in that encoding");
+    return std::nullopt;
+  }
   return std::string(absl::StripAsciiWhitespace(node_->text));
 }
 

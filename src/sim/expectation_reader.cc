@@ -79,11 +79,14 @@ class ExpectationReader {
     if (item.Fields().size() == 1) item.Report("this checks nothing; add, say, `running: 4`");
 
     Expectation base{.subject = words.subject, .name = item[words.key].Text().value_or("")};
-    base.members = {base.name};
+    base.copies = {base.name};
     if (words.subject != Subject::kQueue) {
       const NameIndex& names = words.subject == Subject::kApp ? apps_ : nodes_;
       const absl::StatusOr<CopyRange> found = names.Find(base.name);
-      if (item[words.key].Check(found.status())) base.members = names.NamesOf(*found);
+      if (item[words.key].Check(found.status())) {
+        base.copies = names.item(found->item);
+        base.members = *found;
+      }
     }
     for (const auto& [field, form] : words.fields) {
       base.field = field;

@@ -122,9 +122,8 @@ void CheckExpectations(const Scenario& scenario, v1::Report& report) {
   for (const Expectation& expectation : scenario.expectations) {
     const char* const noun = kNouns[static_cast<size_t>(expectation.subject)];
     std::vector<const Message*> members;
-    members.reserve(expectation.members.size());
-    for (const std::string& name : expectation.members)
-      members.push_back(subjects.Find(expectation.subject, name));
+    for (int64_t copy = expectation.members.begin; copy < expectation.members.end; ++copy)
+      members.push_back(subjects.Find(expectation.subject, expectation.copies.NameOf(copy)));
     Outcome outcome{.actual = expectation.subject == Expectation::Subject::kQueue
                                   ? "unknown (there is no such queue)"
                                   : "unknown (the run ended before it was due)"};

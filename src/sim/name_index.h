@@ -37,12 +37,7 @@ class NameIndex {
     return Invalid("the scenario has no ", noun_, " named ", Quoted(name), Suggestion(name, known));
   }
 
-  std::vector<std::string> NamesOf(const CopyRange& range) const {
-    std::vector<std::string> names;
-    for (int64_t copy = range.begin; copy < range.end; ++copy)
-      names.push_back(items_[range.item].NameOf(copy));
-    return names;
-  }
+  const Copies& item(size_t number) const { return items_[number]; }
 
  private:
   std::vector<CopyRange> Matches(const std::string& name) const {

@@ -67,7 +67,9 @@ struct Expectation {
   int line = 0;
   Subject subject = Subject::kQueue;
   std::string name;
-  std::vector<std::string> members;  // Of an app or node with a count, whose values are summed.
+  // The values of these copies are summed. Their names are not listed, as there may be a million.
+  Copies copies;
+  CopyRange members{.end = 1};
   std::string field;
   Form form = Form::kCount;
   std::string kind;  // For kAmount.

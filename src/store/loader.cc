@@ -3,6 +3,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "api/specs.h"
 #include "base/status.h"
+#include "scheduler/lifecycle/fact_checks.h"
+#include "scheduler/lifecycle/node_checks.h"
 
 namespace fairshare {
 namespace {
@@ -93,6 +95,12 @@ class Loader {
     if (!message.ParseFromArray(value.data(), static_cast<int>(value.size()))) {
       return absl::DataLossError("the store is damaged: a record is not a " +
                                  message.GetTypeName());
+    }
+    if constexpr (std::is_same_v<Message, store::v1::Allocation>) {
+      for (const v1::PortRange& range : message.ports()) {
+        if (!CheckPortRange({range.first(), range.last()}).ok())
+          return DamagedFact("allocation", key.id, "has ports that cannot be");
+      }
     }
     Add(key, message);
     return absl::OkStatus();

@@ -20,13 +20,6 @@ absl::Status CheckAtMost(size_t count, size_t limit, absl::string_view things) {
                         : Invalid("it has more than the limit of ", limit, " ", things);
 }
 
-absl::Status CheckPortRange(PortRange range) {
-  if (range.first >= 1 && range.first <= range.last && range.last <= limits::kHighestPort)
-    return absl::OkStatus();
-  return Invalid("the ports ", range.first, "-", range.last, " must rise, within 1-",
-                 limits::kHighestPort);
-}
-
 absl::Status CheckAndMerge(std::vector<PortRange>& ports) {
   RETURN_IF_ERROR(CheckAtMost(ports.size(), limits::kPortRanges, "port ranges"));
   PortSet merged;
@@ -87,6 +80,24 @@ absl::Status CheckReserved(NodeSpec& node, const KindTable& kinds, Quantities le
 
 }  // namespace
 
+absl::Status CheckPortRange(PortRange range) {
+  if (range.first >= 1 && range.first <= range.last && range.last <= limits::kHighestPort)
+    return absl::OkStatus();
+  return Invalid("the ports ", range.first, "-", range.last, " must rise, within 1-",
+                 limits::kHighestPort);
+}
+
+absl::Status CheckHeavy(NodeSpec& node, const KindTable& kinds, Quantities& capacity) {
+  RETURN_IF_ERROR(CheckAndMerge(node.ports));
+  RETURN_IF_ERROR(CheckDeviceIds(node.devices));
+  if (!node.devices.empty() && std::ssize(node.devices) * kWholeDevice != capacity[kGpu]) {
+    return Invalid("it lists ", Counted(std::ssize(node.devices), "device"), " but offers ",
+                   kinds.Text(kGpu, capacity[kGpu]), " gpu");
+  }
+  RETURN_IF_ERROR(CheckVolumes(node.volumes, kinds, capacity));
+  return CheckReserved(node, kinds, capacity);
+}
+
 absl::StatusOr<NodeSpec> CheckedNode(NodeSpec node, KindTable& kinds) {
   RETURN_IF_ERROR(CheckName("the node name", node.name));
   RETURN_IF_ERROR(CheckOptionalName("the address", node.address));
@@ -97,14 +108,7 @@ absl::StatusOr<NodeSpec> CheckedNode(NodeSpec node, KindTable& kinds) {
   RETURN_IF_ERROR(kinds.Learn(node.capacity));
   ASSIGN_OR_RETURN(Quantities capacity, kinds.ToQuantities(node.capacity));
   if (capacity.Kinds().empty()) return Invalid("it offers no resources");
-  RETURN_IF_ERROR(CheckAndMerge(node.ports));
-  RETURN_IF_ERROR(CheckDeviceIds(node.devices));
-  if (!node.devices.empty() && std::ssize(node.devices) * kWholeDevice != capacity[kGpu]) {
-    return Invalid("it lists ", Counted(std::ssize(node.devices), "device"), " but offers ",
-                   kinds.Text(kGpu, capacity[kGpu]), " gpu");
-  }
-  RETURN_IF_ERROR(CheckVolumes(node.volumes, kinds, capacity));
-  RETURN_IF_ERROR(CheckReserved(node, kinds, capacity));
+  RETURN_IF_ERROR(CheckHeavy(node, kinds, capacity));
   node.capacity = kinds.ToNamed(capacity);
   return node;
 }

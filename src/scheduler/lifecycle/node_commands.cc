@@ -145,11 +145,12 @@ Node& JoinOrResize(State& state, NodeSpec spec) {
 void KeepAsLeftover(State& state, Node& node, const ReportedAllocation& reported) {
   const Allocation* const known = state.allocations.Find(reported.id);
   const bool use_known = known != nullptr && known->node == &node;
+  // After a restart the core may no longer know a kind that only ended work asked for.
   Resources room(state.kinds
                      .ToQuantities(use_known && reported.resources.empty()
                                        ? known->request->spec.resources
                                        : reported.resources)
-                     .value());
+                     .value_or(Quantities()));
   if (use_known && known->facts.heavy.get() != nullptr) {
     room.mutable_heavy() = *known->facts.heavy.get();
   } else {

@@ -7,8 +7,11 @@
 #include "base/status.h"
 #include "scheduler/lifecycle/allocations.h"
 #include "scheduler/lifecycle/app_commands.h"
+#include "scheduler/lifecycle/checks.h"
 #include "scheduler/lifecycle/drain.h"
+#include "scheduler/lifecycle/fact_checks.h"
 #include "scheduler/lifecycle/membership.h"
+#include "scheduler/lifecycle/node_checks.h"
 #include "scheduler/lifecycle/notices.h"
 #include "scheduler/lifecycle/relocation.h"
 #include "scheduler/placement/occupancy.h"
@@ -17,8 +20,7 @@ namespace fairshare {
 namespace {
 
 absl::Status Dangling(absl::string_view what, uint64_t id) {
-  return absl::DataLossError(absl::StrCat("the store is damaged: ", what, " ", id,
-                                          " refers to something that is missing"));
+  return DamagedFact(what, id, "refers to something that is missing");
 }
 
 class Restorer {
@@ -26,6 +28,10 @@ class Restorer {
   Restorer(State& state, Facts& facts) : state_(state), facts_(facts) {}
 
   absl::Status Run() {
+    std::ranges::sort(facts_.nodes, {}, &NodeFacts::id);
+    std::ranges::sort(facts_.apps, {}, &AppFacts::id);
+    std::ranges::sort(facts_.allocations, {}, &AllocationFacts::id);
+    RETURN_IF_ERROR(CheckFacts(facts_));
     state_.now = std::max(state_.now, facts_.clock);
     state_.apps.SkipThrough(facts_.last_app);
     state_.allocations.SkipThrough(facts_.last_allocation);
@@ -34,7 +40,7 @@ class Restorer {
     RestoreApps();
     RETURN_IF_ERROR(RestoreRequests());
     RETURN_IF_ERROR(RestoreAllocations());
-    for (const auto& [id, app] : state_.apps.by_id()) Finish(*app);
+    for (const auto& [id, app] : state_.apps.by_id()) RETURN_IF_ERROR(Finish(*app));
     for (const Allocation* const allocation : leaving_)
       Ledger::PushUpLeaving(*allocation->request, 1);
     // Last, or charging the running work again would be taken for a change of usage.
@@ -64,8 +70,20 @@ class Restorer {
                   state_.kinds.ToQuantities(amounts).status());
   }
 
+  absl::Status CheckRoomOf(Node& node) const {
+    Quantities capacity = state_.kinds.ToQuantities(node.facts.spec.capacity).value();
+    RETURN_IF_ERROR(CheckHeavy(node.facts.spec, state_.kinds, capacity));
+    WideTotal total(node.facts.drains() ? Quantities() : state_.capacity);
+    total.Add(capacity, 1);
+    return total.Check("the cluster's capacity", state_.kinds);
+  }
+
+  absl::Status AddToDemand(const Request& request, int64_t count) {
+    demand_.Add(request.shape->amounts, count);
+    return Within("the store is damaged", demand_.Check("the total demand", state_.kinds));
+  }
+
   absl::Status RestoreNodes() {
-    std::ranges::sort(facts_.nodes, {}, &NodeFacts::id);
     for (NodeFacts& stored : facts_.nodes) {
       Node& node = state_.nodes.Add(std::move(stored));
       node.must_register = true;
@@ -77,6 +95,9 @@ class Restorer {
       RETURN_IF_ERROR(
           Within("start with the old queue file and unregister node " + node.facts.spec.name,
                  KeepKindsOf(node.facts.spec.capacity)));
+      if (const absl::Status status = CheckRoomOf(node); !status.ok())
+        return DamagedFact("node", Number(node.id()),
+                           absl::StrCat("is refused: ", status.message()));
       Admit(state_, node);
       WatchForSilence(state_, node);
       WatchDrain(state_, node);
@@ -91,7 +112,6 @@ class Restorer {
     for (const AllocationFacts& allocation : facts_.allocations) {
       if (allocation.state != AllocationState::kEnded) holding.insert(allocation.app);
     }
-    std::ranges::sort(facts_.apps, {}, &AppFacts::id);
     for (AppFacts& stored : facts_.apps) {
       App& app = state_.apps.Add(std::move(stored));
       if (!app.live() && !holding.contains(app.id())) {
@@ -139,11 +159,14 @@ class Restorer {
   }
 
   absl::Status RestoreAllocations() {
-    std::ranges::sort(facts_.allocations, {}, &AllocationFacts::id);
     for (const AllocationFacts& stored : facts_.allocations) {
       Request* const request = FindRequest(stored.app, stored.request);
       Node* const node = state_.nodes.Find(stored.node);
       if (request == nullptr || node == nullptr) return Dangling("allocation", Number(stored.id));
+      if (stored.state != AllocationState::kEnded) {
+        RETURN_IF_ERROR(CheckRunning(stored, *request, *node));
+        RETURN_IF_ERROR(AddToDemand(*request, 1));
+      }
       Allocation& allocation = state_.allocations.Add(stored);
       // Format 1 tied no allocation to a device.
       if (stored.state != AllocationState::kEnded && stored.heavy.get() == nullptr &&
@@ -164,15 +187,20 @@ class Restorer {
     return absl::OkStatus();
   }
 
-  void Finish(App& app) {
+  absl::Status Finish(App& app) {
     RestoreEvents(app);
     for (Queue* queue = app.preempted == 0 ? nullptr : &state_.tree.Nearest(app.facts.queue);
          queue != nullptr; queue = queue->parent)
       queue->preempted += app.preempted;
-    if (app.retired()) return;
-    for (const std::unique_ptr<Request>& request : app.requests)
-      Recount(state_, *request, running_[request.get()]);
+    if (app.retired()) return absl::OkStatus();
+    for (const std::unique_ptr<Request>& request : app.requests) {
+      const int64_t running = running_[request.get()];
+      RETURN_IF_ERROR(CheckIndexesLeft(*request, running));
+      RETURN_IF_ERROR(AddToDemand(*request, PendingOf(*request, running)));
+      Recount(state_, *request, running);
+    }
     if (app.live()) StartLease(state_, app);
+    return absl::OkStatus();
   }
 
   // The log is the longest run of events, up to the last, whose allocations are still known.
@@ -197,6 +225,7 @@ class Restorer {
 
   State& state_;
   Facts& facts_;
+  WideTotal demand_{Quantities()};
   absl::flat_hash_map<const Request*, int64_t> running_;
   std::vector<Allocation*> leaving_;
   std::vector<const Allocation*> given_devices_;

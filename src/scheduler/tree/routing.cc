@@ -106,9 +106,12 @@ absl::StatusOr<Queue*> FindOrCreate(QueueTree& tree, const std::string& path, bo
     RETURN_IF_ERROR(CheckName("a name in the queue's path", name));
   if (Queue* const created = tree.Create(full)) return created;
   const Queue& above = tree.Nearest(full);
-  return WrongState("cannot create ", Quoted(full),
-                    above.is_leaf() ? " under the leaf " + above.path
-                                    : ": the tree would pass its limit of depth or size");
+  if (above.is_leaf())
+    return WrongState("cannot create ", Quoted(full), " under the leaf ", above.path);
+  return WrongState("cannot create ", Quoted(full), ": the tree would pass the limit of ",
+                    std::ranges::count(full, '.') > limits::kTreeDepth
+                        ? absl::StrCat(limits::kTreeDepth, " levels below the root")
+                        : absl::StrCat(limits::kQueues, " queues"));
 }
 
 absl::StatusOr<Queue*> TryPath(QueueTree& tree, const std::string& path, bool create,

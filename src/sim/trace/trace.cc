@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include <filesystem>
 #include <memory>
 
 #include "absl/functional/function_ref.h"
@@ -22,6 +23,12 @@ absl::Status ForEachLine(const std::string& path,
                          absl::FunctionRef<absl::Status(int64_t, absl::string_view)> visit) {
   const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rbe"), gzclose);
   if (file == nullptr) return FileError("read", path);
+  const auto too_large = [&] {
+    return Invalid(Printable(path), " is above the limit of ", limits::kLogBytes >> 30,
+                   " GiB for a log, unpacked");
+  };
+  std::error_code unsized;
+  if (std::filesystem::file_size(path, unsized) > limits::kLogBytes && !unsized) return too_large();
   std::string buffer(limits::kLogLineBytes + 2, '\0');
   int64_t number = 0;
   for (int64_t before = 0;
@@ -34,8 +41,7 @@ absl::Status ForEachLine(const std::string& path,
       return Invalid(here(), ": this is not plain text; save it as UTF-8, or gzip it");
     if (absl::StripSuffix(line, "\n").size() > limits::kLogLineBytes)
       return Invalid(here(), ": the line is above the limit of ", limits::kLogLineBytes, " bytes");
-    if (after > limits::kLogBytes)
-      return Invalid(here(), ": the log is above the limit of ", limits::kLogBytes >> 30, " GiB");
+    if (after > limits::kLogBytes) return too_large();
     if (const absl::Status status = visit(number, line); !status.ok())
       return Within(here(), status);
   }

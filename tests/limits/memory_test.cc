@@ -1,0 +1,130 @@
+// Bounds on what is remembered, and on what is kept at one time. Nothing is refused here, so each
+// attempt fails by itself once the oldest has gone or the last has to wait.
+#include "limits/trial.h"
+#include "support/core_test.h"
+
+namespace fairshare::trials {
+namespace {
+
+absl::Status Remembered(bool found) {
+  return found ? absl::OkStatus() : NotFound("it is forgotten");
+}
+
+absl::Status JoinOne(Scheduler& core, const std::string& name, double cpus, Labels labels = {}) {
+  return core.Register(
+      {{.node = {.name = name, .capacity = {{"cpu", cpus}}, .labels = std::move(labels)}}});
+}
+
+void RunStep(Scheduler& core, absl::Duration later = absl::ZeroDuration()) {
+  core.AdvanceTo(core.state().now + later);
+  core.ScheduleFully();
+  core.ClearChanges();
+}
+
+absl::Status EndApps(int64_t apps) {
+  Scheduler core(DefaultConfig());
+  for (int64_t i = 0; i < apps; ++i) {
+    ASSIGN_OR_RETURN(const App* const app, core.Submit(AppOf(Cpus(1))));
+    RETURN_IF_ERROR(core.Cancel(app->id()).status());
+    core.ClearChanges();
+  }
+  return core.state().apps.Require(AppId{1}).status();
+}
+
+absl::Status EndAllocations(int64_t count) {
+  Scheduler core(DefaultConfig());
+  RETURN_IF_ERROR(JoinOne(core, "n", static_cast<double>(count)));
+  RETURN_IF_ERROR(core.Submit(AppOf(Cpus(count))).status());
+  RunStep(core);
+  RETURN_IF_ERROR(core.Unregister("n"));
+  RunStep(core);
+  return Remembered(core.state().allocations.Find(AllocationId{1}) != nullptr);
+}
+
+absl::Status GiveNotices(int64_t notices) {
+  Scheduler core(DefaultConfig());
+  RETURN_IF_ERROR(JoinOne(core, "n", 1));
+  ASSIGN_OR_RETURN(const App* const app, core.Submit(AppOf(Cpus(1))));
+  RunStep(core);
+  for (int64_t i = 1; i <= notices; ++i)
+    RETURN_IF_ERROR(core.Drain("n", {.deadline = core.state().now + absl::Hours(i)}).status());
+  return Remembered(app->events.forgotten() == 0);
+}
+
+absl::Status LoseNodes(int64_t nodes) {
+  Scheduler core(DefaultConfig());
+  for (const std::string& name : Names(nodes)) {
+    RETURN_IF_ERROR(JoinOne(core, name, 1));
+    RETURN_IF_ERROR(core.Unregister(name));
+  }
+  RunStep(core);
+  return Remembered(core.state().nodes.Find("v0") != nullptr);
+}
+
+absl::Status LeavePasts(int64_t queues) {
+  Scheduler core(ParseQueueFile("{history: {half_life: 7d}, child_template: {}, "
+                                "routing: [{to: '{user}', create: true}]}")
+                     .value());
+  RETURN_IF_ERROR(JoinOne(core, "n", 1));
+  bool forgot = false;
+  for (const std::string& user : Names(queues)) {
+    AppSpec spec = AppOf(Cpus(1));
+    spec.settings.user = user;
+    ASSIGN_OR_RETURN(const App* const app, core.Submit(spec));
+    RunStep(core);
+    core.AdvanceTo(core.state().now + absl::Seconds(1));
+    RETURN_IF_ERROR(core.Cancel(app->id()).status());
+    core.RenewShares();
+    RunStep(core);
+    forgot |= std::ranges::count(core.changes().forgotten.pasts, "root.v0") > 0;
+  }
+  return Remembered(!forgot);
+}
+
+// Each small node is partly taken, and one claimant needs all of it. The cluster is large enough
+// for all of that to be under a tenth of it.
+absl::Status Claim(const std::string& rules, int64_t claimants) {
+  // Only the first few of each leaf are in line.
+  const std::vector<std::string> leaves = Names(claimants / 8);
+  std::string queue_file = rules + "\nqueues:\n- {name: a, weight: 0}\n";
+  for (const std::string& leaf : leaves)
+    absl::StrAppend(&queue_file, "- {name: ", leaf, ", min: {cpu: 30}}\n");
+  ASSIGN_OR_RETURN(const Config config, ParseQueueFile(queue_file));
+  Scheduler core(config);
+  for (const std::string& name : Names(claimants))
+    RETURN_IF_ERROR(JoinOne(core, name, 3, {{"host", name}}));
+  RETURN_IF_ERROR(core.Submit(AppOf(Cpus(claimants, 2), "a")).status());
+  RunStep(core);
+  RETURN_IF_ERROR(JoinOne(core, "large", 1e6));
+  // Smaller work must be waiting, or the order alone would serve them.
+  RequestSpec small = Cpus(1, 2);
+  small.selector = {{"host", {"v0"}}};
+  RETURN_IF_ERROR(core.Submit(AppOf(small, "a")).status());
+  for (int64_t i = 0; i < claimants; ++i) {
+    RequestSpec whole = Cpus(1, 3);
+    whole.selector = {{"host", {absl::StrCat("v", i)}}};
+    RETURN_IF_ERROR(core.Submit(AppOf(whole, leaves[i % leaves.size()])).status());
+  }
+  const auto& claims = core.state().claims.by_id;
+  for (int round = 0; round < 100 && std::ssize(claims) < claimants; ++round)
+    RunStep(core, absl::Minutes(1));
+  return std::ssize(claims) == claimants ? absl::OkStatus()
+                                         : Exhausted("only ", claims.size(), " have their turn");
+}
+
+std::vector<Bound> MemoryBounds() {
+  return {
+      {"Notices", 8, "forgotten", GiveNotices},
+      {"LostNodes", 10'000, "forgotten", LoseNodes},
+      {"EndedApps", 100'000, "too long ago", EndApps, kLarge},
+      {"EndedAllocations", 200'000, "forgotten", EndAllocations, kLarge},
+      {"PastsOfQueues", 20'000, "forgotten", LeavePasts, kLarge},
+      {"Holds", 4096, "only 4096", std::bind_front(Claim, "hold_limit: 7d"), kLarge},
+      {"Preemptions", 8192, "only 8192",
+       std::bind_front(Claim, "hold_after: off\npreemption: {min_after: 0s, grace: 7d}"), kLarge}};
+}
+
+INSTANTIATE_TEST_SUITE_P(Memory, Limit, testing::ValuesIn(Chosen(MemoryBounds())), NameOf);
+
+}  // namespace
+}  // namespace fairshare::trials
