@@ -133,8 +133,9 @@ class AdminService final : public AdminServiceBase {
   grpc::Status GetConfig(grpc::ServerContext* context, const v1::GetConfigRequest* /*request*/,
                          v1::GetConfigResponse* response) override {
     const auto caller = entrance_.gate.Admit(*context, Access::kAdmin, 1);
-    if (caller.ok()) response->set_file(engine_.queue_file().text());
-    return ToGrpc(caller.status());
+    if (!caller.ok()) return ToGrpc(caller.status());
+    response->set_file(engine_.queue_file().text());
+    return ToGrpc(engine_.CheckLeads());
   }
 
   grpc::Status Backup(grpc::ServerContext* context, const v1::BackupRequest* /*request*/,

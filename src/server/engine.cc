@@ -37,12 +37,14 @@ struct Engine::Loaded {
   Loaded(std::unique_ptr<Tenure> won, const Config& config, const SchedulerOptions& options)
       : tenure(std::move(won)), scheduler(config, options) {}
 
-  void Fail(const absl::Status& status, Inbox& inbox) {
+  void Fail(const absl::Status& status, Entrance entrance) {
     const std::lock_guard lock(mutex);
     // A backup can keep this, and its compactor, alive into the next tenure.
     if (retired) return;
     failure.Update(status);
-    inbox.Close(StoreIsDown(failure));
+    entrance.inbox.Close(StoreIsDown(failure));
+    // At once, or a token from the next leader would be refused for good.
+    if (tenure->term() > 0) entrance.gate.StandAside(StoreIsDown(failure));
   }
 
   std::unique_ptr<Tenure> tenure;
@@ -78,7 +80,7 @@ absl::Status Engine::Load(const std::string& address) {
   const auto take_tokens = [this](Stored stored) {
     entrance_.tokens.Reset(stored.tokens, std::move(stored.signing_key));
   };
-  succession_ = EtcdSuccession(*options_.etcd, address, take_tokens);
+  succession_ = EtcdSuccession(*options_.etcd, directory_, address, take_tokens);
   absl::Status status = TakeOver();
   if (!absl::IsUnavailable(status)) return status;
   Refuse(status);
@@ -174,7 +176,7 @@ absl::Status Engine::Serve(Loaded& loaded) {
   Meters& meters = entrance_.monitor.meters();
   Journal& journal = loaded.tenure->journal();
   loaded.compactor.emplace(journal, options_.keep_usage, options_.keep_usage_bytes,
-                           [&](const absl::Status& status) { loaded.Fail(status, inbox); });
+                           [&](const absl::Status& status) { loaded.Fail(status, entrance_); });
   CommitQueue commits(journal, [&](absl::Duration took) {
     meters.TimeCommit(took);
     directory_.NoteCommit(journal.last());
@@ -183,7 +185,7 @@ absl::Status Engine::Serve(Loaded& loaded) {
   std::thread committer([&] {
     while (commits.AwaitWork()) {
       if (const absl::Status status = commits.CommitWaiting(); !status.ok())
-        loaded.Fail(status, inbox);
+        loaded.Fail(status, entrance_);
     }
   });
   Loop loop(loaded.scheduler, entrance_.tokens, commits, pushers_);
@@ -192,7 +194,7 @@ absl::Status Engine::Serve(Loaded& loaded) {
     // An answer that needs no write passes no fence. It is true if nobody else led when it was
     // asked.
     if (const absl::Status held = loaded.tenure->CheckHeld(); !held.ok()) {
-      loaded.Fail(held, inbox);
+      loaded.Fail(held, entrance_);
       for (const std::shared_ptr<Task>& task : batch) task->Fail(StoreIsDown(held));
       break;
     }
@@ -225,6 +227,10 @@ void Engine::Run() {
     if (!AwaitTakeover()) return;
     Open();
   }
+}
+
+absl::Status Engine::CheckLeads() {
+  return WithJournal([](Journal& /*unread*/) { return absl::OkStatus(); });
 }
 
 absl::Status Engine::WithJournal(absl::FunctionRef<absl::Status(Journal&)> read) {

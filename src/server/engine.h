@@ -34,7 +34,8 @@ class Engine {
   // Returns once all that the loop has taken has been answered, and the lead is given up.
   void Stop();
 
-  // These two are for any thread but the loop's.
+  // These three are for any thread but the loop's.
+  absl::Status CheckLeads();
   absl::Status WithJournal(absl::FunctionRef<absl::Status(Journal&)> read);
   QueueFileKeeper& queue_file() { return queue_file_; }
 

@@ -39,7 +39,8 @@ absl::StatusOr<Config> QueueFileKeeper::Adopt(const std::optional<store::v1::Que
     RETURN_IF_ERROR(Within("the stored queue file", config.status()));
     config_ = *std::move(config);
     file_ = *stored;
-    if (!options_.config_file.empty() && ReadFile(options_.config_file).value_or("") != file_.text()) {
+    if (!options_.config_file.empty() &&
+        ReadFile(options_.config_file).value_or("") != file_.text()) {
       spdlog::warn(
           "{} differs from the stored queue file, which stays in force; `fairshare config show` "
           "prints that one, and `fairshare config reload --file` replaces it",

@@ -57,8 +57,17 @@ absl::StatusOr<Stored> RestoreToDirectory(const std::string& backup, const std::
   });
 }
 
-absl::StatusOr<Stored> RestoreToEtcd(const std::string& backup, const EtcdOptions& options) {
+absl::StatusOr<Stored> RestoreToEtcd(const std::string& backup, const EtcdOptions& options,
+                                     uint64_t most_bytes) {
   return RestoreBackup(backup, [&](Fill fill) {
+    // An etcd that is over its quota refuses all its users, and even the lease to clean up.
+    std::error_code ignored;
+    if (const uint64_t bytes = std::filesystem::file_size(backup, ignored); bytes > most_bytes) {
+      return WrongState(Printable(backup), " has ", bytes >> 20, " MiB, above the ",
+                        most_bytes >> 20,
+                        " MiB that etcd may be given. Back up a daemon with a lower "
+                        "--keep-usage-size, or raise etcd's quota and then --max-size");
+    }
     EtcdClient etcd(options);
     EtcdStore store(etcd);
     // As the leader, with no address, it keeps the daemons away from half a store.

@@ -13,6 +13,7 @@ std::string ContentsText(const Stored& stored);
 
 // Each returns what the backup holds, and changes nothing if it is damaged.
 absl::StatusOr<Stored> RestoreToDirectory(const std::string& backup, const std::string& directory);
-absl::StatusOr<Stored> RestoreToEtcd(const std::string& backup, const EtcdOptions& options);
+absl::StatusOr<Stored> RestoreToEtcd(const std::string& backup, const EtcdOptions& options,
+                                     uint64_t most_bytes);
 
 }  // namespace fairshare

@@ -140,7 +140,10 @@ absl::Status Journal::Fold(uint64_t through, RecordVisitor visit, size_t& journa
           return absl::OkStatus();
         });
       }));
-  if (through == kNoEnd) last_ = next - 1;
+  if (through == kNoEnd) {
+    last_ = next - 1;
+    last_checksum_ = batches.empty() ? "" : batches.back().value.substr(0, kChecksumBytes);
+  }
 
   next = 0;
   size_t snapshot_bytes = 0;
@@ -163,8 +166,9 @@ absl::Status Journal::Load(RecordVisitor visit) {
   const std::lock_guard lock(snapshot_mutex_);
   RETURN_IF_ERROR(ReadHead());
   if (head_.generation == 0) {
-    // Without a head, a snapshot can only be a first attempt, whose batches are all still there.
-    ASSIGN_OR_RETURN(const auto chunks, store_.Read(ChunkKey(0, 0), ChunkKey(kNoEnd, 0)));
+    // Without a head, chunks can only be from a first compaction, whose batches are all still
+    // there.
+    ASSIGN_OR_RETURN(const auto chunks, store_.Read(ChunkKey(0, 0), UsageKey(kNoEnd, 0)));
     ASSIGN_OR_RETURN(const auto first_batch, store_.Read(BatchKey(1), BatchKey(2)));
     if (!chunks.empty() && first_batch.empty()) return Damaged(kHeadKey, "is missing");
   }
@@ -174,16 +178,28 @@ absl::Status Journal::Load(RecordVisitor visit) {
   return absl::OkStatus();
 }
 
+// A store that was restored under a follower may end earlier than it did, or differently.
+absl::Status Journal::CheckStillHasLast() {
+  ASSIGN_OR_RETURN(const auto found, store_.Read(BatchKey(last_), BatchKey(last_ + 1)));
+  if (!found.empty() && found.front().value.starts_with(last_checksum_)) return absl::OkStatus();
+  RETURN_IF_ERROR(ReadHead());
+  if (found.empty() && head_.through == last_) return absl::OkStatus();
+  return absl::AbortedError("the journal was compacted or replaced meanwhile");
+}
+
 absl::Status Journal::Follow(ChangeVisitor visit) {
   const std::lock_guard lock(snapshot_mutex_);
+  const uint64_t generation = head_.generation;
+  RETURN_IF_ERROR(CheckStillHasLast());
   uint64_t next = last_ + 1;
   RETURN_IF_ERROR(ScanNumbered(store_, BatchKey, next, kNoEnd, [&](StoreEntry& entry) {
+    RETURN_IF_ERROR(ForEachRecord(PayloadOf(entry), visit));
     journal_bytes_ += entry.value.size() - kChecksumBytes;
-    return ForEachRecord(PayloadOf(entry), visit);
+    last_checksum_ = entry.value.substr(0, kChecksumBytes);
+    ++last_;
+    return absl::OkStatus();
   }));
-  last_ = next - 1;
   // Only after the batches, as finding none could mean that all have just been erased.
-  const uint64_t generation = head_.generation;
   RETURN_IF_ERROR(ReadHead());
   if (head_.through > last_) return absl::AbortedError("the journal was compacted meanwhile");
   if (head_.generation == generation) return absl::OkStatus();
@@ -238,12 +254,16 @@ absl::Status Journal::WriteSnapshot(absl::Time now, Head& next, size_t& folded_b
   RETURN_IF_ERROR(Fold(next.through, add, folded_bytes));
   RETURN_IF_ERROR(flush());
   if (!usage.empty()) RETURN_IF_ERROR(archive());
-  store::v1::Head head;
-  head.set_generation(next.generation);
-  head.set_chunks(next.chunks);
-  head.set_through(next.through);
-  head.set_archive_bytes(next.archive_bytes);
-  return sink(Checked(kHeadKey, head.SerializeAsString()));
+  return sink(EntryOf(next));
+}
+
+StoreEntry Journal::EntryOf(const Head& head) {
+  store::v1::Head stored;
+  stored.set_generation(head.generation);
+  stored.set_chunks(head.chunks);
+  stored.set_through(head.through);
+  stored.set_archive_bytes(head.archive_bytes);
+  return Checked(kHeadKey, stored.SerializeAsString());
 }
 
 absl::Status Journal::Compact(absl::Time now, const UsageKept& kept) {
@@ -281,6 +301,9 @@ absl::Status Journal::EraseOldUsage(const UsageKept& kept) {
          ++first_kept)
       head_.archive_bytes -= std::min(head_.archive_bytes, first_kept->value.size());
     if (first_kept == oldest.begin()) return absl::OkStatus();
+    // If this is cut off, a count that is too low keeps too much. One too high would erase again.
+    const StoreEntry head = EntryOf(head_);
+    RETURN_IF_ERROR(store_.Put(head.key, head.value));
     RETURN_IF_ERROR(Erase(UsageKey(0, 0), first_kept[-1].key + " "));
     if (first_kept != oldest.end()) return absl::OkStatus();
   }
@@ -311,7 +334,7 @@ absl::Status Journal::ReadArchive(absl::Time since, uint64_t generation, RecordV
   });
 }
 
-absl::Status Journal::Copy(absl::FunctionRef<absl::Status(const StoreEntry&)> visit) {
+absl::Status Journal::Copy(EntrySink visit) {
   const std::lock_guard lock(snapshot_mutex_);
   Head next;
   size_t folded = 0;

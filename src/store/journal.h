@@ -30,6 +30,7 @@ struct UsageKept {
 class Journal {
  public:
   using RecordVisitor = absl::FunctionRef<absl::Status(const RecordKey&, absl::string_view)>;
+  using EntrySink = absl::FunctionRef<absl::Status(const StoreEntry&)>;
 
   explicit Journal(Store& store) : store_(store) {}
 
@@ -59,7 +60,7 @@ class Journal {
 
   // Visits the entries of a freshly compacted store that holds what this one holds now. Compaction
   // waits meanwhile.
-  absl::Status Copy(absl::FunctionRef<absl::Status(const StoreEntry&)> visit);
+  absl::Status Copy(EntrySink visit);
 
  private:
   struct Head {
@@ -69,9 +70,10 @@ class Journal {
     uint64_t archive_bytes = 0;
   };
 
+  static StoreEntry EntryOf(const Head& head);
   absl::Status ReadHead();
+  absl::Status CheckStillHasLast();
   absl::Status Fold(uint64_t through, RecordVisitor visit, size_t& journal_bytes);
-  using EntrySink = absl::FunctionRef<absl::Status(const StoreEntry&)>;
   absl::Status WriteSnapshot(absl::Time now, Head& next, size_t& folded_bytes, EntrySink sink);
   absl::Status EraseOldUsage(const UsageKept& kept);
   absl::Status Erase(const std::string& from, const std::string& to, bool scrub = false);
@@ -80,6 +82,7 @@ class Journal {
   Store& store_;
   std::mutex snapshot_mutex_;  // Guards head_, and keeps what it names from being erased.
   Head head_;
+  std::string last_checksum_;     // Of the last batch that Load or Follow read.
   bool saw_environment_ = false;  // In what the next compaction erases, which is then scrubbed.
   std::atomic<uint64_t> last_ = 0;
   std::atomic<size_t> journal_bytes_ = 0;

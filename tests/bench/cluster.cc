@@ -54,18 +54,20 @@ BenchCluster::BenchCluster(TreeSize size, int nodes,
 
 void BenchCluster::Submit(const AppSpec& app) { Require(core_->Submit(app).status()); }
 
-void BenchCluster::Fill() {
+void BenchCluster::Fill(int cpus) {
+  first_node_ = Number(core_->state().nodes.last_id()) + 1;
+  running_.resize(node_names_.size());
   std::vector<Registration> nodes;
   nodes.reserve(node_names_.size());
   for (const std::string& name : node_names_) {
-    nodes.push_back({.node = {.name = name, .capacity = {{"cpu", 16}, {"memory", 64 * kGi}}}});
+    nodes.push_back(
+        {.node = {.name = name, .capacity = {{"cpu", cpus}, {"memory", cpus * 4 * kGi}}}});
   }
-  first_node_ = Number(core_->state().nodes.last_id()) + 1;
   Require(core_->Register(std::move(nodes)));
-  core_->ScheduleFully();
-  running_.resize(node_names_.size());
-  for (Node* const node : core_->changes().nodes_with_orders) Obey(*node);
-  core_->ClearChanges();
+  for (bool settled = false; !settled; core_->ClearChanges()) {
+    settled = core_->Schedule();
+    ObeyOrders();
+  }
 }
 
 void BenchCluster::AddOtherNodes(int count, bool heavy) {
@@ -88,13 +90,20 @@ void BenchCluster::AddOtherNodes(int count, bool heavy) {
   core_->ClearChanges();
 }
 
-void BenchCluster::Obey(Node& node) {
-  TakeOrders(core_->state(), node, orders_);
-  for (const Allocation* const allocation : orders_.start)
-    running_[Number(node.id()) - first_node_].push_back(allocation->facts.id);
+size_t BenchCluster::ObeyOrders() {
+  size_t starts = 0;
+  for (Node* const node : core_->changes().nodes_with_orders) {
+    TakeOrders(core_->state(), *node, orders_);
+    std::vector<AllocationId>& running = running_[Number(node->id()) - first_node_];
+    for (const Allocation* const allocation : orders_.start)
+      running.push_back(allocation->facts.id);
+    for (const AllocationId stopped : orders_.stop) std::erase(running, stopped);
+    starts += orders_.start.size();
+  }
+  return starts;
 }
 
-size_t BenchCluster::Beat(bool release) {
+void BenchCluster::BeatAndSchedule(bool release) {
   const size_t round = beats_ / node_names_.size();
   // Each node beats once a second, and the loop reads the clock for every batch.
   now_ += absl::Nanoseconds(1'000'000'000 / node_names_.size());
@@ -111,9 +120,26 @@ size_t BenchCluster::Beat(bool release) {
   Node& node = *core_->state().nodes.Find(node_names_[index]);
   Require(core_->Beat(node, {node.sequence + 1, node.told_through, {&exit, exits}}));
   core_->Schedule();
-  Obey(node);
+}
+
+size_t BenchCluster::Beat(bool release) {
+  BeatAndSchedule(release);
+  const size_t starts = ObeyOrders();
   core_->ClearChanges();
-  return orders_.start.size();
+  return starts;
+}
+
+size_t BenchCluster::BeatAndRecord() {
+  BeatAndSchedule(/*release=*/true);
+  if (!core_->state().shares.fresh() && now_ >= next_share_slice_) {
+    core_->WorkOnShares();
+    next_share_slice_ = now_ + absl::Milliseconds(10);
+  }
+  const size_t starts = ObeyOrders();
+  records_.clear();
+  recorder_.Record(core_->state(), records_);
+  core_->ClearChanges();
+  return starts;
 }
 
 }  // namespace fairshare

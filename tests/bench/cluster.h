@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "scheduler/scheduler.h"
+#include "store/recorder.h"
 
 namespace fairshare {
 
@@ -21,6 +22,11 @@ Config TwoLevels(TreeSize size, std::vector<std::string>& leaves);
 // `count` allocations of so many CPUs, each with 4 GiB.
 AppSpec BenchApp(const std::string& queue, double cpus, int64_t count);
 
+// For each of so many apps: more than it is granted in a run, and within the limit on total demand.
+inline int64_t EndlessCount(int apps) {
+  return std::min<int64_t>(limits::kAllocationsPerRequest, 400'000'000 / apps);
+}
+
 class BenchCluster {
  public:
   // `adjust` may change the settings of any queue.
@@ -29,8 +35,8 @@ class BenchCluster {
   Scheduler& core() { return *core_; }
   const std::vector<std::string>& leaves() const { return leaves_; }
   void Submit(const AppSpec& app);
-  // Joins the nodes, of 16 CPUs and 64 GiB each, and fills them.
-  void Fill();
+  // Joins the nodes, with 4 GiB for each CPU, and fills them.
+  void Fill(int cpus = 16);
 
   // Before Fill: joins and fills nodes that will not beat. Heavy ones have GPUs, ports, a volume
   // and a reservation.
@@ -39,9 +45,12 @@ class BenchCluster {
   // All that the daemon's loop asks of the core for the next node's heartbeat, in a batch of its
   // own. Returns how many allocations the node is told to start.
   size_t Beat(bool release);
+  // The same with a release, and also the loop's work on fair shares and the batch's records.
+  size_t BeatAndRecord();
 
  private:
-  void Obey(Node& node);
+  void BeatAndSchedule(bool release);
+  size_t ObeyOrders();
 
   std::vector<std::string> leaves_;
   std::unique_ptr<Scheduler> core_;
@@ -50,7 +59,10 @@ class BenchCluster {
   size_t beats_ = 0;
   uint64_t first_node_ = 1;
   absl::Time now_ = absl::UnixEpoch();
+  absl::Time next_share_slice_ = now_;
   Orders orders_;
+  Recorder recorder_;
+  std::string records_;
 };
 
 }  // namespace fairshare

@@ -111,7 +111,7 @@ void SubmitToGrant(benchmark::State& timer) {
     spare.Beat(1);
     absl::SleepFor(absl::Milliseconds(3));
   }
-  ReportMillis(timer, millis);
+  ReportPercentiles(timer, millis, "ms");
   timer.counters["other_grants"] = {static_cast<double>(grants), benchmark::Counter::kIsRate};
 }
 BENCHMARK(SubmitToGrant)->Iterations(4000)->UseRealTime()->Unit(benchmark::kMillisecond);

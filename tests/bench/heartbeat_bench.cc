@@ -11,10 +11,8 @@ constexpr int kHeartbeats = 1'773'000;
 constexpr int kCrowd = 10'000;
 
 void SubmitEvenly(BenchCluster& cluster, int apps) {
-  // More than any app is granted in a run, and within the limit on total demand.
-  const int64_t count = std::min<int64_t>(limits::kAllocationsPerRequest, 500'000'000 / apps);
   for (int i = 0; i < apps; ++i)
-    cluster.Submit(BenchApp(cluster.leaves()[i % cluster.leaves().size()], 1, count));
+    cluster.Submit(BenchApp(cluster.leaves()[i % cluster.leaves().size()], 1, EndlessCount(apps)));
 }
 
 // Each app has a shape of its own, which fits an empty node but not the one CPU that is freed.

@@ -10,6 +10,7 @@
 #include "api/specs.h"
 #include "base/files.h"
 #include "bench/cluster.h"
+#include "bench/timing.h"
 #include "fairshare/v1/query_service.pb.h"
 #include "support/etcd_cluster.h"
 #include "support/process.h"
@@ -31,7 +32,9 @@ class LiveDaemon {
   }
 
   explicit LiveDaemon(const EtcdCluster* etcd)
-      : LiveDaemon(5, 6, etcd == nullptr ? std::vector<std::string>() : std::vector<std::string>{"--etcd", etcd->urls()}) {}
+      : LiveDaemon(5, 6,
+                   etcd == nullptr ? std::vector<std::string>()
+                                   : std::vector<std::string>{"--etcd", etcd->urls()}) {}
 
   void Start() {
     std::vector<std::string> words = {BINARY,
@@ -178,7 +181,6 @@ class Rack {
   v1::StreamHeartbeatsResponse response_;
   size_t next_ = 0;
   uint64_t sent_ = 0;
-  int64_t stops_ = 0;
   int64_t stops_ = 0;
 };
 

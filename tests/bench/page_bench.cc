@@ -129,7 +129,7 @@ void PausesUnderTenPagesAndAScrape(benchmark::State& timer) {
       for (std::string& path : page) path.insert(0, "/api/");
       viewers.push_back(repeat(absl::Seconds(2), page));
     }
-    ReportMillis(timer, beat());
+    ReportPercentiles(timer, beat(), "ms");
     for (std::jthread& viewer : viewers) viewer.request_stop();
   }
   const absl::Time start = absl::Now();

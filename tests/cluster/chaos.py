@@ -131,9 +131,12 @@ class Injector:
         names = ", ".join(target.name for target in targets)
         print(f"{time.strftime('%T')} {names} {fault.__name__.strip('_')} {seconds}s", flush=True)
         with contextlib.ExitStack() as faults:
+            faults.callback(self._free, targets)
             for target in targets:
                 faults.enter_context(contextlib.contextmanager(fault)(target))
             time.sleep(seconds)
+
+    def _free(self, targets):
         with self._lock:
             self._busy.difference_update(targets)
 
@@ -144,6 +147,8 @@ def run(folder, faults, seed):
     # Commands run as nobody.
     marks.chmod(0o666)
     folder.chmod(0o755)
+    found = []
+    threading.excepthook = lambda failure: found.append(repr(failure.exc_value))
     cluster = Cluster(folder)
     eventually(cluster.terms, "a daemon led")
     workload = Workload(cluster.addresses, cluster.token, marks, seed)
@@ -158,7 +163,7 @@ def run(folder, faults, seed):
     workload.finish()
 
     services = cluster.etcd + cluster.daemons + cluster.agents
-    found = [f"{one.name} died by itself" for one in services if one.process.poll() is not None]
+    found += [f"{one.name} died by itself" for one in services if one.process.poll() is not None]
     if injector.made.total() < faults:
         found.append("not all faults were made")
     try:

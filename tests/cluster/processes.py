@@ -35,8 +35,10 @@ class Service:
             )
 
     def stop(self, how=signal.SIGKILL):
+        assert self.process.poll() is None, f"{self.name} died by itself"
         self.process.send_signal(how)
-        self.process.wait(30)
+        status = self.process.wait(30)
+        assert status in (0, -how), f"{self.name} ended with status {status}"
 
     def pause(self):
         self.process.send_signal(signal.SIGSTOP)

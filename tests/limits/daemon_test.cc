@@ -10,6 +10,7 @@
 #include "limits/trial.h"
 #include "server/inbox.h"
 #include "server/log_relay.h"
+#include "server/meters.h"
 #include "store/journal.h"
 #include "store/sqlite_store.h"
 
@@ -116,11 +117,12 @@ absl::Status CreateTokens(int64_t count) {
 
 // The gate alone, as a call with an admin's token reaches it.
 struct Doorway {
-  explicit Doorway(double rate) : gate(tokens, rate) {
+  explicit Doorway(double rate) : gate(tokens, rate, meters) {
     const auto made = tokens.Create(TokenFor("t", v1::ROLE_ADMIN), absl::Now());
     sender.AddClientMetadata("authorization", "Bearer " + made.value().secret());
   }
 
+  Meters meters;
   TokenTable tokens;
   Gate gate;
   grpc::ServerContext context;

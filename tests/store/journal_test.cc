@@ -160,6 +160,48 @@ TEST(Journal, UsageRecordsAreArchivedOnceAndKeptForTheirTime) {
   EXPECT_THAT(kept(), testing::ElementsAre(3));
 }
 
+TEST(Journal, ATrimThatIsCutOffNeverErasesMore) {
+  for (int steps = 0;; ++steps) {
+    JournalOnDisk on(1);
+    for (uint64_t id = 1; id <= 4; ++id) {
+      std::string records;
+      AppendPut(records, {RecordKind::kUsage, id}, "used");
+      ASSERT_TRUE(IsOk(on.journal->Append(records)));
+      ASSERT_TRUE(IsOk(on.journal->Compact()));
+    }
+    // Room for two of the four.
+    const UsageKept kept{.bytes = 150};
+    on.disk.FailAfter(steps);
+    const bool finished = on.journal->Compact(absl::Now(), kept).ok();
+    ASSERT_TRUE(IsOk(on.Reopen(/*lose_power=*/true)));
+    ASSERT_TRUE(IsOk(on.journal->Compact(absl::Now(), kept)));
+    ASSERT_GE(on.store->Read("usage", "v").value().size(), 2) << steps;
+    if (finished) break;
+  }
+}
+
+TEST(Journal, AFollowerNoticesAStoreThatHasGoneBack) {
+  const auto ignore = [](const RecordKey& /*key*/, auto /*value*/) { return absl::OkStatus(); };
+  for (const int written_since : {0, 2, 3}) {
+    Dice dice(1);
+    JournalOnDisk on(1);
+    Journal follower(*on.store);
+    ASSERT_TRUE(IsOk(follower.Load(ignore)));
+    for (int i = 0; i < 4; ++i) ASSERT_TRUE(IsOk(on.Append(dice, 100)));
+    ASSERT_TRUE(IsOk(follower.Follow(ignore)));
+    ASSERT_TRUE(IsOk(on.store->EraseSome("journal/0000000000000003", "k", false)));
+    ASSERT_TRUE(IsOk(on.journal->Load(ignore)));
+    for (int i = 0; i < written_since; ++i) ASSERT_TRUE(IsOk(on.Append(dice, 100)));
+    EXPECT_TRUE(Fails(follower.Follow(ignore), "replaced"));
+  }
+}
+
+TEST(Journal, ARestoreThatWasCutOffIsNotAnEmptyStore) {
+  JournalOnDisk on(1);
+  ASSERT_TRUE(IsOk(on.store->Put("usage/0000000000000001/0000000000000000", "archived")));
+  EXPECT_TRUE(Fails(on.Reopen(/*lose_power=*/false), "\"head\" is missing"));
+}
+
 TEST(Journal, CompactionScrubsAnErasedEnvironment) {
   JournalOnDisk on(1);
   v1::Request request;

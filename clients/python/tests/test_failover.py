@@ -15,7 +15,7 @@ def free_url():
 
 
 @pytest.fixture
-def pair(tmp_path):
+def pair(tmp_path, request):
     """A leader and its standby."""
     url, peer = free_url(), free_url()
     log = tmp_path / "etcd.log"
@@ -25,7 +25,8 @@ def pair(tmp_path):
         etcd = subprocess.Popen(
             ["etcd", *flags, f"--initial-cluster=default={peer}"], stderr=output
         )
-    daemons = [Daemon(tmp_path / name, ["serve", "--etcd", url]) for name in ("a", "b")]
+    command = ["serve", "--etcd", url, *getattr(request, "param", [])]
+    daemons = [Daemon(tmp_path / name, command) for name in ("a", "b")]
     try:
         eventually(lambda: "client requests on" in log.read_text())
         for daemon in daemons:
@@ -41,6 +42,13 @@ def pair(tmp_path):
 def test_a_standby_leads_the_client_to_the_leader(pair):
     leader, standby = pair
     assert leader.client(server=standby.address, patience=0).submit("a", request()).id == 1
+
+
+@pytest.mark.parametrize("pair", [["--advertise", "127.0.0.1:1"]], indirect=True)
+def test_a_listed_leader_is_found_whatever_it_advertises(pair):
+    leader, standby = pair
+    client = leader.client(server=f"{standby.address},{leader.address}")
+    assert client.submit("a", request()).id == 1
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGSTOP])

@@ -33,36 +33,49 @@ class EtcdTenure final : public Tenure {
 
 class Election final : public Succession {
  public:
-  Election(EtcdOptions options, std::string address, OnTokens on_tokens)
-      : etcd_(std::move(options)), address_(std::move(address)), on_tokens_(std::move(on_tokens)) {}
+  Election(EtcdOptions options, const DataDirectory& directory, std::string address,
+           OnTokens on_tokens)
+      : etcd_(std::move(options)),
+        directory_(directory),
+        address_(std::move(address)),
+        on_tokens_(std::move(on_tokens)) {}
 
   absl::StatusOr<std::unique_ptr<Tenure>> Try() override {
     if (next_ == nullptr) next_ = std::make_unique<EtcdTenure>(etcd_);
     const absl::Status status = next_->store.Campaign(address_);
     if (status.ok()) return std::exchange(next_, nullptr);
-    if (IsStandby(status)) Follow();
+    if (IsStandby(status)) RETURN_IF_ERROR(Follow());
     return status;
   }
 
  private:
-  // What cannot be read while the leader writes is read again, at the latest on taking over.
-  void Follow() {
-    if (!next_->replica.CatchUp().ok() || !next_->replica.has_new_tokens()) return;
-    if (absl::StatusOr<Stored> tokens = next_->replica.ReadTokens(); tokens.ok())
-      on_tokens_(*std::move(tokens));
+  absl::Status Follow() {
+    const absl::Status status = next_->replica.CatchUp();
+    // An entry that the leader has just compacted away looks like damage, but not twice.
+    const bool repeats = std::exchange(last_outcome_, status) == status;
+    if (!status.ok()) return repeats && absl::IsDataLoss(status) ? status : absl::OkStatus();
+    if (const uint64_t last = next_->followed.last(); directory_.CheckNothingIsLost(last).ok())
+      directory_.NoteCommit(last);
+    if (!next_->replica.has_new_tokens()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(Stored tokens, next_->replica.ReadTokens());
+    on_tokens_(std::move(tokens));
+    return absl::OkStatus();
   }
 
   EtcdClient etcd_;
+  const DataDirectory& directory_;
   std::string address_;
   OnTokens on_tokens_;
   std::unique_ptr<EtcdTenure> next_;
+  absl::Status last_outcome_;
 };
 
 }  // namespace
 
-std::unique_ptr<Succession> EtcdSuccession(EtcdOptions options, std::string address,
-                                           OnTokens on_tokens) {
-  return std::make_unique<Election>(std::move(options), std::move(address), std::move(on_tokens));
+std::unique_ptr<Succession> EtcdSuccession(EtcdOptions options, const DataDirectory& directory,
+                                           std::string address, OnTokens on_tokens) {
+  return std::make_unique<Election>(std::move(options), directory, std::move(address),
+                                    std::move(on_tokens));
 }
 
 }  // namespace fairshare

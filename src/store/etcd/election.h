@@ -13,9 +13,10 @@ namespace fairshare {
 // It gets only the tokens and the signing key.
 using OnTokens = std::function<void(Stored)>;
 
-// `address` is where callers reach this daemon. Each Try that another wins follows the journal to
-// its end, and fails with StandingBy. It must outlive its tenures.
-std::unique_ptr<Succession> EtcdSuccession(EtcdOptions options, std::string address,
-                                           OnTokens on_tokens);
+// `directory` is told how far the journal has been followed. `address` is where callers reach this
+// daemon. Each Try that another wins follows the journal to its end, and fails with StandingBy. It
+// must outlive its tenures.
+std::unique_ptr<Succession> EtcdSuccession(EtcdOptions options, const DataDirectory& directory,
+                                           std::string address, OnTokens on_tokens);
 
 }  // namespace fairshare

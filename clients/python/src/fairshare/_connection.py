@@ -61,9 +61,11 @@ class Connection:
         used, channel = self._daemons.current()
         try:
             method = channel.unary_unary(_path(request), _encode, response.FromString)
-            return method(request, timeout=timeout, metadata=self._metadata)
+            answer = method(request, timeout=timeout, metadata=self._metadata)
         except (grpc.RpcError, ValueError) as failure:
             raise self._failed(used, failure) from None
+        self._daemons.note_answer()
+        return answer
 
     def stream(
         self, request: Message, response: type[Response], timeout: float | None

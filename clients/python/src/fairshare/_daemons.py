@@ -31,6 +31,8 @@ class Daemons:
             for address in given
         }
         self._current = given[0]
+        # In this round. A standby may keep naming a leader by an address that does not work here.
+        self._tried: set[Address] = set()
 
     def __len__(self) -> int:
         return len(self._channels)
@@ -44,9 +46,18 @@ class Daemons:
             # Another thread may have found the leader meanwhile.
             if failed != self._current:
                 return
+            leader = self._learn(failed, str(error))
+            self._tried.add(failed)
+            if len(self._tried) == len(self._channels):
+                self._tried = {failed}
             known = list(self._channels)
-            following = known[(known.index(failed) + 1) % len(known)]
-            self._current = self._learn(failed, str(error)) or following
+            place = known.index(failed)
+            in_turn = [leader or failed, *known[place:], *known[:place]]
+            self._current = next((one for one in in_turn if one not in self._tried), failed)
+
+    def note_answer(self) -> None:
+        with self._lock:
+            self._tried.clear()
 
     def close(self) -> None:
         with self._lock:
