@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "cli/run_views.h"
 #include "cli/views.h"
-#include "sim/comparison.h"
 #include "sim/observer.h"
 #include "sim/playback.h"
 
@@ -58,15 +57,15 @@ absl::StatusOr<v1::Report> PlayWithProgress(const Scenario& scenario, Stage& sta
   return Play(scenario, stage, [&](const Progress& progress) { bar.Show(progress); });
 }
 
-absl::StatusOr<v1::Report> PlayObserved(const Scenario& scenario, VirtualStage& stage) {
+absl::StatusOr<ObservedRun> PlayObserved(const Scenario& scenario, VirtualStage& stage) {
   ProgressBar bar;
-  Observer observer;
-  ASSIGN_OR_RETURN(v1::Report report, Play(scenario, stage, [&](const Progress& progress) {
-                     observer.Observe(stage.state(), progress.now);
+  ObservedRun run;
+  ASSIGN_OR_RETURN(run.report, Play(scenario, stage, [&](const Progress& progress) {
+                     run.observer->Observe(stage.state(), progress.now);
                      bar.Show(progress);
                    }));
-  observer.Finish(stage.state().kinds, report);
-  return report;
+  run.kinds = stage.state().kinds;
+  return run;
 }
 
 void PrintNotes(const v1::Report& report, const std::string& side) {
@@ -78,7 +77,6 @@ void PrintNotes(const v1::Report& report, const std::string& side) {
 absl::Status PrintComparison(v1::Comparison& comparison, const KindTable& kinds,
                              const OutputFlag& output, const ReportFlag& page,
                              const std::string& source) {
-  Compare(kinds, comparison);
   absl::Status written = page.Write(source, comparison, kinds);
   comparison.mutable_base()->clear_timeline();
   comparison.mutable_other()->clear_timeline();

@@ -7,6 +7,7 @@
 
 #include "cli/flags.h"
 #include "fairshare/v1/report.pb.h"
+#include "sim/observer.h"
 #include "sim/scenario.h"
 #include "sim/virtual_stage.h"
 #include "web/report_page.h"
@@ -32,15 +33,14 @@ class ReportFlag {
 };
 
 absl::StatusOr<v1::Report> PlayWithProgress(const Scenario& scenario, Stage& stage);
-// The same, and the report has the figures for each queue and user, and the timeline.
-absl::StatusOr<v1::Report> PlayObserved(const Scenario& scenario, VirtualStage& stage);
+// The same, for a report with the figures of each queue and user, and the timeline.
+absl::StatusOr<ObservedRun> PlayObserved(const Scenario& scenario, VirtualStage& stage);
 
 // `explained` is the app whose reasons the stage has added, if any.
 absl::Status PrintReport(const v1::Report& report, const KindTable& kinds, const OutputFlag& output,
                          const std::string& explained = "");
 // `side` names the queue file, if there are two.
 void PrintNotes(const v1::Report& report, const std::string& side = "");
-// It needs both observed reports and their files' names, and gets its verdicts here.
 absl::Status PrintComparison(v1::Comparison& comparison, const KindTable& kinds,
                              const OutputFlag& output, const ReportFlag& page,
                              const std::string& source);

@@ -7,6 +7,7 @@
 #include "cli/play.h"
 #include "cli/run_views.h"
 #include "config/queue_file.h"
+#include "sim/comparison.h"
 
 namespace fairshare {
 namespace {
@@ -42,17 +43,17 @@ void NoteUnserved(v1::Report& report) {
   }
 }
 
-absl::StatusOr<v1::Report> ReplayOne(const Replay& replay) {
+absl::StatusOr<ObservedRun> ReplayOne(const Replay& replay) {
   VirtualStage stage(replay.scenario.config);
-  ASSIGN_OR_RETURN(v1::Report report, PlayObserved(replay.scenario, stage));
+  ASSIGN_OR_RETURN(ObservedRun run, PlayObserved(replay.scenario, stage));
   for (const auto& [reason, count] : replay.left_out.by_reason()) {
-    v1::LeftOut& out = *report.add_left_out();
+    v1::LeftOut& out = *run.report.add_left_out();
     out.set_reason(reason);
     out.set_rows(count.rows);
     out.set_first_line(count.first_line);
   }
-  NoteUnserved(report);
-  return report;
+  NoteUnserved(run.report);
+  return run;
 }
 
 absl::Status ReplayLog(const ReplayFlags& flags) {
@@ -74,8 +75,9 @@ absl::Status ReplayLog(const ReplayFlags& flags) {
   for (const auto& [reason, count] : replay.adjusted.by_reason())
     std::cerr << RowsText(count, "job") << " " << reason << "\n";
 
-  ASSIGN_OR_RETURN(v1::Report report, ReplayOne(replay));
+  ASSIGN_OR_RETURN(ObservedRun run, ReplayOne(replay));
   if (flags.compare.empty()) {
+    v1::Report report = std::move(run).Finish();
     absl::Status written = flags.page.Write(flags.file, report, replay.scenario.kinds);
     report.clear_timeline();
     flags.output.Print(report, [&] { return ExperienceView(report, replay.scenario.kinds); });
@@ -86,10 +88,10 @@ absl::Status ReplayLog(const ReplayFlags& flags) {
   v1::Comparison comparison;
   comparison.set_base_file(flags.config.empty() ? "one fifo queue" : flags.config);
   comparison.set_other_file(flags.compare);
-  *comparison.mutable_base() = std::move(report);
   other.kinds.merge(replay.scenario.config.kinds);
   ASSIGN_OR_RETURN(replay, MakeReplay(trace, flags.cluster, std::move(other)));
-  ASSIGN_OR_RETURN(*comparison.mutable_other(), ReplayOne(replay));
+  ASSIGN_OR_RETURN(ObservedRun other_run, ReplayOne(replay));
+  Compare(replay.scenario.kinds, std::move(run), std::move(other_run), comparison);
   return PrintComparison(comparison, replay.scenario.kinds, flags.output, flags.page, flags.file);
 }
 

@@ -22,6 +22,7 @@ class Figures {
       : columns({{title, kTree},
                  {"APPS", kNumber},
                  {"NOT STARTED", kNumber},
+                 {"FAILED", kNumber},
                  {"MEAN WAIT", kNumber},
                  {"LONGEST", kNumber},
                  {"PREEMPTED", kNumber}}),
@@ -29,8 +30,11 @@ class Figures {
         shown_(AddKindColumns(report.by_queue(), &v1::Experience::usage, kinds, columns)) {}
 
   Cells Of(const v1::Experience& one, bool with_share) const {
-    Cells cells = {absl::StrCat(one.apps()), absl::StrCat(one.not_started()),
-                   Seconds(std::round(one.mean_wait())), Seconds(std::round(one.max_wait())),
+    Cells cells = {absl::StrCat(one.apps()),
+                   absl::StrCat(one.not_started()),
+                   absl::StrCat(one.failed()),
+                   Seconds(std::round(one.mean_wait())),
+                   Seconds(std::round(one.max_wait())),
                    absl::StrCat(one.preempted())};
     for (const Kind kind : shown_) {
       cells.push_back(with_share ? OutOf(one.usage(), one.fair_share(), kind, kinds_)
@@ -127,7 +131,7 @@ std::string ComparisonView(const v1::Comparison& comparison, const KindTable& ki
   std::string text = absl::StrCat(
       QueuesTable(comparison.queues(), queues), "\n", UsersTable(comparison.users(), users, change),
       "\nFigures read ", base, " -> ", other,
-      ". Amounts are means over the run: usage, and for a queue /fair share.\n\n");
+      ". Amounts are means over the longer run: usage, and for a queue /fair share.\n\n");
   absl::StrAppend(&text, base, ": ", SummaryView(comparison.base().summary()), other, ": ",
                   SummaryView(comparison.other().summary()), "\n");
   for (const auto& [verdict, word] :

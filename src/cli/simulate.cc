@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/play.h"
 #include "config/queue_file.h"
+#include "sim/comparison.h"
 #include "sim/scenario_file.h"
 #include "sim/virtual_stage.h"
 
@@ -16,12 +17,25 @@ struct SimulateFlags {
   ReportFlag page;
 };
 
-absl::StatusOr<v1::Report> SimulateOne(const Scenario& scenario, const SimulateFlags& flags) {
-  VirtualStage stage(scenario.config);
+void SetUpStage(const SimulateFlags& flags, VirtualStage& stage) {
   if (flags.audit) stage.AuditEveryStep();
   stage.Explain(flags.explain);
-  return flags.compare.empty() && !flags.page.given() ? PlayWithProgress(scenario, stage)
-                                                      : PlayObserved(scenario, stage);
+}
+
+absl::StatusOr<ObservedRun> SimulateObserved(const Scenario& scenario, const SimulateFlags& flags) {
+  VirtualStage stage(scenario.config);
+  SetUpStage(flags, stage);
+  return PlayObserved(scenario, stage);
+}
+
+absl::StatusOr<v1::Report> SimulateOne(const Scenario& scenario, const SimulateFlags& flags) {
+  if (flags.page.given()) {
+    ASSIGN_OR_RETURN(ObservedRun run, SimulateObserved(scenario, flags));
+    return std::move(run).Finish();
+  }
+  VirtualStage stage(scenario.config);
+  SetUpStage(flags, stage);
+  return PlayWithProgress(scenario, stage);
 }
 
 absl::Status SimulateBoth(const Scenario& scenario, const SimulateFlags& flags) {
@@ -33,8 +47,9 @@ absl::Status SimulateBoth(const Scenario& scenario, const SimulateFlags& flags) 
   v1::Comparison comparison;
   comparison.set_base_file(scenario.config.file.empty() ? flags.file : scenario.config.file);
   comparison.set_other_file(flags.compare);
-  ASSIGN_OR_RETURN(*comparison.mutable_base(), SimulateOne(scenario, flags));
-  ASSIGN_OR_RETURN(*comparison.mutable_other(), SimulateOne(other, flags));
+  ASSIGN_OR_RETURN(ObservedRun base_run, SimulateObserved(scenario, flags));
+  ASSIGN_OR_RETURN(ObservedRun other_run, SimulateObserved(other, flags));
+  Compare(other.kinds, std::move(base_run), std::move(other_run), comparison);
   RETURN_IF_ERROR(PrintComparison(comparison, other.kinds, flags.output, flags.page, flags.file));
   return JudgeExpectations(flags.file, comparison.base());
 }

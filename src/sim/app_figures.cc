@@ -18,6 +18,7 @@ constexpr std::array<double, 12> kWaitBounds = {
 void AppFigures::Add(const v1::App& app, double end) {
   ++apps_;
   preempted_ += app.preempted();
+  if (app.state() == v1::APP_STATE_FAILED || app.failed() > 0) ++failed_;
   if (app.state() == v1::APP_STATE_REJECTED) {
     ++rejected_;
   } else if (!app.has_ended()) {
@@ -50,6 +51,7 @@ void AppFigures::Fill(v1::Summary& summary) const {
 void AppFigures::Fill(v1::Experience& experience) const {
   FillWaits(experience);
   experience.set_not_started(apps_ - started_);
+  experience.set_failed(failed_);
   experience.set_unfinished(unfinished_);
   experience.set_mean_turnaround(Mean(turnarounds_));
 }

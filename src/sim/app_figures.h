@@ -21,6 +21,7 @@ class AppFigures {
   int64_t rejected_ = 0;
   int64_t started_ = 0;
   int64_t unfinished_ = 0;
+  int64_t failed_ = 0;
   int64_t preempted_ = 0;
   double waits_ = 0;
   double longest_wait_ = 0;

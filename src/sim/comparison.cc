@@ -25,6 +25,12 @@ void Decide(bool gains, const std::string& because, v1::Contrast& contrast) {
   contrast.set_because(because);
 }
 
+bool JudgeByCount(const char* what, int64_t before, int64_t after, v1::Contrast& contrast) {
+  if (before == after) return false;
+  Decide(after < before, absl::StrCat(what, " ", before, " -> ", after), contrast);
+  return true;
+}
+
 bool JudgeByTime(const char* what, double before, double after, v1::Contrast& contrast) {
   if (!Differ(before, after, kLeastSeconds)) return false;
   Decide(after < before,
@@ -64,12 +70,9 @@ void Judge(const KindTable& kinds, v1::Contrast& contrast) {
     contrast.set_verdict(v1::VERDICT_ONE_SIDE_ONLY);
     return;
   }
-  if (before.not_started() != after.not_started()) {
-    Decide(after.not_started() < before.not_started(),
-           absl::StrCat("apps not started ", before.not_started(), " -> ", after.not_started()),
-           contrast);
+  if (JudgeByCount("apps not started", before.not_started(), after.not_started(), contrast) ||
+      JudgeByCount("apps failed", before.failed(), after.failed(), contrast))
     return;
-  }
   const bool cut_short = before.unfinished() + after.unfinished() > 0;
   if (!(cut_short && JudgeByUsage(kinds, contrast)) &&
       !JudgeByTime("mean wait", before.mean_wait(), after.mean_wait(), contrast) &&
@@ -95,7 +98,12 @@ void Pair(const Experiences& base, const Experiences& other, const KeyOf& key_of
 
 }  // namespace
 
-void Compare(const KindTable& kinds, v1::Comparison& comparison) {
+void Compare(const KindTable& kinds, ObservedRun base, ObservedRun other,
+             v1::Comparison& comparison) {
+  const double longer =
+      std::max(base.report.summary().duration(), other.report.summary().duration());
+  *comparison.mutable_base() = std::move(base).Finish(longer);
+  *comparison.mutable_other() = std::move(other).Finish(longer);
   const auto levels = [](const std::string& path) -> std::vector<std::string> {
     return absl::StrSplit(absl::AsciiStrToLower(path), '.');
   };

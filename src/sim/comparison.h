@@ -3,10 +3,13 @@
 
 #include "fairshare/v1/report.pb.h"
 #include "resources/kind_table.h"
+#include "sim/observer.h"
 
 namespace fairshare {
 
-// Fills `queues` and `users` from `base` and `other`, which an Observer has followed.
-void Compare(const KindTable& kinds, v1::Comparison& comparison);
+// Fills all but the names of the files. The figures of both cover the time of the longer run, or
+// one queue's means would fall because another lengthened the run.
+void Compare(const KindTable& kinds, ObservedRun base, ObservedRun other,
+             v1::Comparison& comparison);
 
 }  // namespace fairshare

@@ -92,10 +92,12 @@ void Observer::Plot(const KindTable& kinds, v1::Timeline& timeline) const {
   }
 }
 
-void Observer::Finish(const KindTable& kinds, v1::Report& report) {
-  const double end = report.summary().duration();
+void Observer::Finish(const KindTable& kinds, v1::Report& report, double least_seconds) {
   // A run of no length is shown as one step of its final state.
-  AdvanceTo(std::max(end, steps_.length()));
+  AdvanceTo(std::max(report.summary().duration(), steps_.length()));
+  Plot(kinds, *report.mutable_timeline());
+  const double end = std::max(report.summary().duration(), least_seconds);
+  AdvanceTo(end);
 
   absl::flat_hash_map<absl::string_view, AppFigures> by_path;
   std::map<std::string, AppFigures> by_user;
@@ -123,7 +125,6 @@ void Observer::Finish(const KindTable& kinds, v1::Report& report) {
     fill(std::string(path), by_path[path], queues_, *report.add_by_queue());
   for (const auto& [user, figures] : by_user) fill(user, figures, users_, *report.add_by_user());
   SpreadWaits(report);
-  Plot(kinds, *report.mutable_timeline());
 }
 
 }  // namespace fairshare

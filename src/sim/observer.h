@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,8 @@ class Observer {
   // Call when each instant has settled.
   void Observe(const State& state, absl::Duration now);
   // Adds `by_queue`, `by_user`, `waits` and `timeline` to a report that is otherwise complete.
-  void Finish(const KindTable& kinds, v1::Report& report);
+  // The first two cover at least `least_seconds`, over which the run's final state lasts.
+  void Finish(const KindTable& kinds, v1::Report& report, double least_seconds = 0);
 
  private:
   struct Subject {
@@ -51,6 +53,18 @@ class Observer {
   Subjects queues_;
   Subjects users_;
   std::vector<Standing> standing_;
+};
+
+// A run that has been played, and whose figures may have to wait for the length of another.
+struct ObservedRun {
+  v1::Report Finish(double least_seconds = 0) && {
+    observer->Finish(kinds, report, least_seconds);
+    return std::move(report);
+  }
+
+  std::unique_ptr<Observer> observer = std::make_unique<Observer>();
+  KindTable kinds;
+  v1::Report report;
 };
 
 }  // namespace fairshare

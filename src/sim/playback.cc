@@ -45,7 +45,7 @@ class Playback {
     for (absl::Duration next = NextInstant(); next <= until && next != absl::InfiniteDuration();
          next = NextInstant()) {
       RETURN_IF_ERROR(PlayInstant(next));
-      if (on_progress) on_progress({now_, FractionDone(), tally_.granted()});
+      if (on_progress) on_progress({LengthSoFar(), FractionDone(), tally_.granted()});
     }
     // Nothing more can happen, so the rest of the run need not be waited for.
     if (NextInstant() != absl::InfiniteDuration()) RETURN_IF_ERROR(stage_.AdvanceTo(until));
@@ -90,6 +90,11 @@ class Playback {
   };
 
   using Ending = std::pair<absl::Duration, AllocationId>;
+
+  // An idle wake-up is part of the run only if something is sure to follow it.
+  absl::Duration LengthSoFar() {
+    return scenario_.until || NextOwnInstant() != absl::InfiniteDuration() ? now_ : tally_.now();
+  }
 
   double FractionDone() const {
     if (scenario_.until)

@@ -13,7 +13,7 @@
 namespace fairshare {
 
 struct Progress {
-  absl::Duration now;
+  absl::Duration now;   // Never past the duration in the run's summary.
   double fraction = 0;  // An estimate, from 0 to 1.
   int64_t granted = 0;
 };

@@ -17,6 +17,7 @@ class Tally {
   void AddCapacity(const Quantities& amounts, int64_t times) {
     capacity_.AddTimes(amounts, amounts.Kinds(), times);
   }
+  absl::Duration now() const { return now_; }
   void CountGrant() { ++granted_; }
   int64_t granted() const { return granted_; }
 

@@ -9,23 +9,23 @@
 namespace fairshare {
 namespace {
 
-v1::Report Observed(const std::string& text) {
+ObservedRun Played(const std::string& text) {
   const Scenario scenario = ParseScenario(text).value();
   VirtualStage stage(scenario.config);
-  Observer observer;
-  v1::Report report = Play(scenario, stage, [&](const Progress& progress) {
-                        observer.Observe(stage.state(), progress.now);
-                      }).value();
-  observer.Finish(scenario.kinds, report);
-  return report;
+  ObservedRun run{.kinds = scenario.kinds};
+  run.report = Play(scenario, stage, [&](const Progress& progress) {
+                 run.observer->Observe(stage.state(), progress.now);
+               }).value();
+  return run;
 }
+
+v1::Report Observed(const std::string& text) { return Played(text).Finish(); }
 
 std::map<std::string, std::string> Verdicts(const std::string& workload, const std::string& base,
                                             const std::string& other) {
   v1::Comparison comparison;
-  *comparison.mutable_base() = Observed(workload + "config: " + base);
-  *comparison.mutable_other() = Observed(workload + "config: " + other);
-  Compare(KindTable(), comparison);
+  Compare(KindTable(), Played(workload + "config: " + base), Played(workload + "config: " + other),
+          comparison);
   std::map<std::string, std::string> verdicts;
   for (const auto* const list : {&comparison.queues(), &comparison.users()}) {
     for (const v1::Contrast& one : *list)
@@ -69,6 +69,19 @@ TEST(Observing, ShowsARunOfNoLengthAsItsFinalState) {
   EXPECT_THAT(report.timeline().capacity().at("cpu").values(), testing::ElementsAre(4));
 }
 
+TEST(Observing, EndsWithTheSummaryThoughTheSchedulerWakesLater) {
+  const v1::Report report = Observed(R"(
+config: {queues: [{name: a}, {name: b}]}
+nodes: [{name: n, resources: {cpu: 4}}]
+apps:
+  - {name: short, queue: a, requests: [{count: 2, duration: 10s}]}
+  - {name: endless, queue: b, requests: [{keep: 2}]}
+  - {name: large, queue: b, submit: 1s, requests: [{count: 1, resources: {cpu: 4}}]}
+)");
+  EXPECT_EQ(report.summary().duration(), 10);
+  EXPECT_EQ(report.by_queue(1).usage().at("cpu"), 2);
+}
+
 constexpr const char* kEven = "{queues: [{name: a}, {name: b}]}";
 
 std::string TwoTeams(const std::string& request) {
@@ -99,6 +112,25 @@ TEST(Comparing, DoesNotTakeARejectionForAShortWait) {
   auto verdicts = Verdicts(TwoTeams("{count: 24, duration: 1m}"), kEven, "{queues: [{name: a}]}");
   EXPECT_EQ(verdicts["ben"], "LOSES apps not started 0 -> 1");
   EXPECT_EQ(verdicts["root.b"], "ONE_SIDE_ONLY ");
+}
+
+TEST(Comparing, DoesNotTakeKilledWorkForAGain) {
+  auto verdicts = Verdicts(TwoTeams("{count: 4, duration: 1m}"), kEven,
+                           "{queues: [{name: a}, {name: b, default_time_limit: 10s}]}");
+  EXPECT_EQ(verdicts["root.b"], "LOSES apps failed 0 -> 1");
+  EXPECT_EQ(verdicts["root.a"], "SAME ");
+}
+
+TEST(Comparing, DoesNotJudgeAQueueByHowLongAnotherTakes) {
+  auto verdicts = Verdicts(R"(
+nodes: [{name: n, resources: {cpu: 8}}]
+apps:
+  - {name: x, queue: a, requests: [{name: short, count: 2, duration: 1m}, {name: endless, keep: 1}]}
+  - {name: y, queue: b, requests: [{count: 4, duration: 1m}]}
+)",
+                           kEven, "{queues: [{name: a}, {name: b, max: {cpu: 1}}]}");
+  EXPECT_EQ(verdicts["root.a"], "SAME ");
+  EXPECT_EQ(verdicts["root.b"], "LOSES mean time to finish 1m -> 4m");
 }
 
 }  // namespace

@@ -23,6 +23,7 @@ export const sideBySide = ([first, second = first]) =>
 const COLUMNS = [
   ["#Apps", (figures) => number(figures.apps)],
   ["#Not started", (figures) => number(figures.not_started)],
+  ["#Failed", (figures) => number(figures.failed)],
   ["#Mean wait", (figures) => duration(figures.mean_wait)],
   ["#Longest wait", (figures) => duration(figures.max_wait)],
   ["#Slowdown", (figures) => number(figures.bounded_slowdown)],

@@ -9,6 +9,7 @@ interface ResourceKind {
 }
 
 interface Cluster {
+  failure_reasons: string[];
   version: string;
   kinds: ResourceKind[];
   capacity: Amounts;
@@ -253,6 +254,7 @@ interface Experience {
   name: string;
   apps: number;
   not_started: number;
+  failed: number;
   preempted: number;
   mean_wait: number;
   max_wait: number;
