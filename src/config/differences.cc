@@ -101,28 +101,31 @@ class Comparison {
   Comparison(const Config& before, const Config& after)
       : old_kinds_(KindsOf(before)), new_kinds_(KindsOf(after)) {
     for (const auto& [kind, unit] : after.kinds) {
-      if (!before.kinds.contains(kind)) lines.push_back("+ resource " + kind);
+      if (!before.kinds.contains(kind)) changes.push_back({.line = "+ resource " + kind});
     }
     for (const auto& [kind, unit] : before.kinds) {
-      if (!after.kinds.contains(kind)) lines.push_back("- resource " + kind);
+      if (!after.kinds.contains(kind)) changes.push_back({.line = "- resource " + kind});
     }
-    Note("routing:", RoutingWords(before.routing), RoutingWords(after.routing));
+    Note({.line = "routing:"}, RoutingWords(before.routing), RoutingWords(after.routing));
     Compare(before.root, after.root, "root");
   }
 
-  std::vector<std::string> lines;
+  std::vector<ConfigChange> changes;
 
  private:
-  void Note(const std::string& what, const std::string& before, const std::string& after) {
-    if (before != after)
-      lines.push_back(absl::StrCat(what, " ", before.empty() ? "none" : before, " -> ",
-                                   after.empty() ? "none" : after));
+  using enum ConfigChange::Type;
+
+  void Note(ConfigChange change, const std::string& before, const std::string& after) {
+    if (before == after) return;
+    absl::StrAppend(&change.line, " ", before.empty() ? "none" : before, " -> ",
+                    after.empty() ? "none" : after);
+    changes.push_back(std::move(change));
   }
 
-  void NoteAll(const char* sign, const QueueSpec& queue, const std::string& path) {
-    lines.push_back(sign + path);
+  void NoteAll(ConfigChange::Type type, const QueueSpec& queue, const std::string& path) {
+    changes.push_back({type, path, (type == kQueueAdded ? "+ " : "- ") + path});
     for (const QueueSpec& child : queue.children)
-      NoteAll(sign, child, absl::StrCat(path, ".", child.settings.name));
+      NoteAll(type, child, absl::StrCat(path, ".", child.settings.name));
   }
 
   void Compare(const QueueSpec& before, const QueueSpec& after, const std::string& path) {
@@ -131,7 +134,7 @@ class Comparison {
       Wording new_words = WordsFor(after.settings, new_kinds_);
       for (const auto& [key, text] : old_words) new_words.try_emplace(key);
       for (const auto& [key, text] : new_words)
-        Note(absl::StrCat(path, ": ", key), old_words[key], text);
+        Note({kQueueChanged, path, absl::StrCat(path, ": ", key)}, old_words[key], text);
     }
     std::map<std::string, const QueueSpec*> unmatched;
     for (const QueueSpec& child : before.children)
@@ -141,11 +144,11 @@ class Comparison {
       if (const auto old = unmatched.extract(absl::AsciiStrToLower(child.settings.name))) {
         Compare(*old.mapped(), child, child_path);
       } else {
-        NoteAll("+ ", child, child_path);
+        NoteAll(kQueueAdded, child, child_path);
       }
     }
     for (const auto& [name, child] : unmatched)
-      NoteAll("- ", *child, absl::StrCat(path, ".", child->settings.name));
+      NoteAll(kQueueRemoved, *child, absl::StrCat(path, ".", child->settings.name));
   }
 
   KindTable old_kinds_;
@@ -154,8 +157,14 @@ class Comparison {
 
 }  // namespace
 
+std::vector<ConfigChange> ConfigChanges(const Config& before, const Config& after) {
+  return Comparison(before, after).changes;
+}
+
 std::vector<std::string> Differences(const Config& before, const Config& after) {
-  return Comparison(before, after).lines;
+  std::vector<std::string> lines;
+  for (ConfigChange& change : ConfigChanges(before, after)) lines.push_back(std::move(change.line));
+  return lines;
 }
 
 }  // namespace fairshare

@@ -11,7 +11,16 @@ namespace fairshare {
 // What is legal but probably not meant, as "file:line: text".
 std::vector<std::string> Warnings(const Config& config);
 
-// Lines such as "+ root.new", "- root.old" and "root.a: weight 1 -> 3".
+struct ConfigChange {
+  enum class Type : uint8_t { kOfNoQueue, kQueueAdded, kQueueRemoved, kQueueChanged };
+
+  Type type = Type::kOfNoQueue;
+  std::string queue;
+  std::string line;  // Such as "+ root.new", "- root.old" and "root.a: weight 1 -> 3".
+};
+
+std::vector<ConfigChange> ConfigChanges(const Config& before, const Config& after);
+// Only their lines.
 std::vector<std::string> Differences(const Config& before, const Config& after);
 
 }  // namespace fairshare

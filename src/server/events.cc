@@ -4,7 +4,6 @@
 #include <tuple>
 
 #include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 #include "api/specs.h"
 #include "api/to_proto.h"
 #include "base/text.h"
@@ -105,22 +104,21 @@ void AddLosses(const State& state, std::vector<v1::Event>& events) {
   for (const auto& [key, loss] : losses) events.push_back(EventOfLoss(state, loss));
 }
 
-std::vector<v1::Event> ReloadEvents(const std::vector<std::string>& differences) {
+std::vector<v1::Event> ReloadEvents(const std::vector<ConfigChange>& changes) {
   constexpr size_t kMostNamed = 1000;
   std::vector<v1::Event> events = {
       PlainEvent(v1::EVENT_TYPE_CONFIG_RELOADED,
-                 "the queue file was reloaded: " + Counted(std::ssize(differences), "change"))};
-  for (absl::string_view line : absl::MakeSpan(differences).subspan(0, kMostNamed)) {
-    if (absl::ConsumePrefix(&line, "+ ")) {
-      events.push_back(EventOfQueue(std::string(line), v1::EVENT_TYPE_QUEUE_CREATED,
-                                    " was added to the queue file"));
-    } else if (absl::ConsumePrefix(&line, "- ")) {
-      events.push_back(EventOfQueue(std::string(line), v1::EVENT_TYPE_QUEUE_REMOVED,
-                                    " was taken out of the queue file"));
-    } else if (absl::StartsWith(line, "root")) {
-      const absl::string_view path = line.substr(0, line.find(": "));
+                 "the queue file was reloaded: " + Counted(std::ssize(changes), "change"))};
+  for (const auto& [type, queue, line] : absl::MakeSpan(changes).subspan(0, kMostNamed)) {
+    if (type == ConfigChange::Type::kQueueAdded) {
       events.push_back(
-          EventOfQueue(std::string(path), v1::EVENT_TYPE_QUEUE_CHANGED, line.substr(path.size())));
+          EventOfQueue(queue, v1::EVENT_TYPE_QUEUE_CREATED, " was added to the queue file"));
+    } else if (type == ConfigChange::Type::kQueueRemoved) {
+      events.push_back(
+          EventOfQueue(queue, v1::EVENT_TYPE_QUEUE_REMOVED, " was taken out of the queue file"));
+    } else if (type == ConfigChange::Type::kQueueChanged) {
+      events.push_back(
+          EventOfQueue(queue, v1::EVENT_TYPE_QUEUE_CHANGED, line.substr(queue.size())));
     }
   }
   return events;

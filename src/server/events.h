@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "config/review.h"
 #include "fairshare/v1/event_service.pb.h"
 #include "scheduler/state.h"
 
@@ -20,7 +21,7 @@ v1::Event EventOfQueue(const std::string& path, v1::EventType type, absl::string
 
 // One for each app, reason and claimant among the allocations that the batch preempted or lost.
 void AddLosses(const State& state, std::vector<v1::Event>& events);
-// The reload, then one for each of its `differences` that is about a queue.
-std::vector<v1::Event> ReloadEvents(const std::vector<std::string>& differences);
+// The reload, then one for each of its `changes` that is about a queue.
+std::vector<v1::Event> ReloadEvents(const std::vector<ConfigChange>& changes);
 
 }  // namespace fairshare

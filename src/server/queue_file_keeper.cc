@@ -39,7 +39,8 @@ absl::StatusOr<Config> QueueFileKeeper::Adopt(const std::optional<store::v1::Que
     RETURN_IF_ERROR(Within("the stored queue file", config.status()));
     config_ = *std::move(config);
     file_ = *stored;
-    if (!options_.config_file.empty() && ReadFile(options_.config_file).value_or("") != file_.text()) {
+    if (!options_.config_file.empty() &&
+        ReadFile(options_.config_file).value_or("") != file_.text()) {
       spdlog::warn(
           "{} differs from the stored queue file, which stays in force; `fairshare config show` "
           "prints that one, and `fairshare config reload --file` replaces it",
@@ -95,14 +96,14 @@ absl::Status QueueFileKeeper::Apply(const std::string& by, const v1::ReloadConfi
       entrance_.inbox, [&](Scheduler& scheduler) { return scheduler.Reload(config); }, records));
 
   const std::lock_guard lock(mutex_);
-  const std::vector<std::string> differences = Differences(config_, config);
+  const std::vector<ConfigChange> changes = ConfigChanges(config_, config);
   const std::vector<std::string> warnings = Warnings(config);
-  spdlog::info("{} reloaded the queue file: {}", by, Counted(std::ssize(differences), "change"));
-  for (const std::string& line : absl::MakeSpan(differences).subspan(0, kMostLinesOfAReload))
-    spdlog::info("  {}", *outcome.add_differences() = line);
+  spdlog::info("{} reloaded the queue file: {}", by, Counted(std::ssize(changes), "change"));
+  for (const ConfigChange& change : absl::MakeSpan(changes).subspan(0, kMostLinesOfAReload))
+    spdlog::info("  {}", *outcome.add_differences() = change.line);
   for (const std::string& line : absl::MakeSpan(warnings).subspan(0, kMostLinesOfAReload))
     spdlog::warn("{}", *outcome.add_warnings() = line);
-  entrance_.monitor.Publish(ReloadEvents(differences), by);
+  entrance_.monitor.Publish(ReloadEvents(changes), by);
   file_ = std::move(file);
   config_ = std::move(config);
   return absl::OkStatus();

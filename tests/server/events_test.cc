@@ -1,3 +1,6 @@
+#include "server/events.h"
+
+#include "config/queue_file.h"
 #include "server/daemon_test.h"
 #include "server/event_feed.h"
 #include "server/monitor.h"
@@ -99,6 +102,21 @@ TEST_F(ClusterEvents, ACursorFromBeforeARestartIsRefused) {
   EXPECT_TRUE(Fails(RPC(ListEvents, from_here), kOutOfRange, "before the daemon restarted"));
   Submit(1);
   EXPECT_THAT(Lines(""), ElementsAre(HasSubstr("with 0 nodes and 1 live app"), HasSubstr("app 2")));
+}
+
+TEST(Reloads, AnnounceQueuesButNotResourceKinds) {
+  const Config before =
+      ParseQueueFile("{resources: {tape: count}, queues: [{name: a}, {name: b}]}").value();
+  const Config after =
+      ParseQueueFile("{resources: {licence: count}, queues: [{name: a, weight: 2}, {name: c}]}")
+          .value();
+  std::vector<std::string> texts;
+  for (const v1::Event& event : ReloadEvents(ConfigChanges(before, after)))
+    texts.push_back(event.text());
+  EXPECT_THAT(texts,
+              ElementsAre("the queue file was reloaded: 5 changes", "queue root.a: weight 1 -> 2",
+                          "queue root.c was added to the queue file",
+                          "queue root.b was taken out of the queue file"));
 }
 
 TEST(EventFeeds, KeepOnlyTheLatestAndSayWhenACursorIsTooOld) {
