@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "api/specs.h"
+#include "base/duration.h"
 #include "base/status.h"
 #include "config/review.h"
 #include "scheduler/contention/review.h"
@@ -87,7 +88,14 @@ class DryRun {
 
   absl::StatusOr<Consequences> Run(absl::Duration horizon) {
     absl::Time next = start_;
-    for (int i = 0; i < kMostPlannedInstants && next <= start_ + horizon; ++i) {
+    for (int i = 0; next <= start_ + horizon; ++i) {
+      // Two runs that stopped at different times would differ by more than the reload.
+      if (i == kMostPlannedInstants) {
+        return Exhausted("a plan of this file must look ", DurationText(horizon),
+                         " ahead, but reached the limit of ", kMostPlannedInstants, " steps after ",
+                         DurationText(next - start_),
+                         "; plan with shorter preemption delays, or when less work is ending");
+      }
       scheduler_.ResumeAt(next);
       RETURN_IF_ERROR(Settle());
       next = NextUpheaval(state());
