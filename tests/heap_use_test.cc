@@ -41,8 +41,9 @@ size_t AllocationsIn(const Work& work) {
 TEST(HeapUse, NoneInArithmeticOrCopiesUntilAWrite) {
   Resources heavy;
   heavy.mutable_heavy().devices["gpu0"] = 1000;
-  Resources small;
-  small.mutable_quantities()[kCpu] = 500;
+  Quantities half_a_core;
+  half_a_core[kCpu] = 500;
+  const Resources small(half_a_core);
   Resources total;
   EXPECT_EQ(AllocationsIn([&] {
               total = heavy;

@@ -13,6 +13,7 @@
 #include "api/channel.h"
 #include "api/standby.h"
 #include "base/address.h"
+#include "base/status.h"
 #include "base/steady_clock.h"
 #include "base/text.h"
 #include "fairshare/v1/admin_service.grpc.pb.h"
@@ -151,7 +152,7 @@ absl::Status Client::Invoke(const Message& request, Message& response) {
     context.set_deadline(absl::ToChronoTime(absl::Now() + options_.timeout));
     const absl::Status status = CallOnce(channel_, context, path, request, response);
     const bool busy =
-        absl::IsResourceExhausted(status) && absl::EndsWith(status.message(), "try again shortly");
+        absl::IsResourceExhausted(status) && absl::EndsWith(status.message(), kTryAgainShortly);
     // A daemon that stops cancels the calls that it has yet to read.
     const bool away = absl::IsUnavailable(status) || absl::IsCancelled(status);
     if (!busy && !away) return Explain(status);

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "api/specs.h"
 #include "api/to_proto.h"
+#include "base/queue_path.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -96,10 +96,6 @@ const Allocation* FirstFrom(const State& state, const App& app, AllocationId id)
 }
 
 }  // namespace
-
-bool IsUnder(absl::string_view path, absl::string_view top) {
-  return absl::StartsWith(path, top) && (path.size() == top.size() || path[top.size()] == '.');
-}
 
 absl::Status Answer(const State& state, const v1::GetClusterRequest& /*request*/,
                     v1::GetClusterResponse& response) {
@@ -239,7 +235,7 @@ absl::Status Answer(const State& state, const v1::ReadAppEventsRequest& request,
   return absl::OkStatus();
 }
 
-// Its page token is the age of a queue, a space, and the holder and name of an account.
+// Its page token is the age of a queue and, within one, a space and an account's holder and name.
 absl::Status Answer(const State& state, const v1::ListUsersRequest& request,
                     v1::ListUsersResponse& response) {
   const std::pair<std::string, std::string> token =
@@ -249,10 +245,12 @@ absl::Status Answer(const State& state, const v1::ListUsersRequest& request,
   const AccountKey first{token.second.starts_with('g') ? Holder::kGroup : Holder::kUser,
                          absl::ClippedSubstr(token.second, 1)};
   const auto& queues = state.tree.queues();
-  for (auto at = std::ranges::lower_bound(queues, page.start(), {},
+  // No queue is older than its parent, so the first page always has the top's own users.
+  for (auto at = std::ranges::lower_bound(queues, std::max(page.start(), top->age), {},
                                           [](const auto& queue) { return queue->age; });
        at != queues.end(); ++at) {
     const Queue& queue = **at;
+    if (page.IsFull()) return ContinueAt(queue.age, response);
     const bool all = &queue == top || !request.name().empty();
     if ((!all && queue.quotas.empty()) || !IsWithin(queue, *top)) continue;
     auto entry = queue.accounts.lower_bound(queue.age == page.start() ? first : AccountKey());

@@ -13,9 +13,6 @@ struct Viewer {
   bool sees_all_commands = false;  // Though never another user's environment.
 };
 
-// For full paths, spelt as the tree does. A queue is under itself.
-bool IsUnder(absl::string_view path, absl::string_view top);
-
 absl::Status Answer(const State& state, const v1::GetClusterRequest& request,
                     v1::GetClusterResponse& response);
 absl::Status Answer(const State& state, const v1::ListQueuesRequest& request,
@@ -32,7 +29,7 @@ absl::Status Answer(const State& state, const v1::ReadAppEventsRequest& request,
                     v1::ReadAppEventsResponse& response);
 absl::Status Answer(const State& state, const v1::ListUsersRequest& request,
                     v1::ListUsersResponse& response);
-// The exceptions: these read every shape, every node, and everything.
+// The exceptions: these read every shape, every rival, and everything.
 absl::Status Answer(const State& state, const v1::ListUnmetDemandRequest& request,
                     v1::ListUnmetDemandResponse& response);
 absl::Status Answer(const State& state, const v1::ExplainAppRequest& request,

@@ -14,6 +14,11 @@ namespace fairshare {
 
 using ProtoAmounts = google::protobuf::Map<std::string, double>;
 
+inline double AmountOf(const ProtoAmounts& amounts, const std::string& kind) {
+  const auto found = amounts.find(kind);
+  return found == amounts.end() ? 0 : found->second;
+}
+
 template <typename Value>
 void CopyMap(const std::map<std::string, Value>& from,
              google::protobuf::Map<std::string, Value>& to) {

@@ -132,6 +132,15 @@ v1::NodeState StateOf(const Node& node) {
   return static_cast<v1::NodeState>(static_cast<int>(node.state) + 1);
 }
 
+bool IsFailure(v1::EndReason reason) { return IsFailure(static_cast<EndReason>(reason)); }
+
+int64_t PendingOf(const App& app) {
+  int64_t pending = app.totals.pending();
+  for (const Request* const request : app.capped)
+    pending += LeftOf(*request, request->running) - request->pending;
+  return pending;
+}
+
 void Describe(const State& state, const Queue& queue, v1::Queue& out) {
   const QueueSettings& settings = queue.settings;
   out.set_path(queue.path);
@@ -168,9 +177,7 @@ void Describe(const State& state, const App& app, v1::App& out) {
   out.mutable_groups()->Assign(facts.settings.groups.begin(), facts.settings.groups.end());
   out.set_state(StateOf(app));
   out.set_running(app.totals.running());
-  out.set_pending(app.totals.pending());
-  for (const Request* const request : app.capped)
-    out.set_pending(out.pending() + LeftOf(*request, request->running) - request->pending);
+  out.set_pending(PendingOf(app));
   out.set_cancelled(app.cancelled);
   out.set_from_admin(facts.settings.from_admin);
   out.set_finished(app.finished);
@@ -286,12 +293,15 @@ void Describe(const State& state, const Account& account, v1::Account& out) {
 
 void DescribeWaiting(const State& state, const App& app,
                      google::protobuf::RepeatedPtrField<v1::Reason>& out) {
-  constexpr int kMostRequests = 10;
-  int explained = 0;
+  constexpr size_t kMostRequests = 10;
+  std::vector<const Request*> waiting;
   for (const auto& request : app.requests) {
-    if (LeftOf(*request, request->running) == 0) continue;
-    if (++explained > kMostRequests) break;
-    for (const WaitReason& reason : Explain(state, *request))
+    if (LeftOf(*request, request->running) != 0) waiting.push_back(request.get());
+    if (waiting.size() == kMostRequests) break;
+  }
+  for (const Request* const request : waiting) {
+    for (const WaitReason& reason :
+         Explain(state, *request, kMostExplainedNodes / std::ssize(waiting)))
       DescribeReason(state, *request, reason, *out.Add());
   }
   for (const auto& [request, reason] : ExplainLosses(state, app))

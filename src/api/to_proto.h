@@ -14,6 +14,9 @@ namespace fairshare {
 v1::AppState StateOf(const App& app);
 v1::AllocationState StateOf(const Allocation& allocation);
 v1::NodeState StateOf(const Node& node);
+bool IsFailure(v1::EndReason reason);
+// Allocations that it waits for, with those that a max_parallel holds back.
+int64_t PendingOf(const App& app);
 
 void Describe(const State& state, const Queue& queue, v1::Queue& out);
 void Describe(const State& state, const App& app, v1::App& out);

@@ -47,6 +47,14 @@ absl::Status Exhausted(const Pieces&... pieces) {
   return absl::ResourceExhaustedError(absl::StrCat(pieces...));
 }
 
+// Clients, released ones too, retry a refusal that ends in these words.
+inline constexpr absl::string_view kTryAgainShortly = "try again shortly";
+
+template <typename... Pieces>
+absl::Status TooBusy(const Pieces&... pieces) {
+  return Exhausted(pieces..., "; ", kTryAgainShortly);
+}
+
 // Puts `where` before the message of a failure.
 inline absl::Status Within(absl::string_view where, const absl::Status& status) {
   if (status.ok()) return status;

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/lookup.h"
 #include "cli/views.h"
 #include "fairshare/v1/query_service.pb.h"
 

@@ -1,6 +1,8 @@
+#include "api/enum_names.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/lookup.h"
 #include "cli/views.h"
 #include "fairshare/v1/app_service.pb.h"
 #include "fairshare/v1/query_service.pb.h"

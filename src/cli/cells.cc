@@ -3,14 +3,10 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
+#include "api/share_ratio.h"
 #include "base/duration.h"
 
 namespace fairshare {
-
-double AmountOf(const ProtoAmounts& amounts, const std::string& kind) {
-  const auto found = amounts.find(kind);
-  return found == amounts.end() ? 0 : found->second;
-}
 
 std::string AmountCell(const ProtoAmounts& amounts, Kind kind, const KindTable& kinds) {
   const double amount = AmountOf(amounts, kinds.name(kind));
@@ -29,15 +25,21 @@ std::string BeforeAndAfter(const std::string& before, const std::string& after) 
   return before == after ? before : before + " -> " + after;
 }
 
-std::string ShareGauge(const ProtoAmounts& usage, const ProtoAmounts& shares) {
+std::string ShareGauge(const ProtoAmounts& usage, const ProtoAmounts& shares,
+                       const KindTable& kinds) {
   if (usage.empty() && shares.empty()) return "";
+  const auto kinds_in = [&](const ProtoAmounts& amounts) {
+    KindSet found;
+    for (Kind kind = 0; kind < kinds.size(); ++kind) {
+      if (AmountOf(amounts, kinds.name(kind)) > 0) found.Add(kind);
+    }
+    return found;
+  };
   double ratio = 0;
-  for (const auto& [kind, amount] : usage) {
-    const double share = AmountOf(shares, kind);
-    // Volumes count as disk, but earn no share of it.
-    if (share == 0 && kind == "disk" && !shares.empty()) continue;
+  for (const Kind kind : KindsAgainstShare(kinds_in(usage), kinds_in(shares))) {
+    const double share = AmountOf(shares, kinds.name(kind));
     if (share == 0) return "no share";
-    ratio = std::max(ratio, amount / share);
+    ratio = std::max(ratio, AmountOf(usage, kinds.name(kind)) / share);
   }
   constexpr int kWidth = 10;
   std::string bar;

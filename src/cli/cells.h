@@ -18,7 +18,6 @@ using Messages = google::protobuf::RepeatedPtrField<Message>;
 using Columns = std::vector<std::pair<std::string, Table::Column>>;
 using Cells = std::vector<std::string>;
 
-double AmountOf(const ProtoAmounts& amounts, const std::string& kind);
 // Rounded, as thousandths of a large amount only crowd a table.
 std::string AmountCell(const ProtoAmounts& amounts, Kind kind, const KindTable& kinds);
 // "3/8".
@@ -27,7 +26,8 @@ std::string OutOf(const ProtoAmounts& part, const ProtoAmounts& whole, Kind kind
 // "3 -> 8", or "3" if they are the same.
 std::string BeforeAndAfter(const std::string& before, const std::string& after);
 // The kind of which most is held, against its share, as a bar and a percentage.
-std::string ShareGauge(const ProtoAmounts& usage, const ProtoAmounts& shares);
+std::string ShareGauge(const ProtoAmounts& usage, const ProtoAmounts& shares,
+                       const KindTable& kinds);
 std::string Seconds(double seconds);
 
 // A column for each kind that some message has in `amounts_of`.

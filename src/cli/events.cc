@@ -1,14 +1,13 @@
 #include <iostream>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "api/documents.h"
+#include "api/enum_names.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/lookup.h"
 #include "fairshare/v1/event_service.pb.h"
 
 namespace fairshare {
@@ -19,30 +18,6 @@ struct EventsFlags : QueryFlags {
   std::string app;
   bool follow = false;
 };
-
-// "app-started".
-std::string EventTypeName(int type) {
-  return absl::StrReplaceAll(ShortName(*v1::EventType_descriptor(), type), {{" ", "-"}});
-}
-
-// A word is a type, or the first word of several, such as "node".
-absl::Status AddEventTypes(const std::string& text, v1::EventFilter& filter) {
-  for (const absl::string_view item : absl::StrSplit(text, ',')) {
-    const std::string word = absl::StrReplaceAll(
-        absl::AsciiStrToLower(absl::StripAsciiWhitespace(item)), {{"event_type_", ""}, {"_", "-"}});
-    std::vector<std::string> names;
-    bool known = false;
-    for (int type = 1; type <= v1::EventType_MAX; ++type) {
-      const std::string& name = names.emplace_back(EventTypeName(type));
-      if (name != word && !name.starts_with(word + "-")) continue;
-      known = true;
-      if (std::ranges::count(filter.types(), type) == 0)
-        filter.add_types(static_cast<v1::EventType>(type));
-    }
-    if (!known) return Invalid(Quoted(item), " is no type of event", Suggestion(word, names));
-  }
-  return absl::OkStatus();
-}
 
 std::string EventLine(const v1::Event& event) {
   return absl::StrFormat(

@@ -5,18 +5,16 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "api/documents.h"
+#include "api/enum_names.h"
 #include "auth/certificates.h"
 #include "base/address.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "config/queue_file.h"
-#include "fairshare/v1/query_service.pb.h"
 
 namespace fairshare {
 
@@ -141,16 +139,6 @@ CliCommand::Reader IntoLabels(google::protobuf::Map<std::string, std::string>& l
   };
 }
 
-std::string ShortName(const google::protobuf::EnumDescriptor& type, int value) {
-  const google::protobuf::EnumValueDescriptor* const named = type.FindValueByNumber(value);
-  if (named == nullptr) return absl::StrCat(value);
-  // Every enum starts with PREFIX_UNSPECIFIED.
-  const size_t prefix = type.value(0)->name().rfind('_') + 1;
-  return value == 0 ? ""
-                    : absl::StrReplaceAll(absl::AsciiStrToLower(named->name().substr(prefix)),
-                                          {{"_", " "}});
-}
-
 CliCommand::Reader IntoStates(google::protobuf::RepeatedField<int>& states,
                               const google::protobuf::EnumDescriptor& type) {
   return [&states, &type](const std::string& text) {
@@ -170,41 +158,6 @@ CliCommand::Reader IntoStates(google::protobuf::RepeatedField<int>& states,
 
 absl::StatusOr<int64_t> ParsePriority(const std::string& text) {
   return ParseInteger(text, -limits::kPriority, limits::kPriority);
-}
-
-absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name) {
-  RETURN_IF_ERROR(CheckName("the app", id_or_name));
-  v1::GetAppRequest request;
-
-  absl::StatusOr<v1::GetAppResponse> by_id = absl::NotFoundError("");
-  uint64_t id = 0;
-  const bool is_number =
-      std::ranges::all_of(id_or_name, absl::ascii_isdigit) && absl::SimpleAtoi(id_or_name, &id);
-  if (is_number) {
-    request.set_app_id(id);
-    by_id = client.Call<v1::GetAppResponse>(request);
-    if (by_id.ok()) return by_id->app();
-    if (!absl::IsNotFound(by_id.status())) return by_id.status();
-  }
-  request.set_name(id_or_name);
-  const auto by_name = client.Call<v1::GetAppResponse>(request);
-  if (by_name.ok()) return by_name->app();
-  return is_number && absl::IsNotFound(by_name.status()) ? by_id.status() : by_name.status();
-}
-
-absl::StatusOr<v1::Request> FindRequest(Client& client, uint64_t app, const std::string& name) {
-  v1::GetAppRequest question;
-  question.set_app_id(app);
-  do {
-    ASSIGN_OR_RETURN(const auto page, client.Call<v1::GetAppResponse>(question));
-    if (name.empty() && page.requests_size() != 1)
-      return Invalid("the app does not have exactly one request; name one with --request");
-    for (const v1::RequestStatus& status : page.requests()) {
-      if (name.empty() || status.request().name() == name) return status.request();
-    }
-    question.set_first_request(page.next_request());
-  } while (question.first_request() > 0);
-  return NotFound("app ", app, " has no request named ", Quoted(name));
 }
 
 absl::StatusOr<std::vector<int64_t>> ParseIndexes(const std::string& text) {
@@ -237,15 +190,6 @@ absl::StatusOr<std::string> ReadQueueFileToSend(const std::string& path) {
 std::string Variable(const char* name) {
   const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
   return value == nullptr ? "" : value;
-}
-
-absl::StatusOr<std::vector<v1::App>> FindApps(Client& client,
-                                              const std::vector<std::string>& ids_or_names) {
-  std::vector<v1::App> apps;
-  for (const std::string& name : ids_or_names) {
-    ASSIGN_OR_RETURN(apps.emplace_back(), FindApp(client, name));
-  }
-  return apps;
 }
 
 }  // namespace fairshare

@@ -63,26 +63,15 @@ CliCommand::Reader IntoLabels(google::protobuf::Map<std::string, std::string>& l
 CliCommand::Reader IntoStates(google::protobuf::RepeatedField<int>& states,
                               const google::protobuf::EnumDescriptor& type);
 
-// "running" for APP_STATE_RUNNING, and "node lost" for END_REASON_NODE_LOST.
-std::string ShortName(const google::protobuf::EnumDescriptor& type, int value);
-
 absl::StatusOr<int64_t> ParsePriority(const std::string& text);
 
 // "3,5-9", up to the limit on listed indexes.
 absl::StatusOr<std::vector<int64_t>> ParseIndexes(const std::string& text);
-
-// The app's request of that name, or its only one.
-absl::StatusOr<v1::Request> FindRequest(Client& client, uint64_t app, const std::string& name);
 
 // The text of a queue file that is valid and fits in a message. Errors then name the right file.
 absl::StatusOr<std::string> ReadQueueFileToSend(const std::string& path);
 
 // "" if it is not set.
 std::string Variable(const char* name);
-
-// By id or by name.
-absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name);
-absl::StatusOr<std::vector<v1::App>> FindApps(Client& client,
-                                              const std::vector<std::string>& ids_or_names);
 
 }  // namespace fairshare

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/follow.h"
+#include "cli/lookup.h"
 #include "cli/output_printer.h"
 #include "fairshare/v1/query_service.pb.h"
 

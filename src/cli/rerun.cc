@@ -2,8 +2,10 @@
 #include <map>
 
 #include "api/specs.h"
+#include "api/to_proto.h"
 #include "cli/commands.h"
 #include "cli/follow.h"
+#include "cli/lookup.h"
 #include "cli/submission.h"
 
 namespace fairshare {
@@ -29,9 +31,7 @@ absl::StatusOr<std::vector<int64_t>> FailedIndexes(Client& client, const v1::App
   std::vector<int64_t> failed;
   int64_t in_all = 0;
   for (const auto& [which, reason] : last) {
-    if (reason != v1::END_REASON_FAILED && reason != v1::END_REASON_TIME_LIMIT &&
-        reason != v1::END_REASON_GANG_FAILED)
-      continue;
+    if (!IsFailure(reason)) continue;
     ++in_all;
     if (which.first == request) failed.push_back(which.second);
   }

@@ -5,6 +5,7 @@
 #include <set>
 #include <thread>
 
+#include "api/enum_names.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/follow.h"

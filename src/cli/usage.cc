@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
+#include "api/enum_names.h"
 #include "api/specs.h"
 #include "base/duration.h"
 #include "base/text.h"

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "api/enum_names.h"
 #include "api/specs.h"
 #include "base/duration.h"
 #include "base/text.h"
@@ -108,7 +109,7 @@ std::string QueuesView(const Messages<v1::Queue>& queues, const KindTable& kinds
                                              : "-");
       cells.push_back(absl::StrFormat("%.3g", queue.effective_weight()));
     }
-    cells.push_back(ShareGauge(queue.usage(), queue.fair_share()));
+    cells.push_back(ShareGauge(queue.usage(), queue.fair_share(), kinds));
     if (queue.draining()) cells.back() += " draining";
     return cells;
   });

@@ -1,7 +1,9 @@
+#include "api/enum_names.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/follow.h"
+#include "cli/lookup.h"
 #include "fairshare/v1/query_service.pb.h"
 
 namespace fairshare {

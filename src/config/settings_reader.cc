@@ -198,7 +198,8 @@ AccessList ReadNames(const YamlValue& value) {
 }
 
 void ReadSettings(const YamlValue& queue, const KindTable& kinds, QueueSettings& settings) {
-  if (const auto policy = queue["policy"].Choice({"drf", "fair", "fifo"}))
+  if (const auto policy = queue["policy"].Choice(
+          std::vector<std::string>(kPolicyNames.begin(), kPolicyNames.end())))
     settings.policy = static_cast<Policy>(*policy);
   const std::optional<double> weight = queue["weight"].Number();
   if (weight && queue["weight"].Check(CheckWeight(*weight))) settings.weight = std::abs(*weight);

@@ -48,7 +48,6 @@ class Resources {
   explicit Resources(const Quantities& quantities) : quantities_(quantities) {}
 
   const Quantities& quantities() const { return quantities_; }
-  Quantities& mutable_quantities() { return quantities_; }
 
   // Null for plain resources.
   const HeavyResources* heavy() const { return heavy_.get(); }

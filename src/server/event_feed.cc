@@ -5,7 +5,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "api/client.h"
+#include "base/queue_path.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -21,11 +23,7 @@ bool IsOnlyForAdmins(v1::EventType type) {
 
 // The queue may be gone by now, so only its path can be asked.
 bool IsAtOrBelow(absl::string_view path, absl::string_view top) {
-  const auto starts = [&](absl::string_view text) {
-    return absl::StartsWithIgnoreCase(text, top) &&
-           (text.size() == top.size() || text[top.size()] == '.');
-  };
-  return starts(path) || starts(absl::StripPrefix(path, "root."));
+  return IsUnder(path, top) || IsUnder(absl::StripPrefix(path, kRootPrefix), top);
 }
 
 bool Passes(const v1::Event& event, const v1::EventFilter& filter) {

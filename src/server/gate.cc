@@ -57,7 +57,7 @@ absl::StatusOr<absl::string_view> SecretOf(absl::string_view authorization) {
 absl::Status Charge(Credential::Allowance& allowance, size_t cost, double rate) {
   // Setting the wall clock back must not put everybody in debt.
   if (allowance.calls.Take(static_cast<double>(cost), rate, SteadyNow())) return absl::OkStatus();
-  return Exhausted("the caller is over the limit of ", rate, " calls a second; try again shortly");
+  return TooBusy("the caller is over the limit of ", rate, " calls a second");
 }
 
 absl::StatusOr<StreamPass> TakeSlot(const std::shared_ptr<Credential>& caller,
@@ -111,7 +111,8 @@ absl::StatusOr<std::shared_ptr<Credential>> Gate::Check(
   ASSIGN_OR_RETURN(const absl::string_view secret, SecretOf(authorization));
   ASSIGN_OR_RETURN(std::shared_ptr<Credential> caller, tokens_.Authenticate(secret, absl::Now()));
   if (caller->app()) {
-    if (access != Access::kAnyRole && !IsAbout(caller->app()->id, request))
+    const bool for_apps = access == Access::kQuery || access == Access::kChangeApps;
+    if (access != Access::kAnyRole && !(for_apps && IsAbout(caller->app()->id, request)))
       return absl::PermissionDeniedError(absl::StrCat("this token is only for calls about app ",
                                                       caller->app()->id, ", by its id"));
   } else if (caller->role() != v1::ROLE_ADMIN && !Allows(caller->role(), access)) {

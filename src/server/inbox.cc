@@ -21,8 +21,8 @@ void Inbox::Post(Lane lane, std::shared_ptr<Task> task, size_t weight) {
     const absl::Status closed = closed_;
     lock.unlock();
     task->Fail(!closed.ok() ? closed
-                            : Exhausted("the daemon has its limit of ", limits::kQueuedCalls,
-                                        " calls waiting; try again shortly"));
+                            : TooBusy("the daemon has its limit of ", limits::kQueuedCalls,
+                                      " calls waiting"));
     return;
   }
   queue.tasks.emplace_back(std::move(task), weight);

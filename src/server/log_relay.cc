@@ -29,8 +29,8 @@ absl::Status LogRelay::Ask(const Node& node, const v1::ReadLogsRequest& request,
                            std::shared_ptr<LogCall> call, absl::Time now) {
   std::set<uint64_t>& of_node = by_node_[node.id()];
   if (of_node.size() >= limits::kLogQueriesPerNode)
-    return Exhausted("the limit of ", limits::kLogQueriesPerNode,
-                     " calls already wait for the node's output; try again shortly");
+    return TooBusy("the limit of ", limits::kLogQueriesPerNode,
+                   " calls already wait for the node's output");
   of_node.insert(++last_id_);
   waiting_[last_id_] = {node.id(), now + kLongestAnswer, std::move(call)};
   v1::HeartbeatResponse& message = unsent_[node.id()];

@@ -8,7 +8,7 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/strip.h"
+#include "api/enum_names.h"
 #include "base/version.h"
 #include "fairshare/v1/event_service.pb.h"
 
@@ -32,8 +32,7 @@ struct Meters::Series {
       refusals[code] = &refused.Add({{"code", absl::AsciiStrToLower(StatusCodeToString(code))}});
     auto& happened = Counters("fairshare_events_total", "Events, by type.");
     for (int type = 1; type <= v1::EventType_MAX; ++type) {
-      const absl::string_view name = absl::StripPrefix(v1::EventType_Name(type), "EVENT_TYPE_");
-      events[type] = &happened.Add({{"type", absl::AsciiStrToLower(name)}});
+      events[type] = &happened.Add({{"type", ShortName(*v1::EventType_descriptor(), type, "_")}});
     }
   }
 

@@ -27,7 +27,7 @@ class PlanService final : public v1::PlanService::Service {
 
   absl::Status Plan(const std::string& file, v1::PlanConfigResponse& plan) {
     const std::unique_lock turn(mutex_, std::try_to_lock);
-    if (!turn) return Exhausted("another plan is being made; try again shortly");
+    if (!turn) return TooBusy("another plan is being made");
     ASSIGN_OR_RETURN(const Config next, ParseQueueFile(file));
     ClusterCopy cluster{.config = engine_.queue_file().config()};
     RETURN_IF_ERROR(RunOnLoop(entrance_.inbox, [&](const Scheduler& scheduler) {

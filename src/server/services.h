@@ -1,4 +1,4 @@
-// The gRPC services. Their handlers only post tasks to the inbox.
+// The gRPC services. Their handlers reach the core only by posting tasks to the inbox.
 #pragma once
 
 #include <memory>

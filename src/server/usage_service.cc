@@ -23,7 +23,7 @@ class UsageService final : public v1::UsageService::Service {
     if (!since.ok()) return ToGrpc(Within("since", since.status()));
     if (const absl::Status charged = pass->Charge(kCost); !charged.ok()) return ToGrpc(charged);
     if (!turns_.try_acquire_for(kLongestQueueing))
-      return ToGrpc(Exhausted("other usage reports are being read; try again shortly"));
+      return ToGrpc(TooBusy("other usage reports are being read"));
     const absl::Status status = Send(*context, *pass->caller, absl::UnixEpoch() + *since, *writer);
     turns_.release();
     return ToGrpc(status);

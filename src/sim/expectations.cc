@@ -7,7 +7,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "api/enum_names.h"
 #include "base/duration.h"
+#include "base/queue_path.h"
 
 namespace fairshare {
 namespace {
@@ -51,8 +53,7 @@ Outcome CheckEach(const Expectation& expectation, const std::vector<const Messag
     const FieldDescriptor* const field = FieldOf(*member, expectation);
     const google::protobuf::Reflection& read = *member->GetReflection();
     if (expectation.form == Form::kState) {
-      const std::string& name = read.GetEnum(*member, field)->name();
-      outcome.actual = absl::AsciiStrToLower(name.substr(name.rfind('_') + 1));
+      outcome.actual = ShortName(*field->enum_type(), read.GetEnumValue(*member, field));
       outcome.met = outcome.actual == expectation.text;
     } else if (read.HasField(*member, field)) {
       const double seconds = read.GetDouble(*member, field);
@@ -97,7 +98,7 @@ class Subjects {
     if (subject != Expectation::Subject::kQueue)
       return In(subject == Expectation::Subject::kApp ? apps_ : nodes_, name);
     const std::string path = absl::AsciiStrToLower(name);
-    return queues_.contains(path) ? In(queues_, path) : In(queues_, "root." + path);
+    return queues_.contains(path) ? In(queues_, path) : In(queues_, BelowRoot(path));
   }
 
  private:

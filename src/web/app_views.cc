@@ -3,6 +3,7 @@
 
 #include "absl/container/btree_map.h"
 #include "api/to_proto.h"
+#include "base/queue_path.h"
 #include "scheduler/inspect/wait_reason.h"
 #include "web/search.h"
 #include "web/views.h"
@@ -82,7 +83,7 @@ class AppSearch {
   }
 
   void Count(const State& state, const App& app) {
-    const bool waits = app.totals.pending() > 0;
+    const bool waits = PendingOf(app) > 0;
     ++by_state_[StateOf(app)];
     if (waits) ++waiting_;
     if ((state_ != 0 && state_ != StateOf(app)) || (only_waiting_ && !waits)) return;

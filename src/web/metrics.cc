@@ -6,8 +6,7 @@
 #include <functional>
 #include <sstream>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/strip.h"
+#include "api/enum_names.h"
 #include "api/specs.h"
 #include "web/node_census.h"
 #include "web/views.h"
@@ -43,11 +42,6 @@ class MetricsText {
   std::vector<prometheus::MetricFamily> family_;
 };
 
-double AmountIn(const ProtoAmounts& amounts, const std::string& kind) {
-  const auto found = amounts.find(kind);
-  return found == amounts.end() ? 0 : found->second;
-}
-
 // The oldest created queues have the places, so a queue keeps its series for as long as it lives.
 std::vector<const CountedQueue*> MeteredQueues(const QueueCensus& census) {
   std::vector<const CountedQueue*> metered = census.TopDown();
@@ -70,7 +64,7 @@ void AddQueueMetrics(const std::deque<ShownQueue>& queues, const std::vector<std
       const ProtoAmounts& all = (shown.queue.*amounts)();
       for (const std::string& kind : kinds) {
         if (with_zeros || all.contains(kind))
-          text.Add(AmountIn(all, kind), {{"queue", shown.queue.path()}, {"resource", kind}});
+          text.Add(AmountOf(all, kind), {{"queue", shown.queue.path()}, {"resource", kind}});
       }
     }
   };
@@ -127,14 +121,14 @@ absl::StatusOr<std::string> CoreMetrics(Reading& reading, CensusTaker& census_ta
   MetricsText text;
   text.Begin("fairshare_cluster_capacity", "Of the nodes in service, in cores, bytes or a count.");
   for (const std::string& kind : kinds)
-    text.Add(AmountIn(cluster.capacity(), kind), {{"resource", kind}});
+    text.Add(AmountOf(cluster.capacity(), kind), {{"resource", kind}});
   text.Begin("fairshare_cluster_usage", "What apps hold, in cores, bytes or a count.");
   for (const std::string& kind : kinds)
-    text.Add(AmountIn(cluster.usage(), kind), {{"resource", kind}});
+    text.Add(AmountOf(cluster.usage(), kind), {{"resource", kind}});
   text.Begin("fairshare_nodes", "Nodes, by state.");
   for (int state = 1; state <= v1::NodeState_MAX; ++state) {
-    const absl::string_view name = absl::StripPrefix(v1::NodeState_Name(state), "NODE_STATE_");
-    text.Add(static_cast<double>(nodes.by_state[state]), {{"state", absl::AsciiStrToLower(name)}});
+    text.Add(static_cast<double>(nodes.by_state[state]),
+             {{"state", ShortName(*v1::NodeState_descriptor(), state, "_")}});
   }
   text.Single("fairshare_holding_nodes", "Nodes that hold room for waiting work.", nodes.holding);
   text.Single("fairshare_live_apps", "Apps that have not ended.", cluster.live_apps());

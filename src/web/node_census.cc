@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "api/to_proto.h"
-#include "scheduler/placement/occupancy.h"
 #include "scheduler/placement/room.h"
 #include "web/search.h"
 
@@ -44,10 +43,10 @@ void CountNode(const Node& node, const NodeChoice& choice, NodeCensus& census) {
   group.usage += usage;
   if (node.takes_work()) {
     if (node.allocations.empty()) ++group.idle;
-    const Quantities free = node.holds.empty() ? Unused(node) : Unused(node) - HeldOn(node);
-    for (const Kind kind : free.Kinds()) {
-      group.free[kind] += free[kind];
-      group.most_free[kind] = std::max(group.most_free[kind], free[kind]);
+    for (const Kind kind : node.kinds) {
+      const int64_t free = std::max<int64_t>(0, node.free[kind]);
+      group.free[kind] += free;
+      group.most_free[kind] = std::max(group.most_free[kind], free);
     }
   }
   if (census.listed.size() < choice.most_listed)

@@ -18,7 +18,7 @@ struct NodeGroup {
   int64_t idle = 0;
   Quantities capacity;  // Of those that are not lost.
   Quantities usage;
-  Quantities free;  // On those that take work, less what is held.
+  Quantities free;  // What any queue could take, on those that take work.
   Quantities most_free;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/share_ratio.h"
 #include "api/to_proto.h"
 #include "scheduler/tree/keys.h"
 
@@ -31,9 +32,10 @@ ShareStanding StandingOf(const State& state, const Queue& queue) {
     if (gap > standing.gap) standing = {Place::kUnder, ShareRatio(queue, part->kinds), gap};
   }
   if (standing.place == Place::kUnder) return standing;
-  const double ratio = ShareRatio(queue, usage.Kinds());
+  const KindSet kinds = KindsAgainstShare(usage.Kinds(), queue.fair_share.Kinds());
+  const double ratio = ShareRatio(queue, kinds);
   return {ratio > 1 + kShareTolerance ? Place::kOver : Place::kAt, ratio,
-          PartOfCluster(state, usage - queue.fair_share, usage.Kinds())};
+          PartOfCluster(state, usage - queue.fair_share, kinds)};
 }
 
 void CountQueue(const State& state, const Queue& queue, CountedQueue& out) {

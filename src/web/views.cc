@@ -2,8 +2,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "api/enum_names.h"
+#include "api/to_proto.h"
 #include "base/duration.h"
 #include "base/text.h"
 
@@ -34,6 +35,10 @@ absl::StatusOr<ViewJson> ClusterJson(const ViewCall& call) {
                    AskCore<v1::GetClusterResponse>(call.reading, v1::GetClusterRequest()));
   ViewJson json = ToJsonTree(cluster);
   json["time"] = UnixSeconds(absl::Now());
+  for (int reason = 1; reason <= v1::EndReason_MAX; ++reason) {
+    if (IsFailure(static_cast<v1::EndReason>(reason)))
+      json["failure_reasons"].push_back(v1::EndReason_Name(reason));
+  }
   return json;
 }
 
@@ -47,16 +52,8 @@ absl::StatusOr<ViewJson> EventsJson(const ViewCall& call) {
   filter.set_queue(call.request.Argument("queue"));
   filter.set_node(call.request.Argument("node"));
   filter.set_user(call.request.Argument("user"));
-  // Each word is the start of the names of some types.
-  for (const absl::string_view word :
-       absl::StrSplit(call.request.Argument("types"), ',', absl::SkipEmpty())) {
-    const int before = filter.types_size();
-    for (int type = 1; type <= v1::EventType_MAX; ++type) {
-      if (v1::EventType_Name(type).starts_with(absl::StrCat("EVENT_TYPE_", word)))
-        filter.add_types(static_cast<v1::EventType>(type));
-    }
-    if (filter.types_size() == before) return Invalid(Quoted(word), " is no type of event");
-  }
+  if (const std::string types = call.request.Argument("types"); !types.empty())
+    RETURN_IF_ERROR(AddEventTypes(types, filter));
   v1::ListEventsResponse response;
   RETURN_IF_ERROR(call.events.Read(request, call.for_admin, response));
   return ToJsonTree(response);

@@ -2,6 +2,7 @@
 
 #include "base/duration.h"
 #include "base/files.h"
+#include "base/queue_path.h"
 #include "support/matchers.h"
 
 namespace fairshare {
@@ -48,6 +49,15 @@ TEST(Files, ErrorsNameTheCause) {
   EXPECT_TRUE(Fails(ReadFile("/no/such/file"), "No such file"));
   EXPECT_TRUE(Fails(ReadFile("/"), "Is a directory"));
   EXPECT_TRUE(Fails(ReadFile("/dev/zero"), "limit of 64 MiB"));
+}
+
+TEST(QueuePaths, GoByWholeLevelsInAnyLetterCase) {
+  EXPECT_TRUE(IsUnder("root.Lab.x", "root.lab"));
+  EXPECT_TRUE(IsUnder("root.lab", "root.lab"));
+  EXPECT_FALSE(IsUnder("root.labs", "root.lab"));
+  EXPECT_EQ(FromRoot("roots.a"), "root.roots.a");
+  EXPECT_EQ(FromRoot("Root.a"), "Root.a");
+  EXPECT_EQ(FromRoot("root"), "root");
 }
 
 }  // namespace

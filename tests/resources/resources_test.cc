@@ -98,8 +98,9 @@ TEST(PortSet, AgreesWithAPlainSet) {
 }
 
 Resources Heavy() {
-  Resources resources;
-  resources.mutable_quantities()[kCpu] = 1000;
+  Quantities one_core;
+  one_core[kCpu] = 1000;
+  Resources resources(one_core);
   HeavyResources& heavy = resources.mutable_heavy();
   heavy.ports.Add({31000, 31009});
   heavy.devices["gpu0"] = 1000;

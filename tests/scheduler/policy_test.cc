@@ -42,6 +42,15 @@ TEST_F(Policies, AUsersLastAppLeavesNoAccountAndNoCreatedQueue) {
   EXPECT_EQ(state().tree.queues().size(), 2);
 }
 
+TEST_F(Policies, AnExplanationSaysIfItLookedAtOnlySomeNodes) {
+  for (const char* const name : {"a", "b", "c"}) AddNode(name, 1);
+  const Request& request = *Submit(AppOf(Cpus(1, 2))).requests[0];
+  EXPECT_THAT(Explain(state(), request, 2).front().text,
+              testing::EndsWith("of the first 2 nodes, 2 with too little cpu in all"));
+  EXPECT_THAT(Explain(state(), request, 3).front().text,
+              testing::EndsWith("of 3 nodes, 3 with too little cpu in all"));
+}
+
 TEST_F(Policies, TheFirstRuleThatGivesAUsableLeafWins) {
   Start(R"(
 routing:

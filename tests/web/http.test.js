@@ -210,3 +210,21 @@ test("it has the API's TLS and client certificates, and goes without only on loo
     );
   assert.deepEqual([await status(own), await status({}), await status(foreign)], [200, 403, 403]);
 });
+
+test("the views count work behind max_parallel as waiting, and reserved room as taken", async (t) => {
+  const daemon = sandboxFor(t);
+  await daemon.start("serve", "--config", daemon.write("queues.yaml", "queues: [{name: a}, {name: b}]"));
+  daemon.run(
+    "drive",
+    daemon.write(
+      "run.yaml",
+      `{config: queues.yaml, until: 0s, nodes: [{name: n, resources: {cpu: 8}, reserved: {b: {cpu: 3}}}],
+    apps: [{name: one, queue: a, requests: [{count: 1}]}]}`,
+    ),
+  );
+  daemon.run("submit", "--queue", "a", "--count", "5", "--max-parallel", "2");
+  const view = async (path) => (await daemon.fetch(`/api/${path}`)).json();
+  assert.equal((await view("apps")).waiting, 1);
+  assert.equal((await view("nodes")).groups[0].free.cpu, 2);
+  assert.ok((await view("cluster")).failure_reasons.includes("END_REASON_TIME_LIMIT"));
+});

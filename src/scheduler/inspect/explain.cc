@@ -1,8 +1,11 @@
 #include "scheduler/inspect/explain.h"
 
+#include <array>
 #include <map>
 #include <set>
+#include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/text.h"
@@ -13,50 +16,68 @@
 namespace fairshare {
 namespace {
 
-// The first thing that keeps the request off the node, or "".
-std::string Obstacle(const State& state, const Node& node, const Request& request) {
+// Words in pieces that outlive the count, so that no node costs a string.
+using ObstacleWords = std::array<absl::string_view, 3>;
+
+struct SelectorTerm {
+  Selector alone;
+  std::string text;
+};
+
+// The first thing that keeps the request off the node.
+ObstacleWords Obstacle(const State& state, const Node& node, const Request& request,
+                       const std::vector<SelectorTerm>& terms) {
   const Shape& shape = *request.shape;
-  for (const auto& term : shape.pool->selector) {
-    if (!Matches({term}, node.facts.spec.labels)) return "without " + SelectorText({term});
+  for (const SelectorTerm& term : terms) {
+    if (!Matches(term.alone, node.facts.spec.labels)) return {"without ", term.text};
   }
-  if (SharedLabelOf(node, shape) == nullptr) return "without the label " + shape.same_label;
+  if (SharedLabelOf(node, shape) == nullptr) return {"without the label ", shape.same_label};
   for (const Kind kind : shape.kinds) {
     if (shape.amounts[kind] > node.capacity.quantities()[kind])
-      return absl::StrCat("with too little ", state.kinds.name(kind), " in all");
+      return {"with too little ", state.kinds.name(kind), " in all"};
   }
   for (const std::string& volume : shape.volumes) {
     if (std::ranges::count(node.facts.spec.volumes, volume, &VolumeSpec::name) == 0)
-      return "without the volume " + volume;
+      return {"without the volume ", volume};
   }
-  if (Room::WhenEmpty(node, shape, request.leaf).Slots() == 0)
-    return Room::WhenEmpty(node, shape, request.leaf).Obstacle();
-  if (node.draining) return "draining";
-  if (node.state != NodeState::kReady) return "unreachable";
+  if (const Room empty = Room::WhenEmpty(node, shape, request.leaf); empty.Slots() == 0)
+    return {empty.Obstacle()};
+  if (node.draining) return {"draining"};
+  if (node.state != NodeState::kReady) return {"unreachable"};
   for (const Kind kind : shape.kinds) {
     if (shape.amounts[kind] > Unused(node)[kind])
-      return absl::StrCat("with too little ", state.kinds.name(kind), " free");
+      return {"with too little ", state.kinds.name(kind), " free"};
   }
-  if (const Room room(node, &shape, request.leaf); room.Slots() == 0) return room.Obstacle();
+  if (const Room room(node, &shape, request.leaf); room.Slots() == 0) return {room.Obstacle()};
   if (!HasRoomForOne(node, shape, *request.leaf)) {
     const bool own = std::ranges::any_of(
         node.holds, [&](const Hold& hold) { return hold.claim->request == &request; });
-    return own ? "with room that is held for it" : "with room that is held for other work";
+    return {own ? "with room that is held for it" : "with room that is held for other work"};
   }
-  if (shape.members > 1) return "with room for some of it";
-  return shape.volumes.empty() ? "with room, which is about to be granted"
-                               : "with room, but its volumes would pass a max or limit on disk";
+  if (shape.members > 1) return {"with room for some of it"};
+  return {shape.volumes.empty() ? "with room, which is about to be granted"
+                                : "with room, but its volumes would pass a max or limit on disk"};
 }
 
-std::string NodesText(const State& state, const Request& request) {
-  std::map<std::string, int64_t> counts;
+std::string NodesText(const State& state, const Request& request, int64_t most_nodes) {
+  std::vector<SelectorTerm> terms;
+  for (const auto& term : request.shape->pool->selector)
+    terms.push_back({.alone = {term}, .text = SelectorText({term})});
+  absl::flat_hash_map<ObstacleWords, int64_t> by_obstacle;
+  int64_t seen = 0;
   for (const auto& [id, node] : state.nodes.by_id()) {
-    if (node->state != NodeState::kLost) ++counts[Obstacle(state, *node, request)];
+    if (node->state == NodeState::kLost) continue;
+    ++by_obstacle[Obstacle(state, *node, request, terms)];
+    if (++seen == most_nodes) break;
   }
+  std::map<std::string, int64_t> counts;
+  for (const auto& [words, count] : by_obstacle) counts[absl::StrJoin(words, "")] += count;
   std::vector<std::pair<std::string, int64_t>> commonest(counts.begin(), counts.end());
   std::ranges::stable_sort(commonest, std::greater(), &std::pair<std::string, int64_t>::second);
   return absl::StrCat("needs ", NeedsText(state, request),
                       request.shape->members > 1 ? " at once; of " : " on one node; of ",
-                      Counted(static_cast<int64_t>(state.nodes.in_cluster()), "node"), ", ",
+                      std::cmp_less(seen, state.nodes.in_cluster()) ? "the first " : "",
+                      Counted(seen, "node"), ", ",
                       absl::StrJoin(commonest, ", ", [](std::string* out, const auto& entry) {
                         absl::StrAppend(out, entry.second, " ", entry.first);
                       }));
@@ -122,14 +143,14 @@ void AddPlaceOfApp(const Request& request, std::vector<WaitReason>& reasons) {
 
 }  // namespace
 
-std::vector<WaitReason> Explain(const State& state, const Request& request) {
+std::vector<WaitReason> Explain(const State& state, const Request& request, int64_t most_nodes) {
   std::vector<WaitReason> reasons = {WhyWaiting(state, request)};
   const WaitCause cause = reasons.front().cause;
   if (cause == WaitCause::kNone) return {};
   if (cause == WaitCause::kMaxParallel) return reasons;
   if (reasons.front().queue == nullptr && state.nodes.in_cluster() > 0 &&
       cause != WaitCause::kPreferring)
-    reasons.front().text = NodesText(state, request);
+    reasons.front().text = NodesText(state, request, most_nodes);
   if (cause == WaitCause::kNoRoom || cause == WaitCause::kAtMax)
     ExplainClaims(state, request, reasons);
   if (cause != WaitCause::kNoRoom) return reasons;

@@ -42,7 +42,7 @@ struct WaitReason {
   int64_t allowed = 0;
 };
 
-// What binds now. It takes constant time.
+// What binds now. It walks the leaf's path, and searches the nodes only if some reserve room.
 WaitReason WhyWaiting(const State& state, const Request& request);
 
 // The reason of its oldest request that waits.

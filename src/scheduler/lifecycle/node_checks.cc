@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "base/limits.h"
+#include "base/queue_path.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "resources/resources.h"
@@ -65,8 +66,7 @@ absl::Status CheckReserved(NodeSpec& node, const KindTable& kinds, Quantities le
   RETURN_IF_ERROR(CheckAtMost(node.reserved.size(), limits::kReservations, "reservations"));
   for (const auto& [given, named] : std::exchange(node.reserved, {})) {
     RETURN_IF_ERROR(CheckName("the queue of a reservation", given));
-    std::string path = absl::AsciiStrToLower(given);
-    if (path != "root" && !absl::StartsWith(path, "root.")) path.insert(0, "root.");
+    const std::string path = FromRoot(absl::AsciiStrToLower(given));
     ASSIGN_OR_RETURN(const Quantities amounts, kinds.ToQuantities(named));
     left -= amounts;
     for (const Kind kind : amounts.Kinds()) {

@@ -3,6 +3,7 @@
 #include "base/status.h"
 #include "scheduler/contention/claims.h"
 #include "scheduler/lifecycle/allocations.h"
+#include "scheduler/limits/bars.h"
 #include "scheduler/limits/request_rules.h"
 #include "scheduler/placement/occupancy.h"
 #include "scheduler/tree/accounts.h"
@@ -40,7 +41,7 @@ absl::Status CheckAccountsOnArrival(const State& state, const App& app, const Qu
       moving.AddTimes(request->shape->amounts, request->shape->kinds, request->running);
       allocations += request->running;
     }
-    if (key.first != Holder::kDrivers || allocations > 1)
+    if (!IsExemptAsOnlyDriver(key.first, allocations - 1))
       RETURN_IF_ERROR(CheckRoom(state.kinds, moving, account.totals.usage(), *quota, what));
   }
   return absl::OkStatus();

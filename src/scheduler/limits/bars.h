@@ -12,6 +12,11 @@ struct LimitBar {
   std::optional<Kind> kind;    // Absent if it is the number of apps.
 };
 
+// One driver may always run, or a small queue could run nothing at all.
+inline bool IsExemptAsOnlyDriver(Holder holder, int64_t others_running) {
+  return holder == Holder::kDrivers && others_running <= 0;
+}
+
 // The first quota that one more allocation for this group would pass.
 inline LimitBar FindLimitBar(const ShapeGroup& group, MaxCheck check) {
   const bool now = check != MaxCheck::kEvenIfEmpty;
@@ -19,8 +24,7 @@ inline LimitBar FindLimitBar(const ShapeGroup& group, MaxCheck check) {
     const Quota& quota = *account->quota;
     if (group.unstarted && quota.max_apps && (now ? account->started_apps : 0) >= *quota.max_apps)
       return {account};
-    // One driver may always start, or a small queue could run nothing at all.
-    if (account->holder == Holder::kDrivers && (!now || account->totals.running() == 0)) continue;
+    if (IsExemptAsOnlyDriver(account->holder, now ? account->totals.running() : 0)) continue;
     for (const Kind kind : group.shape->kinds & quota.kinds) {
       if ((now ? account->totals.usage()[kind] : 0) + group.shape->total[kind] > quota.max[kind])
         return {account, kind};
@@ -66,9 +70,8 @@ inline int64_t MostAllowed(const ShapeGroup& group) {
 inline int64_t RoomInLimits(const ShapeGroup& group) {
   int64_t most = std::numeric_limits<int64_t>::max();
   for (const Account* const account : group.limits) {
-    const int64_t least = account->holder == Holder::kDrivers && account->totals.running() == 0
-                              ? group.shape->members
-                              : 0;
+    const int64_t least =
+        IsExemptAsOnlyDriver(account->holder, account->totals.running()) ? group.shape->members : 0;
     for (const Kind kind : group.shape->kinds & account->quota->kinds) {
       const int64_t room = account->quota->max[kind] - account->totals.usage()[kind];
       most = std::min(most, std::max(least, room / group.shape->amounts[kind]));

@@ -21,10 +21,9 @@ namespace fairshare {
 
 enum class Policy : uint8_t { kDrf, kFair, kFifo };
 
-inline const char* PolicyName(Policy policy) {
-  constexpr std::array kNames = {"drf", "fair", "fifo"};
-  return kNames[static_cast<size_t>(policy)];
-}
+inline constexpr std::array kPolicyNames = {"drf", "fair", "fifo"};
+
+inline const char* PolicyName(Policy policy) { return kPolicyNames[static_cast<size_t>(policy)]; }
 
 // Where the file says something, for explanations. Moving a setting does not change it.
 struct SourceLine {

@@ -4,7 +4,7 @@
 #include <iterator>
 #include <limits>
 
-#include "absl/strings/match.h"
+#include "base/queue_path.h"
 
 namespace fairshare {
 namespace {
@@ -29,9 +29,7 @@ const std::string* ReservationFor(const Node& node, const Queue& leaf) {
   if (!node.reserves) return nullptr;
   const std::string* deepest = nullptr;
   for (const auto& [path, amounts] : node.capacity.heavy()->reservations) {
-    if (absl::StartsWithIgnoreCase(leaf.path, path) &&
-        (leaf.path.size() == path.size() || leaf.path[path.size()] == '.'))
-      deepest = &path;
+    if (IsUnder(leaf.path, path)) deepest = &path;
   }
   return deepest;
 }

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "base/queue_path.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -207,7 +208,7 @@ std::vector<std::string> QueueTree::ForgetOldPasts() {
 Queue* QueueTree::Find(absl::string_view path) const {
   const std::string lower = absl::AsciiStrToLower(path);
   auto found = by_lowercase_path_.find(lower);
-  if (found == by_lowercase_path_.end()) found = by_lowercase_path_.find("root." + lower);
+  if (found == by_lowercase_path_.end()) found = by_lowercase_path_.find(BelowRoot(lower));
   return found == by_lowercase_path_.end() ? nullptr : found->second;
 }
 
@@ -221,9 +222,7 @@ absl::StatusOr<Queue*> QueueTree::Require(absl::string_view path) const {
     }
     paths.push_back(queues_[i]->path);
   }
-  const std::string full =
-      absl::StrCat(absl::StartsWithIgnoreCase(path, "root.") ? "" : "root.", path);
-  return NotFound("there is no queue ", Quoted(path), Suggestion(full, paths));
+  return NotFound("there is no queue ", Quoted(path), Suggestion(FromRoot(path), paths));
 }
 
 std::vector<Queue*> QueueTree::SetCapacity(const Quantities& capacity) {

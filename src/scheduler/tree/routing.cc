@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "base/queue_path.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "re2/re2.h"
@@ -93,10 +94,6 @@ std::vector<std::string> Expansions(const QueueTree& tree, const std::string& pa
     paths.push_back(absl::StrReplaceAll(pattern, values));
   }
   return paths;
-}
-
-std::string FromRoot(const std::string& path) {
-  return absl::StartsWithIgnoreCase(path, "root.") ? path : "root." + path;
 }
 
 absl::StatusOr<Queue*> FindOrCreate(QueueTree& tree, const std::string& path, bool create) {

@@ -40,7 +40,7 @@ export function allocationState({ state, end_reason, exit_code, notice }, cluste
       ? [pill("over", `stops in ${duration(notice.deadline - cluster.time)}`), faint(` ${notice.text}`)]
       : pill("running", "running");
   if (state === "ALLOCATION_STATE_STOPPING") return [pill("over", "stopping"), faint(` ${enumText(end_reason)}`)];
-  const failed = /FAILED|TIME_LIMIT/.test(end_reason);
+  const failed = cluster.failure_reasons.includes(end_reason);
   return [
     pill(failed ? "failed" : notice ? "over" : "idle", enumText(end_reason)),
     faint(notice ? ` ${notice.text}` : exit_code !== 0 && ` exit code ${exit_code}`),

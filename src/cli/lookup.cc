@@ -1,0 +1,57 @@
+#include "cli/lookup.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "fairshare/v1/query_service.pb.h"
+
+namespace fairshare {
+
+absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name) {
+  RETURN_IF_ERROR(CheckName("the app", id_or_name));
+  v1::GetAppRequest request;
+
+  absl::StatusOr<v1::GetAppResponse> by_id = absl::NotFoundError("");
+  uint64_t id = 0;
+  const bool is_number =
+      std::ranges::all_of(id_or_name, absl::ascii_isdigit) && absl::SimpleAtoi(id_or_name, &id);
+  if (is_number) {
+    request.set_app_id(id);
+    by_id = client.Call<v1::GetAppResponse>(request);
+    if (by_id.ok()) return by_id->app();
+    if (!absl::IsNotFound(by_id.status())) return by_id.status();
+  }
+  request.set_name(id_or_name);
+  const auto by_name = client.Call<v1::GetAppResponse>(request);
+  if (by_name.ok()) return by_name->app();
+  return is_number && absl::IsNotFound(by_name.status()) ? by_id.status() : by_name.status();
+}
+
+absl::StatusOr<v1::Request> FindRequest(Client& client, uint64_t app, const std::string& name) {
+  v1::GetAppRequest question;
+  question.set_app_id(app);
+  do {
+    ASSIGN_OR_RETURN(const auto page, client.Call<v1::GetAppResponse>(question));
+    if (name.empty() && page.requests_size() != 1)
+      return Invalid("the app does not have exactly one request; name one with --request");
+    for (const v1::RequestStatus& status : page.requests()) {
+      if (name.empty() || status.request().name() == name) return status.request();
+    }
+    question.set_first_request(page.next_request());
+  } while (question.first_request() > 0);
+  return NotFound("app ", app, " has no request named ", Quoted(name));
+}
+
+absl::StatusOr<std::vector<v1::App>> FindApps(Client& client,
+                                              const std::vector<std::string>& ids_or_names) {
+  std::vector<v1::App> apps;
+  for (const std::string& name : ids_or_names) {
+    ASSIGN_OR_RETURN(apps.emplace_back(), FindApp(client, name));
+  }
+  return apps;
+}
+
+}  // namespace fairshare
