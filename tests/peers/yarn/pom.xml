@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Hadoop's own FairScheduler, in one process, to check fairshare against. See scripts/check-yarn. -->
+<!-- Hadoop's own FairScheduler, in one process, for scripts/check-yarn and scripts/bench-peers. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>fairshare</groupId>
@@ -8,6 +8,7 @@
 
   <properties>
     <hadoop.version>3.2.4</hadoop.version>
+    <built>${project.basedir}/../../../build/yarn-${hadoop.version}</built>
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>
@@ -41,7 +42,7 @@
   </dependencies>
 
   <build>
-    <directory>${project.basedir}/../../../build/yarn-${hadoop.version}</directory>
+    <directory>${built}</directory>
     <plugins>
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>

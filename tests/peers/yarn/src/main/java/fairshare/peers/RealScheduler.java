@@ -2,31 +2,30 @@ package fairshare.peers;
 
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
-import org.apache.hadoop.net.NodeBase;
 import org.apache.hadoop.security.Groups;
 import org.apache.hadoop.security.UserGroupInformation;
+import org.apache.hadoop.yarn.api.records.ApplicationAttemptId;
 import org.apache.hadoop.yarn.api.records.ApplicationId;
 import org.apache.hadoop.yarn.api.records.ApplicationSubmissionContext;
-import org.apache.hadoop.yarn.api.records.NodeId;
+import org.apache.hadoop.yarn.api.records.ContainerId;
+import org.apache.hadoop.yarn.api.records.Priority;
 import org.apache.hadoop.yarn.api.records.Resource;
+import org.apache.hadoop.yarn.api.records.ResourceRequest;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
-import org.apache.hadoop.yarn.event.AsyncDispatcher;
-import org.apache.hadoop.yarn.event.Dispatcher;
-import org.apache.hadoop.yarn.event.Event;
-import org.apache.hadoop.yarn.event.EventHandler;
 import org.apache.hadoop.yarn.exceptions.YarnException;
 import org.apache.hadoop.yarn.security.YarnAuthorizationProvider;
-import org.apache.hadoop.yarn.server.resourcemanager.RMContextImpl;
 import org.apache.hadoop.yarn.server.resourcemanager.placement.ApplicationPlacementContext;
-import org.apache.hadoop.yarn.server.resourcemanager.placement.PlacementManager;
-import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNode;
-import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNodeImpl;
+import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
+import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainerState;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.QueueMetrics;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.AppAddedSchedulerEvent;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.AppAttemptAddedSchedulerEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.NodeAddedSchedulerEvent;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FSAppAttempt;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler;
 import org.apache.hadoop.yarn.util.Records;
 
@@ -35,22 +34,7 @@ import org.apache.hadoop.yarn.util.Records;
  * only the caller's events drive it. Hadoop keeps global state, so open one at a time.
  */
 final class RealScheduler implements AutoCloseable {
-  /** Drops what the scheduler tells the rest of the resource manager. */
-  private static final class DeafDispatcher extends AsyncDispatcher {
-    @Override
-    @SuppressWarnings("rawtypes")
-    public EventHandler<Event> getEventHandler() {
-      return event -> {};
-    }
-  }
-
-  private final Dispatcher dispatcher = new DeafDispatcher();
-  private final RMContextImpl context = new RMContextImpl() {
-    @Override
-    public Dispatcher getDispatcher() {
-      return dispatcher;
-    }
-  };
+  private final BareContext context;
   private final FairScheduler scheduler = new FairScheduler();
   private int nodes;
   private int apps;
@@ -66,8 +50,7 @@ final class RealScheduler implements AutoCloseable {
     site.forEach(configuration::set);
     Groups.getUserToGroupsMappingServiceWithLoadedConfiguration(configuration);
     UserGroupInformation.setConfiguration(configuration);
-    context.setYarnConfiguration(configuration);
-    context.setQueuePlacementManager(new PlacementManager());
+    context = new BareContext(configuration);
     context.setScheduler(scheduler);
     scheduler.setRMContext(context);
     scheduler.init(configuration);
@@ -77,10 +60,8 @@ final class RealScheduler implements AutoCloseable {
     return scheduler;
   }
 
-  RMNode addNode(long memoryMb, int cores) {
-    String host = "node" + ++nodes;
-    RMNode node = new RMNodeImpl(NodeId.newInstance(host, 0), context, host, 0, 0,
-        new NodeBase(host, "/rack"), Resource.newInstance(memoryMb, cores), "");
+  BusyNode addNode(long memoryMb, int cores) {
+    BusyNode node = new BusyNode("node" + ++nodes, context, Resource.newInstance(memoryMb, cores));
     scheduler.handle(new NodeAddedSchedulerEvent(node));
     return node;
   }
@@ -104,6 +85,35 @@ final class RealScheduler implements AutoCloseable {
     scheduler.getQueueManager().removeEmptyDynamicQueues();
     return Optional.ofNullable(scheduler.getSchedulerApplications().get(id))
         .map(app -> app.getQueue().getQueueName());
+  }
+
+  /** Starts an app that needs no master, and asks for {@code count} containers on any node. */
+  void run(String user, String queue, Resource size, int count) {
+    ApplicationId id = ApplicationId.newInstance(0, ++apps);
+    ApplicationAttemptId attempt = ApplicationAttemptId.newInstance(id, 1);
+    scheduler.handle(
+        new AppAddedSchedulerEvent(id, queue, user, new ApplicationPlacementContext(queue)));
+    scheduler.handle(new AppAttemptAddedSchedulerEvent(attempt, false));
+    ResourceRequest request =
+        ResourceRequest.newInstance(Priority.newInstance(1), ResourceRequest.ANY, size, count);
+    scheduler.getSchedulerApp(attempt).updateResourceRequests(List.of(request));
+  }
+
+  /** Does for the last heartbeat's grants what their apps and node would, and counts them. */
+  int launchGranted(BusyNode node) {
+    int count = context.granted().size();
+    for (RMContainer container : context.granted()) {
+      ContainerId id = container.getContainerId();
+      FSAppAttempt app = scheduler.getSchedulerApp(id.getApplicationAttemptId());
+      app.pullNewlyAllocatedContainers();
+      app.containerLaunchedOnNode(id, node.getNodeID());
+      if (container.getState() != RMContainerState.RUNNING) {
+        throw new IllegalStateException(id + " is " + container.getState());
+      }
+      node.start(id);
+    }
+    context.granted().clear();
+    return count;
   }
 
   @Override
