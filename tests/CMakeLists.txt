@@ -22,8 +22,10 @@ endfunction()
 
 fairshare_test(core_tests FILES base/*.cc resources/*.cc scheduler/*.cc config/*.cc)
 fairshare_test(heap_use_tests FILES heap_use_test.cc)
-fairshare_test(service_tests FILES sim/*.cc store/*.cc server/*.cc web/*.cc e2e/*.cc LINK web sim)
-add_dependencies(service_tests fairshare)
+fairshare_test(service_tests FILES api/*.cc sim/*.cc store/*.cc server/*.cc web/*.cc e2e/*.cc LINK web sim)
+add_library(set_clock MODULE e2e/set_clock/set_clock.cc)
+add_dependencies(service_tests fairshare set_clock)
+target_compile_definitions(service_tests PRIVATE SET_CLOCK="$<TARGET_FILE:set_clock>")
 fairshare_test(limit_tests FILES limits/*.cc LINK web sim agent)
 add_subdirectory(fuzz)
 

@@ -48,29 +48,6 @@ void DescribeHeavy(const HeavyResources& heavy, v1::Allocation& out) {
   for (const auto& [name, volume] : heavy.volumes) out.add_volumes(name);
 }
 
-void DescribeCommand(const State& state, const Allocation& allocation, v1::StartOrder& out) {
-  const Request& request = *allocation.request;
-  ToProto(*request.spec.command, *out.mutable_command());
-  out.set_app(request.app->facts.settings.name);
-  out.set_from_admin(request.app->facts.settings.from_admin);
-  if (!request.gang) return;
-  v1::GangPlace& place = *out.mutable_gang();
-  place.set_size(request.shape->members);
-  place.set_rank(allocation.facts.index % place.size());
-  // A gang's members are granted one after another, by index.
-  const Allocation* const leader =
-      state.allocations.Find(AllocationId{Number(allocation.facts.id) - place.rank()});
-  if (leader == nullptr) return;
-  const NodeSpec& node = leader->node->facts.spec;
-  place.set_leader_address(node.address.empty() ? node.name : node.address);
-  constexpr int kFirstLeaderPort = 20'000;
-  constexpr int kLeaderPorts = 10'000;
-  place.set_leader_port(request.shape->ports > 0
-                            ? leader->facts.heavy.get()->ports.ranges().front().first
-                            : kFirstLeaderPort +
-                                  static_cast<int>(Number(leader->facts.id) % kLeaderPorts));
-}
-
 void DescribeHold(const Node& node, const Hold& hold, v1::Hold& out) {
   const Claim& claim = *hold.claim;
   out.set_app_id(Number(claim.request->app->id()));
@@ -257,26 +234,6 @@ void Describe(const State& state, const UnmetDemand& demand, v1::UnmetDemand& ou
   out.set_ports(shape.ports);
   out.mutable_volumes()->Assign(shape.volumes.begin(), shape.volumes.end());
   out.set_fits_existing_nodes(shape.possible);
-}
-
-void Describe(const State& state, const Node& node, const Orders& orders,
-              v1::HeartbeatResponse& out) {
-  out.set_node(node.facts.spec.name);
-  for (const Allocation* const allocation : orders.start) {
-    v1::StartOrder& order = *out.add_start();
-    Describe(state, *allocation, *order.mutable_allocation());
-    const Request& request = *allocation->request;
-    if (request.spec.command != nullptr) DescribeCommand(state, *allocation, order);
-    if (request.spec.time_limit)
-      order.set_time_limit_seconds(absl::ToDoubleSeconds(*request.spec.time_limit));
-    order.set_grace_seconds(absl::ToDoubleSeconds(request.leaf->settings.contention.grace));
-    order.set_user(request.app->facts.settings.user);
-  }
-  for (const AllocationId id : orders.stop) out.add_stop(Number(id));
-  for (const AllocationId id : orders.warn) out.add_warn(Number(id));
-  out.set_order_cursor(Number(orders.cursor));
-  out.set_more(orders.more);
-  out.set_resync(node.must_register);
 }
 
 void Describe(const State& state, const Account& account, v1::Account& out) {

@@ -6,7 +6,6 @@
 #include "fairshare/v1/query_service.pb.h"
 #include "fairshare/v1/types.pb.h"
 #include "scheduler/inspect/unmet_demand.h"
-#include "scheduler/lifecycle/node_commands.h"
 #include "scheduler/state.h"
 
 namespace fairshare {
@@ -24,8 +23,6 @@ void Describe(const State& state, const App& app, v1::App& out);
 void Describe(const State& state, const Request& request, v1::RequestStatus& out);
 void Describe(const State& state, const Allocation& allocation, v1::Allocation& out);
 void Describe(const State& state, const Node& node, v1::Node& out);
-void Describe(const State& state, const Node& node, const Orders& orders,
-              v1::HeartbeatResponse& out);
 
 void Describe(const State& state, const UnmetDemand& demand, v1::UnmetDemand& out);
 void Describe(const State& state, const Account& account, v1::Account& out);

@@ -42,9 +42,14 @@ struct Engine::Loaded {
     // A backup can keep this, and its compactor, alive into the next tenure.
     if (retired) return;
     failure.Update(status);
-    entrance.inbox.Close(StoreIsDown(failure));
+    entrance.inbox.Close(Refusal(failure));
     // At once, or a token from the next leader would be refused for good.
-    if (tenure->term() > 0) entrance.gate.StandAside(StoreIsDown(failure));
+    if (tenure->term() > 0) entrance.gate.StandAside(Refusal(failure));
+  }
+
+  // Callers wait longer for a standby, as another daemon is about to lead.
+  absl::Status Refusal(const absl::Status& cause) const {
+    return tenure->term() > 0 ? CannotLead() : StoreIsDown(cause);
   }
 
   std::unique_ptr<Tenure> tenure;
@@ -195,7 +200,7 @@ absl::Status Engine::Serve(Loaded& loaded) {
     // asked.
     if (const absl::Status held = loaded.tenure->CheckHeld(); !held.ok()) {
       loaded.Fail(held, entrance_);
-      for (const std::shared_ptr<Task>& task : batch) task->Fail(StoreIsDown(held));
+      for (const std::shared_ptr<Task>& task : batch) task->Fail(loaded.Refusal(held));
       break;
     }
     const absl::Time now = Now();
@@ -217,7 +222,7 @@ void Engine::Run() {
   }
   while (true) {
     const absl::Status failure = Serve(*loaded_);
-    const absl::Status told = failure.ok() ? DaemonIsStopping() : StoreIsDown(failure);
+    const absl::Status told = failure.ok() ? DaemonIsStopping() : loaded_->Refusal(failure);
     on_serving_(std::nullopt);
     for (Pusher* const pusher : pushers_) pusher->Drop(told);
     loaded_->tenure->Resign();
@@ -241,7 +246,7 @@ absl::Status Engine::WithJournal(absl::FunctionRef<absl::Status(Journal&)> read)
   const absl::Status status = read(loaded->tenure->journal());
   // The next leader may have compacted away what it was reading.
   const absl::Status held = loaded->tenure->CheckHeld();
-  return held.ok() ? status : StoreIsDown(held);
+  return held.ok() ? status : loaded->Refusal(held);
 }
 
 }  // namespace fairshare

@@ -1,8 +1,8 @@
 #include "server/heartbeats.h"
 
 #include "absl/container/flat_hash_set.h"
+#include "api/orders.h"
 #include "api/specs.h"
-#include "api/to_proto.h"
 #include "server/stream.h"
 
 namespace fairshare {
@@ -53,14 +53,11 @@ class Heartbeats::Responses final : public Delivery {
 
   void AddOrders(const State& state, Node& node, Heartbeats& owner) {
     Orders& orders = owner.orders_;
-    v1::HeartbeatResponse& scratch = owner.scratch_;
     do {
       TakeOrders(state, node, orders);
       if (orders.start.empty() && orders.stop.empty() && orders.warn.empty() && !node.must_register)
         return;
-      scratch.Clear();
-      owner.DescribeOrders(state, node, scratch);
-      Add(scratch);
+      Add(owner.Encode(state, node));
     } while (orders.more);
   }
 
@@ -69,7 +66,7 @@ class Heartbeats::Responses final : public Delivery {
     response.set_node(node);
     response.set_error(std::string(status.message()));
     response.set_resync(resync);
-    Add(response);
+    Add(response.SerializeAsString());
   }
 
   void Seal(uint64_t term) {
@@ -89,16 +86,14 @@ class Heartbeats::Responses final : public Delivery {
   // A tree of messages for each grant, built here and freed on another thread, costs more than the
   // grant. So each entry of `nodes` is encoded at once and carried as bytes, which is the same on
   // the wire.
-  void Add(const v1::HeartbeatResponse& response) {
+  void Add(const std::string& encoded) {
     if (messages_.empty() || bytes_ > limits::kPageBytes) {
       messages_.emplace_back();
       bytes_ = 0;
     }
-    std::string& encoded =
-        *v1::StreamHeartbeatsResponse::GetReflection()
-             ->MutableUnknownFields(&messages_.back())
-             ->AddLengthDelimited(v1::StreamHeartbeatsResponse::kNodesFieldNumber);
-    response.SerializeToString(&encoded);
+    v1::StreamHeartbeatsResponse::GetReflection()
+        ->MutableUnknownFields(&messages_.back())
+        ->AddLengthDelimited(v1::StreamHeartbeatsResponse::kNodesFieldNumber, encoded);
     bytes_ += encoded.size();
   }
 
@@ -116,7 +111,11 @@ class Heartbeats::Beats final : public Task {
       : owner_(owner), stream_(stream), answer_(stream, /*is_answer=*/true) {}
 
   void Apply(Scheduler& scheduler) override {
-    for (const v1::HeartbeatRequest& heartbeat : stream_->request().heartbeats()) {
+    const auto& heartbeats = stream_->request().heartbeats();
+    nodes_.reserve(heartbeats.size());
+    for (const v1::HeartbeatRequest& heartbeat : heartbeats)
+      FetchAhead(scheduler.state(), heartbeat);
+    for (const v1::HeartbeatRequest& heartbeat : heartbeats) {
       const absl::StatusOr<Node*> node = owner_.Apply(scheduler, *stream_->caller(), heartbeat);
       if (node.ok()) {
         nodes_.push_back(*node);
@@ -144,6 +143,16 @@ class Heartbeats::Beats final : public Task {
   void Fail(const absl::Status& status) override { answer_.Fail(status); }
 
  private:
+  // In a loop of their own, the cache misses of many heartbeats overlap.
+  [[gnu::always_inline]] static void FetchAhead(const State& state,
+                                                const v1::HeartbeatRequest& heartbeat) {
+    for (const v1::Exit& exit : heartbeat.exits()) {
+      if (const Allocation* const ended =
+              state.allocations.Find(AllocationId{exit.allocation_id()}))
+        PrefetchAll(*ended);
+    }
+  }
+
   Heartbeats& owner_;
   std::shared_ptr<NodeStream> stream_;
   std::vector<Node*> nodes_;
@@ -184,18 +193,15 @@ void Heartbeats::AnswerUnary(const State& state, Node& node, v1::HeartbeatRespon
   streams_.erase(node.id());
   RepeatOrders(node);
   TakeOrders(state, node, orders_);
-  DescribeOrders(state, node, response);
+  response.ParseFromString(Encode(state, node));
   response.set_term(term_);
 }
 
-void Heartbeats::DescribeOrders(const State& state, const Node& node,
-                                v1::HeartbeatResponse& response) const {
-  Describe(state, node, orders_, response);
-  for (int i = 0; i < response.start_size(); ++i) {
-    if (response.start(i).has_command())
-      response.mutable_start(i)->set_app_token(
-          app_tokens_.Derive(IdentityOf(*orders_.start[i]->request->app)));
-  }
+const std::string& Heartbeats::Encode(const State& state, const Node& node) {
+  const auto token_of = [&](const App& app) { return app_tokens_.Derive(IdentityOf(app)); };
+  encoded_.clear();
+  EncodeOrders(state, node, orders_, token_of, encoded_);
+  return encoded_;
 }
 
 absl::Status Heartbeats::AskForLogs(const State& state, const Allocation& allocation,
@@ -231,7 +237,7 @@ void Heartbeats::Push(const State& state, Outbox& outbox) {
   }
   // After the orders, so that no node is asked about work that it has not heard of.
   for (const auto& [node, queries] : logs_.TakeUnsent()) {
-    if (Responses* const push = push_to(node)) push->Add(queries);
+    if (Responses* const push = push_to(node)) push->Add(queries.SerializeAsString());
   }
   logs_.Deliver(state.now, outbox);
   for (NodeStream* const stream : pushed) {

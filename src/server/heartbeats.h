@@ -45,8 +45,8 @@ class Heartbeats final : public Pusher {
   class Responses;
   class Beats;
 
-  // Of `orders_`.
-  void DescribeOrders(const State& state, const Node& node, v1::HeartbeatResponse& response) const;
+  // Encodes `orders_`. The result holds until the next call.
+  const std::string& Encode(const State& state, const Node& node);
 
   Inbox& inbox_;
   const AppTokens& app_tokens_;
@@ -57,7 +57,7 @@ class Heartbeats final : public Pusher {
   // Kept for their capacity.
   std::vector<Exit> exits_;
   Orders orders_;
-  v1::HeartbeatResponse scratch_;
+  std::string encoded_;
 };
 
 }  // namespace fairshare

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <deque>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "fairshare/store/v1/records.pb.h"
+#include "store/latest_records.h"
 
 namespace fairshare {
 namespace {
@@ -126,7 +126,7 @@ absl::Status Journal::ReadHead() {
 absl::Status Journal::Fold(uint64_t through, RecordVisitor visit, size_t& journal_bytes) {
   using Value = std::optional<absl::string_view>;
   std::deque<StoreEntry> batches;
-  absl::flat_hash_map<RecordKey, Value> latest;
+  LatestRecords latest;
   uint64_t next = head_.through + 1;
   RETURN_IF_ERROR(ScanNumbered(
       store_, BatchKey, next, through == kNoEnd ? kNoEnd : through + 1, [&](StoreEntry& entry) {
@@ -136,7 +136,7 @@ absl::Status Journal::Fold(uint64_t through, RecordVisitor visit, size_t& journa
           // Each is written once, so it need not be held to see whether another follows.
           if (key.kind == RecordKind::kUsage && value) return visit(key, *value);
           if (key.kind == RecordKind::kRequest && value) NoteSecrets(*value);
-          latest[key] = value;
+          latest.Set(key, value);
           return absl::OkStatus();
         });
       }));
@@ -152,14 +152,11 @@ absl::Status Journal::Fold(uint64_t through, RecordVisitor visit, size_t& journa
     snapshot_bytes += chunk.value.size();
     return ForEachRecord(PayloadOf(chunk), [&](const RecordKey& key, Value value) {
       if (key.kind == RecordKind::kRequest && value) NoteSecrets(*value);
-      return value && !latest.contains(key) ? visit(key, *value) : absl::OkStatus();
+      return value && !latest.Has(key) ? visit(key, *value) : absl::OkStatus();
     });
   }));
   snapshot_bytes_ = snapshot_bytes;
-  for (const auto& [key, value] : latest) {
-    if (value) RETURN_IF_ERROR(visit(key, *value));
-  }
-  return absl::OkStatus();
+  return latest.VisitPresent(visit);
 }
 
 absl::Status Journal::Load(RecordVisitor visit) {

@@ -3,6 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "api/specs.h"
 #include "base/fingerprint.h"
+#include "fairshare/store/v1/records.pb.h"
 #include "store/records.h"
 #include "store/usage.h"
 
@@ -55,12 +56,14 @@ void RecordSpec(const Request& request, std::string& records) {
   AppendPut(records, {RecordKind::kRequest, Number(request.app->id()), request.ordinal}, spec);
 }
 
-void RecordPast(const Queue& queue, std::string& records) {
-  store::v1::PastUsage past;
-  past.set_path(absl::AsciiStrToLower(queue.path));
-  past.set_share(queue.past.share);
-  past.set_at(absl::ToUnixNanos(queue.past.at));
-  AppendPut(records, {RecordKind::kPastUsage, Fingerprint(past.path())}, past);
+void RecordPast(const Queue& queue, Wire& wire) {
+  using Out = store::v1::PastUsage;
+  const std::string path = absl::AsciiStrToLower(queue.path);
+  WritePut(wire, {RecordKind::kPastUsage, Fingerprint(path)}, [&] {
+    wire.Text(Out::kPathFieldNumber, path);
+    wire.Double(Out::kShareFieldNumber, queue.past.share);
+    wire.Integer(Out::kAtFieldNumber, absl::ToUnixNanos(queue.past.at));
+  });
 }
 
 void FillHeavy(const HeavyResources& heavy, store::v1::Allocation& out) {
@@ -94,95 +97,112 @@ void RecordRerun(const Rerun& rerun, std::string& records) {
   AppendPut(records, key, value);
 }
 
-}  // namespace
-
-void Recorder::Record(const State& state, std::string& records) {
-  const Changes& changes = state.changes;
-  HoldDeletes(changes.forgotten);
-  const size_t size_before = records.size();
-  for (const Node* const node : changes.nodes) RecordNode(node->facts, records);
-  for (const App* const app : changes.apps) RecordApp(app->facts, records);
-  for (const Request* const request : changes.request_specs) RecordSpec(*request, records);
-  for (const Request* const request : changes.requests) RecordProgress(*request, records);
-  for (const Rerun& rerun : changes.reruns) RecordRerun(rerun, records);
-  for (const AllocationFacts& facts : changes.allocations) {
-    RecordAllocation(facts, records);
+void RecordAllocation(const AllocationFacts& facts, Wire& wire) {
+  using Out = store::v1::Allocation;
+  WritePut(wire, {RecordKind::kAllocation, Number(facts.id)}, [&] {
+    wire.Integer(Out::kAppFieldNumber, facts.app);
+    wire.Integer(Out::kRequestFieldNumber, facts.request);
+    wire.Integer(Out::kNodeFieldNumber, facts.node);
+    wire.Integer(Out::kIndexFieldNumber, facts.index);
+    wire.Integer(Out::kAttemptFieldNumber, facts.attempt);
+    wire.Integer(Out::kReasonFieldNumber, facts.reason);
+    wire.Integer(Out::kExitCodeFieldNumber, facts.exit_code);
+    wire.Fixed64(Out::kGrantedFieldNumber, absl::ToUnixNanos(facts.granted));
     if (facts.state == AllocationState::kEnded)
-      RecordUsage(*state.allocations.Find(facts.id), records);
-  }
-  for (const Queue* const queue : state.ledger.changed_pasts()) RecordPast(*queue, records);
-  if (records.size() == size_before) return;
-  RecordCounters(state, records);
-  records += deletes_;
-  deletes_.clear();
+      wire.Fixed64(Out::kEndedFieldNumber, absl::ToUnixNanos(facts.ended));
+    wire.Integer(Out::kGrantEventFieldNumber, facts.grant_event);
+    wire.Integer(Out::kNoticeEventFieldNumber, facts.notice_event);
+    wire.Integer(Out::kEndEventFieldNumber, facts.end_event);
+    wire.Integer(Out::kFailuresFieldNumber, facts.failures);
+    if (facts.heavy.get() == nullptr && facts.notice.get() == nullptr) return;
+    Out rest;
+    if (facts.heavy.get() != nullptr) FillHeavy(*facts.heavy.get(), rest);
+    if (facts.notice.get() != nullptr) FillNotice(*facts.notice.get(), *rest.mutable_notice());
+    wire.Merge(rest);
+  });
 }
 
-void Recorder::HoldDeletes(const Forgotten& forgotten) {
+void RecordUsage(const Allocation& allocation, Wire& wire) {
+  WritePut(wire, {RecordKind::kUsage, Number(allocation.facts.id)}, [&] {
+    EncodeUsage(allocation.facts, allocation.request->app->facts, allocation.request->spec,
+                allocation.node->facts.spec.name, wire);
+  });
+}
+
+void RecordProgress(const Request& request, Wire& wire) {
+  using Out = store::v1::Progress;
+  WritePut(wire, {RecordKind::kProgress, Number(request.app->id()), request.ordinal}, [&] {
+    wire.Integer(Out::kNumberFieldNumber, request.spec.number);
+    wire.Integer(Out::kNextIndexFieldNumber, request.progress.next_index);
+    wire.Integer(Out::kFinishedFieldNumber, request.progress.finished);
+    wire.Integer(Out::kFailedFieldNumber, request.progress.failed);
+    wire.Integer(Out::kLastEventFieldNumber, request.app->events.last());
+    wire.Integer(Out::kPreemptedFieldNumber, request.progress.preempted);
+    wire.Integer(Out::kCancelledFieldNumber, request.progress.cancelled);
+  });
+}
+
+void RecordCounters(const State& state, Wire& wire) {
+  using Out = store::v1::Counters;
+  WritePut(wire, {RecordKind::kCounters}, [&] {
+    wire.Integer(Out::kClockFieldNumber, absl::ToUnixNanos(state.now));
+    wire.Integer(Out::kLastAppFieldNumber, state.apps.last_id());
+    wire.Integer(Out::kLastAllocationFieldNumber, state.allocations.last_id());
+    wire.Integer(Out::kLastNodeFieldNumber, state.nodes.last_id());
+  });
+}
+
+void RecordKinds(const KindTable& kinds, Wire& wire) {
+  store::v1::Kinds stored;
+  for (Kind kind = 0; kind < kinds.size(); ++kind)
+    (*stored.mutable_in_bytes())[kinds.name(kind)] = kinds.unit(kind) == Unit::kBytes;
+  WritePut(wire, {RecordKind::kKinds}, [&] { wire.Merge(stored); });
+}
+
+void RecordForgotten(const Forgotten& forgotten, Wire& wire) {
   for (const AllocationId id : forgotten.allocations)
-    AppendDelete(deletes_, {RecordKind::kAllocation, Number(id)});
-  for (const NodeId id : forgotten.nodes) AppendDelete(deletes_, {RecordKind::kNode, Number(id)});
+    WriteDelete(wire, {RecordKind::kAllocation, Number(id)});
+  for (const NodeId id : forgotten.nodes) WriteDelete(wire, {RecordKind::kNode, Number(id)});
   for (const std::string& path : forgotten.pasts)
-    AppendDelete(deletes_, {RecordKind::kPastUsage, Fingerprint(path)});
+    WriteDelete(wire, {RecordKind::kPastUsage, Fingerprint(path)});
   for (const auto& [id, requests] : forgotten.apps) {
-    AppendDelete(deletes_, {RecordKind::kApp, Number(id)});
+    WriteDelete(wire, {RecordKind::kApp, Number(id)});
     for (uint32_t ordinal = 0; ordinal < requests; ++ordinal) {
-      AppendDelete(deletes_, {RecordKind::kRequest, Number(id), ordinal});
-      AppendDelete(deletes_, {RecordKind::kProgress, Number(id), ordinal});
+      WriteDelete(wire, {RecordKind::kRequest, Number(id), ordinal});
+      WriteDelete(wire, {RecordKind::kProgress, Number(id), ordinal});
     }
   }
 }
 
-void Recorder::RecordAllocation(const AllocationFacts& facts, std::string& records) {
-  allocation_.set_app(Number(facts.app));
-  allocation_.set_request(facts.request);
-  allocation_.set_node(Number(facts.node));
-  allocation_.set_index(facts.index);
-  allocation_.set_attempt(facts.attempt);
-  allocation_.set_failures(facts.failures);
-  allocation_.set_reason(static_cast<v1::EndReason>(facts.reason));
-  allocation_.set_exit_code(facts.exit_code);
-  allocation_.set_granted(absl::ToUnixNanos(facts.granted));
-  allocation_.set_ended(absl::ToUnixNanos(facts.ended));
-  allocation_.set_grant_event(facts.grant_event);
-  allocation_.set_notice_event(facts.notice_event);
-  allocation_.set_end_event(facts.end_event);
-  if (facts.heavy.get() != nullptr) FillHeavy(*facts.heavy.get(), allocation_);
-  if (facts.notice.get() != nullptr) FillNotice(*facts.notice.get(), *allocation_.mutable_notice());
-  AppendPut(records, {RecordKind::kAllocation, Number(facts.id)}, allocation_);
-  if (facts.heavy.get() != nullptr || facts.notice.get() != nullptr) allocation_.Clear();
-}
+}  // namespace
 
-void Recorder::RecordUsage(const Allocation& allocation, std::string& records) {
-  FillUsageRecord(allocation.facts, allocation.request->app->facts, allocation.request->spec,
-                  allocation.node->facts.spec.name, usage_);
-  AppendPut(records, {RecordKind::kUsage, Number(allocation.facts.id)}, usage_);
-}
+void Recorder::Record(const State& state, std::string& records) {
+  const Changes& changes = state.changes;
+  const size_t size_before = records.size();
+  for (const Node* const node : changes.nodes) RecordNode(node->facts, records);
+  for (const App* const app : changes.apps) RecordApp(app->facts, records);
+  for (const Request* const request : changes.request_specs) RecordSpec(*request, records);
+  for (const Rerun& rerun : changes.reruns) RecordRerun(rerun, records);
 
-void Recorder::RecordProgress(const Request& request, std::string& records) {
-  progress_.set_number(request.spec.number);
-  progress_.set_next_index(request.progress.next_index);
-  progress_.set_finished(request.progress.finished);
-  progress_.set_failed(request.progress.failed);
-  progress_.set_preempted(request.progress.preempted);
-  progress_.set_cancelled(request.progress.cancelled);
-  progress_.set_last_event(request.app->events.last());
-  AppendPut(records, {RecordKind::kProgress, Number(request.app->id()), request.ordinal},
-            progress_);
-}
-
-void Recorder::RecordCounters(const State& state, std::string& records) {
-  store::v1::Counters counters;
-  counters.set_clock(absl::ToUnixNanos(state.now));
-  counters.set_last_app(Number(state.apps.last_id()));
-  counters.set_last_allocation(Number(state.allocations.last_id()));
-  counters.set_last_node(Number(state.nodes.last_id()));
-  AppendPut(records, {RecordKind::kCounters}, counters);
-  if (std::exchange(recorded_kinds_, state.kinds.size()) == state.kinds.size()) return;
-  store::v1::Kinds kinds;
-  for (Kind kind = 0; kind < state.kinds.size(); ++kind) {
-    (*kinds.mutable_in_bytes())[state.kinds.name(kind)] = state.kinds.unit(kind) == Unit::kBytes;
+  Wire wire(records);
+  for (const Request* const request : changes.requests) RecordProgress(*request, wire);
+  for (const AllocationFacts& facts : changes.allocations) {
+    RecordAllocation(facts, wire);
+    if (facts.state == AllocationState::kEnded)
+      RecordUsage(*state.allocations.Find(facts.id), wire);
   }
-  AppendPut(records, {RecordKind::kKinds}, kinds);
+  for (const Queue* const queue : state.ledger.changed_pasts()) RecordPast(*queue, wire);
+  if (wire.size() == size_before) {
+    Wire held(deletes_);
+    RecordForgotten(changes.forgotten, held);
+    return;
+  }
+  RecordCounters(state, wire);
+  if (std::exchange(recorded_kinds_, state.kinds.size()) != state.kinds.size())
+    RecordKinds(state.kinds, wire);
+  wire.Bytes(deletes_);
+  deletes_.clear();
+  RecordForgotten(changes.forgotten, wire);
 }
 
 }  // namespace fairshare

@@ -8,10 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-
-namespace google::protobuf {
-class MessageLite;
-}  // namespace google::protobuf
+#include "api/wire.h"
 
 namespace fairshare {
 
@@ -46,6 +43,26 @@ struct RecordKey {
     return Hash::combine(std::move(hash), key.kind, key.id, key.ordinal, key.index);
   }
 };
+
+// A record is five varints: the key's four numbers, then 0 for a delete or 1 + the size of the
+// value that follows.
+inline void WriteKey(Wire& records, const RecordKey& key) {
+  records.Varint(static_cast<uint32_t>(key.kind));
+  records.Varint(key.id);
+  records.Varint(key.ordinal);
+  records.Varint(key.index);
+}
+
+template <typename Writer>
+void WritePut(Wire& records, const RecordKey& key, const Writer& write_value) {
+  WriteKey(records, key);
+  records.Sized(write_value, /*extra=*/1);
+}
+
+inline void WriteDelete(Wire& records, const RecordKey& key) {
+  WriteKey(records, key);
+  records.Varint(0);
+}
 
 void AppendPut(std::string& records, const RecordKey& key,
                const google::protobuf::MessageLite& value);

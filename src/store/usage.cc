@@ -1,27 +1,27 @@
 #include "store/usage.h"
 
 #include "absl/container/flat_hash_map.h"
-#include "api/specs.h"
 #include "base/duration.h"
 #include "base/status.h"
 #include "store/loader.h"
 
 namespace fairshare {
 
-void FillUsageRecord(const AllocationFacts& allocation, const AppFacts& app,
-                     const RequestSpec& request, const std::string& node, v1::UsageRecord& record) {
-  record.Clear();
-  record.set_allocation_id(Number(allocation.id));
-  record.set_app_id(Number(app.id));
-  record.set_app(app.settings.name);
-  record.set_user(app.settings.user);
-  record.set_queue(app.queue);
-  record.set_node(node);
-  CopyMap(request.resources, *record.mutable_resources());
-  record.set_granted(UnixSeconds(allocation.granted));
-  if (allocation.state == AllocationState::kEnded) record.set_ended(UnixSeconds(allocation.ended));
-  record.set_end_reason(static_cast<v1::EndReason>(allocation.reason));
-  record.set_exit_code(allocation.exit_code);
+void EncodeUsage(const AllocationFacts& allocation, const AppFacts& app, const RequestSpec& request,
+                 const std::string& node, Wire& wire) {
+  using Out = v1::UsageRecord;
+  wire.Integer(Out::kAllocationIdFieldNumber, allocation.id);
+  wire.Integer(Out::kAppIdFieldNumber, app.id);
+  wire.Text(Out::kAppFieldNumber, app.settings.name);
+  wire.Text(Out::kUserFieldNumber, app.settings.user);
+  wire.Text(Out::kQueueFieldNumber, app.queue);
+  wire.Text(Out::kNodeFieldNumber, node);
+  wire.Amounts(Out::kResourcesFieldNumber, request.resources);
+  wire.Double(Out::kGrantedFieldNumber, UnixSeconds(allocation.granted));
+  if (allocation.state == AllocationState::kEnded)
+    wire.Double(Out::kEndedFieldNumber, UnixSeconds(allocation.ended));
+  wire.Integer(Out::kEndReasonFieldNumber, allocation.reason);
+  wire.Integer(Out::kExitCodeFieldNumber, allocation.exit_code);
 }
 
 absl::Status ReadUsage(Journal& journal, absl::Time since,
@@ -54,9 +54,13 @@ absl::Status ReadUsage(Journal& journal, absl::Time since,
   for (const NodeFacts& node : stored.facts.nodes) nodes[node.id] = node.spec.name;
   for (const AllocationFacts& allocation : stored.facts.allocations) {
     if (allocation.state == AllocationState::kEnded) continue;
-    FillUsageRecord(allocation, *apps.at(allocation.app),
-                    *requests.at({allocation.app, allocation.request}), nodes[allocation.node],
-                    record);
+    std::string encoded;
+    {
+      Wire wire(encoded);
+      EncodeUsage(allocation, *apps.at(allocation.app),
+                  *requests.at({allocation.app, allocation.request}), nodes[allocation.node], wire);
+    }
+    record.ParseFromString(encoded);
     RETURN_IF_ERROR(visit(record));
   }
   return absl::OkStatus();

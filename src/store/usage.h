@@ -9,9 +9,9 @@
 
 namespace fairshare {
 
-// Reuses the space in `record`.
-void FillUsageRecord(const AllocationFacts& allocation, const AppFacts& app,
-                     const RequestSpec& request, const std::string& node, v1::UsageRecord& record);
+// As a v1::UsageRecord.
+void EncodeUsage(const AllocationFacts& allocation, const AppFacts& app, const RequestSpec& request,
+                 const std::string& node, Wire& wire);
 
 // Visits the allocations that had not ended by `since`, running ones included, in no set order.
 absl::Status ReadUsage(Journal& journal, absl::Time since,

@@ -58,12 +58,12 @@ void BenchCluster::Fill(int cpus) {
   first_node_ = Number(core_->state().nodes.last_id()) + 1;
   running_.resize(node_names_.size());
   std::vector<Registration> nodes;
-  nodes.reserve(node_names_.size());
   for (const std::string& name : node_names_) {
     nodes.push_back(
         {.node = {.name = name, .capacity = {{"cpu", cpus}, {"memory", cpus * 4 * kGi}}}});
+    if (nodes.size() == limits::kNodesPerMessage || &name == &node_names_.back())
+      Require(core_->Register(std::exchange(nodes, {})));
   }
-  Require(core_->Register(std::move(nodes)));
   for (bool settled = false; !settled; core_->ClearChanges()) {
     settled = core_->Schedule();
     ObeyOrders();

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "absl/time/clock.h"
+#include "base/duration.h"
 #include "base/files.h"
 #include "e2e/binary_test.h"
 #include "grpc/health/v1/health.pb.h"
@@ -304,42 +305,44 @@ TEST_F(Durability, AFullDiskAcknowledgesNothingAndServiceReturnsByItself) {
 }
 
 TEST_F(Durability, SettingTheClockExpiresNoNodeAndNoLease) {
-  std::string shim;
-  for (const fs::directory_entry& folder : fs::directory_iterator("/usr/lib")) {
-    if (const fs::path path = folder.path() / "faketime/libfaketimeMT.so.1"; Exists(path))
-      shim = path;
-  }
 #ifdef __SANITIZE_ADDRESS__
-  shim.clear();
+  GTEST_SKIP() << "the sanitizers must be the first library that is loaded";
 #endif
-  if (shim.empty()) GTEST_SKIP() << "libfaketime is missing, or clashes with the sanitizers";
-  daemon =
-      std::make_unique<Process>(Words{BINARY, "serve", "--listen", "127.0.0.1:0"},
-                                Words{"HOME=" + files.PathOf("home"), "LD_PRELOAD=" + shim,
-                                      "FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1",
-                                      "FAKETIME_TIMESTAMP_FILE=" + files.Write("clock", "+0")});
+  daemon = std::make_unique<Process>(Words{BINARY, "serve", "--listen", "127.0.0.1:0"},
+                                     Words{"HOME=" + files.PathOf("home"), "LD_PRELOAD=" SET_CLOCK,
+                                           "CLOCK_OFFSET_FILE=" + files.Write("clock", "0")});
   address = daemon->AwaitLog("listening on ");
   Client client = Connect();
   ASSERT_TRUE(
       IsOk(RPC_AS(client, RegisterNodes, "nodes {name: 'n' capacity {key: 'cpu' value: 1}}")));
   ASSERT_TRUE(
       IsOk(RPC_AS(client, SubmitApp, "name: 'open' lease_seconds: 600 requests {keep: 1}")));
-  for (const char* const offset : {"-2d", "+2d"}) {
-    fs::rename(files.Write("next", offset), files.PathOf("clock"));
+  int tokens = 0;
+  const auto days_ahead = [&] {
+    const std::string token = absl::StrCat("name: 't", ++tokens, "' role: ROLE_USER");
+    const double created = RPC_AS(client, CreateToken, token).value().token().created();
+    return std::lround((created - UnixSeconds(absl::Now())) / 86'400);
+  };
+  for (const int days : {2, -2}) {
+    fs::rename(files.Write("next", absl::StrCat(days * 86'400)), files.PathOf("clock"));
+    // Abseil looks at the system's clock only every few seconds.
+    while (days_ahead() != days) {
+      ASSERT_LT(tokens, 500);
+      absl::SleepFor(absl::Milliseconds(50));
+    }
     EXPECT_EQ(RPC_AS(client, GetApp, "app_id: 1").value().app().running(), 1);
     EXPECT_EQ(RPC_AS(client, ListNodes, "").value().nodes(0).state(), v1::NODE_STATE_READY);
   }
-  // The daemon did see the clock move.
-  const double created =
-      RPC_AS(client, CreateToken, "name: 't' role: ROLE_USER").value().token().created();
-  EXPECT_GT(absl::FromUnixSeconds(static_cast<int64_t>(created)), absl::Now() + absl::Hours(24));
 }
 
 TEST_F(Durability, AllNodesComingBackAtOnceKeepTheirWork) {
   constexpr int kNodes = 200;
   Serve();
-  Output(
-      {"drive", files.Write("nodes.yaml", "nodes: [{name: n, count: 200, resources: {cpu: 1}}]")});
+  const auto node = [](int number) {
+    return absl::StrCat("nodes {name: 'n-", number, "' capacity {key: 'cpu' value: 1}} ");
+  };
+  Client client = Connect();
+  for (int i = 1; i <= kNodes; ++i) ASSERT_TRUE(IsOk(RPC_AS(client, RegisterNodes, node(i))));
   Output({"submit", "--name", "job", "--count", "200"});
   Stop(SIGKILL);
   std::atomic<int> rejoined = 0;
@@ -347,15 +350,13 @@ TEST_F(Durability, AllNodesComingBackAtOnceKeepTheirWork) {
     std::vector<std::jthread> nodes;
     for (int i = 1; i <= kNodes; ++i) {
       nodes.emplace_back([&, i, client = Connect(absl::Minutes(1))]() mutable {
-        const std::string node =
-            absl::StrCat("nodes {name: 'n-", i, "' capacity {key: 'cpu' value: 1}}");
-        rejoined += RPC_AS(client, RegisterNodes, node).ok() ? 1 : 0;
+        rejoined += RPC_AS(client, RegisterNodes, node(i)).ok() ? 1 : 0;
       });
     }
     Serve();
   }
   EXPECT_EQ(rejoined, kNodes);
-  Client client = Connect();
+  client = Connect();
   const v1::ListAllocationsResponse all = RPC_AS(client, ListAllocations, "app_id: 1").value();
   EXPECT_EQ(all.allocations_size(), kNodes);
   EXPECT_EQ(RPC_AS(client, GetApp, "app_id: 1").value().app().running(), kNodes);

@@ -1,4 +1,5 @@
 // Sequences of API calls, through the API's conversions onto a real core, with restarts between.
+#include "api/orders.h"
 #include "api/queries.h"
 #include "api/specs.h"
 #include "api/to_proto.h"
@@ -52,7 +53,7 @@ absl::Status Apply(Scheduler& core, const v1::HeartbeatRequest& request) {
   RepeatOrders(*node);
   TakeOrders(core.state(), *node, orders);
   v1::HeartbeatResponse response;
-  Describe(core.state(), *node, orders, response);
+  response = DescribeOrders(core.state(), *node, orders);
   return absl::OkStatus();
 }
 absl::Status Apply(Scheduler& core, const v1::UnregisterNodeRequest& request) {

@@ -152,7 +152,9 @@ TEST(EventFeeds, ShowABatchOnlyOnceItIsStored) {
     return LinesOf(ReadFeed(monitor.events(), "filter {queue: 'users'}").value());
   };
   step([](Scheduler& core) {
-    core.Submit({.settings = {.name = "job", .user = "ana"}, .requests = {{.number = 1}}}).value();
+    core.Submit({.settings = {.name = "job", .user = "ana"},
+                 .requests = {{.name = "r", .resources = {{"cpu", 1}}}}})
+        .value();
   });
   EXPECT_THAT(lines(), IsEmpty());
   ASSERT_TRUE(IsOk(daemon->commits.CommitWaiting()));

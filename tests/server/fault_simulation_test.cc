@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <deque>
 
+#include "api/orders.h"
 #include "api/to_proto.h"
 #include "server/model_node.h"
 #include "server/simulated_daemon.h"
@@ -210,7 +211,7 @@ class World {
         RepeatOrders(node);
         TakeOrders(state(), node, orders);
         v1::HeartbeatResponse reply;
-        Describe(state(), node, orders, reply);
+        reply = DescribeOrders(state(), node, orders);
         return [this, &machine, call, sent, reply] { OnReply(machine, call, sent, reply); };
       };
     });

@@ -1,0 +1,23 @@
+// A node's orders, as the API gives them. Call on the thread that owns the core.
+#pragma once
+
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "fairshare/v1/node_service.pb.h"
+#include "scheduler/lifecycle/node_commands.h"
+
+namespace fairshare {
+
+// The token that an app's commands are given.
+using TokenOfApp = absl::FunctionRef<std::string(const App&)>;
+
+// Appends an encoded HeartbeatResponse to `out`.
+void EncodeOrders(const State& state, const Node& node, const Orders& orders, TokenOfApp token_of,
+                  std::string& out);
+
+v1::HeartbeatResponse DescribeOrders(
+    const State& state, const Node& node, const Orders& orders,
+    TokenOfApp token_of = [](const App& /*app*/) { return std::string(); });
+
+}  // namespace fairshare

@@ -1,0 +1,136 @@
+// Writes protobuf's encoding straight from the core's values, for the few messages that every grant
+// needs. Filling a generated message first costs as much as the grant. As in proto3, a field with
+// its default value is left out.
+#pragma once
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/message_lite.h>
+#include <google/protobuf/wire_format_lite.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "resources/amounts.h"
+
+namespace fairshare {
+
+class Wire {
+ public:
+  // Appends to `out`, which holds slack until this is destroyed.
+  explicit Wire(std::string& out) : out_(out), first_(out.size()), at_(End()), end_(End()) {}
+  Wire(const Wire&) = delete;
+  Wire& operator=(const Wire&) = delete;
+  ~Wire() { out_.resize(size()); }
+
+  size_t size() const { return at_ - Begin(); }
+
+  void Varint(uint64_t value) {
+    Reserve(kLongestVarint);
+    at_ = WriteVarint(value, at_);
+  }
+
+  void Bytes(absl::string_view bytes) {
+    Reserve(bytes.size());
+    at_ = std::copy(bytes.begin(), bytes.end(), at_);
+  }
+
+  // The size of what `write` writes, plus `extra`, and then that.
+  template <typename Writer>
+  void Sized(const Writer& write, uint64_t extra = 0) {
+    Varint(0);
+    const size_t start = size();
+    write();
+    const size_t bytes = size() - start;
+    if (const size_t more = Stream::VarintSize64(bytes + extra) - 1; more > 0) {
+      Reserve(more);
+      std::memmove(Begin() + start + more, Begin() + start, bytes);
+      at_ += more;
+    }
+    WriteVarint(bytes + extra, Begin() + start - 1);
+  }
+
+  // Any integer, enum or bool.
+  template <typename Value>
+  [[gnu::always_inline]] void Integer(int field, Value value) {
+    if (value == Value{}) return;
+    Reserve(2 * kLongestVarint);
+    at_ = WriteVarint(static_cast<uint64_t>(value),
+                      WriteVarint(Format::MakeTag(field, Format::WIRETYPE_VARINT), at_));
+  }
+
+  // Written even if it is 0, as an optional field needs.
+  [[gnu::always_inline]] void Fixed64(int field, int64_t value) {
+    Reserve(2 * kLongestVarint);
+    at_ = Stream::WriteLittleEndian64ToArray(
+        value, WriteVarint(Format::MakeTag(field, Format::WIRETYPE_FIXED64), at_));
+  }
+  [[gnu::always_inline]] void Double(int field, double value) {
+    Fixed64(field, std::bit_cast<int64_t>(value));
+  }
+
+  [[gnu::always_inline]] void Text(int field, absl::string_view text) {
+    if (text.empty()) return;
+    Varint(Format::MakeTag(field, Format::WIRETYPE_LENGTH_DELIMITED));
+    Varint(text.size());
+    Bytes(text);
+  }
+
+  template <typename Writer>
+  void Nested(int field, const Writer& write) {
+    Varint(Format::MakeTag(field, Format::WIRETYPE_LENGTH_DELIMITED));
+    Sized(write);
+  }
+
+  void Amounts(int field, const NamedAmounts& amounts) {
+    for (const auto& entry : amounts) {
+      Nested(field, [&] {
+        Text(1, entry.first);
+        Double(2, entry.second);
+      });
+    }
+  }
+
+  // The fields that are set in `message` join those of the message being written.
+  void Merge(const google::protobuf::MessageLite& message) {
+    Reserve(message.ByteSizeLong());
+    at_ = message.SerializeWithCachedSizesToArray(at_);
+  }
+
+ private:
+  using Format = google::protobuf::internal::WireFormatLite;
+  using Stream = google::protobuf::io::CodedOutputStream;
+  static constexpr size_t kLongestVarint = 10;
+
+  [[gnu::always_inline]] static uint8_t* WriteVarint(uint64_t value, uint8_t* at) {
+    for (; value >= 0x80; value >>= 7) *at++ = static_cast<uint8_t>(value | 0x80);
+    *at = static_cast<uint8_t>(value);
+    return at + 1;
+  }
+
+  uint8_t* Begin() const { return reinterpret_cast<uint8_t*>(out_.data()); }
+  uint8_t* End() const { return Begin() + out_.size(); }
+
+  [[gnu::always_inline]] void Reserve(size_t bytes) {
+    if (static_cast<size_t>(end_ - at_) < bytes) [[unlikely]]
+      Grow(bytes);
+  }
+
+  [[gnu::noinline]] void Grow(size_t bytes) {
+    constexpr size_t kLeastSlack = 384;
+    const size_t written = size();
+    out_.resize(written + std::max({bytes, kLeastSlack, (written - first_) / 4}));
+    at_ = Begin() + written;
+    end_ = End();
+  }
+
+  std::string& out_;
+  size_t first_;
+  uint8_t* at_;
+  uint8_t* end_;
+};
+
+}  // namespace fairshare
