@@ -15,6 +15,8 @@ namespace {
 
 // A grant takes a visit for each level of the tree, so this is some thousands of grants.
 constexpr int64_t kVisitsPerStep = 16'000;
+// Nodes that joined together are due together. A late look at one only gives it more time.
+constexpr int kSilencesPerStep = 2000;
 
 }  // namespace
 
@@ -26,9 +28,11 @@ KindTable KindsOf(const Config& config) {
 
 void Scheduler::AdvanceTo(absl::Time now) {
   state_.now = std::max(state_.now, now);
+  int silences = 0;
   const auto pop = [&] {
-    return (state_.timers.next() <= state_.work_timers.next() ? state_.timers : state_.work_timers)
-        .PopDue(state_.now);
+    const bool of_silence =
+        state_.timers.next() <= state_.work_timers.next() && ++silences <= kSilencesPerStep;
+    return (of_silence ? state_.timers : state_.work_timers).PopDue(state_.now);
   };
   while (const std::optional<Timer> timer = pop()) {
     switch (timer->kind) {

@@ -27,7 +27,8 @@ class Scheduler {
   // Only on a new core, after AdvanceTo.
   absl::Status Restore(Facts facts) { return fairshare::Restore(state_, std::move(facts)); }
 
-  // Fires the timers that are due. Time never goes back: an earlier one is ignored.
+  // Fires the timers that are due; of a great many, next_timer says that more are. Time never goes
+  // back: an earlier one is ignored.
   void AdvanceTo(absl::Time now);
   // As AdvanceTo, after a time in which the driver could not listen. Every node and lease gets its
   // full time again.

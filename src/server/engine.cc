@@ -17,6 +17,8 @@ namespace {
 
 constexpr absl::Duration kBetweenLoads = absl::Seconds(5);
 constexpr absl::Duration kBetweenCampaigns = absl::Milliseconds(100);
+// Waking the loop costs more than a heartbeat does, so calls that come thick and fast share a step.
+constexpr absl::Duration kLeastBetweenSteps = absl::Microseconds(200);
 
 absl::Status DaemonIsStopping() { return absl::UnavailableError("the daemon is stopping"); }
 
@@ -206,7 +208,9 @@ absl::Status Engine::Serve(Loaded& loaded) {
     const absl::Time now = Now();
     loop.Step(now, batch);
     batch.clear();
-    meters.TimeStep(Now() - now);
+    const absl::Duration took = Now() - now;
+    meters.TimeStep(took);
+    if (loaded.scheduler.state().settled) absl::SleepFor(kLeastBetweenSteps - took);
   }
   commits.Close();
   committer.join();

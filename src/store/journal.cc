@@ -1,6 +1,6 @@
 #include "store/journal.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include <algorithm>
 #include <deque>
@@ -32,16 +32,17 @@ std::string UsageKey(uint64_t generation, uint64_t number) {
   return absl::StrFormat("usage/%016x/%016x", generation, number);
 }
 
-// An archived chunk: its date in seconds and its size, as 16 hex digits each, then zlib's output.
+// An archived chunk: its date in seconds and its size, as 16 hex digits each, then a zlib stream.
 constexpr size_t kHexDigits = 16;
 
 std::string Archived(absl::Time now, const std::string& records) {
-  uLongf size = compressBound(records.size());
-  std::string packed(size, '\0');
-  compress2(reinterpret_cast<Bytef*>(packed.data()), &size,
-            reinterpret_cast<const Bytef*>(records.data()), records.size(), Z_BEST_SPEED);
-  return absl::StrFormat("%016x%016x", absl::ToUnixSeconds(now) + 1, records.size()) +
-         packed.substr(0, size);
+  constexpr int kFastest = 1;
+  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> packer(
+      libdeflate_alloc_compressor(kFastest), libdeflate_free_compressor);
+  std::string packed(libdeflate_zlib_compress_bound(packer.get(), records.size()), '\0');
+  packed.resize(libdeflate_zlib_compress(packer.get(), records.data(), records.size(),
+                                         packed.data(), packed.size()));
+  return absl::StrFormat("%016x%016x%s", absl::ToUnixSeconds(now) + 1, records.size(), packed);
 }
 
 uint64_t HexAt(absl::string_view payload, size_t position) {
@@ -62,9 +63,9 @@ absl::Status Damaged(absl::string_view key, absl::string_view how) {
 // SQLite checks its structure but not its contents. The key is included, so an entry in the wrong
 // place is noticed too.
 std::string Checksum(absl::string_view key, absl::string_view payload) {
-  uLong crc = 0;
+  uint32_t crc = 0;
   for (const absl::string_view part : {key, payload}) {
-    if (!part.empty()) crc = crc32_z(crc, reinterpret_cast<const Bytef*>(part.data()), part.size());
+    if (!part.empty()) crc = libdeflate_crc32(crc, part.data(), part.size());
   }
   return absl::StrFormat("%08x", crc);
 }
@@ -314,14 +315,15 @@ absl::Status Journal::Read(uint64_t& generation, RecordVisitor visit) {
 }
 
 absl::Status Journal::ReadArchive(absl::Time since, uint64_t generation, RecordVisitor visit) {
+  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> unpacker(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
   return Scan(store_, UsageKey(0, 0), UsageKey(generation + 1, 0), [&](StoreEntry& entry) {
     const absl::string_view payload = PayloadOf(entry);
     if (DateOf(payload) < since) return absl::OkStatus();
-    uLongf size = HexAt(payload, kHexDigits);
-    std::string records(size, '\0');
+    std::string records(HexAt(payload, kHexDigits), '\0');
     const absl::string_view packed = absl::ClippedSubstr(payload, 2 * kHexDigits);
-    if (uncompress(reinterpret_cast<Bytef*>(records.data()), &size,
-                   reinterpret_cast<const Bytef*>(packed.data()), packed.size()) != Z_OK) {
+    if (libdeflate_zlib_decompress(unpacker.get(), packed.data(), packed.size(), records.data(),
+                                   records.size(), nullptr) != LIBDEFLATE_SUCCESS) {
       return Damaged(entry.key, "cannot be unpacked");
     }
     return ForEachRecord(records,

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "bench/timing.h"
 #include "support/process.h"
 
 namespace fairshare {
@@ -49,7 +50,13 @@ class OneNode {
 void RunTrue(benchmark::State& timer) {
   const OneNode node;
   timer.counters["idle_agent_MiB"] = node.AgentMebibytes();
-  for ([[maybe_unused]] const auto round : timer) node.Do(timer, {"run", "--", "true"});
+  std::vector<double> millis;
+  for ([[maybe_unused]] const auto round : timer) {
+    const absl::Time start = absl::Now();
+    node.Do(timer, {"run", "--", "true"});
+    millis.push_back(MillisSince(start));
+  }
+  ReportPercentiles(timer, millis, "ms");
 }
 BENCHMARK(RunTrue)->Iterations(200)->UseRealTime()->Unit(benchmark::kMillisecond);
 

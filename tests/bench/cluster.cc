@@ -94,10 +94,10 @@ size_t BenchCluster::ObeyOrders() {
   size_t starts = 0;
   for (Node* const node : core_->changes().nodes_with_orders) {
     TakeOrders(core_->state(), *node, orders_);
-    std::vector<AllocationId>& running = running_[Number(node->id()) - first_node_];
+    std::vector<uint32_t>& running = running_[Number(node->id()) - first_node_];
     for (const Allocation* const allocation : orders_.start)
-      running.push_back(allocation->facts.id);
-    for (const AllocationId stopped : orders_.stop) std::erase(running, stopped);
+      running.push_back(Number(allocation->facts.id));
+    for (const AllocationId stopped : orders_.stop) std::erase(running, Number(stopped));
     starts += orders_.start.size();
   }
   return starts;
@@ -109,12 +109,16 @@ void BenchCluster::BeatAndSchedule(bool release) {
   now_ += absl::Nanoseconds(1'000'000'000 / node_names_.size());
   core_->AdvanceTo(now_);
   const size_t index = beats_++ % node_names_.size();
-  std::vector<AllocationId>& running = running_[index];
+  std::vector<uint32_t>& running = running_[index];
+  // A daemon reads the exit from a message that it has just received.
+  const std::vector<uint32_t>& soon = running_[(index + 2) % running_.size()];
+  if (!soon.empty()) Prefetch(soon.front(), soon.back());
   Exit exit;
   const size_t exits = release && !running.empty() ? 1 : 0;
   if (exits > 0) {
     // The stride takes allocations of every age.
-    exit.allocation = std::exchange(running[round * 7 % running.size()], running.back());
+    exit.allocation =
+        AllocationId{std::exchange(running[round * 7 % running.size()], running.back())};
     running.pop_back();
   }
   Node& node = *core_->state().nodes.Find(node_names_[index]);

@@ -55,7 +55,7 @@ class BenchCluster {
   std::vector<std::string> leaves_;
   std::unique_ptr<Scheduler> core_;
   std::vector<std::string> node_names_;
-  std::vector<std::vector<AllocationId>> running_;  // What each node has been told to start.
+  std::vector<std::vector<uint32_t>> running_;  // What each node has been told to start.
   size_t beats_ = 0;
   uint64_t first_node_ = 1;
   absl::Time now_ = absl::UnixEpoch();

@@ -7,14 +7,14 @@
 #include <thread>
 
 #include "absl/time/clock.h"
-#include "bench/live_daemon.h"
+#include "bench/rack.h"
 #include "fairshare/v1/query_service.pb.h"
 #include "support/etcd_cluster.h"
 
 namespace fairshare {
 namespace {
 
-// 2,000 nodes on four streams, 500 heartbeats a message, each with one release and one grant.
+// 4,000 nodes on eight streams, 500 heartbeats a message, each with one release and one grant.
 void StoredGrants(benchmark::State& timer, bool on_etcd) {
   const std::unique_ptr<EtcdCluster> etcd = on_etcd ? std::make_unique<EtcdCluster>(3) : nullptr;
   const LiveDaemon daemon(etcd.get());
@@ -22,7 +22,7 @@ void StoredGrants(benchmark::State& timer, bool on_etcd) {
   while (on_etcd && standbys.size() < 2) standbys.emplace_back(etcd.get());
   daemon.SubmitBacklog();
   std::vector<Rack> racks;
-  for (const char* const prefix : {"a", "b", "c", "d"})
+  for (const char* const prefix : {"a", "b", "c", "d", "e", "f", "g", "h"})
     racks.emplace_back(daemon, prefix, 500, 16, "load");
   std::atomic<int64_t> grants = 0;
   for ([[maybe_unused]] const auto round : timer) {

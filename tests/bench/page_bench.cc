@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "absl/strings/numbers.h"
-#include "bench/live_daemon.h"
+#include "bench/rack.h"
 
 namespace fairshare {
 namespace {

@@ -45,17 +45,25 @@ void TimeTurnover(benchmark::State& timer, BenchCluster& cluster) {
   using Clock = std::chrono::steady_clock;
   // From then on, each release also has to forget an old allocation.
   for (size_t beat = 0; beat < limits::kEndedAllocations; ++beat) cluster.BeatAndRecord();
-  std::vector<float> micros(timer.max_iterations);
-  auto next = micros.begin();
+  // A sample of the times, which would otherwise count towards the peak of memory.
+  constexpr int kBeatsPerSample = 7;
+  std::vector<float> micros;
+  micros.reserve(timer.max_iterations / kBeatsPerSample + 1);
+  float longest = 0;
+  size_t beats = 0;
   size_t grants = 0;
   Clock::time_point last = Clock::now();
   for ([[maybe_unused]] const auto round : timer) {
     grants += cluster.BeatAndRecord();
     const Clock::time_point now = Clock::now();
-    *next++ = std::chrono::duration<float, std::micro>(now - std::exchange(last, now)).count();
+    const float took =
+        std::chrono::duration<float, std::micro>(now - std::exchange(last, now)).count();
+    longest = std::max(longest, took);
+    if (beats++ % kBeatsPerSample == 0) micros.push_back(took);
   }
-  timer.counters["grants"] = static_cast<double>(grants);
   ReportPercentiles(timer, std::move(micros), "us");
+  timer.counters["max_us"] = longest;
+  timer.counters["grants"] = static_cast<double>(grants);
 }
 
 void SideBySide(benchmark::State& timer, const Scale& scale) {

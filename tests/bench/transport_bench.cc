@@ -6,7 +6,7 @@
 #include <deque>
 
 #include "absl/synchronization/mutex.h"
-#include "bench/live_daemon.h"
+#include "bench/rack.h"
 #include "fairshare/v1/node_service.grpc.pb.h"
 
 namespace fairshare {

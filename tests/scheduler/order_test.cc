@@ -30,17 +30,22 @@ TEST(Order, AgreesWithAFullSort) {
     std::deque<Item> items(dice.Pick({3, 14, 18, 80}));
     Tree tree;
     KeyHeap<Item> heap;
+    size_t at = 0;
     for (int step = 0; step < 600; ++step) {
-      const size_t at = dice.Below(items.size());
+      at = dice.OneIn(4) ? at : dice.Below(items.size());
       if (dice.OneIn(step / 100 % 2 == 0 ? 8 : 1)) {
         tree.Remove(items[at].entry);
         heap.Remove(items[at]);
       } else {
-        const OrderKey key{.tier = dice.Between(0, 1),
-                           .ratio = dice.Between(0, 4) / 4.0,
+        // Some become the first, and keep their summary.
+        const bool leaps = items[at].entry.linked() && dice.OneIn(3);
+        const OrderKey key{.tier = leaps ? 0 : dice.Between(0, 1),
+                           .ratio = leaps ? -step : dice.Between(0, 4) / 4.0,
                            .measure = dice.Between(0, 2) / 2.0,
                            .age = at};
-        tree.Put(items[at].entry, key, {dice.Between(1, 20)});
+        tree.Put(
+            items[at].entry, key,
+            leaps || dice.OneIn(3) ? Least(items[at].entry.summary()) : Least{dice.Between(1, 20)});
         heap.Put(items[at], key);
       }
       ASSERT_TRUE(tree.IsSound() && heap.IsSound());
@@ -55,6 +60,16 @@ TEST(Order, AgreesWithAFullSort) {
       });
       ASSERT_EQ(heap.empty() ? nullptr : heap.top().item,
                 sorted.empty() ? nullptr : sorted.front());
+
+      std::vector<const Item*> firsts;
+      heap.VisitFirst(5, [&](const auto& slot) { firsts.push_back(slot.item); });
+      ASSERT_THAT(firsts,
+                  testing::ElementsAreArray(sorted.data(), std::min<size_t>(5, sorted.size())));
+      for (const auto& slot : heap.slots()) ASSERT_EQ(slot.key, slot.item->entry.key());
+      const OrderKey bound{.tier = dice.Between(0, 1), .ratio = dice.Between(0, 4) / 4.0};
+      const auto reaches = std::ranges::find_if_not(
+          sorted, [&](const Item* item) { return kGoesBefore(item->entry.key(), bound); });
+      ASSERT_EQ(tree.LowerBound(bound), reaches == sorted.end() ? nullptr : &(*reaches)->entry);
 
       const int room = dice.Between(0, 20);
       std::erase_if(sorted, [&](const Item* item) { return item->entry.summary().size > room; });

@@ -10,6 +10,8 @@ namespace {
 
 constexpr size_t kLeastOfALeaf = 16;
 constexpr size_t kSharedByAllLeaves = 1024;
+// A review is one pause of the loop, so with very many leaves each gets fewer places.
+constexpr size_t kMostOfAllLeaves = kLeastOfALeaf * kSharedByAllLeaves;
 
 struct Place {
   Request* request;
@@ -42,7 +44,7 @@ std::vector<Place> LineOfLeaf(const Queue& leaf, size_t most) {
                        });
   }
   SortByKey(places);
-  places.resize(std::min(places.size(), most));
+  places.resize(std::min(places.size(), std::max(most, kLeastOfALeaf)));
   for (Place& place : places) place.key.ratio = kNoShare;
   return places;
 }
@@ -70,8 +72,9 @@ std::vector<Place> LineOf(const Queue& queue, const QueueTree& tree, size_t most
 }  // namespace
 
 std::vector<Request*> Line(const State& state) {
-  const size_t most =
-      std::max(kLeastOfALeaf, kSharedByAllLeaves / std::max<size_t>(1, state.ledger.leaf_parts()));
+  const size_t parts = std::max<size_t>(1, state.ledger.leaf_parts());
+  const size_t most = std::max(kSharedByAllLeaves / parts,
+                               std::clamp<size_t>(kMostOfAllLeaves / parts, 1, kLeastOfALeaf));
   std::vector<Request*> line;
   for (const Place& place : LineOf(state.tree.root(), state.tree, most))
     line.push_back(place.request);

@@ -38,12 +38,12 @@ std::vector<Cap> CapsOn(const ShapeGroup& group, const KindTable& kinds) {
 }
 
 int64_t PendingOfAppsThatMayStart(const ShapeGroup& group) {
-  int64_t places = std::ssize(group.waiting.slots());
+  int64_t places = std::ssize(group.waiting);
   for (const Account* const account : group.limits) {
     if (group.unstarted && account->quota->max_apps)
       places = std::min(places, *account->quota->max_apps - account->started_apps);
   }
-  if (places == std::ssize(group.waiting.slots())) return group.pending;
+  if (places == std::ssize(group.waiting)) return group.pending;
   int64_t pending = 0;
   group.waiting.VisitFirst(std::max<int64_t>(places, 0), [&](const KeyHeap<Ask>::Slot& slot) {
     for (const Request* const request : slot.item->waiting) pending += request->pending;

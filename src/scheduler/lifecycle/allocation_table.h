@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <deque>
 #include <memory>
 #include <vector>
 
@@ -24,10 +23,10 @@ class AllocationTable {
   AllocationId NextId() { return last_id_ = AllocationId{Number(last_id_) + 1}; }
   void SkipThrough(AllocationId id) { last_id_ = std::max(last_id_, id); }
   AllocationId last_id() const { return last_id_; }
-  size_t size() const { return storage_.size() - spare_.size(); }
+  size_t size() const { return chunks_.size() * kChunkSize - spare_.size(); }
 
   Allocation& Add(const AllocationFacts& facts) {
-    if (spare_.empty()) spare_.push_back(&storage_.emplace_back());
+    if (spare_.empty()) AddChunk();
     Allocation& allocation = *spare_.back();
     spare_.pop_back();
     allocation = {.facts = facts};
@@ -51,14 +50,22 @@ class AllocationTable {
   }
 
  private:
-  static constexpr uint64_t kPageSize = 32;
+  using Chunk = std::array<Allocation, 128>;
+  static constexpr size_t kChunkSize = std::tuple_size_v<Chunk>;
+  [[gnu::noinline]] void AddChunk() {
+    Chunk& chunk = *chunks_.emplace_back(std::make_unique<Chunk>());
+    for (size_t left = kChunkSize; left > 0; --left) spare_.push_back(&chunk[left - 1]);
+  }
+
+  // With its count, a page is 256 bytes.
+  static constexpr uint64_t kPageSize = 31;
   struct Page {
     size_t used = 0;
     std::array<Allocation*, kPageSize> slots{};
   };
 
   absl::flat_hash_map<uint64_t, std::unique_ptr<Page>> pages_;
-  std::deque<Allocation> storage_;
+  std::vector<std::unique_ptr<Chunk>> chunks_;
   std::vector<Allocation*> spare_;
   AllocationId last_id_{};
 };

@@ -15,7 +15,8 @@ namespace {
   const Part& part = *request.part;
   const Queue& leaf = *request.leaf;
   const ShapeGroup& group = *request.group;
-  Prefetch(request.progress, request.spec.number, request.spec.time_limit, *request.ask);
+  Prefetch(request.progress, request.spec.number, request.spec.resources, request.spec.time_limit,
+           *request.ask);
   Prefetch(app.queue, app.events, app.accounts, app.totals, app.totals.usage()[kGpu],
            app.totals.wanted(), app.facts, app.facts.settings.weight, app.facts.started);
   for (const Account* const account : app.accounts)
@@ -25,6 +26,14 @@ namespace {
            part.last_share, part.last_share.share);
   Prefetch(leaf, leaf.max_kinds, leaf.effective_weight, leaf.totals, leaf.totals.wanted(),
            leaf.inverse_share);
+}
+
+// Whoever stores an ending reads these next.
+[[gnu::always_inline]] inline void PrefetchNamesOf(const Request& request) {
+  const AppFacts& app = request.app->facts;
+  Prefetch(app.settings.name, app.settings.user, app.queue);
+  const NamedAmounts& resources = request.spec.resources;
+  if (!resources.empty()) Prefetch(*resources.begin(), resources.begin()->second);
 }
 
 void TakeOffNode(State& state, Allocation& allocation) {
@@ -285,6 +294,7 @@ void End(State& state, Allocation& allocation, EndReason reason, int32_t exit_co
   if (request.gang && request.running == 1) [[unlikely]]
     RegroupGang(state, request);
   TakeOffNode(state, allocation);
+  PrefetchNamesOf(request);
   Recount(state, request, -1);
   state.past.allocations.push_back(&allocation);
   state.changes.NoteProgress(request);

@@ -251,6 +251,8 @@ absl::Status ApplyHeartbeat(State& state, Node& node, const Heartbeat& heartbeat
   node.confirmed_through = std::max(heartbeat.order_cursor, node.confirmed_through);
   std::vector<AllocationId>& starts = node.unconfirmed_starts;
   starts.erase(starts.begin(), std::ranges::upper_bound(starts, node.confirmed_through));
+  constexpr size_t kUsualStarts = 16;
+  if (starts.empty() && starts.capacity() > kUsualStarts) starts.shrink_to_fit();
   node.told_stops.clear();
   return absl::OkStatus();
 }

@@ -31,12 +31,7 @@ class OrderedIndex {
       tree_.Put(entry, key, summary);
       return;
     }
-    size_t place = is_new ? size_ - 1 : PlaceOf(entry);
-    for (; place > 0 && Less()(key, few_[place - 1]->key()); --place) few_[place] = few_[place - 1];
-    for (; place + 1 < size_ && Less()(few_[place + 1]->key(), key); ++place)
-      few_[place] = few_[place + 1];
-    few_[place] = &entry;
-    entry.key_ = key;
+    Slide(entry, is_new ? size_ - 1 : PlaceOf(entry), key);
     if (!is_new && entry.own_ == summary) return;
     entry.own_ = summary;
     entry.linked_ = true;
@@ -44,6 +39,14 @@ class OrderedIndex {
       summary_of_few_ = summary;
     } else {
       SummarizeFew();
+    }
+  }
+
+  void Move(Entry& entry, const Key& key) {
+    if (in_tree_) {
+      tree_.Move(entry, key);
+    } else {
+      Slide(entry, PlaceOf(entry), key);
     }
   }
 
@@ -98,6 +101,14 @@ class OrderedIndex {
     size_t place = 0;
     while (few_[place] != &entry) ++place;
     return place;
+  }
+
+  void Slide(Entry& entry, size_t place, const Key& key) {
+    for (; place > 0 && Less()(key, few_[place - 1]->key()); --place) few_[place] = few_[place - 1];
+    for (; place + 1 < size_ && Less()(few_[place + 1]->key(), key); ++place)
+      few_[place] = few_[place + 1];
+    few_[place] = &entry;
+    entry.key_ = key;
   }
 
   Summary SummaryOfFew() const {

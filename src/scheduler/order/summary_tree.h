@@ -1,6 +1,10 @@
 // An ordered set in which every subtree caches a summary of its entries, so that a search in key
 // order skips subtrees with nothing of use. It is a treap over entries that their owners embed:
 // nothing allocates, and a change costs O(log n).
+//
+// A release makes its queue the first, and the grant that follows most often gives it its old key
+// back. So an entry that becomes the first is only "lifted": it stays linked where its old key put
+// it, and is really moved only if something else changes first.
 #pragma once
 
 #include <cstdint>
@@ -44,14 +48,18 @@ class SummaryTree {
 
   bool empty() const { return root_ == nullptr; }
   // Neither may be called on an empty tree.
-  const Entry& first() const { return *first_; }
+  const Entry& first() const { return lifted_ != nullptr ? *lifted_ : *first_; }
   const Summary& summary() const { return root_->subtree_; }
 
   // Inserts the entry, or moves it.
   [[gnu::noinline]] void Put(Entry& entry, const Key& key, const Summary& summary) {
+    if (entry.linked_ && entry.own_ == summary) {
+      Move(entry, key);
+      return;
+    }
+    SetDownBefore(entry);
     if (entry.linked_ && StaysInPlace(entry, key)) {
       entry.key_ = key;
-      if (entry.own_ == summary) return;
       entry.own_ = summary;
       ResummarizeUpFrom(&entry);
       return;
@@ -62,9 +70,22 @@ class SummaryTree {
     Insert(entry);
   }
 
+  // Gives an entry that is in the tree another key.
+  void Move(Entry& entry, const Key& key) {
+    SetDownBefore(entry);
+    if (key == entry.key_) return;
+    if (first_ == &entry || !Less()(key, first_->key_)) {
+      Relink(entry, key);
+      return;
+    }
+    resting_key_ = std::exchange(entry.key_, key);
+    lifted_ = &entry;
+  }
+
   // Does nothing if the entry is not in the tree.
   void Remove(Entry& entry) {
     if (!entry.linked_) return;
+    SetDownBefore(entry);
     if (first_ == &entry) first_ = Neighbour<&Entry::right_, &Entry::left_>(entry);
     Entry* const old_parent = entry.parent_;
     while (entry.left_ != nullptr && entry.right_ != nullptr) {
@@ -84,29 +105,33 @@ class SummaryTree {
   void Visit(const Filter& may_serve, const Visitor& stop_at) const {
     if (root_ == nullptr) return;
     // The first entry usually ends the search, and is at hand without a descent.
-    if (may_serve(first_->own_) && stop_at(*first_)) return;
+    if (may_serve(first().own_) && stop_at(first())) return;
     VisitAfterFirst(root_, may_serve, stop_at);
   }
 
   template <typename Filter, typename Visitor>
   void VisitBackwards(const Filter& may_serve, const Visitor& stop_at) const {
-    VisitFromLast(root_, may_serve, stop_at);
+    if (VisitFromLast(root_, may_serve, stop_at)) return;
+    if (lifted_ != nullptr && may_serve(lifted_->own_)) stop_at(*lifted_);
   }
 
   // The first entry whose key is not before `key`, or null.
   const Entry* LowerBound(const Key& key) const {
+    if (lifted_ != nullptr && !Less()(lifted_->key_, key)) return lifted_;
     const Entry* found = nullptr;
     for (const Entry* at = root_; at != nullptr;) {
-      const bool before = Less()(at->key_, key);
+      const bool before = Less()(RestingKey(*at), key);
       if (!before) found = at;
       at = before ? at->right_ : at->left_;
     }
-    return found;
+    return found != nullptr && found == lifted_ ? Neighbour<&Entry::right_, &Entry::left_>(*found)
+                                                : found;
   }
 
   // Checks the order, the links and every cached summary, in O(n).
   bool IsSound() const {
     const Entry* previous = nullptr;
+    if (lifted_ != nullptr && !Less()(lifted_->key_, first_->key_)) return false;
     return root_ == nullptr ? first_ == nullptr : IsSoundBelow(root_, nullptr, previous);
   }
 
@@ -122,6 +147,25 @@ class SummaryTree {
     const Entry* at = &entry;
     while (at->parent_ != nullptr && at->parent_->*Toward == at) at = at->parent_;
     return at->parent_;
+  }
+
+  const Key& RestingKey(const Entry& entry) const {
+    return &entry == lifted_ ? resting_key_ : entry.key_;
+  }
+
+  // Leaves nothing lifted. The entry that is about to change need not be moved for that.
+  void SetDownBefore(const Entry& changing) {
+    if (lifted_ == nullptr) return;
+    Entry& entry = *std::exchange(lifted_, nullptr);
+    const Key key = std::exchange(entry.key_, resting_key_);
+    if (&entry != &changing) Relink(entry, key);
+  }
+
+  [[gnu::noinline]] void Relink(Entry& entry, const Key& key) {
+    const bool stays = StaysInPlace(entry, key);
+    if (!stays) Remove(entry);
+    entry.key_ = key;
+    if (!stays) Insert(entry);
   }
 
   bool StaysInPlace(const Entry& entry, const Key& key) const {
@@ -198,16 +242,16 @@ class SummaryTree {
   bool VisitAfterFirst(const Entry* at, const Filter& may_serve, const Visitor& stop_at) const {
     for (; at != nullptr && may_serve(at->subtree_); at = at->right_) {
       if (at->left_ != nullptr && VisitAfterFirst(at->left_, may_serve, stop_at)) return true;
-      if (at != first_ && may_serve(at->own_) && stop_at(*at)) return true;
+      if (at != &first() && may_serve(at->own_) && stop_at(*at)) return true;
     }
     return false;
   }
 
   template <typename Filter, typename Visitor>
-  static bool VisitFromLast(const Entry* at, const Filter& may_serve, const Visitor& stop_at) {
+  bool VisitFromLast(const Entry* at, const Filter& may_serve, const Visitor& stop_at) const {
     for (; at != nullptr && may_serve(at->subtree_); at = at->left_) {
       if (VisitFromLast(at->right_, may_serve, stop_at)) return true;
-      if (may_serve(at->own_) && stop_at(*at)) return true;
+      if (at != lifted_ && may_serve(at->own_) && stop_at(*at)) return true;
     }
     return false;
   }
@@ -217,13 +261,16 @@ class SummaryTree {
     if (!at->linked_ || at->parent_ != parent || !IsSoundBelow(at->left_, at, previous)) {
       return false;
     }
-    const bool in_order = previous == nullptr ? at == first_ : Less()(previous->key_, at->key_);
+    const bool in_order =
+        previous == nullptr ? at == first_ : Less()(RestingKey(*previous), RestingKey(*at));
     previous = at;
     return in_order && at->subtree_ == Summarize(*at) && IsSoundBelow(at->right_, at, previous);
   }
 
   Entry* root_ = nullptr;
-  Entry* first_ = nullptr;
+  Entry* first_ = nullptr;  // By resting keys.
+  Entry* lifted_ = nullptr;
+  Key resting_key_{};
   uint64_t rank_state_ = 0;
 };
 

@@ -46,11 +46,29 @@ void StopWaiting(Request& request) {
   RefreshGroup(*ask.group);
 }
 
-void RefreshAsk(Ask& ask) {
+void RekeyAsk(Ask& ask) {
   OrderKey key = ask.app->key;
   key.request = ask.waiting.back()->ordinal;
-  ask.group->waiting.Put(ask, key);
-  RefreshGroup(*ask.group);
+  ShapeGroup& group = *ask.group;
+  group.waiting.Put(ask, key);
+  if (group.entry.linked()) group.part->groups.Move(group.entry, group.waiting.top().key);
+}
+
+// For a part that has work waiting below it.
+OrderKey KeyOfPart(Part& part, double measure) {
+  OrderKey key = QueueKey(*part.queue, part.kinds, measure);
+  part.own_ratio = key.ratio;
+  key.ratio = std::min(key.ratio, LowestChildRatio(part));
+  return key;
+}
+
+// RekeyQueue, when nothing has changed about what waits below.
+void MoveParts(Queue& queue, const QueueTree& tree) {
+  if (queue.parent == nullptr) return;
+  const double measure = WeightedMeasure(queue, tree);
+  for (const std::unique_ptr<Part>& part : queue.parts) {
+    if (part->entry.linked()) part->parent->children.Move(part->entry, KeyOfPart(*part, measure));
+  }
 }
 
 bool MaxMayBar(const Queue& queue, KindSet kinds) {
@@ -69,6 +87,7 @@ void Ledger::PushUp(Request& request, int64_t running, int64_t pending) {
   ShapeGroup& group = *request.group;
 
   const bool waited = request.pending > 0;
+  bool only_keys_change = waited == (request.pending + pending > 0);
   request.running += running;
   request.pending += pending;
   group.running += running;
@@ -78,7 +97,9 @@ void Ledger::PushUp(Request& request, int64_t running, int64_t pending) {
   for (Account* const account : app.accounts) {
     if (!IsChargedTo(request, *account)) continue;
     account->totals.Add(shape.amounts, shape.kinds, running, pending);
-    if (running < 0 && !account->barred.empty()) Unbar(*account, app.queue);
+    if (running >= 0 || account->barred.empty()) continue;
+    Unbar(*account, app.queue);
+    only_keys_change = false;
   }
 
   if (!waited && request.pending > 0) {
@@ -91,13 +112,21 @@ void Ledger::PushUp(Request& request, int64_t running, int64_t pending) {
   }
   if (waited && request.pending == 0) StopWaiting(request);
   RekeyApp(app);
-  if (waited != (request.pending > 0) && !request.ask->waiting.empty()) RefreshAsk(*request.ask);
+  if (waited != (request.pending > 0) && !request.ask->waiting.empty()) {
+    RekeyAsk(*request.ask);
+    RefreshGroup(group);
+  }
 
   for (Queue* queue = app.queue; queue != nullptr; queue = queue->parent) {
     if (running < 0 && MaxMayBar(*queue, shape.kinds)) Reopen(*queue);
     if (running != 0 && HasHistory(*queue)) NotePastUsage(*queue);
     queue->totals.Add(shape.amounts, shape.kinds, running, pending);
-    RekeyQueue(*queue);
+    only_keys_change &= queue->max_kinds.empty();
+    if (only_keys_change) {
+      MoveParts(*queue, tree_);
+    } else {
+      RekeyQueue(*queue);
+    }
   }
 }
 
@@ -177,7 +206,7 @@ void Ledger::RekeyApp(App& app) {
   const OrderKey key = AppKey(app, tree_);
   if (KeyStillServes(app, key)) return;
   app.key = key;
-  for (Ask* const ask : app.waiting_asks) RefreshAsk(*ask);
+  for (Ask* const ask : app.waiting_asks) RekeyAsk(*ask);
   moved_asks_ += std::ssize(app.waiting_asks);
 }
 
@@ -190,9 +219,7 @@ void Ledger::RekeyQueue(Queue& queue) {
       part->parent->children.Remove(part->entry);
       continue;
     }
-    OrderKey key = QueueKey(queue, part->kinds, measure);
-    part->own_ratio = key.ratio;
-    key.ratio = std::min(key.ratio, LowestChildRatio(*part));
+    const OrderKey key = KeyOfPart(*part, measure);
     if (queue.reopened) [[unlikely]] {
       WaitingSummary untried = *below;
       untried.MarkUntried(true);
