@@ -28,7 +28,7 @@ class Wire {
 
   size_t size() const { return at_ - Begin(); }
 
-  void Varint(uint64_t value) {
+  [[gnu::always_inline]] void Varint(uint64_t value) {
     Reserve(kLongestVarint);
     at_ = WriteVarint(value, at_);
   }

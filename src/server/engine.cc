@@ -129,7 +129,7 @@ void Engine::Refuse(const absl::Status& cause) {
   }
   // Each member of etcd fails in words of its own, and one line is enough for an outage.
   const absl::Status told = IsStandby(cause) ? cause : CannotLead();
-  if (told != entrance_.inbox.status() || (is_news && !absl::IsUnavailable(cause))) {
+  if (std::exchange(told_, told) != told || (is_news && !absl::IsUnavailable(cause))) {
     spdlog::log(IsStandby(cause) ? spdlog::level::info : spdlog::level::err, "{}{}",
                 IsStandby(cause) ? "" : "the daemon cannot lead; running work goes on: ",
                 Printable(cause.message()));
@@ -153,6 +153,7 @@ bool Engine::AwaitTakeover() {
 }
 
 void Engine::Open() {
+  told_ = absl::OkStatus();
   entrance_.inbox.Reopen();
   entrance_.gate.StandAside(absl::OkStatus());
   // Stop may have closed it just before.

@@ -58,7 +58,8 @@ class Engine {
   std::unique_ptr<Succession> succession_;
   std::vector<Pusher*> pushers_;
   OnServing on_serving_;
-  absl::Status refusal_;  // The last that was logged.
+  absl::Status refusal_;  // Why it last could not serve.
+  absl::Status told_;     // What a standby has been telling callers.
 
   absl::Duration clock_offset_;
   std::mutex loaded_mutex_;

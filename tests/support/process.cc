@@ -74,10 +74,10 @@ Process::~Process() {
   Wait();
 }
 
-bool Process::ReadSome() {
+bool Process::ReadSome(int patience_millis) {
   if (out_ < 0 && err_ < 0) return false;
   std::array<pollfd, 2> pipes = {{{.fd = out_, .events = POLLIN}, {.fd = err_, .events = POLLIN}}};
-  poll(pipes.data(), pipes.size(), -1);
+  if (poll(pipes.data(), pipes.size(), patience_millis) == 0) return false;
   const auto drain = [](const pollfd& pipe, int& descriptor, std::string& text) {
     if (pipe.revents == 0) return;
     std::array<char, 65536> block{};
@@ -94,13 +94,14 @@ bool Process::ReadSome() {
 }
 
 std::string Process::AwaitLog(const std::string& marker) {
+  constexpr int kLongestSilenceMillis = 60'000;
   do {
     const size_t at = outcome_.err.find(marker, searched_);
     const size_t end = outcome_.err.find('\n', at);
     if (end == std::string::npos) continue;
     searched_ = end;
     return outcome_.err.substr(at + marker.size(), end - at - marker.size());
-  } while (ReadSome());
+  } while (ReadSome(kLongestSilenceMillis));
   return "";
 }
 

@@ -49,7 +49,7 @@ class Process {
   Outcome Wait();
 
  private:
-  bool ReadSome();
+  bool ReadSome(int patience_millis = -1);
 
   pid_t pid_ = -1;
   int out_ = -1;

@@ -19,7 +19,9 @@ struct Place {
 };
 
 void SortByKey(std::vector<Place>& places) {
-  std::ranges::stable_sort(places, kGoesBefore, &Place::key);
+  // Most are sorted already, and a stable sort allocates.
+  if (!std::ranges::is_sorted(places, kGoesBefore, &Place::key))
+    std::ranges::stable_sort(places, kGoesBefore, &Place::key);
 }
 
 void AddFirstOf(const ShapeGroup& group, size_t most, std::vector<Place>& places) {

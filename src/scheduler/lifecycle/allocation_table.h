@@ -50,8 +50,9 @@ class AllocationTable {
   }
 
  private:
-  using Chunk = std::array<Allocation, 128>;
-  static constexpr size_t kChunkSize = std::tuple_size_v<Chunk>;
+  // The largest block that jemalloc packs without rounding up to pages.
+  static constexpr size_t kChunkSize = (size_t{14} << 10) / sizeof(Allocation);
+  using Chunk = std::array<Allocation, kChunkSize>;
   [[gnu::noinline]] void AddChunk() {
     Chunk& chunk = *chunks_.emplace_back(std::make_unique<Chunk>());
     for (size_t left = kChunkSize; left > 0; --left) spare_.push_back(&chunk[left - 1]);

@@ -89,13 +89,12 @@ struct AllocationFacts {
   uint32_t request = 0;  // Its ordinal.
   uint32_t attempt = 1;
   uint32_t failures = 0;
-  int32_t exit_code = 0;
   int64_t index = 0;
-  absl::Time granted;
-  // There are millions of these, so the next two use its padding.
-  [[no_unique_address]] absl::Time ended;
   AllocationState state = AllocationState::kRunning;
   EndReason reason = EndReason::kNone;  // Known from kStopping on.
+  int32_t exit_code = 0;
+  absl::Time granted;
+  absl::Time ended;
   // Positions in the app's event log, or 0.
   uint64_t grant_event = 0;
   uint64_t notice_event = 0;
