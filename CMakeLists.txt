@@ -111,10 +111,15 @@ if(NOT FAIRSHARE_SANITIZE)
   # Messages are allocated on one thread and freed on another, at which glibc's allocator is slow.
   pkg_check_modules(JEMALLOC REQUIRED IMPORTED_TARGET jemalloc)
   target_link_libraries(api PUBLIC PkgConfig::JEMALLOC)
+  set(optimization_of_cold_code -O1)
 else()
-  # Nothing in it is hot, and it compiles much sooner.
-  target_compile_options(fairshare PRIVATE -O0)
+  set(optimization_of_cold_code -O0)
+  list(APPEND cold_code server web)
 endif()
+# It compiles much sooner.
+foreach(target fairshare agent ${cold_code})
+  target_compile_options(${target} PRIVATE ${optimization_of_cold_code})
+endforeach()
 
 set_source_files_properties(src/base/version.cc PROPERTIES COMPILE_DEFINITIONS FAIRSHARE_VERSION="${PROJECT_VERSION}")
 

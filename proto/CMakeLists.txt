@@ -8,6 +8,8 @@ foreach(proto ${own_protos} grpc/health/v1/health.proto grpc/reflection/v1alpha/
   set(grpc_flags)
   if(proto MATCHES "_service|reflection")
     list(APPEND outputs ${stem}.grpc.pb.cc ${stem}.grpc.pb.h)
+    # Nothing in a stub is hot, and it compiles much sooner.
+    set_source_files_properties(${stem}.grpc.pb.cc PROPERTIES COMPILE_OPTIONS -O1)
     set(grpc_flags --grpc_out=${CMAKE_CURRENT_BINARY_DIR} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN})
   endif()
   add_custom_command(

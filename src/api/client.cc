@@ -96,7 +96,7 @@ void Client::ConnectTo(size_t address) {
     // Despite its name, this is how long a connection may take to make.
     arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kAnswerMillis);
   }
-  channel_ = OpenChannel(addresses_[current_], options_.channel, std::move(arguments));
+  channel_ = OpenChannel(addresses_[current_], options_.channel, arguments);
 }
 
 void Client::MoveOn() { ConnectTo((current_ + 1) % addresses_.size()); }

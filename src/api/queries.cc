@@ -235,6 +235,17 @@ absl::Status Answer(const State& state, const v1::ReadAppEventsRequest& request,
   return absl::OkStatus();
 }
 
+std::string PageTokenOf(const Account& account) {
+  return absl::StrCat(account.queue->age, account.holder == Holder::kUser ? " u" : " g",
+                      account.name);
+}
+
+void AddAccount(const State& state, const Account& account, Page& page,
+                v1::ListUsersResponse& response) {
+  page.Add(state, account,
+           account.holder == Holder::kUser ? *response.add_users() : *response.add_groups());
+}
+
 // Its page token is the age of a queue and, within one, a space and an account's holder and name.
 absl::Status Answer(const State& state, const v1::ListUsersRequest& request,
                     v1::ListUsersResponse& response) {
@@ -256,15 +267,13 @@ absl::Status Answer(const State& state, const v1::ListUsersRequest& request,
     auto entry = queue.accounts.lower_bound(queue.age == page.start() ? first : AccountKey());
     for (; entry != queue.accounts.end() && entry->first.first <= Holder::kGroup; ++entry) {
       const Account& account = entry->second;
-      const bool is_user = account.holder == Holder::kUser;
       if (page.IsFull()) {
-        response.set_next_page_token(absl::StrCat(queue.age, is_user ? " u" : " g", account.name));
+        response.set_next_page_token(PageTokenOf(account));
         return absl::OkStatus();
       }
-      if ((all || account.quota != nullptr) &&
-          (request.name().empty() || request.name() == account.name)) {
-        page.Add(state, account, is_user ? *response.add_users() : *response.add_groups());
-      }
+      if (!all && account.quota == nullptr) continue;
+      if (request.name().empty() || request.name() == account.name)
+        AddAccount(state, account, page, response);
     }
   }
   return absl::OkStatus();

@@ -30,18 +30,18 @@ using Key = std::unique_ptr<EVP_PKEY, Freeing<EVP_PKEY_free>>;
 using Certificate = std::unique_ptr<X509, Freeing<X509_free>>;
 using Extensions = std::vector<std::pair<int, std::string>>;
 
-Bio Reading(const std::string& text) {
+Bio BioOver(const std::string& text) {
   return Bio(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
 }
 
 Certificate ParseCertificate(const std::string& pem) {
-  return Certificate(PEM_read_bio_X509(Reading(pem).get(), nullptr, nullptr, nullptr));
+  return Certificate(PEM_read_bio_X509(BioOver(pem).get(), nullptr, nullptr, nullptr));
 }
 
 // An encrypted key fails rather than prompts.
 Key ParseKey(const std::string& pem) {
   return Key(PEM_read_bio_PrivateKey(
-      Reading(pem).get(), nullptr, [](char*, int, int, void*) { return -1; }, nullptr));
+      BioOver(pem).get(), nullptr, [](char*, int, int, void*) { return -1; }, nullptr));
 }
 
 template <typename Write>

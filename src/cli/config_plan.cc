@@ -95,7 +95,8 @@ absl::Status PlanFile(const PlanFlags& flags) {
   flags.output.Print(plan, [&] { return PlanView(plan, kinds); });
   std::cout.flush();
   if (plan.truncated()) std::cerr << "note: the lists are cut short; the totals are whole\n";
-  std::cerr << "Nothing was changed. `fairshare config reload` applies a file.\n";
+  std::cerr << "Nothing was changed. To apply it, copy it over the daemon's --config and run "
+               "`fairshare config reload`; on etcd, `fairshare config reload --file`.\n";
   return absl::OkStatus();
 }
 

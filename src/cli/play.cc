@@ -68,6 +68,22 @@ absl::StatusOr<ObservedRun> PlayObserved(const Scenario& scenario, VirtualStage&
   return run;
 }
 
+void NoteUnserved(v1::Report& report, const char* noun) {
+  for (const auto& [state, what] : {std::pair(v1::APP_STATE_REJECTED, "rejected"),
+                                    {v1::APP_STATE_PENDING, "left waiting"},
+                                    {v1::APP_STATE_FAILED, "stopped"}}) {
+    int64_t count = 0;
+    const v1::App* first = nullptr;
+    for (const v1::App& app : report.apps()) {
+      if (app.state() == state && count++ == 0) first = &app;
+    }
+    if (first != nullptr) {
+      report.add_notes(absl::StrCat(Counted(count, noun), " ", what, ", such as ", first->name(),
+                                    ": ", first->reason()));
+    }
+  }
+}
+
 void PrintNotes(const v1::Report& report, const std::string& side) {
   for (const std::string& note : report.notes())
     std::cerr << "note: " << (side.empty() ? "" : Printable(side) + ": ") << Printable(note)

@@ -36,6 +36,9 @@ absl::StatusOr<v1::Report> PlayWithProgress(const Scenario& scenario, Stage& sta
 // The same, for a report with the figures of each queue and user, and the timeline.
 absl::StatusOr<ObservedRun> PlayObserved(const Scenario& scenario, VirtualStage& stage);
 
+// A queue file that turns jobs away makes the waits look good, so that must not go unseen.
+void NoteUnserved(v1::Report& report, const char* noun);
+
 // `explained` is the app whose reasons the stage has added, if any.
 absl::Status PrintReport(const v1::Report& report, const KindTable& kinds, const OutputFlag& output,
                          const std::string& explained = "");

@@ -26,23 +26,6 @@ std::string RowsText(const RowCount& count, const char* noun) {
                       count.first_line, ")");
 }
 
-// A queue file that turns jobs away makes the waits look good, so that must not go unseen.
-void NoteUnserved(v1::Report& report) {
-  for (const auto& [state, what] : {std::pair(v1::APP_STATE_REJECTED, "rejected"),
-                                    {v1::APP_STATE_PENDING, "left waiting"},
-                                    {v1::APP_STATE_FAILED, "stopped"}}) {
-    int64_t count = 0;
-    const v1::App* first = nullptr;
-    for (const v1::App& app : report.apps()) {
-      if (app.state() == state && count++ == 0) first = &app;
-    }
-    if (first != nullptr) {
-      report.add_notes(absl::StrCat(Counted(count, "job"), " ", what, ", such as ", first->name(),
-                                    ": ", first->reason()));
-    }
-  }
-}
-
 absl::StatusOr<ObservedRun> ReplayOne(const Replay& replay) {
   VirtualStage stage(replay.scenario.config);
   ASSIGN_OR_RETURN(ObservedRun run, PlayObserved(replay.scenario, stage));
@@ -52,7 +35,7 @@ absl::StatusOr<ObservedRun> ReplayOne(const Replay& replay) {
     out.set_rows(count.rows);
     out.set_first_line(count.first_line);
   }
-  NoteUnserved(run.report);
+  NoteUnserved(run.report, "job");
   return run;
 }
 

@@ -1,5 +1,6 @@
 #include <iostream>
 
+#include "api/client.h"
 #include "cli/commands.h"
 #include "cli/etcd_flags.h"
 #include "cli/flags.h"
@@ -23,6 +24,7 @@ struct RestoreFlags {
 absl::Status RestoreFile(const RestoreFlags& flags) {
   ASSIGN_OR_RETURN(const std::optional<EtcdOptions> etcd,
                    flags.etcd.Options(flags.allow_plaintext));
+  SendGrpcLogsTo([](absl::string_view /*line*/) {});
   if (etcd.has_value() != flags.data_directory.empty())
     return WrongUsage("give either --data-dir or --etcd");
   ASSIGN_OR_RETURN(

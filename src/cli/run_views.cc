@@ -94,7 +94,7 @@ std::string NamesWith(v1::Verdict verdict, const Messages<v1::Contrast>& contras
   for (const v1::Contrast& contrast : contrasts) {
     if (contrast.verdict() == verdict) names.push_back(Printable(contrast.name()));
   }
-  const std::string count = Counted(std::ssize(names), noun);
+  std::string count = Counted(std::ssize(names), noun);
   if (names.empty()) return count;
   if (names.size() > kMostNamesInVerdict) {
     names.resize(kMostNamesInVerdict);

@@ -49,6 +49,8 @@ absl::Status SimulateBoth(const Scenario& scenario, const SimulateFlags& flags) 
   comparison.set_other_file(flags.compare);
   ASSIGN_OR_RETURN(ObservedRun base_run, SimulateObserved(scenario, flags));
   ASSIGN_OR_RETURN(ObservedRun other_run, SimulateObserved(other, flags));
+  NoteUnserved(base_run.report, "app");
+  NoteUnserved(other_run.report, "app");
   Compare(other.kinds, std::move(base_run), std::move(other_run), comparison);
   RETURN_IF_ERROR(PrintComparison(comparison, other.kinds, flags.output, flags.page, flags.file));
   return JudgeExpectations(flags.file, comparison.base());

@@ -51,8 +51,10 @@ absl::Status InitTls(TlsFlags& flags) {
         Printable(directory),
         " already has certificates; --renew replaces the daemon's and keeps the authority");
   }
-  flags.hosts.insert(flags.hosts.end(), {"localhost", "127.0.0.1", "::1"});
-  if (std::ranges::count(flags.hosts, HostName()) == 0) flags.hosts.emplace_back(HostName());
+  for (const std::string& host :
+       std::vector<std::string>{"localhost", "127.0.0.1", "::1", HostName()}) {
+    if (std::ranges::count(flags.hosts, host) == 0) flags.hosts.push_back(host);
+  }
 
   ASSIGN_OR_RETURN(const Identity authority,
                    has_authority ? ReadIdentity(directory + "/ca.crt", directory + "/ca.key")

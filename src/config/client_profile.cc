@@ -52,6 +52,8 @@ std::vector<std::pair<fs::path, ClientProfile>> LocalNotes() {
   std::error_code ignored;
   for (const fs::directory_entry& file :
        fs::directory_iterator(ConfigDirectory() / "local", ignored)) {
+    // Anything else is a note that another daemon is still writing.
+    if (file.path().extension() != ".yaml") continue;
     if (absl::StatusOr<ClientProfile> note = ReadProfile(file); note.ok())
       notes.emplace_back(file, *std::move(note));
   }
@@ -102,7 +104,8 @@ absl::StatusOr<ClientProfile> CompleteProfile(ClientProfile given) {
 absl::Status NoteLocalDaemon(const ClientProfile& profile) {
   std::error_code ignored;
   for (const auto& [path, note] : LocalNotes()) {
-    if (note.token_file == profile.token_file || !Exists(note.token_file))
+    // A standby has no token until it first leads, so it is the directory that must have gone.
+    if (note.token_file == profile.token_file || !Exists(fs::path(note.token_file).parent_path()))
       fs::remove(path, ignored);
   }
   YAML::Emitter out;

@@ -4,6 +4,7 @@
 
 #include "absl/time/clock.h"
 #include "api/standby.h"
+#include "base/fingerprint.h"
 #include "base/steady_clock.h"
 #include "base/text.h"
 #include "server/admin_token.h"
@@ -21,6 +22,11 @@ constexpr absl::Duration kBetweenCampaigns = absl::Milliseconds(100);
 constexpr absl::Duration kLeastBetweenSteps = absl::Microseconds(200);
 
 absl::Status DaemonIsStopping() { return absl::UnavailableError("the daemon is stopping"); }
+
+// The signing key is made with the store, and goes with it into every backup.
+uint64_t MarkOfCluster(const TokenTable& tokens) {
+  return Fingerprint(tokens.app_tokens().Derive({})) | 1;
+}
 
 void LogLoaded(const State& state) {
   spdlog::info("loaded {}, {} and {}",
@@ -86,6 +92,9 @@ absl::Status Engine::Load(const std::string& address) {
   }
   const auto take_tokens = [this](Stored stored) {
     entrance_.tokens.Reset(stored.tokens, std::move(stored.signing_key));
+    RETURN_IF_ERROR(directory_.CheckSameCluster(MarkOfCluster(entrance_.tokens)));
+    directory_.NoteCluster(MarkOfCluster(entrance_.tokens));
+    return absl::OkStatus();
   };
   succession_ = EtcdSuccession(*options_.etcd, directory_, address, take_tokens);
   absl::Status status = TakeOver();
@@ -106,11 +115,16 @@ absl::Status Engine::TakeOver() {
                                                SchedulerOptions{.timeouts = options_.timeouts});
   RETURN_IF_ERROR(Within(tenure.name(), Recover(*std::move(stored), absl::Now(), loaded->scheduler,
                                                 entrance_.tokens)));
+  const uint64_t mark = MarkOfCluster(entrance_.tokens);
+  if (options_.etcd) RETURN_IF_ERROR(Within(tenure.name(), directory_.CheckSameCluster(mark)));
+  if (options_.etcd && tenure.journal().last() == 0)
+    spdlog::warn("starting a new cluster under {}", tenure.name());
   RETURN_IF_ERROR(tenure.StartWriting());
   if (!records.empty()) RETURN_IF_ERROR(tenure.journal().Append(records));
   RETURN_IF_ERROR(EnsureAdminToken(directory_, /*shares_store=*/options_.etcd.has_value(),
                                    entrance_.tokens, tenure.journal()));
   directory_.NoteCommit(tenure.journal().last());
+  if (options_.etcd) directory_.NoteCluster(mark);
 
   clock_offset_ = std::max(absl::Now(), loaded->scheduler.state().now) - SteadyNow();
   loaded->scheduler.ResumeAt(Now());

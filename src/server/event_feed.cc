@@ -59,8 +59,8 @@ void EventFeed::Publish(std::vector<v1::Event> events) {
   for (v1::Event& event : events) {
     if (window_.end % kChunkSize == 0) window_.chunks.push_back(std::make_shared<Chunk>());
     (*window_.chunks.back())[window_.end++ % kChunkSize] = std::move(event);
-    if (window_.end - window_.first > kept_ && ++window_.first % kChunkSize == 0)
-      window_.chunks.erase(window_.chunks.begin());
+    if (window_.end - window_.first <= kept_) continue;
+    if (++window_.first % kChunkSize == 0) window_.chunks.erase(window_.chunks.begin());
   }
   if (listener_) listener_();
 }

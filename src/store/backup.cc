@@ -12,11 +12,11 @@
 namespace fairshare {
 namespace {
 
-using Fill = absl::FunctionRef<absl::Status(Store&)>;
+using FillStore = absl::FunctionRef<absl::Status(Store&)>;
 
 // `into` calls its argument with the store to fill.
 absl::StatusOr<Stored> RestoreBackup(const std::string& backup,
-                                     absl::FunctionRef<absl::Status(Fill)> into) {
+                                     absl::FunctionRef<absl::Status(FillStore)> into) {
   if (!Exists(backup)) return FileError("read", backup);
   // A daemon's own file may lack the commits that are in its log.
   if (Exists(backup + "-wal"))
@@ -46,7 +46,7 @@ std::string ContentsText(const Stored& stored) {
 }
 
 absl::StatusOr<Stored> RestoreToDirectory(const std::string& backup, const std::string& directory) {
-  return RestoreBackup(backup, [&](Fill fill) {
+  return RestoreBackup(backup, [&](FillStore fill) {
     ASSIGN_OR_RETURN(const std::unique_ptr<DataDirectory> locked, DataDirectory::Lock(directory));
     const std::string file = locked->PathOf("fairshare.db");
     if (Exists(file) || Exists(file + "-wal"))
@@ -59,13 +59,12 @@ absl::StatusOr<Stored> RestoreToDirectory(const std::string& backup, const std::
 
 absl::StatusOr<Stored> RestoreToEtcd(const std::string& backup, const EtcdOptions& options,
                                      uint64_t most_bytes) {
-  return RestoreBackup(backup, [&](Fill fill) {
+  return RestoreBackup(backup, [&](FillStore fill) {
     // An etcd that is over its quota refuses all its users, and even the lease to clean up.
     std::error_code ignored;
     if (const uint64_t bytes = std::filesystem::file_size(backup, ignored); bytes > most_bytes) {
-      return WrongState(Printable(backup), " has ", bytes >> 20, " MiB, above the ",
-                        most_bytes >> 20,
-                        " MiB that etcd may be given. Back up a daemon with a lower "
+      return WrongState(Printable(backup), " has ", bytes, " bytes, above the ", most_bytes,
+                        " that etcd may be given. Back up a daemon with a lower "
                         "--keep-usage-size, or raise etcd's quota and then --max-size");
     }
     EtcdClient etcd(options);

@@ -15,6 +15,7 @@ namespace fairshare {
 namespace {
 
 constexpr mode_t kOwnerOnly = 0600;
+constexpr off_t kNotedBytes = sizeof(uint64_t);
 constexpr absl::string_view kAdvice = "; restore a backup into an empty directory";
 
 absl::Status FillDraft(const std::string& draft, absl::FunctionRef<absl::Status(Store&)> fill) {
@@ -59,7 +60,7 @@ absl::StatusOr<std::unique_ptr<Store>> DataDirectory::OpenStore() const {
   struct stat about{};
   if (stat(file.c_str(), &about) != 0) {
     if (errno != ENOENT) return FileError("open", file);
-    if (NotedCommit() > 0 || Exists(file + "-wal")) {
+    if (Read(Noted::kCommit) > 0 || Exists(file + "-wal")) {
       return absl::DataLossError(absl::StrCat(Printable(file),
                                               " is missing from a directory that had a store",
                                               kAdvice, ", or give --etcd if the store is there"));
@@ -75,21 +76,44 @@ absl::StatusOr<std::unique_ptr<Store>> DataDirectory::OpenStore() const {
   return OpenSqliteStore(file);
 }
 
-void DataDirectory::NoteCommit(uint64_t number) const {
-  std::ignore = pwrite(lock_.get(), &number, sizeof number, 0);
+void DataDirectory::Write(Noted what, uint64_t number) const {
+  std::ignore = pwrite(lock_.get(), &number, sizeof number, kNotedBytes * static_cast<int>(what));
 }
 
-uint64_t DataDirectory::NotedCommit() const {
+uint64_t DataDirectory::Read(Noted what) const {
   uint64_t number = 0;
-  return pread(lock_.get(), &number, sizeof number, 0) == sizeof number ? number : 0;
+  return pread(lock_.get(), &number, sizeof number, kNotedBytes * static_cast<int>(what)) ==
+                 kNotedBytes
+             ? number
+             : 0;
 }
+
+void DataDirectory::NoteCommit(uint64_t number) const { Write(Noted::kCommit, number); }
+void DataDirectory::NoteCluster(uint64_t mark) const { Write(Noted::kCluster, mark); }
 
 absl::Status DataDirectory::CheckNothingIsLost(uint64_t last_commit) const {
-  if (NotedCommit() <= last_commit) return absl::OkStatus();
-  return absl::DataLossError(
-      absl::StrCat("the store is damaged or was replaced: it ends at commit ", last_commit,
-                   ", but ", NotedCommit(), " was acknowledged. To go on without the rest, delete ",
-                   Printable(PathOf("lock"))));
+  const uint64_t noted = Read(Noted::kCommit);
+  if (noted <= last_commit) return absl::OkStatus();
+  const bool is_new_on_etcd = last_commit == 0 && Read(Noted::kCluster) != 0;
+  if (is_new_on_etcd) {
+    return absl::DataLossError(absl::StrCat(
+        "nothing is stored there, but this daemon has served a cluster; check --etcd and "
+        "--etcd-prefix. To start a new cluster, delete ",
+        Printable(PathOf("lock"))));
+  }
+  return absl::DataLossError(absl::StrCat(
+      "the store is damaged or was replaced, as by a backup: it ends at commit ", last_commit,
+      ", but ", noted, " was acknowledged. To go on without the rest, delete ",
+      Printable(PathOf("lock"))));
+}
+
+absl::Status DataDirectory::CheckSameCluster(uint64_t mark) const {
+  if (const uint64_t noted = Read(Noted::kCluster); noted == 0 || noted == mark)
+    return absl::OkStatus();
+  return WrongState(
+      "it is not the cluster that this daemon has served; check --etcd and "
+      "--etcd-prefix. To join it, delete ",
+      Printable(PathOf("lock")));
 }
 
 }  // namespace fairshare

@@ -30,9 +30,15 @@ class DataDirectory {
   // lag the store, but cannot be ahead of it.
   void NoteCommit(uint64_t number) const;
   absl::Status CheckNothingIsLost(uint64_t last_commit) const;
+  // On etcd it also notes which cluster the daemon belongs to, by a number that is never 0.
+  void NoteCluster(uint64_t mark) const;
+  absl::Status CheckSameCluster(uint64_t mark) const;
 
  private:
-  uint64_t NotedCommit() const;
+  enum class Noted : uint8_t { kCommit, kCluster };
+  void Write(Noted what, uint64_t number) const;
+  // 0 if it was never written.
+  uint64_t Read(Noted what) const;
 
   std::string path_;
   FileHandle lock_;

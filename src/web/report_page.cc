@@ -81,7 +81,7 @@ absl::Status WritePage(const std::string& path, const std::string& title, const 
       AssetText("uPlot.min.css") + AssetText("base.css") + AssetText("report.css");
   const std::string library = AssetText("uPlot.iife.min.js");
   const std::string imports = ImportMap();
-  const std::string start = "import \"report.js\";";
+  const std::string start = R"(import "report.js";)";
   std::ofstream file(path);
   file << "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
        << "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
@@ -95,7 +95,7 @@ absl::Status WritePage(const std::string& path, const std::string& title, const 
        << "<script type=\"importmap\">" << imports << "</script>\n"
        << "<script type=\"module\">" << start << "</script>\n</head>\n<body>\n"
        << "<noscript>The report needs JavaScript.</noscript>\n<div id=\"root\"></div>\n"
-       << "<script type=\"application/json\" id=\"data\">" << ScriptJson(data) << "</script>\n"
+       << R"(<script type="application/json" id="data">)" << ScriptJson(data) << "</script>\n"
        << "</body>\n</html>\n";
   file.close();
   return file.fail() ? FileError("write", path) : absl::OkStatus();

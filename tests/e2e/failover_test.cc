@@ -172,6 +172,21 @@ TEST_F(Failover, WithoutEtcdNothingIsAcknowledgedAndServiceReturnsByItself) {
   ExpectItRanOnceToItsEnd(*run);
 }
 
+TEST_F(Failover, ADaemonRefusesAPrefixThatIsNotItsClusters) {
+  StartAll(2);
+  EXPECT_NE(daemons[1].process->AwaitLog("the leader is at "), "");
+  End(1, SIGTERM);
+  const auto serve = [&](size_t daemon, const std::string& prefix) {
+    return Words{"serve",         "--listen", "127.0.0.1:0", "--etcd",           etcd.urls(),
+                 "--etcd-prefix", prefix,     "--data-dir",  DirectoryOf(daemon)};
+  };
+  EXPECT_TRUE(Exits(1, serve(1, "/typo"), "nothing is stored there"));
+  const std::unique_ptr<Process> stranger = Spawn(serve(2, "/other"));
+  EXPECT_THAT(stranger->AwaitLog("starting a new cluster under "), HasSubstr("/other/"));
+  EXPECT_NE(stranger->AwaitLog("listening on "), "");
+  EXPECT_TRUE(Exits(1, serve(1, "/other"), "not the cluster that this daemon has served"));
+}
+
 TEST_F(Failover, ABackupOfEitherStoreRestoresIntoTheOther) {
   Serve({"--config", files.Write("own.yaml", "queues: [{name: lab}]\n")});
   Output({"drive", files.Write("nodes.yaml", "nodes: [{name: n, resources: {cpu: 4}}]")});

@@ -100,7 +100,7 @@ Action Mutation(const char* name) {
 }
 
 template <typename Request, typename Response, typename... Who>
-Action Question(const char* name, Who... viewer) {
+Action Question(const char* name, const Who&... viewer) {
   return {WordFor<Request>(name), [=](Cluster& cluster, const Line& line) {
             // The daemon answers only after it has scheduled.
             RETURN_IF_ERROR(cluster.Step());

@@ -59,7 +59,8 @@ absl::Status CombineKinds(int64_t combinations) {
   Scheduler core(config);
   for (int64_t bits = 0; bits < combinations; ++bits) {
     RequestSpec request = Cpus(1);
-    for (size_t i = 0; i < kinds.size(); ++i) request.resources[kinds[i]] = bits >> i & 1 ? 1 : 0;
+    for (size_t i = 0; i < kinds.size(); ++i)
+      request.resources[kinds[i]] = static_cast<double>(bits >> i & 1);
     RETURN_IF_ERROR(SubmitTo(core, AppOf(request)));
   }
   return absl::OkStatus();

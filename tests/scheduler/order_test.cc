@@ -23,6 +23,30 @@ struct Item {
   size_t heap_place = kNotInHeap;
 };
 
+void CheckPartialViews(const Tree& tree, const KeyHeap<Item>& heap,
+                       const std::vector<const Item*>& sorted, Dice& dice) {
+  std::vector<const Item*> firsts;
+  heap.VisitFirst(5, [&](const auto& slot) { firsts.push_back(slot.item); });
+  ASSERT_THAT(firsts, testing::ElementsAreArray(sorted.data(), std::min<size_t>(5, sorted.size())));
+  for (const auto& slot : heap.slots()) ASSERT_EQ(slot.key, slot.item->entry.key());
+  const OrderKey bound{.tier = dice.Between(0, 1), .ratio = dice.Between(0, 4) / 4.0};
+  const auto reaches = std::ranges::find_if_not(
+      sorted, [&](const Item* item) { return kGoesBefore(item->entry.key(), bound); });
+  ASSERT_EQ(tree.LowerBound(bound), reaches == sorted.end() ? nullptr : &(*reaches)->entry);
+}
+
+// Some become the first and keep their summary, as after a release.
+void PutAtRandom(Item& item, size_t age, int step, Tree& tree, KeyHeap<Item>& heap, Dice& dice) {
+  const bool leaps = item.entry.linked() && dice.OneIn(3);
+  const OrderKey key{.tier = leaps ? 0 : dice.Between(0, 1),
+                     .ratio = leaps ? -step : dice.Between(0, 4) / 4.0,
+                     .measure = dice.Between(0, 2) / 2.0,
+                     .age = age};
+  tree.Put(item.entry, key,
+           leaps || dice.OneIn(3) ? Least(item.entry.summary()) : Least{dice.Between(1, 20)});
+  heap.Put(item, key);
+}
+
 TEST(Order, AgreesWithAFullSort) {
   for (uint64_t seed = 0; seed < 20; ++seed) {
     SCOPED_TRACE(seed);
@@ -37,16 +61,7 @@ TEST(Order, AgreesWithAFullSort) {
         tree.Remove(items[at].entry);
         heap.Remove(items[at]);
       } else {
-        // Some become the first, and keep their summary.
-        const bool leaps = items[at].entry.linked() && dice.OneIn(3);
-        const OrderKey key{.tier = leaps ? 0 : dice.Between(0, 1),
-                           .ratio = leaps ? -step : dice.Between(0, 4) / 4.0,
-                           .measure = dice.Between(0, 2) / 2.0,
-                           .age = at};
-        tree.Put(
-            items[at].entry, key,
-            leaps || dice.OneIn(3) ? Least(items[at].entry.summary()) : Least{dice.Between(1, 20)});
-        heap.Put(items[at], key);
+        PutAtRandom(items[at], at, step, tree, heap, dice);
       }
       ASSERT_TRUE(tree.IsSound() && heap.IsSound());
 
@@ -61,16 +76,7 @@ TEST(Order, AgreesWithAFullSort) {
       ASSERT_EQ(heap.empty() ? nullptr : heap.top().item,
                 sorted.empty() ? nullptr : sorted.front());
 
-      std::vector<const Item*> firsts;
-      heap.VisitFirst(5, [&](const auto& slot) { firsts.push_back(slot.item); });
-      ASSERT_THAT(firsts,
-                  testing::ElementsAreArray(sorted.data(), std::min<size_t>(5, sorted.size())));
-      for (const auto& slot : heap.slots()) ASSERT_EQ(slot.key, slot.item->entry.key());
-      const OrderKey bound{.tier = dice.Between(0, 1), .ratio = dice.Between(0, 4) / 4.0};
-      const auto reaches = std::ranges::find_if_not(
-          sorted, [&](const Item* item) { return kGoesBefore(item->entry.key(), bound); });
-      ASSERT_EQ(tree.LowerBound(bound), reaches == sorted.end() ? nullptr : &(*reaches)->entry);
-
+      ASSERT_NO_FATAL_FAILURE(CheckPartialViews(tree, heap, sorted, dice));
       const int room = dice.Between(0, 20);
       std::erase_if(sorted, [&](const Item* item) { return item->entry.summary().size > room; });
       std::vector<const Item*> visited;

@@ -135,6 +135,19 @@ TEST_F(Replays, ReadSacctByTheNamesOfItsColumns) {
   EXPECT_EQ(trace.jobs[2].submit - trace.jobs[0].submit, absl::Minutes(3));
 }
 
+TEST_F(Replays, ReadSacctsTimesOnlyWhereTheyAreUnambiguous) {
+  const Trace trace = Read(
+                          "JobID|User|NCPUS|Elapsed|Submit\n"
+                          "1|a|1|01:00|2024-03-01 10:00:00\n"
+                          "2|a|1|01:00|1709287260\n"
+                          "3|a|1|01:00|45352.4166\n")
+                          .value();
+  ASSERT_EQ(trace.jobs.size(), 2);
+  EXPECT_EQ(trace.jobs[1].submit - trace.jobs[0].submit, absl::Minutes(1));
+  EXPECT_THAT(Rows(trace.left_out), ElementsAre(Pair(testing::HasSubstr("is not a time"), 1)));
+  EXPECT_TRUE(Fails(Read("JobID  User  Elapsed\n"), "use sacct -P"));
+}
+
 TEST_F(Replays, RouteUsersAndAccountsByTheQueueFile) {
   const auto queues = [&](const std::string& file) {
     std::vector<std::string> paths;

@@ -74,7 +74,7 @@ void Forecast::AddOpenings(Node& node, int64_t most, std::vector<Opening>& openi
     std::ranges::sort(ends_, {},
                       [](const auto& end) { return std::pair(end.first, end.second->facts.id); });
   }
-  for (auto end = ends_.begin(); end != ends_.end() && slots < most; ++end) {
+  for (auto* end = ends_.begin(); end != ends_.end() && slots < most; ++end) {
     room.Free(*end->second);
     open(room.Slots(), end->first - state_.now, true);
   }

@@ -21,7 +21,8 @@ std::vector<absl::string_view> SacctFields(absl::string_view line) {
 
 std::optional<double> PlainNumber(absl::string_view text) {
   double number = 0;
-  if (!absl::SimpleAtod(text, &number) || !(number >= 0 && number <= 0x1p62)) return std::nullopt;
+  if (!absl::SimpleAtod(text, &number) || std::isnan(number) || number < 0 || number > 0x1p62)
+    return std::nullopt;
   return number;
 }
 
@@ -55,8 +56,14 @@ std::optional<double> ClockSeconds(absl::string_view text) {
 // The times have no zone. With SLURM_TIME_FORMAT=%s they are seconds since 1970.
 std::optional<double> DateSeconds(absl::string_view text) {
   absl::Time time;
-  if (!absl::ParseTime("%Y-%m-%d%ET%H:%M:%S", text, &time, nullptr)) return PlainNumber(text);
-  return absl::ToDoubleSeconds(time - absl::UnixEpoch());
+  for (const char* const format : {"%Y-%m-%d%ET%H:%M:%S", "%Y-%m-%d %H:%M:%S"}) {
+    if (absl::ParseTime(format, text, &time, nullptr))
+      return absl::ToDoubleSeconds(time - absl::UnixEpoch());
+  }
+  // A smaller number is more likely a spreadsheet's count of days.
+  constexpr double kEarliestSeconds = 1e8;
+  const std::optional<double> seconds = PlainNumber(text);
+  return seconds >= kEarliestSeconds ? seconds : std::nullopt;
 }
 
 bool IsUnknown(absl::string_view text) {

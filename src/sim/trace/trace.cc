@@ -59,6 +59,8 @@ class TraceReader {
       ASSIGN_OR_RETURN(sacct_, SacctRows::FromHeader(line));
       return absl::OkStatus();
     }
+    if (!sacct_ && trace.jobs.empty() && absl::StrContains(line, "JobID"))
+      return Invalid("this is sacct's header, but its columns are not divided by |; use sacct -P");
     absl::StatusOr<Job> job = sacct_ ? sacct_->Parse(line) : ParseSwfRow(line);
     if (!job.ok()) {
       trace.left_out.Add(std::string(job.status().message()), number);

@@ -42,7 +42,7 @@ class Election final : public Succession {
 
   absl::StatusOr<std::unique_ptr<Tenure>> Try() override {
     if (next_ == nullptr) next_ = std::make_unique<EtcdTenure>(etcd_);
-    const absl::Status status = next_->store.Campaign(address_);
+    absl::Status status = next_->store.Campaign(address_);
     if (status.ok()) return std::exchange(next_, nullptr);
     if (IsStandby(status)) RETURN_IF_ERROR(Follow());
     return status;
@@ -54,11 +54,13 @@ class Election final : public Succession {
     // An entry that the leader has just compacted away looks like damage, but not twice.
     const bool repeats = std::exchange(last_outcome_, status) == status;
     if (!status.ok()) return repeats && absl::IsDataLoss(status) ? status : absl::OkStatus();
+    if (next_->replica.has_new_tokens()) {
+      ASSIGN_OR_RETURN(Stored tokens, next_->replica.ReadTokens());
+      verdict_ = Within(etcd_.name(), on_tokens_(std::move(tokens)));
+    }
+    RETURN_IF_ERROR(verdict_);
     if (const uint64_t last = next_->followed.last(); directory_.CheckNothingIsLost(last).ok())
       directory_.NoteCommit(last);
-    if (!next_->replica.has_new_tokens()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(Stored tokens, next_->replica.ReadTokens());
-    on_tokens_(std::move(tokens));
     return absl::OkStatus();
   }
 
@@ -67,7 +69,8 @@ class Election final : public Succession {
   std::string address_;
   OnTokens on_tokens_;
   std::unique_ptr<EtcdTenure> next_;
-  absl::Status last_outcome_;
+  absl::Status last_outcome_;  // Of catching up.
+  absl::Status verdict_;       // Of `on_tokens_`.
 };
 
 }  // namespace

@@ -10,8 +10,8 @@
 
 namespace fairshare {
 
-// It gets only the tokens and the signing key.
-using OnTokens = std::function<void(Stored)>;
+// It gets only the tokens and the signing key, and may refuse the cluster.
+using OnTokens = std::function<absl::Status(Stored)>;
 
 // `directory` is told how far the journal has been followed. `address` is where callers reach this
 // daemon. Each Try that another wins follows the journal to its end, and fails with StandingBy. It

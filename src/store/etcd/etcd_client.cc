@@ -1,5 +1,6 @@
 #include "store/etcd/etcd_client.h"
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "api/channel.h"
@@ -28,7 +29,7 @@ EtcdClient::EtcdClient(EtcdOptions options) : options_(std::move(options)) { Con
 void EtcdClient::Connect() {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
-  channel_ = OpenChannel(options_.members[member_], options_.channel, std::move(arguments));
+  channel_ = OpenChannel(options_.members[member_], options_.channel, arguments);
 }
 
 std::string EtcdClient::Key(absl::string_view name) const {
@@ -50,7 +51,7 @@ absl::Status EtcdClient::Try(const char* method, const Message& request, Message
   context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
   // A member that is cut off from the others then refuses at once.
   context.AddMetadata("hasleader", "true");
-  const absl::Status status = CallOnce(channel, context, method, request, response);
+  absl::Status status = CallOnce(channel, context, method, request, response);
   if (status.ok()) return status;
   const std::string message = Printable(absl::StrCat("etcd at ", member, ": ", status.message()));
   if (IsEtcdRefusal(status)) return {status.code(), message};
@@ -59,7 +60,14 @@ absl::Status EtcdClient::Try(const char* method, const Message& request, Message
     member_ = (member_ + 1) % options_.members.size();
     Connect();
   }
-  return absl::UnavailableError(message);
+  // gRPC says no more than this when the two sides disagree about TLS.
+  const bool hung_up = absl::StrContains(message, "Socket closed") ||
+                       absl::StrContains(message, "Endpoint read failed") ||
+                       absl::StrContains(message, "andshake");
+  const char* const advice = options_.channel.tls
+                                 ? "; check --etcd-ca-file, and whether it wants --etcd-cert-file"
+                                 : "; if it uses TLS, write its address with https://";
+  return absl::UnavailableError(message + (hung_up ? advice : ""));
 }
 
 absl::Status EtcdClient::Insist(const char* method, const Message& request, Message& response,

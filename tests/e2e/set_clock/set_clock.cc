@@ -11,6 +11,7 @@
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved names.
 extern "C" int clock_gettime(clockid_t clock, timespec* now) noexcept {
   const auto result = static_cast<int>(syscall(SYS_clock_gettime, clock, now));
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets the environment.
   const char* const path = std::getenv("CLOCK_OFFSET_FILE");
   if (clock != CLOCK_REALTIME || path == nullptr) return result;
   const int file = open(path, O_RDONLY | O_CLOEXEC);

@@ -60,7 +60,7 @@ void Fill(Message& message, const FieldDescriptor* field, Dice& dice) {
   using Reflection = google::protobuf::Reflection;
   const Reflection& reflection = *message.GetReflection();
   const auto put = [&](auto add, auto set, auto value) {
-    (reflection.*(field->is_repeated() ? add : set))(&message, field, value);
+    (reflection.*(field->is_repeated() ? add : set))(&message, field, std::move(value));
   };
   switch (field->cpp_type()) {
     case FieldDescriptor::CPPTYPE_INT32:
