@@ -90,7 +90,7 @@ describe("the status page", () => {
     const page = await signedIn(test);
     assert.match(
       await region(page, "Recent preemptions").innerText(),
-      /hog of anonymous in lab\.vision\s+1 CPU in 1 allocation\s+patient in capped\s+that queue was below its fair share/,
+      /hog\s+of anonymous in lab\.vision\s+1 CPU\s+in 1 allocation\s+patient\s+in capped\s+that queue was below its fair share/,
     );
     assert.match(await region(page, "What waits, and why").innerText(), /Queue at its max\s+1/);
     await page.getByRole("link", { name: "Nodes", exact: true }).click();

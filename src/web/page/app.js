@@ -55,11 +55,24 @@ const commandLine = (words) =>
   words.map((word) => (/^[\w%+,./:=@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
 
 /**
+ * Each request has its own reasons. Those that are alike become one, and one of each cause comes first, so that
+ * the first few tell the whole story.
+ * @param {AppDetail["reasons"]} reasons
+ */
+function digest(reasons) {
+  const distinct = [...Map.groupBy(reasons, ({ cause, text, remedy }) => `${cause} ${text} ${remedy}`).values()].map(
+    (same) => ({ ...same[0], request: same.length > 1 ? `${number(same.length)} requests` : same[0].request }),
+  );
+  const byCause = [...Map.groupBy(distinct, ({ cause }) => cause).values()];
+  return [...byCause.map(([first]) => first), ...byCause.flatMap((all) => all.slice(1))];
+}
+
+/**
  * @param {AppDetail} detail
  * @param {Route["query"]} query
  */
 function reasonsCard({ app, reasons, requests }, query) {
-  const { shown, more } = firstFew(reasons, query, "reasons");
+  const { shown, more } = firstFew(digest(reasons), query, "reasons");
   if (reasons.length === 0) return app.reason && card("Why it failed", null, h("p.padded", null, app.reason));
   return card(
     app.pending > 0 ? "Why it waits" : "What it has lost",
@@ -71,7 +84,7 @@ function reasonsCard({ app, reasons, requests }, query) {
         h(
           "li",
           null,
-          h("strong", null, causeText(cause), requests.length > 1 && faint(` ${request}`)),
+          h("strong", null, causeText(cause), requests.length > 1 && h("div.faint", null, request)),
           h("div", null, h("p", null, text), remedy && h("p.faint", null, `What would help: ${remedy}`)),
         ),
       ),
@@ -85,7 +98,8 @@ function reasonsCard({ app, reasons, requests }, query) {
  * @param {Route["query"]} query
  */
 function requestsCard({ requests, next_request }, query) {
-  const { shown, more } = firstFew(requests, query, "requests");
+  const waitingFirst = requests.toSorted((a, b) => Math.sign(b.pending) - Math.sign(a.pending));
+  const { shown, more } = firstFew(waitingFirst, query, "requests");
   return card(
     "Requests",
     null,

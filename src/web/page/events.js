@@ -14,6 +14,9 @@ const TRIGGERS = {
   TRIGGER_PRIORITY: "that app has a higher priority",
 };
 
+/** @param {...Content} text */
+const below = (...text) => h("div.below", null, text);
+
 /** @param {string} type */
 function toneOf(type) {
   if (/FAILED|REJECTED|REFUSED|LOST|UNREACHABLE/.test(type)) return "failed";
@@ -31,7 +34,7 @@ function subjectUrl({ app_id, node, queue, type }) {
 /** @param {ClusterEvent[]} events */
 const eventsTable = (events) =>
   table(
-    ["Time", "Event", "What happened", "By"],
+    ["Time", "Event", "What happened", events.some((event) => event.actor) ? "By" : ""],
     events.toReversed().map((event) => {
       const href = subjectUrl(event);
       return {
@@ -68,10 +71,10 @@ export const preemptionsTable = (events, cluster) =>
       key: event.cursor,
       cells: [
         h("span.faint", { title: moment(event.time) }, `${duration(Math.round(cluster.time - event.time))} ago`),
-        [appLink(event.app_id, event.app), faint(" of "), userLink(event.user), faint(" in "), queueLink(event.queue)],
-        [amounts(event.resources), faint(` in ${counted(event.allocations, "allocation")}`)],
-        notice && [appLink(notice.for_app_id, notice.for_app), faint(" in "), queueLink(notice.for_queue)],
-        notice && TRIGGERS[notice.trigger],
+        [appLink(event.app_id, event.app), below(" of ", userLink(event.user), " in ", queueLink(event.queue))],
+        [amounts(event.resources), below(` in ${counted(event.allocations, "allocation")}`)],
+        notice && [appLink(notice.for_app_id, notice.for_app), below(" in ", queueLink(notice.for_queue))],
+        notice && h("div.prose", null, TRIGGERS[notice.trigger]),
       ],
     })),
   );

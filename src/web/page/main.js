@@ -36,6 +36,9 @@ let shown = { place: "", time: 0, content: /** @type {Content} */ (null) };
 let timer = 0;
 let round = 0;
 
+/** @param {Refusal} refusal */
+const apology = ({ message }) => `Sorry, ${message}${message.endsWith("?") ? "" : "."}`;
+
 /** @param {string} [complaint] */
 function drawSignIn(complaint) {
   /** @param {SubmitEvent} event */
@@ -125,7 +128,7 @@ async function load(route) {
     return { time: cluster.time, content: draw(cluster) };
   } catch (error) {
     if (!(error instanceof Refusal) || ![400, 404].includes(error.status)) throw error;
-    const content = h("section.card", null, nothing(`Sorry, ${error.message}. `, link(urlOf(""), "Go to the queues")));
+    const content = h("section.card", null, nothing(apology(error), " ", link(urlOf(""), "Go to the queues")));
     return { time: Date.now() / 1000, content };
   }
 }
@@ -148,7 +151,7 @@ async function refresh() {
   if (mine !== round) return;
   if (loaded instanceof Refusal && [401, 403].includes(loaded.status)) {
     setToken(null);
-    return drawSignIn(`Sorry, ${loaded.message}.`);
+    return drawSignIn(apology(loaded));
   }
   const moved = shown.place !== place;
   const focusMoves = moved && !document.activeElement?.closest("nav") && shown.place !== "";

@@ -5,6 +5,9 @@ import { amounts, counted, enumText, kindName, kindsIn, number } from "./format.
 import { refine, urlOf } from "./route.js";
 import { card, choices, faint, footnote, nothing, searchBox } from "./widgets.js";
 
+/** A map of no more nodes than this has room for their names. */
+const MOST_NAMED = 60;
+
 const MARKS = [
   ["holds", "holds room"],
   ["draining", "draining or drained"],
@@ -54,6 +57,7 @@ function cell(node, at, kind) {
     style: heat(used ?? 0),
     class: [used === undefined && "without", state, node.holds && "holds"].filter(Boolean).join(" "),
     "aria-label": label,
+    "data-name": node.name,
     "data-tip": label,
     tabindex: at === 0 ? 0 : -1,
   });
@@ -114,7 +118,7 @@ export async function nodesView({ query: { q, state, holding, kind } }) {
     states.push([name, [enumText(name), faint(number(count))]]);
   return (cluster) => {
     /** @type {[string, Content][]} */
-    const kinds = [["", "all kinds"]];
+    const kinds = [["", "mean of all kinds"]];
     for (const name of kindsIn(cluster.capacity)) kinds.push([name, kindName(name)]);
     return [
       h("h1.unseen", null, "Nodes"),
@@ -136,7 +140,7 @@ export async function nodesView({ query: { q, state, holding, kind } }) {
               matching === 0 && nothing("No node matches."),
               h(
                 "div",
-                { key: "groups" },
+                { key: "groups", class: listed <= MOST_NAMED && "named" },
                 list.groups.toSorted((a, b) => b.nodes - a.nodes).map((group) => groupMap(group, kind)),
               ),
               listed < matching &&

@@ -85,14 +85,14 @@ function standingCard({ under, over, at }, cluster) {
       standingPill(queue),
       queue.standing === "at"
         ? `holds ${amounts(queue.usage) || "nothing"}`
-        : `${sign > 0 ? "short of" : "above by"} ${gaps}`,
+        : `${sign > 0 ? "short by" : "above by"} ${gaps}`,
     );
   };
   const fromUnder = Math.max(Math.ceil(LINES / 2), LINES - over.queues.length);
   const queues = [...under.queues.slice(0, fromUnder), ...over.queues, ...at.queues].slice(0, LINES);
   return card(
-    "Over and under their share",
-    queues.length > 0 && `${number(under.total)} under · ${number(over.total)} over · ${number(at.total)} at it`,
+    "Over and under share",
+    queues.length > 0 && `${number(under.total)} under · ${number(over.total)} over`,
     queues.length > 0 ? h("ul.entries", null, queues.map(line)) : nothing("No queue has work."),
   );
 }
@@ -167,7 +167,7 @@ function roomCard(nodes, cluster) {
       .join(", ");
   return card(
     "Where there is room",
-    cluster.nodes > 0 && link(urlOf("nodes"), counted(cluster.nodes, "node")),
+    cluster.nodes > 0 && link(urlOf("nodes"), "All nodes"),
     roomy.length > 0
       ? h(
           "ul.entries",
@@ -182,8 +182,14 @@ function roomCard(nodes, cluster) {
           ),
         )
       : cluster.nodes > 0
-        ? nothing("Every node is out of CPUs or memory, or takes no work.")
+        ? nothing("No node that takes work has both CPUs and memory to spare.")
         : noNodes(),
+    nodes.holding > 0 &&
+      footnote(
+        link(urlOf("nodes", "", { holding: "1" }), counted(nodes.holding, "node")),
+        nodes.holding === 1 ? " holds" : " hold",
+        " room for work that waits.",
+      ),
   );
 }
 

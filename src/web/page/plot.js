@@ -67,7 +67,7 @@ function seriesOf(spec, at) {
     show: !hidden,
     stroke: resolveColor(color),
     fill: look === "area" || look === "bars" ? resolveColor(color, look === "area" ? 0.16 : 0.85) : undefined,
-    width: look === "bars" ? 0 : 1.5,
+    width: look === "bars" ? 0 : look === "dashed" ? 1 : 1.5,
     dash: DASHES[look]?.map((length) => length * devicePixelRatio),
     points: { show: spec.xs.length === 1 && look !== "bars" },
     ...(look === "bars" && { paths: bars }),
@@ -92,7 +92,7 @@ function optionsFor(element, latest) {
     ticks: { show: false },
   };
   /** @type {import("uplot").Axis} */
-  const xAxis = { ...style, size: 26, space: 70, grid: { show: false } };
+  const xAxis = { ...style, size: 26, space: 80, grid: { show: false } };
   if (names) Object.assign(xAxis, { splits: () => spec.xs, values: names });
   else if (axis === "elapsed")
     Object.assign(xAxis, {
@@ -106,6 +106,7 @@ function optionsFor(element, latest) {
     height: spec.height ?? 180,
     padding: [10, 24, 0, 0],
     cursor: { y: false, drag: { x: axis === "elapsed", y: false }, points: { show: !names } },
+    legend: { markers: { dash: (_, at) => (DASHES[spec.lines[at - 1].look] ? spec.lines[at - 1].look : "solid") } },
     scales: {
       x: {
         time: axis === "clock",
@@ -159,6 +160,10 @@ function draw(element, spec) {
   const data = [spec.xs, ...spec.lines.map((line) => line.values)];
   const known = plots.get(element);
   if (known) {
+    // Demand may come to dwarf the rest while the page is open. A click on the legend holds until then.
+    spec.lines.forEach(({ hidden }, at) => {
+      if (hidden !== known.spec.lines[at].hidden) known.chart.setSeries(at + 1, { show: !hidden });
+    });
     known.spec = spec;
     known.chart.setData(data);
     return;

@@ -39,7 +39,9 @@ const COLUMNS = [
  * @param {() => void} showAll
  */
 export function experienceTable(subject, rows, sides, all, showAll) {
-  const ordered = subject === "User" ? rows.toSorted((a, b) => (b.base?.apps ?? 0) - (a.base?.apps ?? 0)) : rows;
+  const apps = (/** @type {Contrast} */ row) => (row.base ?? row.other)?.apps ?? 0;
+  // Queues keep the tree's order only while all are on show.
+  const ordered = subject === "User" || rows.length > ROWS_AT_FIRST ? rows.toSorted((a, b) => apps(b) - apps(a)) : rows;
   const count = (/** @type {string} */ verdict) => number(rows.filter((row) => row.verdict === verdict).length);
   return (
     rows.length > 0 &&
@@ -52,9 +54,9 @@ export function experienceTable(subject, rows, sides, all, showAll) {
           cells: [
             h("span.name", { title: name }, name),
             ...COLUMNS.map(([, text]) =>
-              sideBySide([base, other].slice(0, sides).map((figures) => (figures ? text(figures) : "–"))),
+              sideBySide([base, other].flatMap((figures) => (figures ? text(figures) : []))),
             ),
-            ...(sides === 2 ? [h("span", { title: because }, VERDICTS[verdict] ?? faint("in one file only"))] : []),
+            ...(sides === 2 ? [h("span", { title: because }, VERDICTS[verdict] ?? faint(base ? "gone" : "new"))] : []),
           ],
         })),
       ),
@@ -63,7 +65,7 @@ export function experienceTable(subject, rows, sides, all, showAll) {
         h(
           "div.pager",
           null,
-          faint(`${ROWS_AT_FIRST} of ${number(rows.length)}`),
+          faint(`The ${ROWS_AT_FIRST} with the most apps, of ${number(rows.length)}`),
           h("button", { onclick: showAll }, "All"),
         ),
     )
