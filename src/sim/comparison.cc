@@ -77,7 +77,8 @@ void Judge(const KindTable& kinds, v1::Contrast& contrast) {
   if (!(cut_short && JudgeByUsage(kinds, contrast)) &&
       !JudgeByTime("mean wait", before.mean_wait(), after.mean_wait(), contrast) &&
       !JudgeByTime("mean time to finish", before.mean_turnaround(), after.mean_turnaround(),
-                   contrast))
+                   contrast) &&
+      !JudgeByTime("longest wait", before.max_wait(), after.max_wait(), contrast))
     contrast.set_verdict(v1::VERDICT_SAME);
 }
 

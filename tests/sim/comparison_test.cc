@@ -108,6 +108,19 @@ TEST(Comparing, JudgesWorkThatEndsByItsTimes) {
   EXPECT_EQ(verdicts["root.b"], "LOSES mean wait 0s -> 3m");
 }
 
+TEST(Comparing, SeesALongerWaitBehindAnEqualMean) {
+  auto verdicts = Verdicts(R"(
+nodes: [{name: n, resources: {cpu: 1}}]
+apps:
+  - {name: first, queue: a, requests: [{count: 1, duration: 10m}]}
+  - {name: early, queue: a, submit: 1m, requests: [{count: 1, duration: 1m}]}
+  - {name: late, queue: b, submit: 9m, requests: [{count: 1, duration: 1m}]}
+)",
+                           "{queues: [{name: a}, {name: b, weight: 0}]}",
+                           "{queues: [{name: a, weight: 0}, {name: b}]}");
+  EXPECT_EQ(verdicts["root"], "LOSES longest wait 9m -> 10m");
+}
+
 TEST(Comparing, DoesNotTakeARejectionForAShortWait) {
   auto verdicts = Verdicts(TwoTeams("{count: 24, duration: 1m}"), kEven, "{queues: [{name: a}]}");
   EXPECT_EQ(verdicts["ben"], "LOSES apps not started 0 -> 1");

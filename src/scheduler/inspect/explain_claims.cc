@@ -78,17 +78,12 @@ WaitReason OfHold(const State& state, const Claim& claim) {
   return {WaitCause::kHolding,
           absl::StrCat(text, "; the hold is given up in ", Until(state, LapseOf(claim)),
                        " if none of that work ends"),
-          "wait, add nodes, or let its queue preempt that work"};
+          "wait, add nodes, or turn on preemption if that work is another queue's"};
 }
 
 void AddHoldInTheWay(const State& state, const Request& request, std::vector<WaitReason>& reasons) {
+  if (!IsHeldFrom(state, request, SIZE_MAX)) return;
   const Claim* const lead = state.claims.lead;
-  if (lead == nullptr || lead->request == &request ||
-      std::ranges::none_of(lead->sites, [&](const Site& site) {
-        return NodeIndex::InPool(*site.node, *request.shape->pool) &&
-               Room(*site.node, request.shape, request.leaf).Slots() > 0;
-      }))
-    return;
   const std::string text = "room that it could use is held for " + NameOf(*lead->request->app);
   if (lead->starts_by == absl::InfiniteFuture()) {
     reasons.push_back(
@@ -119,6 +114,16 @@ void AddPreemptionOutlook(const State& state, const Request& request,
 }
 
 }  // namespace
+
+bool IsHeldFrom(const State& state, const Request& request, size_t most_nodes) {
+  const Claim* const lead = state.claims.lead;
+  if (lead == nullptr || lead->request == &request) return false;
+  return std::ranges::any_of(absl::MakeConstSpan(lead->sites).subspan(0, most_nodes),
+                             [&](const Site& site) {
+                               return NodeIndex::InPool(*site.node, *request.shape->pool) &&
+                                      Room(*site.node, request.shape, request.leaf).Slots() > 0;
+                             });
+}
 
 std::string WaitsOnText(const Node& node, const Hold& hold) {
   if (hold.ready == hold.count) return "room on other nodes";

@@ -15,6 +15,10 @@ void ExplainClaims(const State& state, const Request& request, std::vector<WaitR
 std::vector<std::pair<const Request*, WaitReason>> ExplainLosses(const State& state,
                                                                  const App& app);
 
+// Whether the request would fit in room that is held for the one first in line, judged by some of
+// that one's nodes.
+bool IsHeldFrom(const State& state, const Request& request, size_t most_nodes);
+
 // "3 allocations of app 7 (sweep) to end": the work on the node that is in the hold's way.
 std::string WaitsOnText(const Node& node, const Hold& hold);
 

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "base/duration.h"
 #include "base/text.h"
+#include "scheduler/inspect/explain_claims.h"
 #include "scheduler/lifecycle/allocations.h"
 #include "scheduler/limits/bars.h"
 
@@ -66,7 +67,11 @@ class Reasons {
     }
     if (state_.nodes.CountIn(NodeState::kReady) == 0)
       return {WaitCause::kNoRoom, "every node is unreachable", "bring the nodes back"};
-    return {WaitCause::kNoRoom, absl::StrCat(which, " has ", needs, " free"),
+    // A list asks this for every app, so it must not grow with the gang that room is held for.
+    constexpr size_t kMostHeldNodes = 16;
+    const bool held = IsHeldFrom(state_, request_, kMostHeldNodes);
+    return {WaitCause::kNoRoom,
+            absl::StrCat(which, " has ", needs, " free", held ? ", apart from held room" : ""),
             "wait for other work to end, ask for less, or add nodes"};
   }
 
