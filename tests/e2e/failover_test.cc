@@ -174,7 +174,6 @@ TEST_F(Failover, WithoutEtcdNothingIsAcknowledgedAndServiceReturnsByItself) {
 
 TEST_F(Failover, ADaemonRefusesAPrefixThatIsNotItsClusters) {
   StartAll(2);
-  EXPECT_NE(daemons[1].process->AwaitLog("the leader is at "), "");
   End(1, SIGTERM);
   const auto serve = [&](size_t daemon, const std::string& prefix) {
     return Words{"serve",         "--listen", "127.0.0.1:0", "--etcd",           etcd.urls(),

@@ -63,11 +63,11 @@ TEST_F(Trying, APlanLooksPastTheTriggersAndOnlyAtWhatTheFileChanges) {
 
 TEST_F(Trying, ReplayComparesTwoQueueFiles) {
   const std::string log = files.Write("sacct.txt", R"(JobID|User|Submit|ElapsedRaw|NCPUS
-1|ana|100|60|2
-2|ana|100|60|2
-3|ana|100|60|2
-4|ben|101|60|2
-4.0|ben|101|60|2
+1|ana|2024-05-01T09:30:00|60|2
+2|ana|2024-05-01T09:30:00|60|2
+3|ana|2024-05-01T09:30:00|60|2
+4|ben|2024-05-01T09:30:01|60|2
+4.0|ben|2024-05-01T09:30:01|60|2
 )");
   const std::string per_user = files.Write(
       "users.yaml",

@@ -59,7 +59,7 @@ TEST_F(Contention, AHoldGoesWhereTheWaitIsShortestAndMoves) {
   EXPECT_EQ(HeldOn(second)[kCpu], 1000);
   EXPECT_EQ(small.totals.running(), 0);
   EXPECT_THAT(Explained(big), HasSubstr("second waits for 3 allocations of app 1 (job)"));
-  EXPECT_THAT(Explained(small), HasSubstr("no node has cpu=1 free, apart from held room"));
+  EXPECT_EQ(WhyWaiting(state(), small).text, "no node has cpu=1 free, apart from held room");
 
   Beat(first, {Done(1), Done(2), Done(3)});
   EXPECT_EQ(HeldOn(first)[kCpu], 3000);
