@@ -129,7 +129,6 @@ absl::Status Engine::TakeOver() {
   clock_offset_ = std::max(absl::Now(), loaded->scheduler.state().now) - SteadyNow();
   loaded->scheduler.ResumeAt(Now());
   LogLoaded(loaded->scheduler.state());
-  if (options_.etcd) spdlog::info("this daemon leads in term {}", tenure.term());
   Exchange(loaded);
   return absl::OkStatus();
 }
@@ -143,13 +142,14 @@ void Engine::Refuse(const absl::Status& cause) {
   }
   // Each member of etcd fails in words of its own, and one line is enough for an outage.
   const absl::Status told = IsStandby(cause) ? cause : CannotLead();
+  entrance_.inbox.Close(told);
+  entrance_.gate.StandAside(told);
+  // The log comes last, so that whoever acts on it finds it true.
   if (std::exchange(told_, told) != told || (is_news && !absl::IsUnavailable(cause))) {
     spdlog::log(IsStandby(cause) ? spdlog::level::info : spdlog::level::err, "{}{}",
                 IsStandby(cause) ? "" : "the daemon cannot lead; running work goes on: ",
                 Printable(cause.message()));
   }
-  entrance_.inbox.Close(told);
-  entrance_.gate.StandAside(told);
 }
 
 // Returns false if the daemon is stopping.
@@ -159,11 +159,9 @@ bool Engine::AwaitTakeover() {
     if (stopping_.WaitForNotificationWithTimeout(soon ? kBetweenCampaigns : kBetweenLoads))
       return false;
     const absl::Status status = TakeOver();
-    if (status.ok()) break;
+    if (status.ok()) return true;
     Refuse(status);
   }
-  if (!options_.etcd) spdlog::info("the store works again");
-  return true;
 }
 
 void Engine::Open() {
@@ -173,6 +171,7 @@ void Engine::Open() {
   // Stop may have closed it just before.
   if (stopping_.HasBeenNotified()) entrance_.inbox.Close(DaemonIsStopping());
   on_serving_(loaded_->tenure->term());
+  if (options_.etcd) spdlog::info("this daemon leads in term {}", loaded_->tenure->term());
 }
 
 void Engine::Start(std::vector<Pusher*> pushers, OnServing on_serving) {
@@ -250,6 +249,7 @@ void Engine::Run() {
     Exchange(nullptr);
     if (!AwaitTakeover()) return;
     Open();
+    if (!options_.etcd) spdlog::info("the store works again");
   }
 }
 

@@ -71,7 +71,8 @@ std::string NodesText(const State& state, const Request& request, int64_t most_n
     if (++seen == most_nodes) break;
   }
   std::map<std::string, int64_t> counts;
-  for (const auto& [words, count] : by_obstacle) counts[absl::StrJoin(words, "")] += count;
+  for (const auto& [words, count] : by_obstacle)
+    counts[absl::StrCat(words[0], words[1], words[2])] += count;
   std::vector<std::pair<std::string, int64_t>> commonest(counts.begin(), counts.end());
   std::ranges::stable_sort(commonest, std::greater(), &std::pair<std::string, int64_t>::second);
   return absl::StrCat("needs ", NeedsText(state, request),
