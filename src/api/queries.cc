@@ -235,6 +235,8 @@ absl::Status Answer(const State& state, const v1::ReadAppEventsRequest& request,
   return absl::OkStatus();
 }
 
+namespace {
+
 std::string PageTokenOf(const Account& account) {
   return absl::StrCat(account.queue->age, account.holder == Holder::kUser ? " u" : " g",
                       account.name);
@@ -245,6 +247,8 @@ void AddAccount(const State& state, const Account& account, Page& page,
   page.Add(state, account,
            account.holder == Holder::kUser ? *response.add_users() : *response.add_groups());
 }
+
+}  // namespace
 
 // Its page token is the age of a queue and, within one, a space and an account's holder and name.
 absl::Status Answer(const State& state, const v1::ListUsersRequest& request,

@@ -113,6 +113,7 @@ class DryRun {
       for (Node* const node : told) {
         TakeOrders(state(), *node, orders_);
         std::vector<Exit> exits;
+        exits.reserve(orders_.stop.size());
         for (const AllocationId id : orders_.stop) exits.push_back({.allocation = id});
         RETURN_IF_ERROR(scheduler_.Beat(*node, {.exits = exits}));
         settled = settled && exits.empty();

@@ -15,8 +15,8 @@ void Curve::Add(const Quantities& amounts, KindSet kinds, double from, double to
     if (!plotted_) continue;
     if (std::ssize(by_step_) <= kind) by_step_.resize(kind + 1);
     by_step_[kind].resize(Steps::kMost);
-    for (double step = std::floor(from / length); step * length < to; ++step) {
-      by_step_[kind][static_cast<size_t>(step)] +=
+    for (int step = static_cast<int>(from / length); step * length < to; ++step) {
+      by_step_[kind][step] +=
           amount * (std::min(to, (step + 1) * length) - std::max(from, step * length));
     }
   }

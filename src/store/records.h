@@ -31,7 +31,7 @@ enum class RecordKind : uint32_t {
 };
 
 struct RecordKey {
-  RecordKind kind{};
+  RecordKind kind{};  // NOLINT(*-enum-default-initialization): 0 is no kind.
   uint64_t id = 0;
   uint32_t ordinal = 0;
   uint64_t index = 0;

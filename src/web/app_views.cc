@@ -54,7 +54,7 @@ class AppSearch {
 
  private:
   template <typename Iterator>
-  bool Scan(Slice& slice, Iterator at, Iterator end) {
+  bool Scan(Slice& slice, Iterator at, const Iterator& end) {
     for (; at != end; ++at) {
       next_ = at->first;
       if (slice.IsOver()) return false;

@@ -10,7 +10,7 @@ namespace fairshare {
 namespace {
 
 // Whole allocations seldom add up to exactly a share.
-constexpr double kShareTolerance = 0.05;
+constexpr double kAtShareWithin = 0.05;
 
 double PartOfCluster(const State& state, const Quantities& amounts, KindSet kinds) {
   double part = 0;
@@ -26,7 +26,7 @@ ShareStanding StandingOf(const State& state, const Queue& queue) {
   if (queue.totals.running() + queue.totals.pending() == 0) return standing;
   for (const auto& part : queue.parts) {
     if ((part->children.empty() && part->groups.empty()) ||
-        !IsBelowShare(queue, part->kinds, usage, 1 - kShareTolerance))
+        !IsBelowShare(queue, part->kinds, usage, 1 - kAtShareWithin))
       continue;
     const double gap = PartOfCluster(state, queue.fair_share - usage, part->kinds);
     if (gap > standing.gap) standing = {Place::kUnder, ShareRatio(queue, part->kinds), gap};
@@ -34,7 +34,7 @@ ShareStanding StandingOf(const State& state, const Queue& queue) {
   if (standing.place == Place::kUnder) return standing;
   const KindSet kinds = KindsAgainstShare(usage.Kinds(), queue.fair_share.Kinds());
   const double ratio = ShareRatio(queue, kinds);
-  return {ratio > 1 + kShareTolerance ? Place::kOver : Place::kAt, ratio,
+  return {ratio > 1 + kAtShareWithin ? Place::kOver : Place::kAt, ratio,
           PartOfCluster(state, usage - queue.fair_share, kinds)};
 }
 

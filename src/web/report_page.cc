@@ -85,7 +85,7 @@ absl::Status WritePage(const std::string& path, const std::string& title, const 
   std::ofstream file(path);
   file << "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
        << "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-       << "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src "
+       << R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src )"
        << PolicyHash(style) << "; script-src data: " << PolicyHash(library) << " "
        << PolicyHash(imports) << " " << PolicyHash(start) << "\">\n"
        << "<title>fairshare report</title>\n<style>" << style << "</style>\n"

@@ -90,8 +90,9 @@ class WebServer final : public HttpServer {
                      entrance_.gate.Admit(request.authorization, Access::kQuery, Gate::kPageCost));
     const Viewer viewer = route.personal ? ViewerOf(*caller) : Viewer();
     const bool for_admin = route.personal && caller->role() == v1::ROLE_ADMIN;
-    std::string question = absl::StrCat(request.path, " ", for_admin, viewer.sees_all_commands,
-                                        viewer.user.size(), " ", viewer.user);
+    std::string question =
+        absl::StrCat(request.path, " ", for_admin ? "a" : "-", viewer.sees_all_commands ? "c" : "-",
+                     viewer.user.size(), " ", viewer.user);
     for (const auto& [name, value] : request.arguments)
       absl::StrAppend(&question, name.size(), " ", name, value.size(), " ", value);
     const auto read = [&](Reading& reading) -> absl::StatusOr<std::string> {

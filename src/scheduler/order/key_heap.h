@@ -31,7 +31,7 @@ class KeyHeap {
   // In no set order.
   auto slots() const {
     return std::views::transform(slots_, [this](const Slot& slot) -> const Slot& {
-      return slot.item == lifted_.item ? lifted_ : slot;
+      return slot.item == lifted_.item ? lifted_ : slot;  // NOLINT(*-const-ref-from-parameter)
     });
   }
 

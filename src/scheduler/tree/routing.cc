@@ -12,8 +12,8 @@
 namespace fairshare {
 namespace {
 
-const Queue& FirstLeaf(const Queue& queue) {
-  return queue.children.empty() ? queue : FirstLeaf(*queue.children.front());
+std::string FirstLeafPath(const Queue& queue) {
+  return queue.children.empty() ? queue.path : FirstLeafPath(*queue.children.front());
 }
 
 // A name must stay one level of a path. YARN spells a dot the same way.
@@ -184,7 +184,7 @@ absl::Status CheckUsable(const Queue& queue, const AppSettings& app, bool ignore
                       " is no longer in the queue file, and takes no new apps or work");
   if (!queue.is_leaf()) {
     return Invalid("queue ", queue.path, " holds queues, not apps",
-                   queue.children.empty() ? "" : "; name a leaf, such as " + FirstLeaf(queue).path);
+                   queue.children.empty() ? "" : "; name a leaf, such as " + FirstLeafPath(queue));
   }
   return ignores_access_lists ? absl::OkStatus() : CheckMaySubmit(queue, app);
 }
@@ -201,7 +201,7 @@ absl::StatusOr<Queue*> Route(QueueTree& tree, const AppSpec& app) {
   }
   if (queue->is_leaf()) return TryPath(tree, queue->path, /*create=*/false, app);
   return Invalid("the app names no queue, and there is no leaf root.default; name one, such as ",
-                 FirstLeaf(*queue).path);
+                 FirstLeafPath(*queue));
 }
 
 }  // namespace fairshare
