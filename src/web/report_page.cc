@@ -77,8 +77,9 @@ absl::Status WritePage(const std::string& path, const std::string& title, const 
   for (Kind kind = 0; kind < kinds.size(); ++kind)
     data["kinds"].push_back(
         {{"name", kinds.name(kind)}, {"bytes", kinds.unit(kind) == Unit::kBytes}});
-  const std::string style =
-      AssetText("uPlot.min.css") + AssetText("base.css") + AssetText("report.css");
+  const std::string style = AssetText("uPlot.min.css") + AssetText("base.css") +
+                            AssetText("widgets.css") + AssetText("plot.css") +
+                            AssetText("report.css");
   const std::string library = AssetText("uPlot.iife.min.js");
   const std::string imports = ImportMap();
   const std::string start = R"(import "report.js";)";
