@@ -176,7 +176,7 @@ def run(folder, faults, seed):
     starts = [mark.attempt for mark in read_marks(marks) if mark.what == "start"]
     if not starts:
         found.append("nothing ran")
-    print(f"{faults} faults: {dict(sorted(injector.made.items()))}")
+    print(f"{injector.made.total()} faults: {dict(sorted(injector.made.items()))}")
     print(
         f"{len(cluster.terms())} terms, {len(workload.history.submitted)} apps acknowledged, "
         f"{len(starts)} commands, {sum(start.number > 1 for start in starts)} of them reruns"
