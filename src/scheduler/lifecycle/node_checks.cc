@@ -75,6 +75,8 @@ absl::Status CheckReserved(NodeSpec& node, const KindTable& kinds, Quantities le
     if (!node.reserved.emplace(path, kinds.ToNamed(amounts)).second)
       return Invalid("it reserves room for ", Quoted(path), " twice");
   }
+  // A reservation of nothing could not be told from none in the store.
+  std::erase_if(node.reserved, [](const auto& entry) { return entry.second.empty(); });
   return absl::OkStatus();
 }
 
