@@ -34,7 +34,9 @@ absl::Status TryImport(const SourceFile& file, const ImportOptions& options) {
   const absl::StatusOr<Imported> imported = Import(file, options);
   if (!imported.ok()) {
     // The importer checks its own output, and this refusal would blame the user for a fault in it.
-    if (absl::StrContains(imported.status().message(), "made from it would be refused"))
+    // Other refusals may quote these words from the input, but never start with them.
+    if (absl::StartsWith(imported.status().message(),
+                         file.name + ": the queue file made from it would be refused"))
       return imported.status();
     return CheckRefusal(imported.status());
   }

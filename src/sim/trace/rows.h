@@ -27,5 +27,7 @@ class SacctRows {
 
 // Refuses what is no plausible length of time, which also keeps sums of them in range.
 absl::StatusOr<absl::Duration> LoggedSeconds(double seconds);
+// The same, but a time that is negative or rounds to nothing is refused too.
+absl::StatusOr<absl::Duration> LoggedRunTime(double seconds);
 
 }  // namespace fairshare

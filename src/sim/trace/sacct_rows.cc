@@ -142,8 +142,7 @@ class SacctRows::Row {
     if (!submit) return Invalid("Submit is not a time such as 2024-05-01T09:30:00");
     ASSIGN_OR_RETURN(job.submit, LoggedSeconds(*submit));
     ASSIGN_OR_RETURN(const double run, RunSeconds());
-    if (run <= 0) return Invalid("no run time");
-    ASSIGN_OR_RETURN(job.run, LoggedSeconds(run));
+    ASSIGN_OR_RETURN(job.run, LoggedRunTime(run));
 
     const absl::string_view limit = First({"timelimit", "timelimitraw"});
     if (limit == "UNLIMITED") {

@@ -34,6 +34,12 @@ absl::StatusOr<absl::Duration> LoggedSeconds(double seconds) {
   return duration.ok() ? duration : Invalid("a time is out of range");
 }
 
+absl::StatusOr<absl::Duration> LoggedRunTime(double seconds) {
+  ASSIGN_OR_RETURN(const absl::Duration run, LoggedSeconds(std::max(0.0, seconds)));
+  if (run == absl::ZeroDuration()) return Invalid("no run time");
+  return run;
+}
+
 absl::StatusOr<Job> ParseSwfRow(absl::string_view row) {
   std::array<absl::string_view, kSwfFields> texts;
   std::array<double, kSwfFields> numbers{};
@@ -52,7 +58,7 @@ absl::StatusOr<Job> ParseSwfRow(absl::string_view row) {
   const auto known = [&](SwfField field) {
     return std::string(texts[field].front() == '-' ? "" : texts[field]);
   };
-  if (numbers[kRunTime] <= 0) return Invalid("no run time");
+  ASSIGN_OR_RETURN(const absl::Duration run, LoggedRunTime(numbers[kRunTime]));
   const double size = numbers[numbers[kProcessorsAsked] > 0 ? kProcessorsAsked : kProcessorsGiven];
   if (size <= 0) return Invalid("no size");
   if (numbers[kSubmitTime] < 0) return Invalid("no submit time");
@@ -63,7 +69,7 @@ absl::StatusOr<Job> ParseSwfRow(absl::string_view row) {
           .user = known(kUserNumber),
           .group = known(kGroupNumber)};
   ASSIGN_OR_RETURN(job.submit, LoggedSeconds(numbers[kSubmitTime]));
-  ASSIGN_OR_RETURN(job.run, LoggedSeconds(numbers[kRunTime]));
+  job.run = run;
   if (numbers[kTimeAsked] > 0)
     job.limit = LoggedSeconds(numbers[kTimeAsked]).value_or(absl::InfiniteDuration());
   for (const auto& [label, field] :
