@@ -47,6 +47,11 @@ absl::StatusOr<Kind> KindTable::Declare(absl::string_view name, Unit unit) {
   return size() - 1;
 }
 
+void KindTable::Respell(absl::string_view name) {
+  if (const std::optional<Kind> kind = Find(name); kind && *kind > kGpu)
+    names_[*kind] = std::string(name);
+}
+
 absl::Status KindTable::Learn(const NamedAmounts& amounts) {
   for (const auto& [name, amount] : amounts) {
     if (!Find(name)) RETURN_IF_ERROR(Declare(name, Unit::kCount).status());

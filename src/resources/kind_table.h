@@ -27,6 +27,8 @@ class KindTable {
   absl::StatusOr<Kind> Require(absl::string_view name) const;
   // Adds the kind if it is new. A known kind cannot change its unit.
   absl::StatusOr<Kind> Declare(absl::string_view name, Unit unit);
+  // Gives a kind that is not built in the letter case of `name`.
+  void Respell(absl::string_view name);
   // Adds, as counts, the kinds of `amounts` that are new.
   absl::Status Learn(const NamedAmounts& amounts);
 

@@ -60,11 +60,12 @@ class Restorer {
   }
 
  private:
-  // A kind that the queue file no longer declares lives on while something stored uses it.
+  // While something stored uses a kind, it lives on and keeps its spelling, as through a reload.
   absl::Status KeepKindsOf(const NamedAmounts& amounts) {
     for (const auto& [name, amount] : amounts) {
       if (!state_.kinds.Find(name))
         RETURN_IF_ERROR(state_.kinds.Declare(name, facts_.kinds[name]).status());
+      state_.kinds.Respell(name);
     }
     return Within("stored work does not agree with the queue file's resources",
                   state_.kinds.ToQuantities(amounts).status());
