@@ -81,35 +81,42 @@ absl::Status LeavePasts(int64_t queues) {
   return Remembered(!forgot);
 }
 
-// Each small node is partly taken, and one claimant needs all of it. The cluster is large enough
-// for all of that to be under a tenth of it.
-absl::Status Claim(const std::string& rules, int64_t claimants) {
+// Each small node is partly taken, and one claim needs all of it. The cluster is large enough for
+// all of that to be under a tenth of it.
+absl::Status Claim(const std::string& rules, int64_t per_request, int64_t wanted) {
+  const int64_t requests = (wanted + per_request - 1) / per_request;
   // Only the first few of each leaf are in line.
-  const std::vector<std::string> leaves = Names(claimants / 8);
+  const std::vector<std::string> leaves = Names(1 + requests / 8);
   std::string queue_file = rules + "\nqueues:\n- {name: a, weight: 0}\n";
   for (const std::string& leaf : leaves)
     absl::StrAppend(&queue_file, "- {name: ", leaf, ", min: {cpu: 30}}\n");
   ASSIGN_OR_RETURN(const Config config, ParseQueueFile(queue_file));
   Scheduler core(config);
-  for (const std::string& name : Names(claimants))
-    RETURN_IF_ERROR(JoinOne(core, name, 3, {{"host", name}}));
-  RETURN_IF_ERROR(core.Submit(AppOf(Cpus(claimants, 2), "a")).status());
+  for (int64_t i = 0; i < wanted; ++i) {
+    RETURN_IF_ERROR(
+        JoinOne(core, absl::StrCat("v", i), 3, {{"rack", absl::StrCat(i / per_request)}}));
+  }
+  RETURN_IF_ERROR(core.Submit(AppOf(Cpus(wanted, 2), "a")).status());
   RunStep(core);
   RETURN_IF_ERROR(JoinOne(core, "large", 1e6));
   // Smaller work must be waiting, or the order alone would serve them.
   RequestSpec small = Cpus(1, 2);
-  small.selector = {{"host", {"v0"}}};
+  small.selector = {{"rack", {"0"}}};
   RETURN_IF_ERROR(core.Submit(AppOf(small, "a")).status());
-  for (int64_t i = 0; i < claimants; ++i) {
-    RequestSpec whole = Cpus(1, 3);
-    whole.selector = {{"host", {absl::StrCat("v", i)}}};
+  for (int64_t i = 0; i < requests; ++i) {
+    RequestSpec whole = Cpus(std::min(per_request, wanted - i * per_request), 3);
+    whole.selector = {{"rack", {absl::StrCat(i)}}};
     RETURN_IF_ERROR(core.Submit(AppOf(whole, leaves[i % leaves.size()])).status());
   }
   const auto& claims = core.state().claims.by_id;
-  for (int round = 0; round < 100 && std::ssize(claims) < claimants; ++round)
+  for (size_t before = 0, idle = 0; idle < 3; before = claims.size()) {
+    // A review that has used up its time goes on at the next change.
+    RETURN_IF_ERROR(core.Submit(AppOf(small, "a")).status());
     RunStep(core, absl::Minutes(1));
-  return std::ssize(claims) == claimants ? absl::OkStatus()
-                                         : Exhausted("only ", claims.size(), " have their turn");
+    idle = claims.size() == before ? idle + 1 : 0;
+  }
+  return std::ssize(claims) == wanted ? absl::OkStatus()
+                                      : Exhausted("only ", claims.size(), " have their turn");
 }
 
 std::vector<Bound> MemoryBounds() {
@@ -119,9 +126,11 @@ std::vector<Bound> MemoryBounds() {
       {"EndedApps", 100'000, "too long ago", EndApps, kLarge},
       {"EndedAllocations", 200'000, "forgotten", EndAllocations, kLarge},
       {"PastsOfQueues", 20'000, "forgotten", LeavePasts, kLarge},
-      {"Holds", 4096, "only 4096", std::bind_front(Claim, "hold_limit: 7d"), kLarge},
+      // A review has time to weigh only some hundreds of requests against that many holds.
+      {"Holds", 4096, "only 4096", std::bind_front(Claim, "hold_limit: 7d", 2048), kLarge},
       {"Preemptions", 8192, "only 8192",
-       std::bind_front(Claim, "hold_after: off\npreemption: {min_after: 0s, grace: 7d}"), kLarge}};
+       std::bind_front(Claim, "hold_after: off\npreemption: {min_after: 0s, grace: 7d}", 1),
+       kLarge}};
 }
 
 INSTANTIATE_TEST_SUITE_P(Memory, Limit, testing::ValuesIn(Chosen(MemoryBounds())), NameOf);
