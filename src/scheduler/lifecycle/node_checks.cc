@@ -56,8 +56,12 @@ absl::Status CheckVolumes(const std::vector<VolumeSpec>& volumes, const KindTabl
       return Invalid("the size of volume ", Quoted(volume.name), " is negative or too large");
     bytes += volume.bytes;
   }
-  if (capacity[kDisk] == 0) capacity[kDisk] = bytes;
-  if (bytes <= capacity[kDisk]) return absl::OkStatus();
+  // Capacity is stored as a double, and the node must pass this check again when it is loaded.
+  const auto total = static_cast<double>(bytes);
+  if (capacity[kDisk] == 0) {
+    ASSIGN_OR_RETURN(capacity[kDisk], ToLaneUnits(total, Unit::kBytes));
+  }
+  if (total <= static_cast<double>(capacity[kDisk])) return absl::OkStatus();
   return Invalid("its volumes take ", kinds.Text(kDisk, bytes), ", but its disk is only ",
                  kinds.Text(kDisk, capacity[kDisk]));
 }
