@@ -74,6 +74,7 @@ bool Scheduler::Schedule() {
   const bool placed =
       !state_.placer.HasWork() ||
       (state_.shares.SpendCredit() && state_.placer.Place(kVisitsPerStep, grant, objects));
+  state_.node_index.CatchUpIfFarBehind();
   state_.settled = placed && !ReviewWhenSettled(state_) && !ClaimsMayStart(state_);
   return state_.settled;
 }

@@ -32,6 +32,28 @@ class SearchCost : public CoreTest {
   }
 };
 
+TEST_F(SearchCost, TheIndexOfNodesNeverFallsFarBehind) {
+  Start("hold_after: off\nqueues: [{name: busy}]");
+  std::vector<Registration> nodes;
+  for (int i = 0; i < 4200; ++i) {
+    nodes.push_back({.node = {.name = absl::StrCat("n", i), .capacity = {{"cpu", 1}}}});
+    if (nodes.size() == 100) ASSERT_TRUE(IsOk(core().Register(std::exchange(nodes, {}))));
+  }
+  Submit(AppOf(Cpus(100'000), "busy"));
+  size_t most_behind = 0;
+  for (const auto& [id, node] : state().nodes.by_id()) {
+    const Exit exit{node->allocations.front()->facts.id};
+    ASSERT_TRUE(IsOk(core().Beat(*node, {.exits = {&exit, 1}})));
+    core().Schedule();
+    core().ClearChanges();
+    most_behind = std::max<size_t>(
+        most_behind, std::ranges::count_if(state().nodes.by_id(), [](const auto& entry) {
+          return entry.second->unindexed;
+        }));
+  }
+  EXPECT_EQ(most_behind, NodeIndex::kMostBehind);
+}
+
 TEST_F(SearchCost, AppsThatAreTooLargeAreNotVisited) {
   StartFlat("");
   EXPECT_LE(VisitsForOneGrantBehind([](int i) { return AppOf(Cpus(1, 2 + i), "busy"); }),

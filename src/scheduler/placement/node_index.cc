@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "absl/types/span.h"
+#include "base/prefetch.h"
 
 namespace fairshare {
 namespace {
@@ -26,6 +28,16 @@ void IndexRoom(Node& node, NodePool& pool, PoolMembership& membership) {
   } else {
     pool.by_room.Remove(membership.by_room);
   }
+}
+
+// Each stage reads what the one before has fetched.
+[[gnu::always_inline]] inline void PrefetchNext(absl::Span<Node* const> nodes) {
+  if (nodes.size() <= 12) return;
+  Prefetch(*nodes[12], nodes[12]->free, nodes[12]->pools, nodes[12]->facts);
+  if (!nodes[8]->pools.empty()) Prefetch(nodes[8]->pools.begin()->second);
+  if (nodes[4]->pools.empty()) return;
+  const NodeOrder::Entry& entry = nodes[4]->pools.begin()->second.second->by_room;
+  Prefetch(entry, entry.key(), entry.summary());
 }
 
 void Leave(NodePool& pool, PoolMembership& membership) {
@@ -171,9 +183,11 @@ void NodeIndex::DropIfUnused(NodePool& pool) {
 }
 
 void NodeIndex::CatchUp() {
-  for (Node* const node : unindexed_) {
-    node->unindexed = false;
-    for (const auto& [id, member] : node->pools) IndexRoom(*node, *member.first, *member.second);
+  for (size_t place = 0; place < unindexed_.size(); ++place) {
+    PrefetchNext(absl::MakeConstSpan(unindexed_).subspan(place));
+    Node& node = *unindexed_[place];
+    node.unindexed = false;
+    for (const auto& [id, member] : node.pools) IndexRoom(node, *member.first, *member.second);
   }
   unindexed_.clear();
 }

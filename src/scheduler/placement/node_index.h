@@ -53,6 +53,11 @@ class NodeIndex {
                      absl::FunctionRef<void(Node&)> visit) const;
   // After this it points at no node that is outside it.
   void CatchUp();
+  // Catching up with all the nodes of a large cluster at once would be a long pause.
+  static constexpr size_t kMostBehind = 4096;
+  void CatchUpIfFarBehind() {
+    if (unindexed_.size() > kMostBehind) CatchUp();
+  }
 
   // The selector's values must be sorted.
   NodePool& PoolFor(const Selector& selector);
