@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "absl/time/clock.h"
 #include "api/documents.h"
 #include "api/enum_names.h"
 #include "auth/certificates.h"
@@ -84,6 +85,14 @@ void ServerFlags::AddTo(CliCommand& command) {
 
 absl::StatusOr<Client> ServerFlags::Connect() const {
   ASSIGN_OR_RETURN(ClientOptions options, Options());
+  // A daemon of this account that is just starting has yet to leave its token.
+  constexpr absl::Duration kPause = absl::Milliseconds(50);
+  while (options.token.empty() && options.patience > kPause) {
+    absl::SleepFor(kPause);
+    const absl::Duration left = options.patience - kPause;
+    ASSIGN_OR_RETURN(options, Options());
+    if (options.token.empty()) options.patience = left;
+  }
   // Its lines would bury the one error that the user needs.
   SendGrpcLogsTo([](absl::string_view /*line*/) {});
   return Client(std::move(options));

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "absl/time/clock.h"
 #include "e2e/binary_test.h"
 
 namespace fairshare {
@@ -48,6 +49,15 @@ TEST_F(Commands, SubmitListAndCancel) {
   daemon->Signal(SIGTERM);
   EXPECT_EQ(daemon->Wait().status, 0);
   EXPECT_TRUE(Exits(1, {"apps"}, "no daemon answers at " + address));
+}
+
+TEST_F(Commands, AClientThatStartsBeforeTheFirstDaemonFindsItsToken) {
+  const std::unique_ptr<Process> client = Spawn({"queues"});
+  absl::SleepFor(absl::Milliseconds(200));
+  Serve();
+  const Outcome outcome = client->Wait();
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("default"));
 }
 
 TEST_F(Commands, DriveGivesWhatSimulateGives) {
