@@ -6,6 +6,7 @@
 #include <openssl/x509v3.h>
 
 #include <algorithm>
+#include <array>
 #include <memory>
 
 #include "absl/strings/ascii.h"
@@ -176,6 +177,14 @@ std::string FirstHostOf(const std::string& certificate) {
     int type = 0;
     const auto* const name = static_cast<const ASN1_STRING*>(
         GENERAL_NAME_get0_value(sk_GENERAL_NAME_value(names.get(), i), &type));
+    if (type == GEN_IPADD) {
+      const int bytes = ASN1_STRING_length(name);
+      if (bytes != sizeof(in_addr) && bytes != sizeof(in6_addr)) continue;
+      const bool is_v4 = bytes == sizeof(in_addr);
+      std::array<char, INET6_ADDRSTRLEN> text{};
+      inet_ntop(is_v4 ? AF_INET : AF_INET6, ASN1_STRING_get0_data(name), text.data(), text.size());
+      return is_v4 ? text.data() : absl::StrCat("[", text.data(), "]");
+    }
     if (type != GEN_DNS) continue;
     const std::string host(reinterpret_cast<const char*>(ASN1_STRING_get0_data(name)),
                            ASN1_STRING_length(name));

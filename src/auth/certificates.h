@@ -27,7 +27,7 @@ absl::StatusOr<std::string> ReadCertificate(const std::string& path);
 absl::StatusOr<Identity> ReadIdentity(const std::string& certificate_path,
                                       const std::string& key_path);
 
-// A name that the certificate is valid for, or "" if it lists none.
+// The first name or address that the certificate is valid for, as in HOST:PORT, or "" if none.
 std::string FirstHostOf(const std::string& certificate);
 
 }  // namespace fairshare

@@ -46,6 +46,18 @@ TEST_F(Security, BeyondLoopbackNeedsTls) {
   EXPECT_TRUE(Exits(1, {"serve", "--listen", ":0"}, "tls init"));
 }
 
+TEST_F(Security, AJoinLineNamesTheFirstHostThoughItIsAnAddress) {
+  for (const auto& [given, named] :
+       {std::pair("192.0.2.7", "192.0.2.7"), {"2001:db8::7", "[2001:db8::7]"}}) {
+    const std::string folder = files.PathOf(given);
+    Output({"tls", "init", "--data-dir", folder, "--hosts", absl::StrCat(given, ",head.example")});
+    address.clear();
+    Serve({"--data-dir", folder});
+    const Outcome made = Run({"token", "create", "n", "--role", "node", "--file", folder + "/n"});
+    EXPECT_THAT(made.out + made.err, HasSubstr(absl::StrCat("--server ", named, ":")));
+  }
+}
+
 TEST_F(Security, TlsAndClientCertificates) {
   Output({"tls", "init", "--hosts", "scheduler.example.org"});
   EXPECT_TRUE(Exits(1, {"tls", "init"}, "--renew"));
