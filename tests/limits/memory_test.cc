@@ -120,17 +120,16 @@ absl::Status Claim(const std::string& rules, int64_t per_request, int64_t wanted
 }
 
 std::vector<Bound> MemoryBounds() {
-  return {
-      {"Notices", 8, "forgotten", GiveNotices},
-      {"LostNodes", 10'000, "forgotten", LoseNodes},
-      {"EndedApps", 100'000, "too long ago", EndApps, kLarge},
-      {"EndedAllocations", 200'000, "forgotten", EndAllocations, kLarge},
-      {"PastsOfQueues", 20'000, "forgotten", LeavePasts, kLarge},
-      // A review has time to weigh only some hundreds of requests against that many holds.
-      {"Holds", 4096, "only 4096", std::bind_front(Claim, "hold_limit: 7d", 2048), kLarge},
-      {"Preemptions", 8192, "only 8192",
-       std::bind_front(Claim, "hold_after: off\npreemption: {min_after: 0s, grace: 7d}", 1),
-       kLarge}};
+  return {{"Notices", 8, "forgotten", GiveNotices},
+          {"LostNodes", 10'000, "forgotten", LoseNodes},
+          {"EndedApps", 100'000, "too long ago", EndApps, kLarge},
+          {"EndedAllocations", 200'000, "forgotten", EndAllocations, kLarge},
+          {"PastsOfQueues", 20'000, "forgotten", LeavePasts, kLarge},
+          // A review has time to weigh only some hundreds of requests against that many holds.
+          {"Holds", 4096, "only 4096", std::bind_front(Claim, "hold_limit: 7d", 2048), kLarge},
+          {"Preemptions", 8192, "only 8192",
+           std::bind_front(Claim, "hold_after: off\npreemption: {min_after: 0s, grace: 7d}", 1),
+           kLarge}};
 }
 
 INSTANTIATE_TEST_SUITE_P(Memory, Limit, testing::ValuesIn(Chosen(MemoryBounds())), NameOf);
