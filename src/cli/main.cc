@@ -1,8 +1,12 @@
+#include <openssl/crypto.h>
+
 #include "absl/synchronization/mutex.h"
 #include "cli/commands.h"
 
 // NOLINTNEXTLINE(bugprone-exception-escape): an exception here is a bug, and should leave a core.
 int main(int argc, char** argv) {
+  // gRPC's threads outlive main, and would race with OpenSSL's cleaning up at exit.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   // Debian's Abseil looks for deadlocks even in release builds, which slows gRPC by a quarter.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   return fairshare::CliCommand::Main(argc, argv, [](fairshare::CliCommand& root) {
