@@ -23,6 +23,15 @@ absl::Status Dangling(absl::string_view what, uint64_t id) {
   return DamagedFact(what, id, "refers to something that is missing");
 }
 
+// The first holder of a volume is charged for it and the last is refunded, so they must agree.
+void ChargeVolumesAlike(AllocationFacts& facts, const Node& node) {
+  if (facts.heavy.get() == nullptr || node.taken.get() == nullptr) return;
+  for (const auto& [name, in_use] : node.taken.get()->volumes) {
+    if (facts.heavy.get()->volumes.contains(name))
+      facts.heavy.Write().volumes[name].bytes = in_use.bytes;
+  }
+}
+
 class Restorer {
  public:
   Restorer(State& state, Facts& facts) : state_(state), facts_(facts) {}
@@ -77,6 +86,13 @@ class Restorer {
     WideTotal total(node.facts.drains() ? Quantities() : state_.capacity);
     total.Add(capacity, 1);
     return total.Check("the cluster's capacity", state_.kinds);
+  }
+
+  absl::Status CheckSizeOfGang(const RequestSpec& spec) const {
+    if (!spec.placement.gang) return absl::OkStatus();
+    WideTotal total({});
+    total.Add(state_.kinds.ToQuantities(spec.resources).value(), spec.number);
+    return Within("the store is damaged", total.Check("a gang's demand", state_.kinds));
   }
 
   absl::Status AddToDemand(const Request& request, int64_t count) {
@@ -137,7 +153,10 @@ class Restorer {
       App* const app = state_.apps.Find(stored.app);
       if (app == nullptr || stored.ordinal != app->requests.size())
         return Dangling("a request of app", Number(stored.app));
-      if (!app->retired()) RETURN_IF_ERROR(KeepKindsOf(stored.spec.resources));
+      if (!app->retired()) {
+        RETURN_IF_ERROR(KeepKindsOf(stored.spec.resources));
+        RETURN_IF_ERROR(CheckSizeOfGang(stored.spec));
+      }
       AddRequest(state_, *app, std::move(stored.spec), app->facts.submitted).progress =
           stored.progress;
       app->finished += stored.progress.finished;
@@ -175,6 +194,7 @@ class Restorer {
         allocation.facts.heavy = ChooseHeavy(*node, *request->shape);
         if (allocation.facts.heavy.get() != nullptr) given_devices_.push_back(&allocation);
       }
+      if (stored.state != AllocationState::kEnded) ChargeVolumesAlike(allocation.facts, *node);
       Link(state_, allocation, *request, *node);
       if (stored.reason == EndReason::kPreempted) request->last_preemption = stored.notice;
       if (allocation.leaving()) leaving_.push_back(&allocation);
