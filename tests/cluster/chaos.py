@@ -163,7 +163,8 @@ def run(folder, faults, seed):
     workload.finish()
 
     services = cluster.etcd + cluster.daemons + cluster.agents
-    found += [f"{one.name} died by itself" for one in services if one.process.poll() is not None]
+    dead = [one for one in services if one.process.poll() is not None]
+    found += [f"{one.name} died by itself, with status {one.process.returncode}" for one in dead]
     if injector.made.total() < faults:
         found.append("not all faults were made")
     try:

@@ -31,7 +31,7 @@ def attempt_of(allocation):
 def read_marks(path):
     marks = []
     for line in path.read_text().splitlines():
-        what, allocation, app, index, number, node, nanos = line.split()
+        what, allocation, app, index, number, node, nanos, *_ = line.split()
         attempt = Attempt(int(app), int(index), int(number), node)
         marks.append(Mark(what, int(allocation), attempt, int(nanos)))
     return marks

@@ -3,7 +3,9 @@
 import contextlib
 import itertools
 import random
+import sys
 import threading
+import traceback
 
 from history import History
 
@@ -11,11 +13,12 @@ import fairshare
 from fairshare.v1 import admin_service_pb2 as admin
 from fairshare.v1 import types_pb2 as pb
 
-# Each command notes in one file when it starts, and when it is done or stopped.
+# Each command notes in one file when it starts, and when it is done or stopped. It reads the
+# clock twice, as SIGTERM may end one reading.
 COMMAND = """
 mark() {
   echo "$1 $FAIRSHARE_ALLOCATION_ID $FAIRSHARE_APP_ID $FAIRSHARE_INDEX $FAIRSHARE_ATTEMPT" \
-    "$FAIRSHARE_NODE $(trap '' TERM; date +%s%N)" >> "$marks"
+    "$FAIRSHARE_NODE $(date +%s%N) $(date +%s%N)" >> "$marks"
 }
 trap 'mark stopped; exit 1' TERM
 mark start
@@ -54,7 +57,8 @@ class Workload:
         for thread in self._threads:
             thread.join(90)
             if thread.is_alive():
-                self.history.refusals.append("a watch never ended")
+                stack = traceback.format_stack(sys._current_frames()[thread.ident])
+                self.history.refusals.append("a client never finished, at\n" + "".join(stack))
                 return
 
     def _run(self, job, dice):
