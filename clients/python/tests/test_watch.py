@@ -1,11 +1,14 @@
 import signal
+import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import PATIENCE, take
+from harness import PATIENCE, eventually, take
 
 import fairshare
 from fairshare import pb, request
+from fairshare._app import App
 from fairshare._events import Ledger
 from fairshare.v1 import admin_service_pb2 as admin
 from fairshare.v1 import app_service_pb2 as apps
@@ -32,6 +35,41 @@ def test_a_watch_outlives_the_daemon(daemon, client, how):
         assert [(kind, a.end_reason) for kind, a in rest.result()] == [
             ("ended", pb.END_REASON_CANCELLED)
         ]
+
+
+def turn_away_a_call_and_exit(listener):
+    """Speaks HTTP/2 as a daemon does that stops just as a call arrives."""
+    headers, settings, go_away = 1, 4, 7
+
+    def frame(kind, payload=b""):
+        return len(payload).to_bytes(3, "big") + bytes([kind]) + bytes(5) + payload
+
+    connection, _ = listener.accept()
+    listener.close()
+    with connection, connection.makefile("rb") as incoming:
+        connection.sendall(frame(settings))
+        incoming.read(len("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"))
+        while (head := incoming.read(9))[3] != headers:
+            incoming.read(int.from_bytes(head[:3], "big"))
+        connection.sendall(frame(go_away, bytes(8)))  # It has taken no stream.
+        connection.shutdown(socket.SHUT_WR)
+        incoming.read()
+
+
+def test_a_watch_that_a_stopping_daemon_turns_away_goes_to_the_next(daemon, client):
+    app_id = client.submit("a", request()).cancel().id
+    listener = socket.create_server(("127.0.0.1", 0))
+    listener.settimeout(PATIENCE)
+    addresses = f"127.0.0.1:{listener.getsockname()[1]},{daemon.address}"
+    # A client that hangs here ignores timeouts and cannot be closed, so no fixture owns it.
+    watcher = fairshare.Client(addresses, token_file=daemon.token_file)
+    ended = []
+    threading.Thread(
+        target=lambda: ended.append(App(watcher._connection, app_id).wait()), daemon=True
+    ).start()
+    turn_away_a_call_and_exit(listener)
+    assert eventually(lambda: ended)[0].state == pb.APP_STATE_CANCELLED
+    watcher.close()
 
 
 def test_a_watch_catches_up_on_forgotten_events(client):

@@ -17,6 +17,9 @@ _OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.max_reconnect_backoff_ms", 1000),
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.http2.max_pings_without_data", 0),
+    # If grpcio retries a stream that a stopping daemon turned away, and cannot connect, reading it
+    # blocks for ever, whatever its deadline. Connection and Watch do the retrying.
+    ("grpc.enable_retries", 0),
 ]
 # Without pings, a quiet watch would never learn that the daemon's machine is gone.
 _ALONE: list[tuple[str, int | str]] = [("grpc.keepalive_time_ms", 30_000)]
