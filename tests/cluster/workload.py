@@ -26,6 +26,8 @@ sleep "$seconds" & wait
 mark done
 """
 WATCHERS = 6
+# Enough that some call is always just starting when a daemon goes.
+FOLLOWERS = 50
 
 
 class Workload:
@@ -38,6 +40,7 @@ class Workload:
         self._names_lock = threading.Lock()
         self._stopping = threading.Event()
         jobs = [self._submit_and_watch] * WATCHERS + [self._try_each_daemon]
+        jobs += [self._follow] * FOLLOWERS
         self._threads = [
             threading.Thread(
                 target=self._run, args=(job, random.Random(f"{seed} {i}")), daemon=True
@@ -95,6 +98,13 @@ class Workload:
                     request = admin.CreateTokenRequest(name=f"u{app.id}", role=admin.ROLE_USER)
                     made = client.call(request, admin.CreateTokenResponse)
                     self.history.tokens.append(made.token.id)
+
+    def _follow(self, dice):
+        with self.connect(dice.sample(self._addresses, len(self._addresses))) as client:
+            while not self._stopping.wait(0.05):
+                if recent := self.history.submitted[-WATCHERS:]:
+                    _, app_id, _ = dice.choice(recent)
+                    client.app(app_id).wait()
 
     def _try_each_daemon(self, dice):
         """The others soon leave a deposed leader, which could then do no harm."""
