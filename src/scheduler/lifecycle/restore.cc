@@ -23,15 +23,6 @@ absl::Status Dangling(absl::string_view what, uint64_t id) {
   return DamagedFact(what, id, "refers to something that is missing");
 }
 
-// The first holder of a volume is charged for it and the last is refunded, so they must agree.
-void ChargeVolumesAlike(AllocationFacts& facts, const Node& node) {
-  if (facts.heavy.get() == nullptr || node.taken.get() == nullptr) return;
-  for (const auto& [name, in_use] : node.taken.get()->volumes) {
-    if (facts.heavy.get()->volumes.contains(name))
-      facts.heavy.Write().volumes[name].bytes = in_use.bytes;
-  }
-}
-
 class Restorer {
  public:
   Restorer(State& state, Facts& facts) : state_(state), facts_(facts) {}
@@ -194,7 +185,7 @@ class Restorer {
         allocation.facts.heavy = ChooseHeavy(*node, *request->shape);
         if (allocation.facts.heavy.get() != nullptr) given_devices_.push_back(&allocation);
       }
-      if (stored.state != AllocationState::kEnded) ChargeVolumesAlike(allocation.facts, *node);
+      if (stored.state != AllocationState::kEnded) MatchVolumesInUse(*node, allocation.facts.heavy);
       Link(state_, allocation, *request, *node);
       if (stored.reason == EndReason::kPreempted) request->last_preemption = stored.notice;
       if (allocation.leaving()) leaving_.push_back(&allocation);

@@ -95,13 +95,19 @@ CopyOnWrite<HeavyResources> ChooseHeavy(const Node& node, const Shape& shape) {
     ChooseDevices(node, shape.amounts[kGpu], chosen.Write());
   if (shape.ports > 0) ChoosePorts(node, shape.ports, chosen.Write());
   for (const std::string& name : shape.volumes) {
-    // All who use it at one time are charged alike, even if the node has changed its size.
-    const auto& in_use = TakenOn(node).volumes;
     HeavyResources::Volume& volume = chosen.Write().volumes[name] = offered->volumes.at(name);
-    if (in_use.contains(name)) volume.bytes = in_use.at(name).bytes;
     volume.holders = 1;
   }
+  MatchVolumesInUse(node, chosen);
   return chosen;
+}
+
+void MatchVolumesInUse(const Node& node, CopyOnWrite<HeavyResources>& held) {
+  if (held.get() == nullptr || held.get()->volumes.empty()) return;
+  const auto& in_use = TakenOn(node).volumes;
+  for (auto& [name, volume] : held.Write().volumes) {
+    if (in_use.contains(name)) volume.bytes = in_use.at(name).bytes;
+  }
 }
 
 void Occupy(const Allocation& allocation) {

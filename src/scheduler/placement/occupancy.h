@@ -13,6 +13,10 @@ Resources CapacityOf(const NodeSpec& spec, const KindTable& kinds);
 // Chooses the ports, devices and volumes for one more allocation. Null if it needs none.
 CopyOnWrite<HeavyResources> ChooseHeavy(const Node& node, const Shape& shape);
 
+// Gives each volume the size that its other holders have, even if the node has since changed it.
+// The first holder is charged for a volume and the last is refunded, so they must agree.
+void MatchVolumesInUse(const Node& node, CopyOnWrite<HeavyResources>& held);
+
 // Only an intricate node needs these, after the allocation has joined or left its list.
 void Occupy(const Allocation& allocation);
 void Vacate(const Allocation& allocation);
