@@ -26,7 +26,7 @@ sleep "$seconds" & wait
 mark done
 """
 WATCHERS = 6
-# Enough that some call is always just starting when a daemon goes.
+# Many, as some faults only hit a call that is just starting when a daemon goes.
 FOLLOWERS = 50
 
 
@@ -64,6 +64,9 @@ class Workload:
                 self.history.refusals.append("a client never finished, at\n" + "".join(stack))
                 return
 
+    def _shuffled(self, dice):
+        return dice.sample(self._addresses, len(self._addresses))
+
     def _run(self, job, dice):
         try:
             job(dice)
@@ -85,7 +88,7 @@ class Workload:
         return app
 
     def _submit_and_watch(self, dice):
-        with self.connect(dice.sample(self._addresses, len(self._addresses))) as client:
+        with self.connect(self._shuffled(dice)) as client:
             while not self._stopping.is_set():
                 app = self._submit(client, dice, dice.randint(1, 5), 0.2 + 4 * dice.random() ** 3)
                 cancels = dice.random() < 0.15
@@ -100,7 +103,7 @@ class Workload:
                     self.history.tokens.append(made.token.id)
 
     def _follow(self, dice):
-        with self.connect(dice.sample(self._addresses, len(self._addresses))) as client:
+        with self.connect(self._shuffled(dice)) as client:
             while not self._stopping.wait(0.05):
                 if recent := self.history.submitted[-WATCHERS:]:
                     _, app_id, _ = dice.choice(recent)
@@ -109,6 +112,6 @@ class Workload:
     def _try_each_daemon(self, dice):
         """The others soon leave a deposed leader, which could then do no harm."""
         while not self._stopping.wait(0.3):
-            first = dice.sample(self._addresses, len(self._addresses))
+            first = self._shuffled(dice)
             with self.connect(first, 0) as client, contextlib.suppress(fairshare.Unavailable):
                 self._submit(client, dice, 1, 0.05)
