@@ -1,6 +1,7 @@
 #include "bench/cluster.h"
 
 #include "absl/strings/str_cat.h"
+#include "api/orders.h"
 #include "support/random_cluster.h"
 
 namespace fairshare {
@@ -55,12 +56,15 @@ BenchCluster::BenchCluster(TreeSize size, int nodes,
 void BenchCluster::Submit(const AppSpec& app) { Require(core_->Submit(app).status()); }
 
 void BenchCluster::Fill(int cpus) {
+  Fill({.capacity = {{"cpu", cpus}, {"memory", cpus * 4 * kGi}}});
+}
+
+void BenchCluster::Fill(const NodeSpec& like) {
   first_node_ = Number(core_->state().nodes.last_id()) + 1;
   running_.resize(node_names_.size());
   std::vector<Registration> nodes;
   for (const std::string& name : node_names_) {
-    nodes.push_back(
-        {.node = {.name = name, .capacity = {{"cpu", cpus}, {"memory", cpus * 4 * kGi}}}});
+    nodes.emplace_back(Registration{like}).node.name = name;
     if (nodes.size() == limits::kNodesPerMessage || &name == &node_names_.back())
       Require(core_->Register(std::exchange(nodes, {})));
   }
@@ -99,6 +103,10 @@ size_t BenchCluster::ObeyOrders() {
       running.push_back(Number(allocation->facts.id));
     for (const AllocationId stopped : orders_.stop) std::erase(running, Number(stopped));
     starts += orders_.start.size();
+    if (!replies_) continue;
+    reply_.clear();
+    EncodeOrders(
+        core_->state(), *node, orders_, [](const App& /*app*/) { return "token"; }, reply_);
   }
   return starts;
 }
@@ -144,6 +152,11 @@ size_t BenchCluster::BeatAndRecord() {
   recorder_.Record(core_->state(), records_);
   core_->ClearChanges();
   return starts;
+}
+
+size_t BenchCluster::BeatRecordAndReply() {
+  replies_ = true;
+  return BeatAndRecord();
 }
 
 }  // namespace fairshare

@@ -37,6 +37,8 @@ class BenchCluster {
   void Submit(const AppSpec& app);
   // Joins the nodes, with 4 GiB for each CPU, and fills them.
   void Fill(int cpus = 16);
+  // The same with nodes that are like this one but for their names.
+  void Fill(const NodeSpec& like);
 
   // Before Fill: joins and fills nodes that will not beat. Heavy ones have GPUs, ports, a volume
   // and a reservation.
@@ -47,6 +49,8 @@ class BenchCluster {
   size_t Beat(bool release);
   // The same with a release, and also the loop's work on fair shares and the batch's records.
   size_t BeatAndRecord();
+  // The same, and the node's orders are encoded.
+  size_t BeatRecordAndReply();
 
  private:
   void BeatAndSchedule(bool release);
@@ -63,6 +67,8 @@ class BenchCluster {
   Orders orders_;
   Recorder recorder_;
   std::string records_;
+  bool replies_ = false;
+  std::string reply_;
 };
 
 }  // namespace fairshare
