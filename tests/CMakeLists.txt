@@ -29,6 +29,10 @@ target_compile_definitions(service_tests PRIVATE SET_CLOCK="$<TARGET_FILE:set_cl
 fairshare_test(limit_tests FILES limits/*.cc LINK web sim agent)
 add_subdirectory(fuzz)
 
+add_test(NAME Layers.AnIncludeOutOfOrderIsRefused COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-layers ${CMAKE_CURRENT_SOURCE_DIR}/layers)
+set_tests_properties(Layers.AnIncludeOutOfOrderIsRefused PROPERTIES PASS_REGULAR_EXPRESSION
+  "^[^\n]*shares may not include placement/room.h\n[^\n]*tables may not include accounting/ledger.h\n[^\n]*the core may not include store/recorder.h\n$")
+
 file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.cc)
 add_executable(benchmarks EXCLUDE_FROM_ALL ${bench_sources})
 target_link_libraries(benchmarks PRIVATE test_support store benchmark::benchmark_main)

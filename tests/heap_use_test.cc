@@ -3,11 +3,9 @@
 #include <new>
 
 #include "resources/resources.h"
-#include "scheduler/lifecycle/app_commands.h"
-#include "scheduler/lifecycle/membership.h"
-#include "scheduler/lifecycle/node_commands.h"
 #include "support/matchers.h"
 #include "support/random_cluster.h"
+#include "support/scheduler_peer.h"
 
 namespace {
 size_t heap_allocations = 0;
@@ -63,22 +61,22 @@ TEST(HeapUse, NoneInPushingUp) {
     std::vector<std::string> leaves;
     Config config = RandomConfig(dice, leaves);
     AddRandomLimits(dice, config.root);
-    State state(config, {});
-    ASSERT_TRUE(IsOk(RegisterNodes(
-        state, {{.node = RandomNode(dice, "n0")}, {.node = RandomNode(dice, "n1")}})));
-    ReviewCluster(state);
+    Scheduler core(config, {});
+    ASSERT_TRUE(
+        IsOk(core.Register({{.node = RandomNode(dice, "n0")}, {.node = RandomNode(dice, "n1")}})));
+    core.WorkOnShares();
     std::vector<Request*> requests;
     for (int i = 0; i < 30; ++i) {
-      for (const auto& request : SubmitApp(state, RandomApp(dice, leaves)).value()->requests)
+      for (const auto& request : core.Submit(RandomApp(dice, leaves)).value()->requests)
         requests.push_back(request.get());
     }
-    state.shares.Work(1'000'000);
+    core.RenewShares();
     EXPECT_EQ(AllocationsIn([&] {
                 for (int step = 0; step < 2000; ++step) {
                   Request& request = *dice.From(requests);
                   const int64_t running =
                       request.pending > 0 && (request.running == 0 || dice.OneIn(2)) ? 1 : -1;
-                  state.ledger.PushUp(request, running, -running);
+                  SchedulerPeer(core).ledger.PushUp(request, running, -running);
                 }
               }),
               0)

@@ -8,7 +8,7 @@
 namespace fairshare {
 namespace {
 
-void DescribeCommand(const State& state, const Allocation& allocation, v1::StartOrder& out) {
+void DescribeCommand(const CoreView& view, const Allocation& allocation, v1::StartOrder& out) {
   const Request& request = *allocation.request;
   ToProto(*request.spec.command, *out.mutable_command());
   out.set_app(request.app->facts.settings.name);
@@ -19,7 +19,7 @@ void DescribeCommand(const State& state, const Allocation& allocation, v1::Start
   place.set_rank(allocation.facts.index % place.size());
   // A gang's members are granted one after another, by index.
   const Allocation* const leader =
-      state.allocations.Find(AllocationId{Number(allocation.facts.id) - place.rank()});
+      view.allocations.Find(AllocationId{Number(allocation.facts.id) - place.rank()});
   if (leader == nullptr) return;
   const NodeSpec& node = leader->node->facts.spec;
   place.set_leader_address(node.address.empty() ? node.name : node.address);
@@ -47,7 +47,7 @@ void EncodePlain(const Allocation& allocation, Wire& wire) {
   wire.Double(Out::kGrantedFieldNumber, UnixSeconds(facts.granted));
 }
 
-void EncodeStart(const State& state, const Allocation& allocation, TokenOfApp token_of,
+void EncodeStart(const CoreView& view, const Allocation& allocation, TokenOfApp token_of,
                  Wire& wire) {
   using Out = v1::StartOrder;
   const Request& request = *allocation.request;
@@ -57,7 +57,7 @@ void EncodeStart(const State& state, const Allocation& allocation, TokenOfApp to
       return;
     }
     v1::Allocation described;
-    Describe(state, allocation, described);
+    Describe(view, allocation, described);
     wire.Merge(described);
   });
   wire.Text(Out::kUserFieldNumber, request.app->facts.settings.user);
@@ -67,20 +67,20 @@ void EncodeStart(const State& state, const Allocation& allocation, TokenOfApp to
               absl::ToDoubleSeconds(request.leaf->settings.contention.grace));
   if (request.spec.command == nullptr) return;
   v1::StartOrder command;
-  DescribeCommand(state, allocation, command);
+  DescribeCommand(view, allocation, command);
   command.set_app_token(token_of(*request.app));
   wire.Merge(command);
 }
 
 }  // namespace
 
-void EncodeOrders(const State& state, const Node& node, const Orders& orders, TokenOfApp token_of,
+void EncodeOrders(const CoreView& view, const Node& node, const Orders& orders, TokenOfApp token_of,
                   std::string& out) {
   using Out = v1::HeartbeatResponse;
   Wire wire(out);
   wire.Text(Out::kNodeFieldNumber, node.facts.spec.name);
   for (const Allocation* const allocation : orders.start)
-    wire.Nested(Out::kStartFieldNumber, [&] { EncodeStart(state, *allocation, token_of, wire); });
+    wire.Nested(Out::kStartFieldNumber, [&] { EncodeStart(view, *allocation, token_of, wire); });
   const auto list = [&](int field, const std::vector<AllocationId>& ids) {
     if (ids.empty()) return;
     wire.Nested(field, [&] {
@@ -94,10 +94,10 @@ void EncodeOrders(const State& state, const Node& node, const Orders& orders, To
   list(Out::kWarnFieldNumber, orders.warn);
 }
 
-v1::HeartbeatResponse DescribeOrders(const State& state, const Node& node, const Orders& orders,
+v1::HeartbeatResponse DescribeOrders(const CoreView& view, const Node& node, const Orders& orders,
                                      TokenOfApp token_of) {
   std::string encoded;
-  EncodeOrders(state, node, orders, token_of, encoded);
+  EncodeOrders(view, node, orders, token_of, encoded);
   v1::HeartbeatResponse response;
   response.ParseFromString(encoded);
   return response;

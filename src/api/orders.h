@@ -5,7 +5,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "fairshare/v1/node_service.pb.h"
-#include "scheduler/lifecycle/node_commands.h"
+#include "scheduler/execution/orders.h"
+#include "scheduler/inspect/core_view.h"
 
 namespace fairshare {
 
@@ -13,11 +14,11 @@ namespace fairshare {
 using TokenOfApp = absl::FunctionRef<std::string(const App&)>;
 
 // Appends an encoded HeartbeatResponse to `out`.
-void EncodeOrders(const State& state, const Node& node, const Orders& orders, TokenOfApp token_of,
+void EncodeOrders(const CoreView& view, const Node& node, const Orders& orders, TokenOfApp token_of,
                   std::string& out);
 
 v1::HeartbeatResponse DescribeOrders(
-    const State& state, const Node& node, const Orders& orders,
+    const CoreView& view, const Node& node, const Orders& orders,
     TokenOfApp token_of = [](const App& /*app*/) { return std::string(); });
 
 }  // namespace fairshare

@@ -10,8 +10,8 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "scheduler/contention/review.h"
 #include "scheduler/inspect/audit.h"
+#include "scheduler/planning/planner.h"
 
 namespace fairshare {
 namespace {
@@ -37,8 +37,8 @@ class Page {
   bool IsFull() { return room_ == 0 || bytes_ > limits::kPageBytes || ++examined_ > kMostExamined; }
 
   template <typename Item, typename Message>
-  void Add(const State& state, const Item& item, Message& out) {
-    Describe(state, item, out);
+  void Add(const CoreView& view, const Item& item, Message& out) {
+    Describe(view, item, out);
     bytes_ += out.ByteSizeLong();
     --room_;
   }
@@ -83,12 +83,12 @@ bool HasLabels(const Labels& labels,
   });
 }
 
-absl::StatusOr<Queue*> TopQueue(const State& state, const std::string& path) {
-  return state.tree.Require(path.empty() ? "root" : path);
+absl::StatusOr<Queue*> TopQueue(const CoreView& view, const std::string& path) {
+  return view.tree.Require(path.empty() ? "root" : path);
 }
 
-const Allocation* FirstFrom(const State& state, const App& app, AllocationId id) {
-  const Allocation* at = state.allocations.Find(id);
+const Allocation* FirstFrom(const CoreView& view, const App& app, AllocationId id) {
+  const Allocation* at = view.allocations.Find(id);
   if (at != nullptr && at->facts.app == app.id()) return at;
   // It has been forgotten since the last page.
   for (at = app.oldest; at != nullptr && at->facts.id < id;) at = at->newer;
@@ -97,48 +97,48 @@ const Allocation* FirstFrom(const State& state, const App& app, AllocationId id)
 
 }  // namespace
 
-absl::Status Answer(const State& state, const v1::GetClusterRequest& /*request*/,
+absl::Status Answer(const CoreView& view, const v1::GetClusterRequest& /*request*/,
                     v1::GetClusterResponse& response) {
   response.set_version(Version());
-  for (Kind kind = 0; kind < state.kinds.size(); ++kind) {
+  for (Kind kind = 0; kind < view.kinds.size(); ++kind) {
     v1::ResourceKind& out = *response.add_kinds();
-    out.set_name(state.kinds.name(kind));
-    out.set_bytes(state.kinds.unit(kind) == Unit::kBytes);
+    out.set_name(view.kinds.name(kind));
+    out.set_bytes(view.kinds.unit(kind) == Unit::kBytes);
   }
-  CopyMap(state.kinds.ToNamed(state.capacity), *response.mutable_capacity());
-  CopyMap(state.kinds.ToNamed(state.tree.root().totals.usage()), *response.mutable_usage());
-  response.set_nodes(static_cast<int64_t>(state.nodes.in_cluster()));
-  response.set_live_apps(static_cast<int64_t>(state.apps.live()));
-  response.set_settled(state.settled);
-  response.set_shares_fresh(state.shares.fresh());
-  if (const absl::Time next = NextUpheaval(state); next != absl::InfiniteFuture())
-    response.set_next_change_seconds(absl::ToDoubleSeconds(std::max(next, state.now) - state.now));
+  CopyMap(view.kinds.ToNamed(view.nodes.capacity()), *response.mutable_capacity());
+  CopyMap(view.kinds.ToNamed(view.tree.root().totals.usage()), *response.mutable_usage());
+  response.set_nodes(static_cast<int64_t>(view.nodes.in_cluster()));
+  response.set_live_apps(static_cast<int64_t>(view.apps.live()));
+  response.set_settled(view.settled);
+  response.set_shares_fresh(view.shares.fresh());
+  if (const absl::Time next = view.planner.next_upheaval(); next != absl::InfiniteFuture())
+    response.set_next_change_seconds(absl::ToDoubleSeconds(std::max(next, view.now) - view.now));
   return absl::OkStatus();
 }
 
-absl::Status Answer(const State& state, const v1::ListQueuesRequest& request,
+absl::Status Answer(const CoreView& view, const v1::ListQueuesRequest& request,
                     v1::ListQueuesResponse& response) {
   ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), request.page_token()));
-  ASSIGN_OR_RETURN(const Queue* const top, TopQueue(state, request.queue()));
-  const auto& queues = state.tree.queues();
+  ASSIGN_OR_RETURN(const Queue* const top, TopQueue(view, request.queue()));
+  const auto& queues = view.tree.queues();
   auto at = std::ranges::lower_bound(queues, page.start(), {},
                                      [](const auto& queue) { return queue->age; });
   for (; at != queues.end(); ++at) {
     if (page.IsFull()) return ContinueAt((*at)->age, response);
-    if (IsUnder((*at)->path, top->path)) page.Add(state, **at, *response.add_queues());
+    if (IsUnder((*at)->path, top->path)) page.Add(view, **at, *response.add_queues());
   }
   return absl::OkStatus();
 }
 
-absl::Status Answer(const State& state, const v1::GetAppRequest& request, const Viewer& viewer,
+absl::Status Answer(const CoreView& view, const v1::GetAppRequest& request, const Viewer& viewer,
                     v1::GetAppResponse& response) {
   if (request.app_case() == v1::GetAppRequest::APP_NOT_SET) return Invalid("give app_id or name");
   if (request.first_request() < 0) return Invalid("first_request is negative");
 
   ASSIGN_OR_RETURN(const App* const app, request.has_name()
-                                             ? state.apps.RequireNamed(request.name(), viewer.user)
-                                             : state.apps.Require(AppId{request.app_id()}));
-  Describe(state, *app, *response.mutable_app());
+                                             ? view.apps.RequireNamed(request.name(), viewer.user)
+                                             : view.apps.Require(AppId{request.app_id()}));
+  Describe(view, *app, *response.mutable_app());
   response.set_cursor(app->events.last());
   response.set_own(viewer.user == app->facts.settings.user);
   Page page;
@@ -148,7 +148,7 @@ absl::Status Answer(const State& state, const v1::GetAppRequest& request, const 
       break;
     }
     v1::RequestStatus& shown = *response.add_requests();
-    page.Add(state, *app->requests[at], shown);
+    page.Add(view, *app->requests[at], shown);
     if (viewer.user == app->facts.settings.user || !shown.request().has_command()) continue;
     shown.mutable_request()->mutable_command()->clear_environment();
     if (!viewer.sees_all_commands) shown.mutable_request()->clear_command();
@@ -156,13 +156,13 @@ absl::Status Answer(const State& state, const v1::GetAppRequest& request, const 
   return absl::OkStatus();
 }
 
-absl::Status Answer(const State& state, const v1::ListAppsRequest& request,
+absl::Status Answer(const CoreView& view, const v1::ListAppsRequest& request,
                     v1::ListAppsResponse& response) {
   ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), request.page_token()));
-  ASSIGN_OR_RETURN(const Queue* const top, TopQueue(state, request.queue()));
+  ASSIGN_OR_RETURN(const Queue* const top, TopQueue(view, request.queue()));
   ASSIGN_OR_RETURN(const StateFilter states,
                    StateFilter::Of(request.states(), v1::AppState_IsValid));
-  const AppTable::ById& apps = state.apps.by_id();
+  const AppTable::ById& apps = view.apps.by_id();
   for (auto at = apps.lower_bound(AppId{page.start()}); at != apps.end(); ++at) {
     if (page.IsFull()) return ContinueAt(Number(at->first), response);
     const App& app = *at->second;
@@ -171,53 +171,53 @@ absl::Status Answer(const State& state, const v1::ListAppsRequest& request,
         (request.user().empty() || request.user() == settings.user) &&
         (request.name().empty() || request.name() == settings.name) &&
         HasLabels(settings.labels, request.labels())) {
-      page.Add(state, app, *response.add_apps());
+      page.Add(view, app, *response.add_apps());
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status Answer(const State& state, const v1::ListAllocationsRequest& request,
+absl::Status Answer(const CoreView& view, const v1::ListAllocationsRequest& request,
                     v1::ListAllocationsResponse& response) {
   ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), request.page_token()));
-  ASSIGN_OR_RETURN(const App* const app, state.apps.Require(AppId{request.app_id()}));
+  ASSIGN_OR_RETURN(const App* const app, view.apps.Require(AppId{request.app_id()}));
   ASSIGN_OR_RETURN(const StateFilter states,
                    StateFilter::Of(request.states(), v1::AllocationState_IsValid));
   const Node* node = nullptr;
   if (!request.node().empty()) {
-    ASSIGN_OR_RETURN(node, state.nodes.Require(request.node()));
+    ASSIGN_OR_RETURN(node, view.nodes.Require(request.node()));
   }
-  for (const Allocation* at = FirstFrom(state, *app, AllocationId{page.start()}); at != nullptr;
+  for (const Allocation* at = FirstFrom(view, *app, AllocationId{page.start()}); at != nullptr;
        at = at->newer) {
     if (page.IsFull()) return ContinueAt(Number(at->facts.id), response);
     if (states.Passes(StateOf(*at)) && (node == nullptr || at->node == node)) {
-      page.Add(state, *at, *response.add_allocations());
+      page.Add(view, *at, *response.add_allocations());
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status Answer(const State& state, const v1::ListNodesRequest& request,
+absl::Status Answer(const CoreView& view, const v1::ListNodesRequest& request,
                     v1::ListNodesResponse& response) {
   ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), request.page_token()));
   ASSIGN_OR_RETURN(const StateFilter states,
                    StateFilter::Of(request.states(), v1::NodeState_IsValid));
-  const NodeTable::ById& nodes = state.nodes.by_id();
+  const NodeTable::ById& nodes = view.nodes.by_id();
   for (auto at = nodes.lower_bound(NodeId{page.start()}); at != nodes.end(); ++at) {
     if (page.IsFull()) return ContinueAt(Number(at->first), response);
     const Node& node = *at->second;
     if (!node.facts.removed && states.Passes(StateOf(node)) &&
         HasLabels(node.facts.spec.labels, request.labels())) {
-      page.Add(state, node, *response.add_nodes());
+      page.Add(view, node, *response.add_nodes());
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status Answer(const State& state, const v1::ReadAppEventsRequest& request,
+absl::Status Answer(const CoreView& view, const v1::ReadAppEventsRequest& request,
                     v1::ReadAppEventsResponse& response) {
   if (request.page_size() < 0) return Invalid("page_size is negative: ", request.page_size());
-  ASSIGN_OR_RETURN(const App* const app, state.apps.Require(AppId{request.app_id()}));
+  ASSIGN_OR_RETURN(const App* const app, view.apps.Require(AppId{request.app_id()}));
   uint64_t cursor = request.cursor();
   if (cursor < app->events.forgotten() || cursor > app->events.last()) {
     return absl::OutOfRangeError(
@@ -228,9 +228,9 @@ absl::Status Answer(const State& state, const v1::ReadAppEventsRequest& request,
   const int size = request.page_size() == 0 ? limits::kPageSize
                                             : std::min(request.page_size(), limits::kPageSize);
   const uint64_t last = std::min(app->events.last(), cursor + size);
-  while (cursor < last) DescribeEvent(state, *app, ++cursor, *response.add_events());
+  while (cursor < last) DescribeEvent(view, *app, ++cursor, *response.add_events());
   response.set_cursor(cursor);
-  Describe(state, *app, *response.mutable_app());
+  Describe(view, *app, *response.mutable_app());
   response.set_done(app->retired() && cursor == app->events.last());
   return absl::OkStatus();
 }
@@ -242,24 +242,24 @@ std::string PageTokenOf(const Account& account) {
                       account.name);
 }
 
-void AddAccount(const State& state, const Account& account, Page& page,
+void AddAccount(const CoreView& view, const Account& account, Page& page,
                 v1::ListUsersResponse& response) {
-  page.Add(state, account,
+  page.Add(view, account,
            account.holder == Holder::kUser ? *response.add_users() : *response.add_groups());
 }
 
 }  // namespace
 
 // Its page token is the age of a queue and, within one, a space and an account's holder and name.
-absl::Status Answer(const State& state, const v1::ListUsersRequest& request,
+absl::Status Answer(const CoreView& view, const v1::ListUsersRequest& request,
                     v1::ListUsersResponse& response) {
   const std::pair<std::string, std::string> token =
       absl::StrSplit(request.page_token(), absl::MaxSplits(' ', 1));
   ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), token.first));
-  ASSIGN_OR_RETURN(const Queue* const top, TopQueue(state, request.queue()));
+  ASSIGN_OR_RETURN(const Queue* const top, TopQueue(view, request.queue()));
   const AccountKey first{token.second.starts_with('g') ? Holder::kGroup : Holder::kUser,
                          absl::ClippedSubstr(token.second, 1)};
-  const auto& queues = state.tree.queues();
+  const auto& queues = view.tree.queues();
   // No queue is older than its parent, so the first page always has the top's own users.
   for (auto at = std::ranges::lower_bound(queues, std::max(page.start(), top->age), {},
                                           [](const auto& queue) { return queue->age; });
@@ -277,34 +277,34 @@ absl::Status Answer(const State& state, const v1::ListUsersRequest& request,
       }
       if (!all && account.quota == nullptr) continue;
       if (request.name().empty() || request.name() == account.name)
-        AddAccount(state, account, page, response);
+        AddAccount(view, account, page, response);
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status Answer(const State& state, const v1::ListUnmetDemandRequest& request,
+absl::Status Answer(const CoreView& view, const v1::ListUnmetDemandRequest& request,
                     v1::ListUnmetDemandResponse& response) {
   ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), request.page_token()));
-  for (const UnmetDemand& demand : FindUnmetDemand(state)) {
+  for (const UnmetDemand& demand : FindUnmetDemand(view)) {
     if (demand.shape->id < page.start()) continue;
     if (page.IsFull()) return ContinueAt(demand.shape->id, response);
-    page.Add(state, demand, *response.add_demand());
+    page.Add(view, demand, *response.add_demand());
   }
   return absl::OkStatus();
 }
 
-absl::Status Answer(const State& state, const v1::ExplainAppRequest& request,
+absl::Status Answer(const CoreView& view, const v1::ExplainAppRequest& request,
                     v1::ExplainAppResponse& response) {
-  ASSIGN_OR_RETURN(const App* const app, state.apps.Require(AppId{request.app_id()}));
-  Describe(state, *app, *response.mutable_app());
-  DescribeWaiting(state, *app, *response.mutable_reasons());
+  ASSIGN_OR_RETURN(const App* const app, view.apps.Require(AppId{request.app_id()}));
+  Describe(view, *app, *response.mutable_app());
+  DescribeWaiting(view, *app, *response.mutable_reasons());
   return absl::OkStatus();
 }
 
-absl::Status Answer(const State& state, const v1::AuditRequest& /*request*/,
+absl::Status Answer(const CoreView& view, const v1::AuditRequest& /*request*/,
                     v1::AuditResponse& response) {
-  for (std::string& problem : Audit(state)) response.add_problems(std::move(problem));
+  for (std::string& problem : Audit(view)) response.add_problems(std::move(problem));
   response.set_ok(response.problems().empty());
   return absl::OkStatus();
 }

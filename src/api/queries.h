@@ -4,7 +4,7 @@
 #include "absl/status/status.h"
 #include "fairshare/v1/app_service.pb.h"
 #include "fairshare/v1/query_service.pb.h"
-#include "scheduler/state.h"
+#include "scheduler/inspect/core_view.h"
 
 namespace fairshare {
 
@@ -13,28 +13,28 @@ struct Viewer {
   bool sees_all_commands = false;  // Though never another user's environment.
 };
 
-absl::Status Answer(const State& state, const v1::GetClusterRequest& request,
+absl::Status Answer(const CoreView& view, const v1::GetClusterRequest& request,
                     v1::GetClusterResponse& response);
-absl::Status Answer(const State& state, const v1::ListQueuesRequest& request,
+absl::Status Answer(const CoreView& view, const v1::ListQueuesRequest& request,
                     v1::ListQueuesResponse& response);
-absl::Status Answer(const State& state, const v1::GetAppRequest& request, const Viewer& viewer,
+absl::Status Answer(const CoreView& view, const v1::GetAppRequest& request, const Viewer& viewer,
                     v1::GetAppResponse& response);
-absl::Status Answer(const State& state, const v1::ListAppsRequest& request,
+absl::Status Answer(const CoreView& view, const v1::ListAppsRequest& request,
                     v1::ListAppsResponse& response);
-absl::Status Answer(const State& state, const v1::ListAllocationsRequest& request,
+absl::Status Answer(const CoreView& view, const v1::ListAllocationsRequest& request,
                     v1::ListAllocationsResponse& response);
-absl::Status Answer(const State& state, const v1::ListNodesRequest& request,
+absl::Status Answer(const CoreView& view, const v1::ListNodesRequest& request,
                     v1::ListNodesResponse& response);
-absl::Status Answer(const State& state, const v1::ReadAppEventsRequest& request,
+absl::Status Answer(const CoreView& view, const v1::ReadAppEventsRequest& request,
                     v1::ReadAppEventsResponse& response);
-absl::Status Answer(const State& state, const v1::ListUsersRequest& request,
+absl::Status Answer(const CoreView& view, const v1::ListUsersRequest& request,
                     v1::ListUsersResponse& response);
 // The exceptions: these read every shape, every rival, and everything.
-absl::Status Answer(const State& state, const v1::ListUnmetDemandRequest& request,
+absl::Status Answer(const CoreView& view, const v1::ListUnmetDemandRequest& request,
                     v1::ListUnmetDemandResponse& response);
-absl::Status Answer(const State& state, const v1::ExplainAppRequest& request,
+absl::Status Answer(const CoreView& view, const v1::ExplainAppRequest& request,
                     v1::ExplainAppResponse& response);
-absl::Status Answer(const State& state, const v1::AuditRequest& request,
+absl::Status Answer(const CoreView& view, const v1::AuditRequest& request,
                     v1::AuditResponse& response);
 
 }  // namespace fairshare

@@ -3,7 +3,7 @@
 #include "base/duration.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "scheduler/lifecycle/checks.h"
+#include "scheduler/commands/checks.h"
 
 namespace fairshare {
 

@@ -3,13 +3,13 @@
 #include "api/specs.h"
 #include "base/duration.h"
 #include "base/text.h"
-#include "scheduler/contention/holds.h"
+#include "scheduler/accounting/history.h"
+#include "scheduler/accounting/pending.h"
 #include "scheduler/inspect/explain.h"
-#include "scheduler/inspect/explain_claims.h"
-#include "scheduler/lifecycle/allocations.h"
+#include "scheduler/inspect/explain_holds.h"
 #include "scheduler/placement/occupancy.h"
 #include "scheduler/placement/room.h"
-#include "scheduler/tree/history.h"
+#include "scheduler/planning/hold_plan.h"
 
 namespace fairshare {
 namespace {
@@ -21,13 +21,13 @@ static_assert(static_cast<int>(WaitCause::kMaxParallel) == v1::WAIT_CAUSE_MAX_PA
 static_assert(static_cast<int>(AllocationState::kEnded) + 1 == v1::ALLOCATION_STATE_ENDED);
 static_assert(static_cast<int>(NodeState::kLost) + 1 == v1::NODE_STATE_LOST);
 
-void Fill(const State& state, const Quantities& amounts, KindSet kinds, ProtoAmounts& out) {
+void Fill(const CoreView& view, const Quantities& amounts, KindSet kinds, ProtoAmounts& out) {
   for (const Kind kind : kinds)
-    out[state.kinds.name(kind)] = state.kinds.ToAmount(kind, amounts[kind]);
+    out[view.kinds.name(kind)] = view.kinds.ToAmount(kind, amounts[kind]);
 }
 
-void Fill(const State& state, const Quantities& amounts, ProtoAmounts& out) {
-  Fill(state, amounts, amounts.Kinds(), out);
+void Fill(const CoreView& view, const Quantities& amounts, ProtoAmounts& out) {
+  Fill(view, amounts, amounts.Kinds(), out);
 }
 
 void DescribeNotice(const Notice& notice, v1::Notice& out) {
@@ -48,29 +48,29 @@ void DescribeHeavy(const HeavyResources& heavy, v1::Allocation& out) {
   for (const auto& [name, volume] : heavy.volumes) out.add_volumes(name);
 }
 
-void DescribeHold(const Node& node, const Hold& hold, v1::Hold& out) {
-  const Claim& claim = *hold.claim;
-  out.set_app_id(Number(claim.request->app->id()));
-  out.set_app(claim.request->app->facts.settings.name);
-  out.set_request(claim.request->spec.name);
-  out.set_allocations(hold.count);
-  out.set_preempts(claim.seizes());
-  out.set_waits_on(WaitsOnText(node, hold));
-  if (claim.starts_by != absl::InfiniteFuture()) out.set_starts_by(UnixSeconds(claim.starts_by));
-  if (LapseOf(claim) != absl::InfiniteFuture()) out.set_lapses(UnixSeconds(LapseOf(claim)));
+void DescribeHold(const Node& node, const NodeHold& on_node, v1::Hold& out) {
+  const Hold& hold = *on_node.hold;
+  out.set_app_id(Number(hold.request->app->id()));
+  out.set_app(hold.request->app->facts.settings.name);
+  out.set_request(hold.request->spec.name);
+  out.set_allocations(on_node.count);
+  out.set_preempts(hold.preempts());
+  out.set_waits_on(WaitsOnText(node, on_node));
+  if (hold.starts_by != absl::InfiniteFuture()) out.set_starts_by(UnixSeconds(hold.starts_by));
+  if (LapseOf(hold) != absl::InfiniteFuture()) out.set_lapses(UnixSeconds(LapseOf(hold)));
 }
 
-void DescribeReason(const State& state, const Request& request, const WaitReason& reason,
+void DescribeReason(const CoreView& view, const Request& request, const WaitReason& reason,
                     v1::Reason& out) {
   out.set_request(request.spec.name);
   out.set_cause(static_cast<v1::WaitCause>(reason.cause));
   out.set_text(reason.text);
   out.set_remedy(reason.remedy);
   if (reason.queue != nullptr) out.set_queue(reason.queue->path);
-  if (reason.line != 0) out.set_source(state.tree.Source(reason.line));
-  if (reason.kind) out.set_kind(state.kinds.name(*reason.kind));
+  if (reason.line != 0) out.set_source(view.tree.Source(reason.line));
+  if (reason.kind) out.set_kind(view.kinds.name(*reason.kind));
   const auto amount = [&](int64_t units) {
-    return reason.kind ? state.kinds.ToAmount(*reason.kind, units) : static_cast<double>(units);
+    return reason.kind ? view.kinds.ToAmount(*reason.kind, units) : static_cast<double>(units);
   };
   out.set_held(amount(reason.held));
   out.set_allowed(amount(reason.allowed));
@@ -118,7 +118,7 @@ int64_t PendingOf(const App& app) {
   return pending;
 }
 
-void Describe(const State& state, const Queue& queue, v1::Queue& out) {
+void Describe(const CoreView& view, const Queue& queue, v1::Queue& out) {
   const QueueSettings& settings = queue.settings;
   out.set_path(queue.path);
   out.set_weight(settings.weight);
@@ -127,25 +127,25 @@ void Describe(const State& state, const Queue& queue, v1::Queue& out) {
   out.set_draining(queue.origin == QueueOrigin::kDraining);
   out.set_created(queue.origin == QueueOrigin::kCreated);
   out.set_effective_weight(queue.effective_weight);
-  if (HasHistory(queue)) out.set_past_usage(PastUsageAt(queue, state.now, state.tree));
-  Fill(state, queue.min, *out.mutable_min());
-  Fill(state, queue.max, queue.max_kinds, *out.mutable_max());
+  if (HasHistory(queue)) out.set_past_usage(PastUsageAt(queue, view.now, view.tree));
+  Fill(view, queue.min, *out.mutable_min());
+  Fill(view, queue.max, queue.max_kinds, *out.mutable_max());
   CopyMap(settings.min.percents, *out.mutable_min_percent());
   CopyMap(settings.max.percents, *out.mutable_max_percent());
   // A percentage of no cluster is not yet an amount, and 0 would read as "none allowed".
-  if (state.tree.capacity_kinds().empty()) {
+  if (view.tree.capacity_kinds().empty()) {
     for (const auto& [kind, percent] : settings.max.percents) out.mutable_max()->erase(kind);
   }
-  Fill(state, queue.totals.usage(), *out.mutable_usage());
-  Fill(state, queue.totals.demand(), *out.mutable_demand());
-  Fill(state, queue.fair_share, *out.mutable_fair_share());
-  Fill(state, state.steady_shares.Of(queue), *out.mutable_steady_share());
+  Fill(view, queue.totals.usage(), *out.mutable_usage());
+  Fill(view, queue.totals.demand(), *out.mutable_demand());
+  Fill(view, queue.fair_share, *out.mutable_fair_share());
+  Fill(view, view.shares.steady().Of(queue), *out.mutable_steady_share());
   out.set_running(queue.totals.running());
   out.set_pending(queue.totals.pending());
   out.set_preempted(queue.preempted);
 }
 
-void Describe(const State& state, const App& app, v1::App& out) {
+void Describe(const CoreView& view, const App& app, v1::App& out) {
   const AppFacts& facts = app.facts;
   out.set_id(Number(facts.id));
   out.set_name(facts.settings.name);
@@ -160,14 +160,14 @@ void Describe(const State& state, const App& app, v1::App& out) {
   out.set_finished(app.finished);
   out.set_failed(app.failed);
   out.set_preempted(app.preempted);
-  SetReason(WhyWaiting(state, app), out);
+  SetReason(WhyWaiting(view, app), out);
   if (facts.outcome == AppOutcome::kLeaseExpired) out.set_reason("its lease ran out");
   if (facts.outcome == AppOutcome::kFailed)
     out.set_reason(Counted(app.failed, "allocation") + " failed");
   out.set_submitted(UnixSeconds(facts.submitted));
   if (facts.started) out.set_started(UnixSeconds(*facts.started));
   if (facts.ended) out.set_ended(UnixSeconds(*facts.ended));
-  Fill(state, app.totals.usage(), *out.mutable_usage());
+  Fill(view, app.totals.usage(), *out.mutable_usage());
   CopyMap(facts.settings.labels, *out.mutable_labels());
   out.set_priority(facts.settings.priority);
   out.set_weight(facts.settings.weight);
@@ -175,7 +175,7 @@ void Describe(const State& state, const App& app, v1::App& out) {
   if (facts.settings.lease) out.set_lease_seconds(absl::ToDoubleSeconds(*facts.settings.lease));
 }
 
-void Describe(const State& state, const Request& request, v1::RequestStatus& out) {
+void Describe(const CoreView& view, const Request& request, v1::RequestStatus& out) {
   ToProto(request.spec, *out.mutable_request());
 
   out.set_running(request.running);
@@ -183,10 +183,10 @@ void Describe(const State& state, const Request& request, v1::RequestStatus& out
   out.set_finished(request.progress.finished);
   out.set_failed(request.progress.failed);
   out.set_preempted(request.progress.preempted);
-  SetReason(WhyWaiting(state, request), out);
+  SetReason(WhyWaiting(view, request), out);
 }
 
-void Describe(const State& /*state*/, const Allocation& allocation, v1::Allocation& out) {
+void Describe(const CoreView& /*view*/, const Allocation& allocation, v1::Allocation& out) {
   const AllocationFacts& facts = allocation.facts;
   out.set_id(Number(facts.id));
   out.set_app_id(Number(facts.app));
@@ -207,7 +207,7 @@ void Describe(const State& /*state*/, const Allocation& allocation, v1::Allocati
     DescribeNotice(*notice, *out.mutable_notice());
 }
 
-void Describe(const State& state, const Node& node, v1::Node& out) {
+void Describe(const CoreView& view, const Node& node, v1::Node& out) {
   CopyNodeSpec(node.facts.spec, out);
   out.set_state(StateOf(node));
   out.set_running(static_cast<int64_t>(node.allocations.size()));
@@ -217,16 +217,16 @@ void Describe(const State& state, const Node& node, v1::Node& out) {
       out.set_drain_deadline(UnixSeconds(drain->deadline));
   }
   if (node.state == NodeState::kLost) return;
-  Fill(state, node.capacity.quantities() - Unused(node), *out.mutable_usage());
-  Fill(state, HeldOn(node), *out.mutable_held());
-  for (const Hold& hold : node.holds) DescribeHold(node, hold, *out.add_holds());
+  Fill(view, node.capacity.quantities() - Unused(node), *out.mutable_usage());
+  Fill(view, HeldOn(node), *out.mutable_held());
+  for (const NodeHold& on_node : node.holds) DescribeHold(node, on_node, *out.add_holds());
   if (node.allocations.empty() && node.leftovers.empty())
-    out.set_idle_seconds(absl::ToDoubleSeconds(state.now - node.idle_since));
+    out.set_idle_seconds(absl::ToDoubleSeconds(view.now - node.idle_since));
 }
 
-void Describe(const State& state, const UnmetDemand& demand, v1::UnmetDemand& out) {
+void Describe(const CoreView& view, const UnmetDemand& demand, v1::UnmetDemand& out) {
   const Shape& shape = *demand.shape;
-  Fill(state, shape.amounts, *out.mutable_resources());
+  Fill(view, shape.amounts, *out.mutable_resources());
   ToProto(shape.pool->selector, *out.mutable_selector());
   out.set_allocations(demand.allocations);
   out.set_gang_size(shape.members);
@@ -236,19 +236,19 @@ void Describe(const State& state, const UnmetDemand& demand, v1::UnmetDemand& ou
   out.set_fits_existing_nodes(shape.possible);
 }
 
-void Describe(const State& state, const Account& account, v1::Account& out) {
+void Describe(const CoreView& view, const Account& account, v1::Account& out) {
   out.set_name(account.name);
   out.set_queue(account.queue->path);
-  Fill(state, account.totals.usage(), *out.mutable_usage());
+  Fill(view, account.totals.usage(), *out.mutable_usage());
   out.set_running(account.totals.running());
   out.set_pending(account.totals.pending());
   out.set_apps(account.apps);
   if (account.quota == nullptr) return;
-  Fill(state, account.quota->max, account.quota->kinds, *out.mutable_max());
+  Fill(view, account.quota->max, account.quota->kinds, *out.mutable_max());
   if (account.quota->max_apps) out.set_max_apps(*account.quota->max_apps);
 }
 
-void DescribeWaiting(const State& state, const App& app,
+void DescribeWaiting(const CoreView& view, const App& app,
                      google::protobuf::RepeatedPtrField<v1::Reason>& out) {
   constexpr size_t kMostRequests = 10;
   std::vector<const Request*> waiting;
@@ -258,14 +258,14 @@ void DescribeWaiting(const State& state, const App& app,
   }
   for (const Request* const request : waiting) {
     for (const WaitReason& reason :
-         Explain(state, *request, kMostExplainedNodes / std::ssize(waiting)))
-      DescribeReason(state, *request, reason, *out.Add());
+         Explain(view, *request, kMostExplainedNodes / std::ssize(waiting)))
+      DescribeReason(view, *request, reason, *out.Add());
   }
-  for (const auto& [request, reason] : ExplainLosses(state, app))
-    DescribeReason(state, *request, reason, *out.Add());
+  for (const auto& [request, reason] : ExplainLosses(view, app))
+    DescribeReason(view, *request, reason, *out.Add());
 }
 
-void DescribeEvent(const State& state, const App& app, uint64_t cursor, v1::AppEvent& out) {
+void DescribeEvent(const CoreView& view, const App& app, uint64_t cursor, v1::AppEvent& out) {
   const Allocation& allocation = app.events.at(cursor);
   out.set_cursor(cursor);
   out.set_type(v1::APP_EVENT_TYPE_NOTICE);
@@ -276,7 +276,7 @@ void DescribeEvent(const State& state, const App& app, uint64_t cursor, v1::AppE
   }
   if (cursor == allocation.facts.grant_event) out.set_type(v1::APP_EVENT_TYPE_GRANTED);
   if (cursor == allocation.facts.end_event) out.set_type(v1::APP_EVENT_TYPE_ENDED);
-  Describe(state, allocation, *out.mutable_allocation());
+  Describe(view, allocation, *out.mutable_allocation());
 }
 
 }  // namespace fairshare

@@ -5,8 +5,8 @@
 #include "fairshare/v1/node_service.pb.h"
 #include "fairshare/v1/query_service.pb.h"
 #include "fairshare/v1/types.pb.h"
+#include "scheduler/inspect/core_view.h"
 #include "scheduler/inspect/unmet_demand.h"
-#include "scheduler/state.h"
 
 namespace fairshare {
 
@@ -17,18 +17,18 @@ bool IsFailure(v1::EndReason reason);
 // Allocations that it waits for, with those that a max_parallel holds back.
 int64_t PendingOf(const App& app);
 
-void Describe(const State& state, const Queue& queue, v1::Queue& out);
-void Describe(const State& state, const App& app, v1::App& out);
+void Describe(const CoreView& view, const Queue& queue, v1::Queue& out);
+void Describe(const CoreView& view, const App& app, v1::App& out);
 // With its command and environment, which the caller must hide from others.
-void Describe(const State& state, const Request& request, v1::RequestStatus& out);
-void Describe(const State& state, const Allocation& allocation, v1::Allocation& out);
-void Describe(const State& state, const Node& node, v1::Node& out);
+void Describe(const CoreView& view, const Request& request, v1::RequestStatus& out);
+void Describe(const CoreView& view, const Allocation& allocation, v1::Allocation& out);
+void Describe(const CoreView& view, const Node& node, v1::Node& out);
 
-void Describe(const State& state, const UnmetDemand& demand, v1::UnmetDemand& out);
-void Describe(const State& state, const Account& account, v1::Account& out);
+void Describe(const CoreView& view, const UnmetDemand& demand, v1::UnmetDemand& out);
+void Describe(const CoreView& view, const Account& account, v1::Account& out);
 
-void DescribeWaiting(const State& state, const App& app,
+void DescribeWaiting(const CoreView& view, const App& app,
                      google::protobuf::RepeatedPtrField<v1::Reason>& out);
-void DescribeEvent(const State& state, const App& app, uint64_t cursor, v1::AppEvent& out);
+void DescribeEvent(const CoreView& view, const App& app, uint64_t cursor, v1::AppEvent& out);
 
 }  // namespace fairshare

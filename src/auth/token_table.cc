@@ -17,7 +17,7 @@
 #include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "scheduler/lifecycle/checks.h"
+#include "scheduler/commands/checks.h"
 #include "store/records.h"
 
 namespace fairshare {

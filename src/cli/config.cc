@@ -12,6 +12,7 @@
 #include "cli/views.h"
 #include "config/queue_file.h"
 #include "config/review.h"
+#include "scheduler/scheduler.h"
 
 namespace fairshare {
 namespace {
@@ -23,12 +24,13 @@ struct CheckFlags {
 
 absl::Status Check(const CheckFlags& flags) {
   ASSIGN_OR_RETURN(const Config config, ReadQueueFile(flags.file));
-  const State state(config, {});
+  const Scheduler core(config);
+  const CoreView& view = core.view();
   v1::CheckedConfig checked;
-  for (const auto& queue : state.tree.queues()) Describe(state, *queue, *checked.add_queues());
+  for (const auto& queue : view.tree.queues()) Describe(view, *queue, *checked.add_queues());
   for (const std::string& warning : Warnings(config))
     std::cerr << "warning: " << Printable(*checked.add_warnings() = warning) << "\n";
-  flags.output.Print(checked, [&] { return SettingsView(checked.queues(), state.kinds); });
+  flags.output.Print(checked, [&] { return SettingsView(checked.queues(), view.kinds); });
   std::cerr << Printable(flags.file) << " is valid: " << Counted(checked.queues_size(), "queue")
             << "\n";
   return absl::OkStatus();

@@ -61,10 +61,10 @@ absl::StatusOr<ObservedRun> PlayObserved(const Scenario& scenario, VirtualStage&
   ProgressBar bar;
   ObservedRun run;
   ASSIGN_OR_RETURN(run.report, Play(scenario, stage, [&](const Progress& progress) {
-                     run.observer->Observe(stage.state(), progress.now);
+                     run.observer->Observe(stage.view(), progress.now);
                      bar.Show(progress);
                    }));
-  run.kinds = stage.state().kinds;
+  run.kinds = stage.view().kinds;
   return run;
 }
 

@@ -6,7 +6,7 @@
 #include "base/duration.h"
 #include "config/review.h"
 #include "config/routing_reader.h"
-#include "scheduler/state.h"
+#include "scheduler/inspect/core_view.h"
 
 namespace fairshare {
 namespace {

@@ -8,7 +8,7 @@
 #include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "scheduler/lifecycle/checks.h"
+#include "scheduler/commands/checks.h"
 
 namespace fairshare {
 namespace {

@@ -1,6 +1,6 @@
 #include "absl/strings/str_cat.h"
 #include "config/review.h"
-#include "scheduler/state.h"
+#include "scheduler/inspect/core_view.h"
 
 namespace fairshare {
 namespace {

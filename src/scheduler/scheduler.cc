@@ -2,13 +2,8 @@
 
 #include <algorithm>
 
-#include "scheduler/contention/claim_starts.h"
-#include "scheduler/contention/claims.h"
-#include "scheduler/contention/preemption.h"
-#include "scheduler/contention/review.h"
-#include "scheduler/lifecycle/allocations.h"
-#include "scheduler/lifecycle/forgetting.h"
-#include "scheduler/lifecycle/membership.h"
+#include "scheduler/commands/reload.h"
+#include "scheduler/commands/restore.h"
 
 namespace fairshare {
 namespace {
@@ -20,63 +15,65 @@ constexpr int kSilencesPerStep = 2000;
 
 }  // namespace
 
-KindTable KindsOf(const Config& config) {
-  KindTable kinds;
-  for (const auto& [name, unit] : config.kinds) std::ignore = kinds.Declare(name, unit).value();
-  return kinds;
+absl::Status Scheduler::Restore(Facts facts) {
+  planner_.NoteNewDemand();
+  return fairshare::Restore(std::move(facts), tables_, ledger_, relocator_, executor_, membership_,
+                            apps_);
+}
+
+absl::Status Scheduler::Reload(const Config& config) {
+  RETURN_IF_ERROR(ReloadConfig(config, tables_, ledger_, shares_, holds_, relocator_));
+  planner_.NoteNewDemand();
+  return absl::OkStatus();
+}
+
+void Scheduler::ApplyClusterChanges() {
+  if (membership_.ApplyChanges()) planner_.NoteNewDemand();
 }
 
 void Scheduler::AdvanceTo(absl::Time now) {
-  state_.now = std::max(state_.now, now);
-  int silences = 0;
-  const auto pop = [&] {
-    const bool of_silence =
-        state_.timers.next() <= state_.work_timers.next() && ++silences <= kSilencesPerStep;
-    return (of_silence ? state_.timers : state_.work_timers).PopDue(state_.now);
-  };
-  while (const std::optional<Timer> timer = pop()) {
+  tables_.now = std::max(tables_.now, now);
+  int silences = kSilencesPerStep;
+  while (const std::optional<Timer> timer = tables_.timers.PopDue(tables_.now, silences)) {
     switch (timer->kind) {
       case TimerKind::kNodeSilence:
-        OnSilenceTimer(state_, NodeId{timer->id});
+        membership_.OnSilenceTimer(NodeId{timer->id});
         break;
       case TimerKind::kLease:
-        OnLeaseTimer(state_, AppId{timer->id});
+        apps_.OnLeaseTimer(AppId{timer->id});
         break;
       case TimerKind::kPreference:
-        OnPreferenceTimer(state_, AppId{timer->id}, timer->request);
+        apps_.OnPreferenceTimer(AppId{timer->id}, timer->request);
         break;
       case TimerKind::kDrain:
-        OnDrainTimer(state_, NodeId{timer->id});
+        membership_.OnDrainTimer(NodeId{timer->id});
         break;
       case TimerKind::kGrace:
-        state_.claims.due.insert(timer->id);
+        planner_.OnGraceTimer(timer->id);
         break;
     }
   }
 }
 
 absl::Time Scheduler::next_timer() const {
-  const absl::Time deadline =
-      state_.deadlines.empty() ? absl::InfiniteFuture() : state_.deadlines.begin()->first;
-  return std::min({state_.timers.next(), state_.work_timers.next(), deadline, NextReview(state_)});
+  const Executor::Deadlines& deadlines = executor_.deadlines();
+  return std::min({tables_.timers.next(), planner_.next_pass(),
+                   deadlines.empty() ? absl::InfiniteFuture() : deadlines.begin()->first});
 }
 
 bool Scheduler::Schedule() {
-  StopOverdue(state_);
-  ReviewCluster(state_);
-  state_.reviews.dirty |= state_.ledger.shares_stale();
-  if (ClaimsMayStart(state_)) StartClaims(state_);
-  if (!state_.claims.due.empty()) StopVictims(state_);
+  executor_.StopOverdue();
+  ApplyClusterChanges();
+  planner_.CarryOutWhatIsDue();
   const auto grant = [&](Request& request, absl::Span<const Site> sites) {
-    Grant(state_, request, sites);
+    executor_.Grant(request, sites);
   };
-  const auto objects = [&](const Pick& pick) { return ReviewBeforeGrant(state_, pick); };
-  const bool placed =
-      !state_.placer.HasWork() ||
-      (state_.shares.SpendCredit() && state_.placer.Place(kVisitsPerStep, grant, objects));
-  state_.node_index.CatchUpIfFarBehind();
-  state_.settled = placed && !ReviewWhenSettled(state_) && !ClaimsMayStart(state_);
-  return state_.settled;
+  const auto objects = [&](const Pick& pick) { return planner_.PlanBeforeGrant(pick); };
+  const bool placed = !placer_.HasWork() ||
+                      (shares_.SpendCredit() && placer_.Place(kVisitsPerStep, grant, objects));
+  placer_.index().CatchUpIfFarBehind();
+  settled_ = placed && !planner_.PlanWhenSettled() && !holds_.MayStart();
+  return settled_;
 }
 
 void Scheduler::ScheduleFully() {
@@ -85,21 +82,21 @@ void Scheduler::ScheduleFully() {
 }
 
 void Scheduler::WorkOnShares() {
-  ReviewCluster(state_);
-  state_.shares.Work(ShareKeeper::kSlice);
+  ApplyClusterChanges();
+  shares_.Work(ShareKeeper::kSlice);
 }
 
 void Scheduler::RenewShares() {
-  state_.ledger.set_shares_stale(true);
+  ledger_.set_shares_stale(true);
   do {
     WorkOnShares();
-  } while (!state_.shares.fresh());
+  } while (!shares_.fresh());
 }
 
 void Scheduler::ClearChanges() {
-  state_.changes.Clear();
-  state_.ledger.ClearChangedPasts();
-  ForgetOldest(state_);
+  tables_.changes.Clear();
+  ledger_.ClearChangedPasts();
+  ForgetOldest(options_.retention, tables_, ledger_, shares_, placer_.index());
 }
 
 }  // namespace fairshare

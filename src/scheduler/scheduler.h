@@ -7,25 +7,31 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/lifecycle/app_commands.h"
-#include "scheduler/lifecycle/drain.h"
-#include "scheduler/lifecycle/index_commands.h"
-#include "scheduler/lifecycle/node_commands.h"
-#include "scheduler/lifecycle/reload.h"
-#include "scheduler/lifecycle/relocation.h"
-#include "scheduler/lifecycle/restore.h"
-#include "scheduler/state.h"
+#include "scheduler/commands/app_commands.h"
+#include "scheduler/commands/node_commands.h"
+#include "scheduler/execution/forgetting.h"
+#include "scheduler/execution/orders.h"
+#include "scheduler/inspect/core_view.h"
+#include "scheduler/model/facts.h"
 
 namespace fairshare {
+
+struct SchedulerOptions {
+  Timeouts timeouts;
+  Retention retention;
+};
 
 class Scheduler {
  public:
   // The config must have been checked, as the queue file reader does.
   explicit Scheduler(const Config& config, const SchedulerOptions& options = {})
-      : state_(config, options) {}
+      : options_(options), tables_(config) {}
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
+  ~Scheduler() = default;
 
   // Only on a new core, after AdvanceTo.
-  absl::Status Restore(Facts facts) { return fairshare::Restore(state_, std::move(facts)); }
+  absl::Status Restore(Facts facts);
 
   // Fires the timers that are due; of a great many, next_timer says that more are. Time never goes
   // back: an earlier one is ignored.
@@ -33,48 +39,40 @@ class Scheduler {
   // As AdvanceTo, after a time in which the driver could not listen. Every node and lease gets its
   // full time again.
   void ResumeAt(absl::Time now) {
-    state_.listening_since = now;
+    tables_.timers.listening_since = now;
     AdvanceTo(now);
   }
   // When Schedule should next be called, if no command comes first.
   absl::Time next_timer() const;
 
-  absl::StatusOr<const App*> Submit(AppSpec spec) { return SubmitApp(state_, std::move(spec)); }
-  absl::StatusOr<const App*> Update(AppUpdate update) {
-    return UpdateApp(state_, std::move(update));
-  }
+  absl::StatusOr<const App*> Submit(AppSpec spec) { return apps_.Submit(std::move(spec)); }
+  absl::StatusOr<const App*> Update(AppUpdate update) { return apps_.Update(std::move(update)); }
   absl::StatusOr<const App*> Attach(AppId app, const std::string& retry_key) {
-    return AttachApp(state_, app, retry_key);
+    return apps_.Attach(app, retry_key);
   }
-  absl::StatusOr<const App*> Close(AppId app, uint64_t epoch) {
-    return CloseApp(state_, app, epoch);
-  }
-  absl::StatusOr<const App*> Cancel(AppId app) { return CancelApp(state_, app); }
+  absl::StatusOr<const App*> Close(AppId app, uint64_t epoch) { return apps_.Close(app, epoch); }
+  absl::StatusOr<const App*> Cancel(AppId app) { return apps_.Cancel(app); }
 
   absl::StatusOr<const App*> Cancel(AppId app, const std::string& request,
                                     std::vector<int64_t> indexes) {
-    return CancelIndexes(state_, app, request, std::move(indexes));
+    return apps_.CancelIndexes(app, request, std::move(indexes));
   }
   absl::StatusOr<const App*> Move(AppId app, const std::string& queue,
                                   bool ignores_access_lists = false) {
-    return MoveApp(state_, app, queue, ignores_access_lists);
+    return apps_.Move(app, queue, ignores_access_lists);
   }
-  absl::Status Reload(const Config& config) { return ReloadConfig(state_, config); }
+  absl::Status Reload(const Config& config);
 
   absl::Status Register(std::vector<Registration> nodes) {
-    return RegisterNodes(state_, std::move(nodes));
+    return nodes_.Register(std::move(nodes));
   }
-  absl::Status Unregister(absl::string_view node) { return UnregisterNode(state_, node); }
+  absl::Status Unregister(absl::string_view node) { return nodes_.Unregister(node); }
   absl::StatusOr<const Node*> Drain(absl::string_view node, fairshare::Drain drain) {
-    return DrainNode(state_, node, std::move(drain));
+    return nodes_.Drain(node, std::move(drain));
   }
-  absl::StatusOr<const Node*> Undrain(absl::string_view node) { return UndrainNode(state_, node); }
-  absl::Status Remove(absl::string_view node, bool force) {
-    return RemoveNode(state_, node, force);
-  }
-  absl::Status Beat(Node& node, const Heartbeat& heartbeat) {
-    return ApplyHeartbeat(state_, node, heartbeat);
-  }
+  absl::StatusOr<const Node*> Undrain(absl::string_view node) { return nodes_.Undrain(node); }
+  absl::Status Remove(absl::string_view node, bool force) { return nodes_.Remove(node, force); }
+  absl::Status Beat(Node& node, const Heartbeat& heartbeat) { return nodes_.Beat(node, heartbeat); }
 
   // Stops what is past its time limit or its grace, which an exit in the same instant forestalls.
   // Then grants what fits, and holds room or preempts for what does not, for a few milliseconds at
@@ -87,14 +85,37 @@ class Scheduler {
   void WorkOnShares();
   void RenewShares();
 
-  const Changes& changes() const { return state_.changes; }
+  const Changes& changes() const { return tables_.changes; }
   // Also forgets what ended long ago, so pointers to ended things do not outlive this call.
   void ClearChanges();
 
-  const State& state() const { return state_; }
+  const CoreView& view() const { return view_; }
+  const SchedulerOptions& options() const { return options_; }
 
  private:
-  State state_;
+  friend struct SchedulerPeer;
+
+  void ApplyClusterChanges();
+
+  // The layers, each of which is handed only earlier ones.
+  const SchedulerOptions options_;
+  Tables tables_;
+  Ledger ledger_{tables_.tree, tables_.now};
+  ShareKeeper shares_{tables_.tree, ledger_, tables_.apps, tables_.now};
+  Placer placer_{tables_.tree, ledger_};
+  Holds holds_{tables_, ledger_, placer_};
+  Relocator relocator_{tables_, ledger_, placer_, holds_};
+  Executor executor_{tables_, ledger_, shares_, placer_, holds_, relocator_};
+  Membership membership_{tables_, ledger_, shares_, placer_, holds_, executor_, options_.timeouts};
+  Planner planner_{tables_, ledger_, shares_, placer_, holds_, executor_};
+  AppCommands apps_{tables_, ledger_, shares_, placer_, holds_, relocator_, executor_, planner_};
+  NodeCommands nodes_{tables_, placer_, holds_, executor_, membership_};
+  bool settled_ = true;
+  const CoreView view_{tables_.now,     tables_.kinds, tables_.tree,
+                       tables_.nodes,   tables_.apps,  tables_.allocations,
+                       tables_.changes, ledger_,       shares_,
+                       placer_,         holds_,        planner_,
+                       settled_};
 };
 
 }  // namespace fairshare

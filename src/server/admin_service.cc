@@ -35,7 +35,7 @@ template <typename Response>
 auto ShowNode(const char* done, Response* response) {
   return [=](Call call, const Node* node) {
     spdlog::info("{} {} node {}", call.caller.name(), done, node->facts.spec.name);
-    Describe(call.state(), *node, *response->mutable_node());
+    Describe(call.view(), *node, *response->mutable_node());
     return absl::OkStatus();
   };
 }
@@ -89,7 +89,7 @@ class AdminService final : public AdminServiceBase {
         const absl::StatusOr<absl::Duration> wait =
             DurationFromSeconds(request->deadline_seconds());
         if (!wait.ok()) return Within("deadline_seconds", wait.status());
-        drain.deadline = call.state().now + *wait;
+        drain.deadline = call.view().now + *wait;
         told += " within " + DurationText(*wait);
       }
       ASSIGN_OR_RETURN(const Node* const node,

@@ -4,7 +4,7 @@
 #include "api/to_proto.h"
 #include "base/text.h"
 #include "fairshare/v1/app_service.grpc.pb.h"
-#include "scheduler/tree/routing.h"
+#include "scheduler/tables/routing.h"
 #include "server/events.h"
 #include "server/heartbeats.h"
 #include "server/services.h"
@@ -46,7 +46,7 @@ bool IsOwner(const Credential& caller, const App& app) {
 
 absl::StatusOr<const Allocation*> WithReadableLogs(Call call, const v1::ReadLogsRequest& request) {
   RETURN_IF_ERROR(CheckAppToken(call));
-  ASSIGN_OR_RETURN(const App* const app, call.state().apps.Require(AppId{request.app_id()}));
+  ASSIGN_OR_RETURN(const App* const app, call.view().apps.Require(AppId{request.app_id()}));
   if (!IsOwner(call.caller, *app))
     return Denied(call.caller,
                   absl::StrCat("read the output of app ", request.app_id(), ", which belongs to ",
@@ -54,7 +54,7 @@ absl::StatusOr<const Allocation*> WithReadableLogs(Call call, const v1::ReadLogs
   if (request.stdout_offset() < 0 || request.stderr_offset() < 0)
     return Invalid("an offset is negative");
   const Allocation* const allocation =
-      call.state().allocations.Find(AllocationId{request.allocation_id()});
+      call.view().allocations.Find(AllocationId{request.allocation_id()});
   if (allocation == nullptr || allocation->facts.app != app->id())
     return NotFound("app ", request.app_id(), " has no allocation ", request.allocation_id());
   if (allocation->request->spec.command == nullptr)
@@ -75,7 +75,7 @@ class LogTask final : public Task {
   void Answer(Scheduler& scheduler) override {
     const auto allocation = WithReadableLogs({scheduler, *caller_}, request_);
     status_ = allocation.ok()
-                  ? heartbeats_.AskForLogs(scheduler.state(), **allocation, request_, call_)
+                  ? heartbeats_.AskForLogs(scheduler.view(), **allocation, request_, call_)
                   : allocation.status();
   }
   void Send() override {
@@ -92,11 +92,11 @@ class LogTask final : public Task {
 };
 
 absl::StatusOr<AppId> OwnApp(Call call, uint64_t id) {
-  ASSIGN_OR_RETURN(const App* const app, call.state().apps.Require(AppId{id}));
+  ASSIGN_OR_RETURN(const App* const app, call.view().apps.Require(AppId{id}));
   const std::string& owner = app->facts.settings.user;
   if (IsOwner(call.caller, *app)) return app->id();
   const std::vector<std::string> groups(call.caller.groups().begin(), call.caller.groups().end());
-  if (Administers(call.state().tree.Nearest(app->facts.queue), call.caller.name(), groups))
+  if (Administers(call.view().tree.Nearest(app->facts.queue), call.caller.name(), groups))
     return app->id();
   return Denied(call.caller, absl::StrCat("change app ", id, ", which belongs to ", Quoted(owner)));
 }
@@ -163,7 +163,7 @@ class AppService final : public v1::AppService::CallbackService {
                         v1::MoveAppResponse* response) override {
     return Change(context, request, response, [=, this](Call call) -> ChangedApp {
       ASSIGN_OR_RETURN(const AppId id, OwnApp(call, request->app_id()));
-      const std::string from = call.state().apps.Find(id)->facts.queue;
+      const std::string from = call.view().apps.Find(id)->facts.queue;
       ASSIGN_OR_RETURN(
           const App* const app,
           call.scheduler.Move(id, request->queue(), call.caller.role() == v1::ROLE_ADMIN));
@@ -186,7 +186,7 @@ class AppService final : public v1::AppService::CallbackService {
           return Attached{app, app->facts.epoch};
         },
         [=](Call call, const Attached& attached) {
-          Describe(call.state(), *attached.first, *response->mutable_app());
+          Describe(call.view(), *attached.first, *response->mutable_app());
           // Another attach in the same batch must not hand both callers the newest epoch.
           response->mutable_app()->set_epoch(attached.second);
           return absl::OkStatus();
@@ -208,7 +208,7 @@ class AppService final : public v1::AppService::CallbackService {
                           v1::CancelAppResponse* response) override {
     return Change(context, request, response, [=, this](Call call) -> ChangedApp {
       ASSIGN_OR_RETURN(const AppId id, OwnApp(call, request->app_id()));
-      const bool was_live = call.state().apps.Find(id)->live();
+      const bool was_live = call.view().apps.Find(id)->live();
       ASSIGN_OR_RETURN(const App* const app, call.scheduler.Cancel(id));
       if (was_live) Note(call, *app, v1::EVENT_TYPE_APP_CANCELLED, "was cancelled");
       return app;
@@ -246,7 +246,7 @@ class AppService final : public v1::AppService::CallbackService {
   UnaryReactor* ReadAppEvents(Context* context, const v1::ReadAppEventsRequest* request,
                               v1::ReadAppEventsResponse* response) override {
     return UnaryCall{entrance_, Access::kQuery, context, request}.Query(
-        [=](Call call) { return Answer(call.state(), *request, *response); });
+        [=](Call call) { return Answer(call.view(), *request, *response); });
   }
 
   grpc::ServerWriteReactor<v1::WatchAppEventsResponse>* WatchAppEvents(
@@ -267,7 +267,7 @@ class AppService final : public v1::AppService::CallbackService {
                        Response* response, Apply apply) {
     return UnaryCall{entrance_, Access::kChangeApps, context, request}.Run(
         std::move(apply), [response](Call call, const App* app) {
-          Describe(call.state(), *app, *response->mutable_app());
+          Describe(call.view(), *app, *response->mutable_app());
           return absl::OkStatus();
         });
   }

@@ -28,12 +28,12 @@ uint64_t MarkOfCluster(const TokenTable& tokens) {
   return Fingerprint(tokens.app_tokens().Derive({})) | 1;
 }
 
-void LogLoaded(const State& state) {
+void LogLoaded(const CoreView& view) {
   spdlog::info("loaded {}, {} and {}",
-               Counted(static_cast<int64_t>(state.nodes.in_cluster()), "node"),
-               Counted(static_cast<int64_t>(state.apps.live()), "live app"),
-               Counted(state.tree.root().totals.running(), "running allocation"));
-  for (const auto& queue : state.tree.queues()) {
+               Counted(static_cast<int64_t>(view.nodes.in_cluster()), "node"),
+               Counted(static_cast<int64_t>(view.apps.live()), "live app"),
+               Counted(view.tree.root().totals.running(), "running allocation"));
+  for (const auto& queue : view.tree.queues()) {
     if (queue->origin == QueueOrigin::kDraining)
       spdlog::warn("{} has apps but is not a leaf in the queue file, so it drains", queue->path);
   }
@@ -126,9 +126,9 @@ absl::Status Engine::TakeOver() {
   directory_.NoteCommit(tenure.journal().last());
   if (options_.etcd) directory_.NoteCluster(mark);
 
-  clock_offset_ = std::max(absl::Now(), loaded->scheduler.state().now) - SteadyNow();
+  clock_offset_ = std::max(absl::Now(), loaded->scheduler.view().now) - SteadyNow();
   loaded->scheduler.ResumeAt(Now());
-  LogLoaded(loaded->scheduler.state());
+  LogLoaded(loaded->scheduler.view());
   Exchange(loaded);
   return absl::OkStatus();
 }
@@ -224,7 +224,7 @@ absl::Status Engine::Serve(Loaded& loaded) {
     batch.clear();
     const absl::Duration took = Now() - now;
     meters.TimeStep(took);
-    if (loaded.scheduler.state().settled) absl::SleepFor(kLeastBetweenSteps - took);
+    if (loaded.scheduler.view().settled) absl::SleepFor(kLeastBetweenSteps - took);
   }
   commits.Close();
   committer.join();

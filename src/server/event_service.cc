@@ -25,7 +25,7 @@ class EventWatches final : public Pusher {
     return watch.get();
   }
 
-  void Push(const State& /*state*/, Outbox& /*outbox*/) override {}
+  void Push(const CoreView& /*state*/, Outbox& /*outbox*/) override {}
   // They find the inbox closed.
   void Drop(const absl::Status& /*status*/) override { Wake(nullptr); }
 

@@ -32,15 +32,15 @@ const char* LossCause(EndReason reason) {
   }
 }
 
-v1::Event EventOfLoss(const State& state, const Loss& loss) {
+v1::Event EventOfLoss(const CoreView& view, const Loss& loss) {
   v1::Allocation first;
-  Describe(state, *loss.first, first);
+  Describe(view, *loss.first, first);
   const bool preempted = first.end_reason() == v1::END_REASON_PREEMPTED;
   v1::Event event = EventOf(
       *loss.first->request->app,
       preempted ? v1::EVENT_TYPE_APP_PREEMPTED : v1::EVENT_TYPE_APP_INTERRUPTED,
       absl::StrCat("lost ", Counted(loss.count, "allocation"), " (",
-                   state.kinds.Format(loss.resources), ") ",
+                   view.kinds.Format(loss.resources), ") ",
                    preempted ? first.notice().text() : LossCause(loss.first->facts.reason)));
   event.set_node(first.node());
   event.set_allocations(loss.count);
@@ -89,19 +89,19 @@ v1::Event EventOfQueue(const std::string& path, v1::EventType type, absl::string
   return event;
 }
 
-void AddLosses(const State& state, std::vector<v1::Event>& events) {
+void AddLosses(const CoreView& view, std::vector<v1::Event>& events) {
   std::map<std::tuple<AppId, EndReason, AppId>, Loss> losses;
-  for (const AllocationFacts& facts : state.changes.allocations) {
+  for (const AllocationFacts& facts : view.changes.allocations) {
     if (facts.state != AllocationState::kEnded || !IsLoss(facts.reason)) continue;
     const Notice* const notice =
         facts.reason == EndReason::kPreempted ? facts.notice.get() : nullptr;
     Loss& loss = losses[{facts.app, facts.reason, notice == nullptr ? AppId{} : notice->claimant}];
-    const Allocation& allocation = *state.allocations.Find(facts.id);
+    const Allocation& allocation = *view.allocations.Find(facts.id);
     if (loss.count++ == 0) loss.first = &allocation;
     for (const auto& [kind, amount] : allocation.request->spec.resources)
       loss.resources[kind] += amount;
   }
-  for (const auto& [key, loss] : losses) events.push_back(EventOfLoss(state, loss));
+  for (const auto& [key, loss] : losses) events.push_back(EventOfLoss(view, loss));
 }
 
 std::vector<v1::Event> ReloadEvents(const std::vector<ConfigChange>& changes) {

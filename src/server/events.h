@@ -6,7 +6,7 @@
 
 #include "config/review.h"
 #include "fairshare/v1/event_service.pb.h"
-#include "scheduler/state.h"
+#include "scheduler/inspect/core_view.h"
 
 namespace fairshare {
 
@@ -20,7 +20,7 @@ v1::Event EventOfNode(const std::string& node, v1::EventType type, absl::string_
 v1::Event EventOfQueue(const std::string& path, v1::EventType type, absl::string_view rest);
 
 // One for each app, reason and claimant among the allocations that the batch preempted or lost.
-void AddLosses(const State& state, std::vector<v1::Event>& events);
+void AddLosses(const CoreView& view, std::vector<v1::Event>& events);
 // The reload, then one for each of its `changes` that is about a queue.
 std::vector<v1::Event> ReloadEvents(const std::vector<ConfigChange>& changes);
 

@@ -51,13 +51,13 @@ class Heartbeats::Responses final : public Delivery {
   Responses(std::shared_ptr<NodeStream> stream, bool is_answer)
       : stream_(std::move(stream)), is_answer_(is_answer) {}
 
-  void AddOrders(const State& state, Node& node, Heartbeats& owner) {
+  void AddOrders(const CoreView& view, Node& node, Heartbeats& owner) {
     Orders& orders = owner.orders_;
     do {
-      TakeOrders(state, node, orders);
+      TakeOrders(view.allocations, node, orders);
       if (orders.start.empty() && orders.stop.empty() && orders.warn.empty() && !node.must_register)
         return;
-      Add(owner.Encode(state, node));
+      Add(owner.Encode(view, node));
     } while (orders.more);
   }
 
@@ -114,7 +114,7 @@ class Heartbeats::Beats final : public Task {
     const auto& heartbeats = stream_->request().heartbeats();
     nodes_.reserve(heartbeats.size());
     for (const v1::HeartbeatRequest& heartbeat : heartbeats)
-      FetchAhead(scheduler.state(), heartbeat);
+      FetchAhead(scheduler.view(), heartbeat);
     for (const v1::HeartbeatRequest& heartbeat : heartbeats) {
       const absl::StatusOr<Node*> node = owner_.Apply(scheduler, *stream_->caller(), heartbeat);
       if (node.ok()) {
@@ -134,7 +134,7 @@ class Heartbeats::Beats final : public Task {
         bound = stream_;
         stream_->nodes.insert(node->id());
       }
-      answer_.AddOrders(scheduler.state(), *node, owner_);
+      answer_.AddOrders(scheduler.view(), *node, owner_);
     }
     answer_.Seal(owner_.term_);
   }
@@ -144,11 +144,10 @@ class Heartbeats::Beats final : public Task {
 
  private:
   // In a loop of their own, the cache misses of many heartbeats overlap.
-  [[gnu::always_inline]] static void FetchAhead(const State& state,
+  [[gnu::always_inline]] static void FetchAhead(const CoreView& view,
                                                 const v1::HeartbeatRequest& heartbeat) {
     for (const v1::Exit& exit : heartbeat.exits()) {
-      if (const Allocation* const ended =
-              state.allocations.Find(AllocationId{exit.allocation_id()}))
+      if (const Allocation* const ended = view.allocations.Find(AllocationId{exit.allocation_id()}))
         PrefetchAll(*ended);
     }
   }
@@ -181,7 +180,7 @@ Heartbeats::Reactor* Heartbeats::Open(absl::StatusOr<StreamPass> pass) {
 absl::StatusOr<Node*> Heartbeats::Apply(Scheduler& scheduler, const Credential& caller,
                                         const v1::HeartbeatRequest& request) {
   RETURN_IF_ERROR(caller.CheckSpeaksFor(request.node()));
-  ASSIGN_OR_RETURN(Node* const node, scheduler.state().nodes.Require(request.node()));
+  ASSIGN_OR_RETURN(Node* const node, scheduler.view().nodes.Require(request.node()));
   for (const v1::LogAnswer& answer : request.log_answers()) logs_.TakeAnswer(*node, answer);
   FromProto(request.exits(), exits_);
   RETURN_IF_ERROR(
@@ -189,22 +188,22 @@ absl::StatusOr<Node*> Heartbeats::Apply(Scheduler& scheduler, const Credential& 
   return node;
 }
 
-void Heartbeats::AnswerUnary(const State& state, Node& node, v1::HeartbeatResponse& response) {
+void Heartbeats::AnswerUnary(const CoreView& view, Node& node, v1::HeartbeatResponse& response) {
   streams_.erase(node.id());
   RepeatOrders(node);
-  TakeOrders(state, node, orders_);
-  response.ParseFromString(Encode(state, node));
+  TakeOrders(view.allocations, node, orders_);
+  response.ParseFromString(Encode(view, node));
   response.set_term(term_);
 }
 
-const std::string& Heartbeats::Encode(const State& state, const Node& node) {
+const std::string& Heartbeats::Encode(const CoreView& view, const Node& node) {
   const auto token_of = [&](const App& app) { return app_tokens_.Derive(IdentityOf(app)); };
   encoded_.clear();
-  EncodeOrders(state, node, orders_, token_of, encoded_);
+  EncodeOrders(view, node, orders_, token_of, encoded_);
   return encoded_;
 }
 
-absl::Status Heartbeats::AskForLogs(const State& state, const Allocation& allocation,
+absl::Status Heartbeats::AskForLogs(const CoreView& view, const Allocation& allocation,
                                     const v1::ReadLogsRequest& request,
                                     std::shared_ptr<LogCall> call) {
   const Node& node = *allocation.node;
@@ -212,7 +211,7 @@ absl::Status Heartbeats::AskForLogs(const State& state, const Allocation& alloca
     return absl::UnavailableError(absl::StrCat("the daemon has no stream to node ",
                                                Quoted(node.facts.spec.name),
                                                ", which has that output"));
-  return logs_.Ask(node, request, std::move(call), state.now);
+  return logs_.Ask(node, request, std::move(call), view.now);
 }
 
 void Heartbeats::Drop(const absl::Status& status) {
@@ -220,7 +219,7 @@ void Heartbeats::Drop(const absl::Status& status) {
   for (const auto& [node, stream] : std::exchange(streams_, {})) stream->Close(status);
 }
 
-void Heartbeats::Push(const State& state, Outbox& outbox) {
+void Heartbeats::Push(const CoreView& view, Outbox& outbox) {
   std::vector<NodeStream*> pushed;
   const auto push_to = [&](NodeId node) -> Responses* {
     const auto bound = streams_.find(node);
@@ -232,14 +231,14 @@ void Heartbeats::Push(const State& state, Outbox& outbox) {
     }
     return stream.push.get();
   };
-  for (Node* const node : state.changes.nodes_with_orders) {
-    if (Responses* const push = push_to(node->id())) push->AddOrders(state, *node, *this);
+  for (Node* const node : view.changes.nodes_with_orders) {
+    if (Responses* const push = push_to(node->id())) push->AddOrders(view, *node, *this);
   }
   // After the orders, so that no node is asked about work that it has not heard of.
   for (const auto& [node, queries] : logs_.TakeUnsent()) {
     if (Responses* const push = push_to(node)) push->Add(queries.SerializeAsString());
   }
-  logs_.Deliver(state.now, outbox);
+  logs_.Deliver(view.now, outbox);
   for (NodeStream* const stream : pushed) {
     stream->push->Seal(term_);
     outbox.push_back(std::move(stream->push));

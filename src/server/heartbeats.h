@@ -32,12 +32,12 @@ class Heartbeats final : public Pusher {
   absl::StatusOr<Node*> Apply(Scheduler& scheduler, const Credential& caller,
                               const v1::HeartbeatRequest& request);
   bool HasStream(const Node& node) const { return streams_.contains(node.id()); }
-  void AnswerUnary(const State& state, Node& node, v1::HeartbeatResponse& response);
+  void AnswerUnary(const CoreView& view, Node& node, v1::HeartbeatResponse& response);
 
-  absl::Status AskForLogs(const State& state, const Allocation& allocation,
+  absl::Status AskForLogs(const CoreView& view, const Allocation& allocation,
                           const v1::ReadLogsRequest& request, std::shared_ptr<LogCall> call);
 
-  void Push(const State& state, Outbox& outbox) override;
+  void Push(const CoreView& view, Outbox& outbox) override;
   void Drop(const absl::Status& status) override;
 
  private:
@@ -46,7 +46,7 @@ class Heartbeats final : public Pusher {
   class Beats;
 
   // Encodes `orders_`. The result holds until the next call.
-  const std::string& Encode(const State& state, const Node& node);
+  const std::string& Encode(const CoreView& view, const Node& node);
 
   Inbox& inbox_;
   const AppTokens& app_tokens_;

@@ -6,7 +6,7 @@
 
 #include "base/duration.h"
 #include "base/status.h"
-#include "scheduler/inspect/explain_claims.h"
+#include "scheduler/inspect/explain_holds.h"
 
 namespace fairshare {
 namespace {
@@ -15,20 +15,20 @@ namespace {
 constexpr absl::Duration kBetweenShareSlices = absl::Milliseconds(10);
 
 // Short enough that any pause which could cost a node its timeout is told from a sleep.
-absl::Duration LongestSleep(const State& state) {
-  return std::min(absl::Seconds(1), state.options.timeouts.node_unreachable / 4);
+absl::Duration LongestSleep(const Scheduler& core) {
+  return std::min(absl::Seconds(1), core.options().timeouts.node_unreachable / 4);
 }
 
 constexpr size_t kMostNamed = 20;
 
-void LogNode(const State& state, const NodeFacts& node) {
+void LogNode(const CoreView& view, const NodeFacts& node) {
   const char* standing = node.drains() ? "is out of service" : "is in service";
   if (node.lost) standing = "is lost";
   if (!node.removed)
     spdlog::log(node.lost ? spdlog::level::warn : spdlog::level::info, "node {} {}", node.spec.name,
                 standing);
   for (const auto& [path, amounts] : node.spec.reserved) {
-    if (state.tree.Find(path) == nullptr)
+    if (view.tree.Find(path) == nullptr)
       spdlog::warn("node {} reserves room for {}, but there is no such queue", node.spec.name,
                    path);
   }
@@ -47,15 +47,15 @@ void LogPreemptions(const Changes& changes) {
   if (named > kMostNamed) spdlog::info("{} more were preempted", named - kMostNamed);
 }
 
-void LogChanges(const State& state) {
-  const Changes& changes = state.changes;
+void LogChanges(const CoreView& view) {
+  const Changes& changes = view.changes;
   LogPreemptions(changes);
   if (changes.nodes.size() > kMostNamed) {
     const auto lost =
         std::ranges::count_if(changes.nodes, [](const Node* node) { return node->facts.lost; });
     spdlog::info("{} nodes registered and {} were lost", std::ssize(changes.nodes) - lost, lost);
   } else {
-    for (const Node* const node : changes.nodes) LogNode(state, node->facts);
+    for (const Node* const node : changes.nodes) LogNode(view, node->facts);
   }
   for (const App* const app : changes.apps) {
     spdlog::debug("app {} ({}) in {} is {}", Number(app->id()), app->facts.settings.name,
@@ -73,16 +73,16 @@ absl::Status Recover(Stored stored, absl::Time now, Scheduler& scheduler, TokenT
 }
 
 absl::Time Loop::NextStep() const {
-  const State& state = scheduler_.state();
-  if (!state.settled) return state.now;
-  const absl::Time shares_due = state.shares.fresh() ? absl::InfiniteFuture() : next_share_slice_;
-  return std::min({state.now + LongestSleep(state), scheduler_.next_timer(), shares_due});
+  const CoreView& view = scheduler_.view();
+  if (!view.settled) return view.now;
+  const absl::Time shares_due = view.shares.fresh() ? absl::InfiniteFuture() : next_share_slice_;
+  return std::min({view.now + LongestSleep(scheduler_), scheduler_.next_timer(), shares_due});
 }
 
 void Loop::Step(absl::Time now, const std::vector<std::shared_ptr<Task>>& batch) {
-  const State& state = scheduler_.state();
+  const CoreView& view = scheduler_.view();
   // The daemon was stopped, swapped out or stuck on the disk, and may have missed heartbeats.
-  if (const absl::Duration gap = now - state.now; gap > 3 * LongestSleep(state)) {
+  if (const absl::Duration gap = now - view.now; gap > 3 * LongestSleep(scheduler_)) {
     spdlog::warn("the daemon did not run for {}; every node and lease gets its full time again",
                  DurationText(gap));
     scheduler_.ResumeAt(now);
@@ -90,7 +90,7 @@ void Loop::Step(absl::Time now, const std::vector<std::shared_ptr<Task>>& batch)
   scheduler_.AdvanceTo(now);
   for (const std::shared_ptr<Task>& task : batch) task->Apply(scheduler_);
   scheduler_.Schedule();
-  if (!state.shares.fresh() && now >= next_share_slice_) {
+  if (!view.shares.fresh() && now >= next_share_slice_) {
     scheduler_.WorkOnShares();
     next_share_slice_ = now + kBetweenShareSlices;
   }
@@ -99,10 +99,10 @@ void Loop::Step(absl::Time now, const std::vector<std::shared_ptr<Task>>& batch)
     task->Answer(scheduler_);
     outbox.push_back(task);
   }
-  for (Pusher* const pusher : pushers_) pusher->Push(state, outbox);
-  LogChanges(state);
+  for (Pusher* const pusher : pushers_) pusher->Push(view, outbox);
+  LogChanges(view);
   records_.clear();
-  recorder_.Record(state, records_);
+  recorder_.Record(view, records_);
   tokens_.Record(records_);
   for (const std::shared_ptr<Task>& task : batch) task->Record(records_);
   scheduler_.ClearChanges();

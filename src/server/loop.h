@@ -19,7 +19,7 @@ class Loop {
  public:
   Loop(Scheduler& scheduler, TokenTable& tokens, CommitQueue& commits, std::vector<Pusher*> pushers)
       : scheduler_(scheduler), tokens_(tokens), commits_(commits), pushers_(std::move(pushers)) {
-    for (Pusher* const pusher : pushers_) pusher->Begin(scheduler.state());
+    for (Pusher* const pusher : pushers_) pusher->Begin(scheduler.view());
   }
 
   // Applies the tasks, schedules, and hands the records and the answers to the commit queue.

@@ -15,7 +15,7 @@ namespace fairshare {
 namespace {
 
 // Each step has a later time than the last, so what has this one's time happened in it.
-bool IsOfThisStep(const State& state, std::optional<absl::Time> time) { return time == state.now; }
+bool IsOfThisStep(const CoreView& view, std::optional<absl::Time> time) { return time == view.now; }
 
 void AddEnding(const App& app, std::vector<v1::Event>& events) {
   const AppOutcome outcome = app.facts.outcome;
@@ -29,11 +29,11 @@ void AddEnding(const App& app, std::vector<v1::Event>& events) {
   }
 }
 
-v1::Event WithCapacity(const State& state, const Node& node, v1::EventType type,
+v1::Event WithCapacity(const CoreView& view, const Node& node, v1::EventType type,
                        absl::string_view verb) {
   const NodeSpec& spec = node.facts.spec;
   v1::Event event =
-      EventOfNode(spec.name, type, absl::StrCat(verb, " with ", state.kinds.Format(spec.capacity)));
+      EventOfNode(spec.name, type, absl::StrCat(verb, " with ", view.kinds.Format(spec.capacity)));
   CopyMap(spec.capacity, *event.mutable_resources());
   return event;
 }
@@ -78,26 +78,25 @@ void Monitor::Publish(std::vector<v1::Event> events) {
   feed_.Publish(std::move(events));
 }
 
-void Monitor::Begin(const State& state) {
+void Monitor::Begin(const CoreView& view) {
   last_queue_id_ = 0;
-  for (const auto& queue : state.tree.queues())
-    last_queue_id_ = std::max(last_queue_id_, queue->id);
+  for (const auto& queue : view.tree.queues()) last_queue_id_ = std::max(last_queue_id_, queue->id);
   node_states_.clear();
-  for (const auto& [id, node] : state.nodes.by_id()) {
+  for (const auto& [id, node] : view.nodes.by_id()) {
     if (node->state != NodeState::kLost) node_states_[id] = StateOf(*node);
   }
   Publish({PlainEvent(v1::EVENT_TYPE_DAEMON_STARTED,
                       absl::StrCat("fairshare ", Version(), " has started with ",
                                    Counted(std::ssize(node_states_), "node"), " and ",
-                                   Counted(static_cast<int64_t>(state.apps.live()), "live app")))},
+                                   Counted(static_cast<int64_t>(view.apps.live()), "live app")))},
           "");
 }
 
 // Routing adds its queues at the end of the list.
-void Monitor::AddQueues(const State& state, std::vector<v1::Event>& events) {
-  for (const std::string& path : state.changes.forgotten.queues)
+void Monitor::AddQueues(const CoreView& view, std::vector<v1::Event>& events) {
+  for (const std::string& path : view.changes.forgotten.queues)
     events.push_back(EventOfQueue(path, v1::EVENT_TYPE_QUEUE_REMOVED, " has gone, as it is empty"));
-  const auto& queues = state.tree.queues();
+  const auto& queues = view.tree.queues();
   auto at = queues.end();
   while (at != queues.begin() && at[-1]->id > last_queue_id_) --at;
   for (; at != queues.end(); ++at) {
@@ -109,7 +108,7 @@ void Monitor::AddQueues(const State& state, std::vector<v1::Event>& events) {
   }
 }
 
-void Monitor::AddNode(const State& state, const Node& node, std::vector<v1::Event>& events) {
+void Monitor::AddNode(const CoreView& view, const Node& node, std::vector<v1::Event>& events) {
   const v1::NodeState now = StateOf(node);
   const auto known = node_states_.try_emplace(node.id(), v1::NODE_STATE_LOST).first;
   const v1::NodeState before = std::exchange(known->second, now);
@@ -119,7 +118,7 @@ void Monitor::AddNode(const State& state, const Node& node, std::vector<v1::Even
     events.push_back(EventOfNode(node.facts.spec.name, type, rest));
   };
   const bool joined = before == v1::NODE_STATE_LOST;
-  if (joined) events.push_back(WithCapacity(state, node, v1::EVENT_TYPE_NODE_JOINED, "joined"));
+  if (joined) events.push_back(WithCapacity(view, node, v1::EVENT_TYPE_NODE_JOINED, "joined"));
   const bool was_draining = before == v1::NODE_STATE_DRAINING || before == v1::NODE_STATE_DRAINED;
   if (node.draining && !was_draining && !node.facts.spec.fault.empty())
     add(v1::EVENT_TYPE_NODE_DRAINING, "drains, as it reports a fault: " + node.facts.spec.fault);
@@ -129,59 +128,58 @@ void Monitor::AddNode(const State& state, const Node& node, std::vector<v1::Even
   if (now == v1::NODE_STATE_LOST && !node.facts.removed) add(v1::EVENT_TYPE_NODE_LOST, "is lost");
 }
 
-void Monitor::AddNodes(const State& state, std::vector<v1::Event>& events) {
-  for (const Node* const node : state.changes.nodes) {
+void Monitor::AddNodes(const CoreView& view, std::vector<v1::Event>& events) {
+  for (const Node* const node : view.changes.nodes) {
     // Its facts change only when it registers or is lost, or by an admin's hand.
     if (node->state != NodeState::kLost && node_states_.contains(node->id()) &&
         std::ranges::count(noted_, node->facts.spec.name, &v1::Event::node) == 0)
-      events.push_back(WithCapacity(state, *node, v1::EVENT_TYPE_NODE_CHANGED, "registered anew"));
-    AddNode(state, *node, events);
+      events.push_back(WithCapacity(view, *node, v1::EVENT_TYPE_NODE_CHANGED, "registered anew"));
+    AddNode(view, *node, events);
   }
-  for (const Node* const node : state.changes.nodes_heard_or_missed) AddNode(state, *node, events);
-  if (state.nodes.draining() == 0) return;
-  for (const AllocationFacts& facts : state.changes.allocations) {
+  for (const Node* const node : view.changes.nodes_heard_or_missed) AddNode(view, *node, events);
+  if (view.nodes.draining() == 0) return;
+  for (const AllocationFacts& facts : view.changes.allocations) {
     if (facts.state != AllocationState::kEnded) continue;
-    if (const Node& node = *state.nodes.Find(facts.node); node.draining)
-      AddNode(state, node, events);
+    if (const Node& node = *view.nodes.Find(facts.node); node.draining) AddNode(view, node, events);
   }
 }
 
-void Monitor::Push(const State& state, Outbox& outbox) {
+void Monitor::Push(const CoreView& view, Outbox& outbox) {
   News news(*this);
   std::vector<v1::Event>& events = news.events;
-  AddQueues(state, events);
-  for (const App* const app : state.changes.apps) {
-    if (IsOfThisStep(state, app->facts.submitted))
+  AddQueues(view, events);
+  for (const App* const app : view.changes.apps) {
+    if (IsOfThisStep(view, app->facts.submitted))
       events.push_back(
           EventOf(*app, v1::EVENT_TYPE_APP_SUBMITTED,
                   absl::StrCat("of ", app->facts.settings.user, " entered ", app->facts.queue)));
   }
   events.insert(events.end(), noted_.begin(), noted_.end());
-  AddNodes(state, events);
+  AddNodes(view, events);
   noted_.clear();
 
   bool any_lost = false;
-  for (const AllocationFacts& facts : state.changes.allocations) {
+  for (const AllocationFacts& facts : view.changes.allocations) {
     const bool ended = facts.state == AllocationState::kEnded;
     any_lost |= ended && IsLoss(facts.reason);
     if (ended && facts.reason == EndReason::kPreempted) ++news.preempted;
     if (facts.state == AllocationState::kRunning && facts.notice.get() == nullptr &&
-        IsOfThisStep(state, facts.granted))
+        IsOfThisStep(view, facts.granted))
       ++news.granted;
   }
-  if (any_lost) AddLosses(state, events);
-  for (const App* const app : state.changes.apps) {
-    if (IsOfThisStep(state, app->facts.started)) {
-      const absl::Duration wait = news.waits.emplace_back(state.now - app->facts.submitted);
+  if (any_lost) AddLosses(view, events);
+  for (const App* const app : view.changes.apps) {
+    if (IsOfThisStep(view, app->facts.started)) {
+      const absl::Duration wait = news.waits.emplace_back(view.now - app->facts.submitted);
       events.push_back(EventOf(*app, v1::EVENT_TYPE_APP_STARTED,
                                wait < absl::Milliseconds(1)
                                    ? "started at once"
                                    : "started after " + DurationText(wait)));
     }
-    if (IsOfThisStep(state, app->facts.ended)) AddEnding(*app, events);
+    if (IsOfThisStep(view, app->facts.ended)) AddEnding(*app, events);
   }
   if (events.empty() && news.granted == 0) return;
-  for (v1::Event& event : events) event.set_time(UnixSeconds(state.now));
+  for (v1::Event& event : events) event.set_time(UnixSeconds(view.now));
   // Ahead of the answers, so that a caller who has one finds its events.
   outbox.insert(outbox.begin(), std::make_shared<News>(std::move(news)));
 }

@@ -22,17 +22,17 @@ class Monitor final : public Pusher {
   EventFeed& events() { return feed_; }
   Meters& meters() { return meters_; }
 
-  void Begin(const State& state) override;
-  void Push(const State& state, Outbox& outbox) override;
+  void Begin(const CoreView& view) override;
+  void Push(const CoreView& view, Outbox& outbox) override;
   void Drop(const absl::Status& /*status*/) override { noted_.clear(); }
 
  private:
   class News;
 
   void Publish(std::vector<v1::Event> events);
-  void AddQueues(const State& state, std::vector<v1::Event>& events);
-  void AddNodes(const State& state, std::vector<v1::Event>& events);
-  void AddNode(const State& state, const Node& node, std::vector<v1::Event>& events);
+  void AddQueues(const CoreView& view, std::vector<v1::Event>& events);
+  void AddNodes(const CoreView& view, std::vector<v1::Event>& events);
+  void AddNode(const CoreView& view, const Node& node, std::vector<v1::Event>& events);
 
   EventFeed feed_;
   Meters meters_;

@@ -16,7 +16,7 @@ absl::Status Register(Call call, const Heartbeats& heartbeats,
   std::vector<Registration> nodes;
   for (const v1::NodeRegistration& node : request.nodes()) {
     RETURN_IF_ERROR(call.caller.CheckSpeaksFor(node.name()));
-    const Node* const known = node.exclusive() ? call.state().nodes.Find(node.name()) : nullptr;
+    const Node* const known = node.exclusive() ? call.view().nodes.Find(node.name()) : nullptr;
     if (known != nullptr && known->state == NodeState::kReady && heartbeats.HasStream(*known) &&
         known->facts.spec.boot_id != node.boot_id())
       return WrongState("another agent is connected as node ", Quoted(node.name()),
@@ -45,7 +45,7 @@ class NodeService final : public v1::NodeService::CallbackService {
     return UnaryCall{entrance_, Access::kNodes, context, request}.Run(
         [=, this](Call call) { return heartbeats_.Apply(call.scheduler, call.caller, *request); },
         [=, this](Call call, Node* node) {
-          heartbeats_.AnswerUnary(call.state(), *node, *response);
+          heartbeats_.AnswerUnary(call.view(), *node, *response);
           return absl::OkStatus();
         });
   }

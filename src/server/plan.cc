@@ -9,8 +9,8 @@
 #include "base/duration.h"
 #include "base/status.h"
 #include "config/review.h"
-#include "scheduler/contention/review.h"
-#include "scheduler/inspect/explain_claims.h"
+#include "scheduler/inspect/explain_holds.h"
+#include "scheduler/planning/planner.h"
 #include "scheduler/scheduler.h"
 
 namespace fairshare {
@@ -64,17 +64,17 @@ class DryRun {
     scheduler_.AdvanceTo(cluster_.now);
     RETURN_IF_ERROR(scheduler_.Restore(cluster_.facts));
     std::vector<Registration> nodes;
-    for (const auto& [id, node] : state().nodes.by_id()) {
+    for (const auto& [id, node] : view().nodes.by_id()) {
       if (!node->facts.lost) nodes.push_back({.node = node->facts.spec});
     }
     RETURN_IF_ERROR(scheduler_.Register(std::move(nodes)));
     // A heartbeat out of turn leaves a node with its work, and gives it no more.
     for (const NodeId id : cluster_.unreachable) {
-      if (Node* const node = state().nodes.Find(id))
+      if (Node* const node = view().nodes.Find(id))
         RETURN_IF_ERROR(scheduler_.Beat(*node, {.sequence = 2}));
     }
-    start_ = state().now;
-    last_grant_ = state().allocations.last_id();
+    start_ = view().now;
+    last_grant_ = view().allocations.last_id();
     scheduler_.ClearChanges();
     scheduler_.RenewShares();
     return absl::OkStatus();
@@ -98,12 +98,12 @@ class DryRun {
       }
       scheduler_.ResumeAt(next);
       RETURN_IF_ERROR(Settle());
-      next = NextUpheaval(state());
+      next = view().planner.next_upheaval();
     }
     return std::move(consequences_);
   }
 
-  const State& state() const { return scheduler_.state(); }
+  const CoreView& view() const { return scheduler_.view(); }
 
  private:
   absl::Status Settle() {
@@ -111,7 +111,7 @@ class DryRun {
       settled = scheduler_.Schedule();
       const std::vector<Node*> told = scheduler_.changes().nodes_with_orders;
       for (Node* const node : told) {
-        TakeOrders(state(), *node, orders_);
+        TakeOrders(view().allocations, *node, orders_);
         std::vector<Exit> exits;
         exits.reserve(orders_.stop.size());
         for (const AllocationId id : orders_.stop) exits.push_back({.allocation = id});
@@ -129,16 +129,16 @@ class DryRun {
   }
 
   void Note(const AllocationFacts& facts, Effects& effects) const {
-    const App& app = *state().apps.Find(facts.app);
+    const App& app = *view().apps.Find(facts.app);
     Effect& effect = effects[facts.app];
     effect.amounts +=
-        state().kinds.ToQuantities(app.requests[facts.request]->spec.resources).value();
+        view().kinds.ToQuantities(app.requests[facts.request]->spec.resources).value();
     if (++effect.allocations > 1) return;
     effect.first.set_app_id(Number(facts.app));
     effect.first.set_app(app.facts.settings.name);
     effect.first.set_queue(app.facts.queue);
     effect.first.set_user(app.facts.settings.user);
-    effect.first.set_after_seconds(absl::ToDoubleSeconds(state().now - start_));
+    effect.first.set_after_seconds(absl::ToDoubleSeconds(view().now - start_));
     if (facts.notice.get() != nullptr) effect.first.set_reason(NoticeText(*facts.notice.get()));
   }
 
@@ -158,11 +158,11 @@ struct QueueStanding {
   bool drains = false;
 };
 
-std::vector<QueueStanding> StandingsOf(const State& state) {
+std::vector<QueueStanding> StandingsOf(const CoreView& view) {
   std::vector<QueueStanding> standings;
-  for (const std::unique_ptr<Queue>& queue : state.tree.queues()) {
+  for (const std::unique_ptr<Queue>& queue : view.tree.queues()) {
     standings.push_back({queue->path, queue->totals.usage(), queue->fair_share,
-                         state.steady_shares.Of(*queue), queue->origin == QueueOrigin::kDraining});
+                         view.shares.steady().Of(*queue), queue->origin == QueueOrigin::kDraining});
   }
   return standings;
 }
@@ -175,7 +175,7 @@ Item* AddWithinBound(google::protobuf::RepeatedPtrField<Item>& list, v1::PlanCon
   return nullptr;
 }
 
-void ListQueueChanges(const std::vector<QueueStanding>& before, const State& after,
+void ListQueueChanges(const std::vector<QueueStanding>& before, const CoreView& after,
                       v1::PlanConfigResponse& plan) {
   const auto list = [&](const QueueStanding& old, const QueueStanding& next) {
     const bool stays = !old.path.empty() && !next.path.empty();
@@ -237,15 +237,15 @@ absl::Status PlanReload(const ClusterCopy& cluster, const Config& next,
   // One at a time, as each takes as much memory as the daemon's own.
   std::optional<DryRun> run(cluster);
   RETURN_IF_ERROR(run->Load());
-  const std::vector<QueueStanding> before = StandingsOf(run->state());
+  const std::vector<QueueStanding> before = StandingsOf(run->view());
   ASSIGN_OR_RETURN(Consequences anyway, run->Run(horizon));
 
   run.emplace(cluster);
   RETURN_IF_ERROR(run->Load());
   RETURN_IF_ERROR(run->Reload(next));
-  ListQueueChanges(before, run->state(), plan);
+  ListQueueChanges(before, run->view(), plan);
   ASSIGN_OR_RETURN(const Consequences caused, run->Run(horizon));
-  const KindTable& kinds = run->state().kinds;
+  const KindTable& kinds = run->view().kinds;
   plan.set_started(
       ListBeyond(caused.starts, std::move(anyway.starts), kinds, *plan.mutable_starts(), plan));
   plan.set_preempted(ListBeyond(caused.preemptions, std::move(anyway.preemptions), kinds,

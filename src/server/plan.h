@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "fairshare/v1/plan_service.pb.h"
-#include "scheduler/lifecycle/restore.h"
+#include "scheduler/commands/restore.h"
 
 namespace fairshare {
 

@@ -31,10 +31,10 @@ class PlanService final : public v1::PlanService::Service {
     ASSIGN_OR_RETURN(const Config next, ParseQueueFile(file));
     ClusterCopy cluster{.config = engine_.queue_file().config()};
     RETURN_IF_ERROR(RunOnLoop(entrance_.inbox, [&](const Scheduler& scheduler) {
-      const State& state = scheduler.state();
-      cluster.now = state.now;
-      size_t left = state.nodes.CountIn(NodeState::kUnreachable);
-      for (auto node = state.nodes.by_id().begin(); left > 0; ++node) {
+      const CoreView& view = scheduler.view();
+      cluster.now = view.now;
+      size_t left = view.nodes.CountIn(NodeState::kUnreachable);
+      for (auto node = view.nodes.by_id().begin(); left > 0; ++node) {
         if (node->second->state != NodeState::kUnreachable) continue;
         cluster.unreachable.insert(node->first);
         --left;

@@ -23,14 +23,13 @@ class QueryService final : public v1::QueryService::CallbackService {
     return UnaryCall{entrance_, Access::kQuery, context, request, kPageCost}.Query([=](Call call) {
       // One slice is all that a small tree needs to show shares that match its usage.
       if (request->page_token().empty()) call.scheduler.WorkOnShares();
-      return Answer(call.state(), *request, *response);
+      return Answer(call.view(), *request, *response);
     });
   }
   UnaryReactor* GetApp(Context* context, const v1::GetAppRequest* request,
                        v1::GetAppResponse* response) override {
-    return UnaryCall{entrance_, Access::kQuery, context, request}.Query([=](Call call) {
-      return Answer(call.state(), *request, ViewerOf(call.caller), *response);
-    });
+    return UnaryCall{entrance_, Access::kQuery, context, request}.Query(
+        [=](Call call) { return Answer(call.view(), *request, ViewerOf(call.caller), *response); });
   }
   UnaryReactor* ListApps(Context* context, const v1::ListAppsRequest* request,
                          v1::ListAppsResponse* response) override {
@@ -56,13 +55,13 @@ class QueryService final : public v1::QueryService::CallbackService {
                            v1::ExplainAppResponse* response) override {
     return UnaryCall{entrance_, Access::kQuery, context, request, kPageCost}.Query([=](Call call) {
       call.scheduler.WorkOnShares();
-      return Answer(call.state(), *request, *response);
+      return Answer(call.view(), *request, *response);
     });
   }
   UnaryReactor* Audit(Context* context, const v1::AuditRequest* request,
                       v1::AuditResponse* response) override {
     return UnaryCall{entrance_, Access::kAudit, context, request, kAuditCost}.Query(
-        [=](Call call) { return Answer(call.state(), *request, *response); });
+        [=](Call call) { return Answer(call.view(), *request, *response); });
   }
 
  private:
@@ -70,7 +69,7 @@ class QueryService final : public v1::QueryService::CallbackService {
   UnaryReactor* Ask(Context* context, const Request* request, Response* response) {
     const bool is_list = requires { request->page_token(); };
     return UnaryCall{entrance_, Access::kQuery, context, request, is_list ? kPageCost : 1}.Query(
-        [=](Call call) { return Answer(call.state(), *request, *response); });
+        [=](Call call) { return Answer(call.view(), *request, *response); });
   }
 
   Entrance entrance_;

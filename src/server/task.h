@@ -34,8 +34,8 @@ class Pusher {
  public:
   virtual ~Pusher() = default;
   // A core has been loaded, and is about to take its first step.
-  virtual void Begin(const State& /*state*/) {}
-  virtual void Push(const State& state, Outbox& outbox) = 0;
+  virtual void Begin(const CoreView& /*state*/) {}
+  virtual void Push(const CoreView& view, Outbox& outbox) = 0;
   // The core is being dropped, with messages that never left. Every stream must start over.
   virtual void Drop(const absl::Status& status) = 0;
 };

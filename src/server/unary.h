@@ -22,7 +22,7 @@ inline grpc::Status ToGrpc(const absl::Status& status) {
 
 // What the steps of a call may use. They run on the loop.
 struct Call {
-  const State& state() const { return scheduler.state(); }
+  const CoreView& view() const { return scheduler.view(); }
 
   Scheduler& scheduler;
   const Credential& caller;
@@ -35,7 +35,7 @@ inline AppIdentity IdentityOf(const App& app) {
 // The token of an app ends with it.
 inline absl::Status CheckAppToken(Call call) {
   if (!call.caller.app()) return absl::OkStatus();
-  const App* const app = call.state().apps.Find(AppId{call.caller.app()->id});
+  const App* const app = call.view().apps.Find(AppId{call.caller.app()->id});
   if (app != nullptr && !app->retired() &&
       IdentityOf(*app).submitted == call.caller.app()->submitted)
     return absl::OkStatus();

@@ -21,9 +21,9 @@ class Watches::Watch final : public Stream<WatchReactor, v1::WatchAppEventsRespo
     if (Begin(shared_from_this(), std::move(pass))) OnFlushed();
   }
 
-  void ReadPage(const State& state) {
+  void ReadPage(const CoreView& view) {
     v1::ReadAppEventsResponse page;
-    status_ = fairshare::Answer(state, next_, page);
+    status_ = fairshare::Answer(view, next_, page);
     next_.set_cursor(page.cursor());
     page_.mutable_events()->Swap(page.mutable_events());
     page_.mutable_app()->Swap(page.mutable_app());
@@ -44,7 +44,7 @@ class Watches::Watch final : public Stream<WatchReactor, v1::WatchAppEventsRespo
   class Poll final : public Task {
    public:
     explicit Poll(std::shared_ptr<Watch> watch) : watch_(std::move(watch)) {}
-    void Answer(Scheduler& scheduler) override { ready_ = watch_->ReadOrIdle(scheduler.state()); }
+    void Answer(Scheduler& scheduler) override { ready_ = watch_->ReadOrIdle(scheduler.view()); }
     void Send() override {
       if (ready_) watch_->Send();
     }
@@ -57,15 +57,15 @@ class Watches::Watch final : public Stream<WatchReactor, v1::WatchAppEventsRespo
 
   AppId app() const { return AppId{next_.app_id()}; }
 
-  bool ReadOrIdle(const State& state) {
+  bool ReadOrIdle(const CoreView& view) {
     if (closed()) return false;
-    const App* const known = state.apps.Find(app());
+    const App* const known = view.apps.Find(app());
     if (std::exchange(greeted_, true) && known != nullptr && !known->retired() &&
         known->events.last() == next_.cursor()) {
       watches_.idle_[app()].push_back(shared_from_this());
       return false;
     }
-    ReadPage(state);
+    ReadPage(view);
     return true;
   }
 
@@ -102,13 +102,13 @@ void Watches::Drop(const absl::Status& status) {
   }
 }
 
-void Watches::Push(const State& state, Outbox& outbox) {
+void Watches::Push(const CoreView& view, Outbox& outbox) {
   if (idle_.empty()) return;
-  for (const App* const app : state.changes.apps_with_news) {
+  for (const App* const app : view.changes.apps_with_news) {
     const auto idle = idle_.extract(app->id());
     if (!idle) continue;
     for (const std::shared_ptr<Watch>& watch : idle.mapped()) {
-      watch->ReadPage(state);
+      watch->ReadPage(view);
       outbox.push_back(watch);
     }
   }

@@ -22,7 +22,7 @@ class Watches final : public Pusher {
   grpc::ServerWriteReactor<v1::WatchAppEventsResponse>* Open(
       const v1::WatchAppEventsRequest& request, absl::StatusOr<StreamPass> pass);
 
-  void Push(const State& state, Outbox& outbox) override;
+  void Push(const CoreView& view, Outbox& outbox) override;
   void Drop(const absl::Status& status) override;
 
  private:

@@ -51,13 +51,13 @@ void Observer::AdvanceTo(double seconds) {
   now_ = seconds;
 }
 
-void Observer::Observe(const State& state, absl::Duration now) {
+void Observer::Observe(const CoreView& view, absl::Duration now) {
   AdvanceTo(absl::ToDoubleSeconds(now));
-  kinds_ = kinds_ | state.capacity.Kinds();
-  standing_ = {{&capacity_, state.capacity}};
+  kinds_ = kinds_ | view.nodes.capacity().Kinds();
+  standing_ = {{&capacity_, view.nodes.capacity()}};
   // The core does not renew its shares while nothing waits. Each queue is then due what it has.
-  const bool contended = state.tree.root().totals.pending() > 0;
-  for (const std::unique_ptr<Queue>& queue : state.tree.queues()) {
+  const bool contended = view.tree.root().totals.pending() > 0;
+  for (const std::unique_ptr<Queue>& queue : view.tree.queues()) {
     const Totals& totals = queue->totals;
     if (totals.running() + totals.pending() == 0) continue;
     Subject& subject = queues_.Of(queue->id, queue->path, kMostPlottedQueues);
@@ -65,7 +65,7 @@ void Observer::Observe(const State& state, absl::Duration now) {
     standing_.push_back({&subject.share, contended ? queue->fair_share : totals.usage()});
     standing_.push_back({&subject.demand, totals.demand()});
   }
-  for (const auto& [key, account] : state.tree.root().accounts) {
+  for (const auto& [key, account] : view.tree.root().accounts) {
     if (account.holder == Holder::kUser && account.totals.running() > 0)
       standing_.push_back({&users_.Of(account.id, account.name, 0).usage, account.totals.usage()});
   }

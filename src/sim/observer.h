@@ -9,7 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "fairshare/v1/report.pb.h"
-#include "scheduler/state.h"
+#include "scheduler/inspect/core_view.h"
 #include "sim/curve.h"
 
 namespace fairshare {
@@ -17,7 +17,7 @@ namespace fairshare {
 class Observer {
  public:
   // Call when each instant has settled.
-  void Observe(const State& state, absl::Duration now);
+  void Observe(const CoreView& view, absl::Duration now);
   // Adds `by_queue`, `by_user`, `waits` and `timeline` to a report that is otherwise complete.
   // The first two cover at least `least_seconds`, over which the run's final state lasts.
   void Finish(const KindTable& kinds, v1::Report& report, double least_seconds = 0);

@@ -47,7 +47,7 @@ absl::Status VirtualStage::Join(const std::vector<NodeSpec>& nodes) {
   registrations.reserve(nodes.size());
   for (const NodeSpec& node : nodes) registrations.push_back({.node = node});
   RETURN_IF_ERROR(scheduler_.Register(std::move(registrations)));
-  for (const NodeSpec& node : nodes) nodes_.push_back(scheduler_.state().nodes.Find(node.name));
+  for (const NodeSpec& node : nodes) nodes_.push_back(scheduler_.view().nodes.Find(node.name));
   return absl::OkStatus();
 }
 
@@ -72,7 +72,7 @@ absl::Status VirtualStage::Settle(StagedNews& news) {
     settled = scheduler_.Schedule();
     for (Node* const node : scheduler_.changes().nodes_with_orders) {
       do {
-        TakeOrders(scheduler_.state(), *node, orders_);
+        TakeOrders(scheduler_.view().allocations, *node, orders_);
         for (const Allocation* const allocation : orders_.start) {
           const AllocationFacts& facts = allocation->facts;
           news.grants.push_back(
@@ -86,23 +86,23 @@ absl::Status VirtualStage::Settle(StagedNews& news) {
   }
   news.wake = scheduler_.next_timer() - absl::UnixEpoch();
   if (!audits_) return absl::OkStatus();
-  const std::vector<std::string> problems = Audit(scheduler_.state());
+  const std::vector<std::string> problems = Audit(scheduler_.view());
   if (problems.empty()) return absl::OkStatus();
   return absl::InternalError("the audit failed:\n" + absl::StrJoin(problems, "\n"));
 }
 
 absl::Status VirtualStage::Describe(v1::Report& report) {
   scheduler_.RenewShares();
-  const State& state = scheduler_.state();
-  for (const auto& queue : state.tree.queues())
-    fairshare::Describe(state, *queue, *report.add_queues());
-  for (const auto& [id, app] : state.apps.by_id())
-    fairshare::Describe(state, *app, *report.add_apps());
-  for (const auto& [id, app] : state.apps.by_id()) {
+  const CoreView& view = scheduler_.view();
+  for (const auto& queue : view.tree.queues())
+    fairshare::Describe(view, *queue, *report.add_queues());
+  for (const auto& [id, app] : view.apps.by_id())
+    fairshare::Describe(view, *app, *report.add_apps());
+  for (const auto& [id, app] : view.apps.by_id()) {
     if (app->facts.settings.name == to_explain_)
-      DescribeWaiting(state, *app, *report.mutable_reasons());
+      DescribeWaiting(view, *app, *report.mutable_reasons());
   }
-  for (const Node* const node : nodes_) fairshare::Describe(state, *node, *report.add_nodes());
+  for (const Node* const node : nodes_) fairshare::Describe(view, *node, *report.add_nodes());
   return absl::OkStatus();
 }
 

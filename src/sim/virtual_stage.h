@@ -23,7 +23,7 @@ class VirtualStage final : public Stage {
   absl::Status Settle(StagedNews& news) override;
   absl::Status Describe(v1::Report& report) override;
 
-  const State& state() const { return scheduler_.state(); }
+  const CoreView& view() const { return scheduler_.view(); }
 
   // Makes Describe say why the app of this name waits.
   void Explain(std::string app) { to_explain_ = std::move(app); }

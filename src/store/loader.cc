@@ -3,8 +3,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "api/specs.h"
 #include "base/status.h"
-#include "scheduler/lifecycle/fact_checks.h"
-#include "scheduler/lifecycle/node_checks.h"
+#include "scheduler/commands/fact_checks.h"
+#include "scheduler/commands/node_checks.h"
 
 namespace fairshare {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "fairshare/store/v1/records.pb.h"
-#include "scheduler/lifecycle/restore.h"
+#include "scheduler/commands/restore.h"
 #include "store/journal.h"
 
 namespace fairshare {

@@ -142,13 +142,13 @@ void RecordProgress(const Request& request, Wire& wire) {
   });
 }
 
-void RecordCounters(const State& state, Wire& wire) {
+void RecordCounters(const CoreView& view, Wire& wire) {
   using Out = store::v1::Counters;
   WritePut(wire, {RecordKind::kCounters}, [&] {
-    wire.Integer(Out::kClockFieldNumber, absl::ToUnixNanos(state.now));
-    wire.Integer(Out::kLastAppFieldNumber, state.apps.last_id());
-    wire.Integer(Out::kLastAllocationFieldNumber, state.allocations.last_id());
-    wire.Integer(Out::kLastNodeFieldNumber, state.nodes.last_id());
+    wire.Integer(Out::kClockFieldNumber, absl::ToUnixNanos(view.now));
+    wire.Integer(Out::kLastAppFieldNumber, view.apps.last_id());
+    wire.Integer(Out::kLastAllocationFieldNumber, view.allocations.last_id());
+    wire.Integer(Out::kLastNodeFieldNumber, view.nodes.last_id());
   });
 }
 
@@ -176,8 +176,8 @@ void RecordForgotten(const Forgotten& forgotten, Wire& wire) {
 
 }  // namespace
 
-void Recorder::Record(const State& state, std::string& records) {
-  const Changes& changes = state.changes;
+void Recorder::Record(const CoreView& view, std::string& records) {
+  const Changes& changes = view.changes;
   const size_t size_before = records.size();
   for (const Node* const node : changes.nodes) RecordNode(node->facts, records);
   for (const App* const app : changes.apps) RecordApp(app->facts, records);
@@ -188,18 +188,17 @@ void Recorder::Record(const State& state, std::string& records) {
   for (const Request* const request : changes.requests) RecordProgress(*request, wire);
   for (const AllocationFacts& facts : changes.allocations) {
     RecordAllocation(facts, wire);
-    if (facts.state == AllocationState::kEnded)
-      RecordUsage(*state.allocations.Find(facts.id), wire);
+    if (facts.state == AllocationState::kEnded) RecordUsage(*view.allocations.Find(facts.id), wire);
   }
-  for (const Queue* const queue : state.ledger.changed_pasts()) RecordPast(*queue, wire);
+  for (const Queue* const queue : view.ledger.changed_pasts()) RecordPast(*queue, wire);
   if (wire.size() == size_before) {
     Wire held(deletes_);
     RecordForgotten(changes.forgotten, held);
     return;
   }
-  RecordCounters(state, wire);
-  if (std::exchange(recorded_kinds_, state.kinds.size()) != state.kinds.size())
-    RecordKinds(state.kinds, wire);
+  RecordCounters(view, wire);
+  if (std::exchange(recorded_kinds_, view.kinds.size()) != view.kinds.size())
+    RecordKinds(view.kinds, wire);
   wire.Bytes(deletes_);
   deletes_.clear();
   RecordForgotten(changes.forgotten, wire);

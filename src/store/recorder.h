@@ -3,14 +3,14 @@
 
 #include <string>
 
-#include "scheduler/state.h"
+#include "scheduler/inspect/core_view.h"
 
 namespace fairshare {
 
 class Recorder {
  public:
   // Appends to `records`, and nothing if no fact has changed. Call once before each ClearChanges.
-  void Record(const State& state, std::string& records);
+  void Record(const CoreView& view, std::string& records);
 
  private:
   // Forgetting is not worth a commit of its own, so its deletes wait for the next.

@@ -23,17 +23,17 @@ class AppSearch {
     user_ = call.request.Argument("user");
     oldest_first_ = call.request.Argument("order") == "oldest";
     only_waiting_ = !call.request.Argument("waiting").empty();
-    ASSIGN_OR_RETURN(state_, call.Named("state", *v1::AppState_descriptor()));
+    ASSIGN_OR_RETURN(view_, call.Named("state", *v1::AppState_descriptor()));
     ASSIGN_OR_RETURN(cause_, call.Named("cause", *v1::WaitCause_descriptor()));
     ASSIGN_OR_RETURN(skip_, call.Whole("skip"));
     std::ignore = absl::SimpleAtoi(text_, &id_);
     const std::string queue = call.request.Argument("queue");
     return call.reading.InSlices([&](Slice& slice) -> absl::StatusOr<bool> {
       if (!queue.empty() && top_.empty()) {
-        ASSIGN_OR_RETURN(const Queue* const top, slice.state().tree.Require(queue));
+        ASSIGN_OR_RETURN(const Queue* const top, slice.view().tree.Require(queue));
         top_ = top->path;
       }
-      const AppTable::ById& apps = slice.state().apps.by_id();
+      const AppTable::ById& apps = slice.view().apps.by_id();
       if (oldest_first_) return Scan(slice, apps.lower_bound(next_.value_or(AppId{})), apps.end());
       return Scan(slice,
                   next_ ? std::make_reverse_iterator(apps.upper_bound(*next_)) : apps.rbegin(),
@@ -47,7 +47,7 @@ class AppSearch {
     json["page_size"] = kAppsPerPage;
     json["waiting"] = waiting_;
     json["states"] = json["causes"] = ViewJson::object();
-    for (const auto& [state, count] : by_state_) json["states"][v1::AppState_Name(state)] = count;
+    for (const auto& [view, count] : by_state_) json["states"][v1::AppState_Name(view)] = count;
     for (const auto& [cause, count] : by_cause_) json["causes"][v1::WaitCause_Name(cause)] = count;
     return json;
   }
@@ -58,7 +58,7 @@ class AppSearch {
     for (; at != end; ++at) {
       next_ = at->first;
       if (slice.IsOver()) return false;
-      if (Matches(*at->second)) Count(slice.state(), *at->second);
+      if (Matches(*at->second)) Count(slice.view(), *at->second);
     }
     return true;
   }
@@ -73,27 +73,27 @@ class AppSearch {
 
   // Apps that wait in the same group do so for the same cause, unless room is kept for one of them.
   // Finding it is the slow part.
-  int CauseOf(const State& state, const App& app) {
-    const auto find = [&] { return static_cast<int>(WhyWaiting(state, app).cause); };
-    if (app.waiting_asks.size() != 1 || app.waiting_asks.front()->waiting.back()->claimed > 0)
+  int CauseOf(const CoreView& view, const App& app) {
+    const auto find = [&] { return static_cast<int>(WhyWaiting(view, app).cause); };
+    if (app.waiting_asks.size() != 1 || app.waiting_asks.front()->waiting.back()->held > 0)
       return find();
     const auto [known, added] = cause_of_group_.try_emplace(app.waiting_asks.front()->group->id);
     if (added) known->second = find();
     return known->second;
   }
 
-  void Count(const State& state, const App& app) {
+  void Count(const CoreView& view, const App& app) {
     const bool waits = PendingOf(app) > 0;
     ++by_state_[StateOf(app)];
     if (waits) ++waiting_;
-    if ((state_ != 0 && state_ != StateOf(app)) || (only_waiting_ && !waits)) return;
+    if ((view_ != 0 && view_ != StateOf(app)) || (only_waiting_ && !waits)) return;
     if (only_waiting_) {
-      const int cause = CauseOf(state, app);
+      const int cause = CauseOf(view, app);
       ++by_cause_[cause];
       if (cause_ != 0 && cause != cause_) return;
     }
     if (total_++ >= skip_ && std::cmp_less(page_.apps_size(), kAppsPerPage))
-      Describe(state, app, *page_.add_apps());
+      Describe(view, app, *page_.add_apps());
   }
 
   std::string text_;
@@ -102,7 +102,7 @@ class AppSearch {
   std::string top_;
   bool oldest_first_ = false;
   bool only_waiting_ = false;
-  int state_ = 0;
+  int view_ = 0;
   int cause_ = 0;
   uint64_t skip_ = 0;
 

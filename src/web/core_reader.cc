@@ -72,7 +72,7 @@ class SliceTask final : public Task {
 
 void Slice::FreshenShares() {
   constexpr size_t kFewQueues = 1024;
-  if (state().tree.queues().size() <= kFewQueues) scheduler_.WorkOnShares();
+  if (view().tree.queues().size() <= kFewQueues) scheduler_.WorkOnShares();
 }
 
 absl::Status Reading::InSlices(absl::FunctionRef<absl::StatusOr<bool>(Slice&)> step) {

@@ -16,7 +16,7 @@ class Slice {
  public:
   explicit Slice(Scheduler& scheduler) : scheduler_(scheduler) {}
 
-  const State& state() const { return scheduler_.state(); }
+  const CoreView& view() const { return scheduler_.view(); }
   // Ask before each item. It is false the first few times, so every slice gets somewhere.
   bool IsOver() {
     constexpr int kItemsPerLook = 8;

@@ -60,8 +60,8 @@ absl::Status CountNodes(Reading& reading, const NodeChoice& choice, NodeCensus& 
   census.listed.reserve(choice.most_listed);
   NodeId next{};
   return reading.InSlices([&](Slice& slice) -> absl::StatusOr<bool> {
-    census.kinds = slice.state().kinds;
-    const NodeTable::ById& nodes = slice.state().nodes.by_id();
+    census.kinds = slice.view().kinds;
+    const NodeTable::ById& nodes = slice.view().nodes.by_id();
     for (auto at = nodes.lower_bound(next); at != nodes.end(); ++at) {
       next = at->first;
       if (slice.IsOver()) return false;

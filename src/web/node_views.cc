@@ -66,11 +66,11 @@ absl::StatusOr<ViewJson> NodeJson(const ViewCall& call) {
   std::map<std::string, std::string> app_names;
   RETURN_IF_ERROR(call.reading.Once([&](Slice& slice) {
     ASSIGN_OR_RETURN(const Node* const node,
-                     slice.state().nodes.Require(call.request.Argument("name")));
-    Describe(slice.state(), *node, shown);
+                     slice.view().nodes.Require(call.request.Argument("name")));
+    Describe(slice.view(), *node, shown);
     for (const Allocation* const allocation :
          absl::MakeConstSpan(node->allocations).subspan(0, kMostAllocationsOfNode)) {
-      Describe(slice.state(), *allocation, *running.add_allocations());
+      Describe(slice.view(), *allocation, *running.add_allocations());
       const App& app = *allocation->request->app;
       app_names[absl::StrCat(Number(app.id()))] = app.facts.settings.name;
     }

@@ -4,7 +4,7 @@
 
 #include "api/share_ratio.h"
 #include "api/to_proto.h"
-#include "scheduler/tree/keys.h"
+#include "scheduler/accounting/keys.h"
 
 namespace fairshare {
 namespace {
@@ -12,14 +12,14 @@ namespace {
 // Whole allocations seldom add up to exactly a share.
 constexpr double kAtShareWithin = 0.05;
 
-double PartOfCluster(const State& state, const Quantities& amounts, KindSet kinds) {
+double PartOfCluster(const CoreView& view, const Quantities& amounts, KindSet kinds) {
   double part = 0;
   for (const Kind kind : kinds)
-    part = std::max(part, static_cast<double>(amounts[kind]) * state.tree.scale()[kind]);
+    part = std::max(part, static_cast<double>(amounts[kind]) * view.tree.scale()[kind]);
   return part;
 }
 
-ShareStanding StandingOf(const State& state, const Queue& queue) {
+ShareStanding StandingOf(const CoreView& view, const Queue& queue) {
   using Place = ShareStanding::Place;
   const Quantities& usage = queue.totals.usage();
   ShareStanding standing;
@@ -28,28 +28,28 @@ ShareStanding StandingOf(const State& state, const Queue& queue) {
     if ((part->children.empty() && part->groups.empty()) ||
         !IsBelowShare(queue, part->kinds, usage, 1 - kAtShareWithin))
       continue;
-    const double gap = PartOfCluster(state, queue.fair_share - usage, part->kinds);
+    const double gap = PartOfCluster(view, queue.fair_share - usage, part->kinds);
     if (gap > standing.gap) standing = {Place::kUnder, ShareRatio(queue, part->kinds), gap};
   }
   if (standing.place == Place::kUnder) return standing;
   const KindSet kinds = KindsAgainstShare(usage.Kinds(), queue.fair_share.Kinds());
   const double ratio = ShareRatio(queue, kinds);
   return {ratio > 1 + kAtShareWithin ? Place::kOver : Place::kAt, ratio,
-          PartOfCluster(state, usage - queue.fair_share, kinds)};
+          PartOfCluster(view, usage - queue.fair_share, kinds)};
 }
 
-void CountQueue(const State& state, const Queue& queue, CountedQueue& out) {
+void CountQueue(const CoreView& view, const Queue& queue, CountedQueue& out) {
   const Quantities demand = queue.totals.demand();
   out.path = queue.path;
   out.id = queue.id;
   out.parent_id = queue.parent == nullptr ? 0 : queue.parent->id;
   out.leaf = queue.is_leaf();
   out.created = queue.origin == QueueOrigin::kCreated;
-  out.standing = StandingOf(state, queue);
-  out.size = PartOfCluster(state, demand, state.tree.capacity_kinds());
-  for (Kind kind = 0; kind < state.kinds.size(); ++kind) {
+  out.standing = StandingOf(view, queue);
+  out.size = PartOfCluster(view, demand, view.tree.capacity_kinds());
+  for (Kind kind = 0; kind < view.kinds.size(); ++kind) {
     for (const int64_t units : {queue.totals.usage()[kind], queue.fair_share[kind], demand[kind]})
-      out.figures.push_back(static_cast<float>(state.kinds.ToAmount(kind, units)));
+      out.figures.push_back(static_cast<float>(view.kinds.ToAmount(kind, units)));
   }
 }
 
@@ -57,8 +57,8 @@ absl::Status CountAllQueues(Reading& reading, QueueCensus& census) {
   uint64_t root_age = 0;
   uint64_t next_age = 0;
   return reading.InSlices([&](Slice& slice) -> absl::StatusOr<bool> {
-    const State& state = slice.state();
-    const auto& queues = state.tree.queues();
+    const CoreView& view = slice.view();
+    const auto& queues = view.tree.queues();
     // A reload gives every queue a new age.
     if (std::exchange(root_age, queues.front()->age) != queues.front()->age) {
       slice.FreshenShares();
@@ -71,11 +71,11 @@ absl::Status CountAllQueues(Reading& reading, QueueCensus& census) {
          at != queues.end(); ++at) {
       next_age = (*at)->age;
       if (slice.IsOver()) return false;
-      CountQueue(state, **at, census.queues.emplace_back());
+      CountQueue(view, **at, census.queues.emplace_back());
     }
-    census.time = state.now;
-    for (Kind kind = 0; kind < state.kinds.size(); ++kind)
-      census.kinds.push_back(state.kinds.name(kind));
+    census.time = view.now;
+    for (Kind kind = 0; kind < view.kinds.size(); ++kind)
+      census.kinds.push_back(view.kinds.name(kind));
     return true;
   });
 }
@@ -137,12 +137,12 @@ absl::StatusOr<std::deque<ShownQueue>> ShowQueues(Reading& reading,
   RETURN_IF_ERROR(reading.InSlices([&](Slice& slice) -> absl::StatusOr<bool> {
     if (next == 0) slice.FreshenShares();
     for (; next < chosen.size() && !slice.IsOver(); ++next) {
-      const Queue* const queue = slice.state().tree.Find(chosen[next]->path);
+      const Queue* const queue = slice.view().tree.Find(chosen[next]->path);
       if (queue == nullptr) continue;
       ShownQueue& out = shown.emplace_back();
       out.counted = chosen[next];
-      out.standing = StandingOf(slice.state(), *queue);
-      Describe(slice.state(), *queue, out.queue);
+      out.standing = StandingOf(slice.view(), *queue);
+      Describe(slice.view(), *queue, out.queue);
     }
     return next == chosen.size();
   }));

@@ -90,7 +90,7 @@ absl::StatusOr<const CountedQueue*> RequireCounted(const ViewCall& call, const Q
   if (path.empty()) return &census.queues.front();
   if (census.Find(path) == nullptr) {
     RETURN_IF_ERROR(call.reading.Once([&](Slice& slice) {
-      if (const Queue* const queue = slice.state().tree.Find(path)) path = queue->path;
+      if (const Queue* const queue = slice.view().tree.Find(path)) path = queue->path;
       return absl::OkStatus();
     }));
   }

@@ -40,7 +40,7 @@ template <typename Response, typename... Question>
 absl::StatusOr<Response> AskCore(Reading& reading, const Question&... question) {
   Response response;
   RETURN_IF_ERROR(
-      reading.Once([&](Slice& slice) { return Answer(slice.state(), question..., response); }));
+      reading.Once([&](Slice& slice) { return Answer(slice.view(), question..., response); }));
   return response;
 }
 

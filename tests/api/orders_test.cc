@@ -49,17 +49,17 @@ TEST(EncodedOrders, ShowEachAllocationAsAQueryDoes) {
                                               .time_limit = absl::Minutes(1)},
                                              {.name = "heavy", .resources = {{"gpu", 1}}}}})));
   core.ScheduleFully();
-  Node& node = *core.state().nodes.Find("n");
+  Node& node = *core.view().nodes.Find("n");
   Orders orders;
-  TakeOrders(core.state(), node, orders);
+  TakeOrders(core.view().allocations, node, orders);
   orders.stop = {AllocationId{300}, AllocationId{301}};
   orders.warn = {AllocationId{7}};
 
-  const v1::HeartbeatResponse response = DescribeOrders(core.state(), node, orders);
+  const v1::HeartbeatResponse response = DescribeOrders(core.view(), node, orders);
   ASSERT_EQ(response.start_size(), 3);
   for (int i = 0; i < 3; ++i) {
     v1::Allocation queried;
-    Describe(core.state(), *orders.start[i], queried);
+    Describe(core.view(), *orders.start[i], queried);
     const v1::StartOrder& order = response.start(i);
     EXPECT_TRUE(google::protobuf::util::MessageDifferencer::Equals(order.allocation(), queried))
         << order.DebugString();

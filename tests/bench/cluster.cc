@@ -60,7 +60,7 @@ void BenchCluster::Fill(int cpus) {
 }
 
 void BenchCluster::Fill(const NodeSpec& like) {
-  first_node_ = Number(core_->state().nodes.last_id()) + 1;
+  first_node_ = Number(core_->view().nodes.last_id()) + 1;
   running_.resize(node_names_.size());
   std::vector<Registration> nodes;
   for (const std::string& name : node_names_) {
@@ -97,7 +97,7 @@ void BenchCluster::AddOtherNodes(int count, bool heavy) {
 size_t BenchCluster::ObeyOrders() {
   size_t starts = 0;
   for (Node* const node : core_->changes().nodes_with_orders) {
-    TakeOrders(core_->state(), *node, orders_);
+    TakeOrders(core_->view().allocations, *node, orders_);
     std::vector<uint32_t>& running = running_[Number(node->id()) - first_node_];
     for (const Allocation* const allocation : orders_.start)
       running.push_back(Number(allocation->facts.id));
@@ -105,8 +105,7 @@ size_t BenchCluster::ObeyOrders() {
     starts += orders_.start.size();
     if (!replies_) continue;
     reply_.clear();
-    EncodeOrders(
-        core_->state(), *node, orders_, [](const App& /*app*/) { return "token"; }, reply_);
+    EncodeOrders(core_->view(), *node, orders_, [](const App& /*app*/) { return "token"; }, reply_);
   }
   return starts;
 }
@@ -129,7 +128,7 @@ void BenchCluster::BeatAndSchedule(bool release) {
         AllocationId{std::exchange(running[round * 7 % running.size()], running.back())};
     running.pop_back();
   }
-  Node& node = *core_->state().nodes.Find(node_names_[index]);
+  Node& node = *core_->view().nodes.Find(node_names_[index]);
   Require(core_->Beat(node, {node.sequence + 1, node.told_through, {&exit, exits}}));
   core_->Schedule();
 }
@@ -143,13 +142,13 @@ size_t BenchCluster::Beat(bool release) {
 
 size_t BenchCluster::BeatAndRecord() {
   BeatAndSchedule(/*release=*/true);
-  if (!core_->state().shares.fresh() && now_ >= next_share_slice_) {
+  if (!core_->view().shares.fresh() && now_ >= next_share_slice_) {
     core_->WorkOnShares();
     next_share_slice_ = now_ + absl::Milliseconds(10);
   }
   const size_t starts = ObeyOrders();
   records_.clear();
-  recorder_.Record(core_->state(), records_);
+  recorder_.Record(core_->view(), records_);
   core_->ClearChanges();
   return starts;
 }

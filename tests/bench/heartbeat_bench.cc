@@ -1,7 +1,7 @@
 #include <benchmark/benchmark.h>
 
 #include "bench/cluster.h"
-#include "scheduler/tree/keys.h"
+#include "scheduler/accounting/keys.h"
 
 namespace fairshare {
 namespace {
@@ -78,7 +78,7 @@ void ReleaseAndGrantWithHolds(benchmark::State& timer) {
     cluster.Submit(large);
   }
   for ([[maybe_unused]] const auto round : timer) cluster.Beat(/*release=*/true);
-  timer.counters["holds"] = static_cast<double>(cluster.core().state().claims.last_id);
+  timer.counters["holds"] = static_cast<double>(cluster.core().view().holds.last_id());
 }
 BENCHMARK(ReleaseAndGrantWithHolds)->Iterations(kHeartbeats);
 
@@ -160,20 +160,20 @@ void CompareQueues(benchmark::State& timer, bool cached, TreeSize size, int apps
   BenchCluster cluster(size, kNodes);
   SubmitEvenly(cluster, apps);
   cluster.Fill();
-  const State& state = cluster.core().state();
-  std::vector<std::vector<const App*>> apps_by_leaf(state.tree.queues().size() + 1);
-  for (const auto& [id, app] : state.apps.by_id())
+  const CoreView& view = cluster.core().view();
+  std::vector<std::vector<const App*>> apps_by_leaf(view.tree.queues().size() + 1);
+  for (const auto& [id, app] : view.apps.by_id())
     apps_by_leaf[app->queue->age].push_back(app.get());
   const auto key_of = [&](const Queue& queue) {
     if (cached) return queue.parts.front()->entry.key();
     const Quantities usage = SumOverApps(queue, apps_by_leaf);
-    OrderKey key{.measure = WeightedMeasure(usage, Policy::kDrf, queue.settings.weight, state.tree),
+    OrderKey key{.measure = WeightedMeasure(usage, Policy::kDrf, queue.settings.weight, view.tree),
                  .age = queue.age};
     for (const Kind kind : {kCpu, kMemory})
       key.ratio = std::max(key.ratio, static_cast<double>(usage[kind]) * queue.inverse_share[kind]);
     return key;
   };
-  const std::vector<Queue*>& rivals = state.tree.root().children;
+  const std::vector<Queue*>& rivals = view.tree.root().children;
   for ([[maybe_unused]] const auto round : timer) {
     benchmark::DoNotOptimize(kGoesBefore(key_of(*rivals[0]), key_of(*rivals[1])));
   }

@@ -92,7 +92,7 @@ void EverythingOn(benchmark::State& timer) {
     app.settings.weight = 1 + number % 4;
   });
   TimeTurnover(timer, cluster);
-  timer.counters["preempted"] = static_cast<double>(cluster.core().state().tree.root().preempted);
+  timer.counters["preempted"] = static_cast<double>(cluster.core().view().tree.root().preempted);
 }
 BENCHMARK(EverythingOn)->Iterations(1'773'000);
 
@@ -103,7 +103,7 @@ void Largest(benchmark::State& timer) {
   Populate(cluster, scale);
   TimeTurnover(timer, cluster);
   timer.counters["running"] =
-      static_cast<double>(cluster.core().state().tree.root().totals.running());
+      static_cast<double>(cluster.core().view().tree.root().totals.running());
   ReportPeakMemory(timer);
 }
 BENCHMARK(Largest)->Iterations(4'000'000);

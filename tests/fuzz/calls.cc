@@ -44,16 +44,16 @@ absl::Status Apply(Scheduler& core, const v1::RegisterNodesRequest& request) {
   return core.Register(std::move(nodes));
 }
 absl::Status Apply(Scheduler& core, const v1::HeartbeatRequest& request) {
-  ASSIGN_OR_RETURN(Node* const node, core.state().nodes.Require(request.node()));
+  ASSIGN_OR_RETURN(Node* const node, core.view().nodes.Require(request.node()));
   std::vector<Exit> exits;
   FromProto(request.exits(), exits);
   RETURN_IF_ERROR(
       core.Beat(*node, {request.sequence(), AllocationId{request.order_cursor()}, exits}));
   Orders orders;
   RepeatOrders(*node);
-  TakeOrders(core.state(), *node, orders);
+  TakeOrders(core.view().allocations, *node, orders);
   v1::HeartbeatResponse response;
-  response = DescribeOrders(core.state(), *node, orders);
+  response = DescribeOrders(core.view(), *node, orders);
   return absl::OkStatus();
 }
 absl::Status Apply(Scheduler& core, const v1::UnregisterNodeRequest& request) {
@@ -63,7 +63,7 @@ absl::StatusOr<const Node*> Apply(Scheduler& core, const v1::DrainNodeRequest& r
   Drain drain{.reason = request.reason()};
   if (request.has_deadline_seconds()) {
     ASSIGN_OR_RETURN(const absl::Duration wait, DurationFromSeconds(request.deadline_seconds()));
-    drain.deadline = core.state().now + wait;
+    drain.deadline = core.view().now + wait;
   }
   return core.Drain(request.node(), std::move(drain));
 }
@@ -90,10 +90,10 @@ struct Action {
 template <typename Request>
 Action Mutation(const char* name) {
   return {WordFor<Request>(name), [](Cluster& cluster, const Line& line) {
-            const size_t before = CountChanges(cluster.state().changes);
+            const size_t before = CountChanges(cluster.view().changes);
             const absl::Status status =
                 OutcomeOf(Apply(cluster.core(), static_cast<const Request&>(*line.message)));
-            RETURN_IF_ERROR(Promise(status.ok() || CountChanges(cluster.state().changes) == before,
+            RETURN_IF_ERROR(Promise(status.ok() || CountChanges(cluster.view().changes) == before,
                                     "it changed something, and was refused: ", status.message()));
             return CheckRefusal(status);
           }};
@@ -106,7 +106,7 @@ Action Question(const char* name, const Who&... viewer) {
             RETURN_IF_ERROR(cluster.Step());
             Response response;
             const absl::Status status = Answer(
-                cluster.state(), static_cast<const Request&>(*line.message), viewer..., response);
+                cluster.view(), static_cast<const Request&>(*line.message), viewer..., response);
             return status.ok() ? CheckAnswer(response) : CheckRefusal(status);
           }};
 }
@@ -114,7 +114,7 @@ Action Question(const char* name, const Who&... viewer) {
 absl::Status Wait(Cluster& cluster, const Line& line) {
   constexpr uint64_t kMostSeconds = 1'000'000;
   RETURN_IF_ERROR(cluster.Step());
-  cluster.core().AdvanceTo(cluster.state().now + absl::Seconds(line.numbers[0] % kMostSeconds));
+  cluster.core().AdvanceTo(cluster.view().now + absl::Seconds(line.numbers[0] % kMostSeconds));
   return absl::OkStatus();
 }
 
@@ -178,12 +178,12 @@ absl::Status TryCalls(const std::string& input) {
     if (status.ok() && (line + 1 == lines->end() || Actions()[line[1].place].run))
       status = cluster.Step();
     if (!status.ok()) return Within(line->Text(), status);
-    if (IsLarge(cluster.state())) return absl::OkStatus();
+    if (IsLarge(cluster.view())) return absl::OkStatus();
   }
   RETURN_IF_ERROR(cluster.Step());
-  if (IsLarge(cluster.state())) return absl::OkStatus();
+  if (IsLarge(cluster.view())) return absl::OkStatus();
   cluster.core().RenewShares();
-  RETURN_IF_ERROR(AskEverything(cluster.state()));
+  RETURN_IF_ERROR(AskEverything(cluster.view()));
   RETURN_IF_ERROR(cluster.Restart());
   RETURN_IF_ERROR(cluster.Step());
   return CheckWindsDown(cluster.core());

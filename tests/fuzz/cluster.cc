@@ -2,7 +2,7 @@
 
 #include "config/queue_file.h"
 #include "fuzz/promises.h"
-#include "scheduler/lifecycle/notices.h"
+#include "scheduler/holds/notices.h"
 #include "store/loader.h"
 #include "store/portrait.h"
 
@@ -58,7 +58,7 @@ bool HasVictim(const App& app) {
   return false;
 }
 
-absl::Status CheckSameFacts(const State& before, const State& after) {
+absl::Status CheckSameFacts(const CoreView& before, const CoreView& after) {
   RETURN_IF_ERROR(Promise(before.apps.by_id().size() == after.apps.by_id().size() &&
                               before.nodes.by_id().size() == after.nodes.by_id().size() &&
                               before.allocations.last_id() == after.allocations.last_id(),
@@ -111,7 +111,7 @@ absl::Status Cluster::Store(absl::string_view records) {
 
 absl::Status Cluster::Record() {
   std::string records;
-  recorder_.Record(state(), records);
+  recorder_.Record(view(), records);
   return Store(records);
 }
 
@@ -121,7 +121,7 @@ absl::Status Cluster::Load() {
                        RETURN_IF_ERROR(visit(std::make_from_tuple<RecordKey>(key), value));
                      return absl::OkStatus();
                    }));
-  std::unique_ptr<Scheduler> restored = NewCore(*config_, state().now);
+  std::unique_ptr<Scheduler> restored = NewCore(*config_, view().now);
   RETURN_IF_ERROR(restored->Restore(std::move(stored.facts)));
   core_ = std::move(restored);
   recorder_ = {};
@@ -135,9 +135,9 @@ absl::Status Cluster::Restart() {
   if (!core_->Register({{.node = change}}).ok()) return absl::OkStatus();
   RETURN_IF_ERROR(Record());
   const std::unique_ptr<Scheduler> before = std::move(core_);
-  core_ = NewCore(*config_, before->state().now);
+  core_ = NewCore(*config_, before->view().now);
   RETURN_IF_ERROR(Within("its own records are refused", Load()));
-  return CheckSameFacts(before->state(), state());
+  return CheckSameFacts(before->view(), view());
 }
 
 absl::Status Cluster::Reload(uint64_t queue_file) {
@@ -149,14 +149,15 @@ absl::Status Cluster::Reload(uint64_t queue_file) {
 absl::Status Cluster::Step() {
   RETURN_IF_ERROR(Settle(*core_, [&] {
     Orders orders;
-    for (Node* const node : state().changes.nodes_with_orders) TakeOrders(state(), *node, orders);
+    for (Node* const node : view().changes.nodes_with_orders)
+      TakeOrders(view().allocations, *node, orders);
     return Record();
   }));
-  return CheckAudit(state());
+  return CheckAudit(view());
 }
 
 absl::Status Cluster::Obey(uint64_t nth) {
-  const NodeTable::ById& nodes = state().nodes.by_id();
+  const NodeTable::ById& nodes = view().nodes.by_id();
   if (nodes.empty()) return absl::OkStatus();
   Node& node = *std::next(nodes.begin(), static_cast<int>(nth % nodes.size()))->second;
   Registration report{.node = node.facts.spec, .order_cursor = node.told_through};
@@ -174,7 +175,7 @@ absl::Status Cluster::Obey(uint64_t nth) {
 
 absl::Status Cluster::Finish(uint64_t nth, int32_t exit_code) {
   std::vector<Allocation*> running;
-  for (const auto& [id, node] : state().nodes.by_id())
+  for (const auto& [id, node] : view().nodes.by_id())
     running.insert(running.end(), node->allocations.begin(), node->allocations.end());
   if (running.empty()) return absl::OkStatus();
   const Allocation& allocation = *running[nth % running.size()];

@@ -20,7 +20,7 @@ class Cluster {
   Cluster();
 
   Scheduler& core() { return *core_; }
-  const State& state() const { return core_->state(); }
+  const CoreView& view() const { return core_->view(); }
 
   // Keeps the latest value of each key, as the journal does.
   absl::Status Store(absl::string_view records);

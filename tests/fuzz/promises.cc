@@ -32,22 +32,22 @@ absl::Status CheckFinite(const Message& message) {
 }
 
 template <typename Response, typename... Question>
-absl::Status MustAnswer(const State& state, const Question&... question) {
+absl::Status MustAnswer(const CoreView& view, const Question&... question) {
   Response response;
-  RETURN_IF_ERROR(Answer(state, question..., response));
+  RETURN_IF_ERROR(Answer(view, question..., response));
   return CheckAnswer(response);
 }
 
-absl::Status AskAbout(const State& state, const App& app) {
+absl::Status AskAbout(const CoreView& view, const App& app) {
   const auto about = [&](auto request) {
     request.set_app_id(Number(app.id()));
     return request;
   };
-  RETURN_IF_ERROR(MustAnswer<v1::GetAppResponse>(state, about(v1::GetAppRequest()), Viewer()));
-  RETURN_IF_ERROR(MustAnswer<v1::ExplainAppResponse>(state, about(v1::ExplainAppRequest())));
+  RETURN_IF_ERROR(MustAnswer<v1::GetAppResponse>(view, about(v1::GetAppRequest()), Viewer()));
+  RETURN_IF_ERROR(MustAnswer<v1::ExplainAppResponse>(view, about(v1::ExplainAppRequest())));
   v1::ReadAppEventsRequest events = about(v1::ReadAppEventsRequest());
   events.set_cursor(app.events.forgotten());
-  return MustAnswer<v1::ReadAppEventsResponse>(state, events);
+  return MustAnswer<v1::ReadAppEventsResponse>(view, events);
 }
 
 }  // namespace
@@ -70,12 +70,12 @@ absl::Status CheckAnswer(const Message& answer) {
   return CheckFinite(answer);
 }
 
-absl::Status CheckAudit(const State& state) {
-  const std::vector<std::string> problems = Audit(state);
+absl::Status CheckAudit(const CoreView& view) {
+  const std::vector<std::string> problems = Audit(view);
   return Promise(problems.empty(), "the audit failed: ", absl::StrJoin(problems, "; "));
 }
 
-bool IsLarge(const State& state) { return state.tree.root().totals.running() > kMostAllocations; }
+bool IsLarge(const CoreView& view) { return view.tree.root().totals.running() > kMostAllocations; }
 
 absl::Status Settle(Scheduler& core, const std::function<absl::Status()>& each_step) {
   constexpr int kMostSteps = 1000;
@@ -83,31 +83,32 @@ absl::Status Settle(Scheduler& core, const std::function<absl::Status()>& each_s
     const bool settled = core.Schedule();
     RETURN_IF_ERROR(each_step());
     core.ClearChanges();
-    if (settled || IsLarge(core.state())) return absl::OkStatus();
+    if (settled || IsLarge(core.view())) return absl::OkStatus();
   }
   return absl::InternalError("scheduling does not come to rest");
 }
 
-absl::Status AskEverything(const State& state) {
-  RETURN_IF_ERROR(MustAnswer<v1::GetClusterResponse>(state, v1::GetClusterRequest()));
-  RETURN_IF_ERROR(MustAnswer<v1::ListQueuesResponse>(state, v1::ListQueuesRequest()));
-  RETURN_IF_ERROR(MustAnswer<v1::ListNodesResponse>(state, v1::ListNodesRequest()));
-  RETURN_IF_ERROR(MustAnswer<v1::ListUsersResponse>(state, v1::ListUsersRequest()));
-  RETURN_IF_ERROR(MustAnswer<v1::ListUnmetDemandResponse>(state, v1::ListUnmetDemandRequest()));
-  for (const auto& [id, app] : state.apps.by_id()) RETURN_IF_ERROR(AskAbout(state, *app));
+absl::Status AskEverything(const CoreView& view) {
+  RETURN_IF_ERROR(MustAnswer<v1::GetClusterResponse>(view, v1::GetClusterRequest()));
+  RETURN_IF_ERROR(MustAnswer<v1::ListQueuesResponse>(view, v1::ListQueuesRequest()));
+  RETURN_IF_ERROR(MustAnswer<v1::ListNodesResponse>(view, v1::ListNodesRequest()));
+  RETURN_IF_ERROR(MustAnswer<v1::ListUsersResponse>(view, v1::ListUsersRequest()));
+  RETURN_IF_ERROR(MustAnswer<v1::ListUnmetDemandResponse>(view, v1::ListUnmetDemandRequest()));
+  for (const auto& [id, app] : view.apps.by_id()) RETURN_IF_ERROR(AskAbout(view, *app));
   return absl::OkStatus();
 }
 
 absl::Status CheckWindsDown(Scheduler& core) {
-  const State& state = core.state();
-  for (const auto& [id, app] : state.apps.by_id()) RETURN_IF_ERROR(core.Cancel(id).status());
-  for (const auto& [id, node] : state.nodes.by_id())
+  const CoreView& view = core.view();
+  for (const auto& [id, app] : view.apps.by_id()) RETURN_IF_ERROR(core.Cancel(id).status());
+  for (const auto& [id, node] : view.nodes.by_id())
     RETURN_IF_ERROR(core.Unregister(node->facts.spec.name));
   RETURN_IF_ERROR(Settle(core, absl::OkStatus));
-  RETURN_IF_ERROR(Promise(state.tree.root().totals.demand() == Quantities() &&
-                              state.capacity == Quantities() && state.shapes.size() == 0,
+  RETURN_IF_ERROR(Promise(view.tree.root().totals.demand() == Quantities() &&
+                              view.nodes.capacity() == Quantities() &&
+                              view.placer.shapes().size() == 0,
                           "something is left of an empty cluster"));
-  return CheckAudit(state);
+  return CheckAudit(view);
 }
 
 }  // namespace fairshare::fuzz

@@ -27,13 +27,13 @@ absl::Status CheckRefusal(const absl::Status& status);
 // Its numbers are finite, and a client can parse it.
 absl::Status CheckAnswer(const google::protobuf::Message& answer);
 
-absl::Status CheckAudit(const State& state);
-bool IsLarge(const State& state);
+absl::Status CheckAudit(const CoreView& view);
+bool IsLarge(const CoreView& view);
 // Schedules until nothing more fits or the core is large, and fails if that never happens.
 // `each_step` sees the changes.
 absl::Status Settle(Scheduler& core, const std::function<absl::Status()>& each_step);
 // Puts every query to the core, about everything that it has.
-absl::Status AskEverything(const State& state);
+absl::Status AskEverything(const CoreView& view);
 // Ends all apps and nodes, after which nothing may be charged to anybody.
 absl::Status CheckWindsDown(Scheduler& core);
 

@@ -14,7 +14,7 @@ namespace {
 absl::Status Load(Scheduler& core) {
   constexpr size_t kMostApps = 8;
   std::vector<std::string> paths = {""};
-  for (const auto& queue : core.state().tree.queues()) {
+  for (const auto& queue : core.view().tree.queues()) {
     if (queue->is_leaf() && paths.size() < kMostApps) paths.push_back(queue->path);
   }
   RETURN_IF_ERROR(core.Register(
@@ -24,10 +24,10 @@ absl::Status Load(Scheduler& core) {
                       .queue = path,
                       .requests = {{.name = "r", .number = 3}}};
     RETURN_IF_ERROR(CheckRefusal(core.Submit(app).status()));
-    core.AdvanceTo(core.state().now + absl::Minutes(10));
+    core.AdvanceTo(core.view().now + absl::Minutes(10));
     RETURN_IF_ERROR(Settle(core, absl::OkStatus));
   }
-  return CheckAudit(core.state());
+  return CheckAudit(core.view());
 }
 
 absl::Status TryImport(const SourceFile& file, const ImportOptions& options) {
@@ -59,11 +59,11 @@ absl::Status TryQueueFile(const std::string& input) {
   Scheduler core(*config);
   RETURN_IF_ERROR(Load(core));
   core.RenewShares();
-  RETURN_IF_ERROR(AskEverything(core.state()));
+  RETURN_IF_ERROR(AskEverything(core.view()));
   for (const Config& next : {DefaultConfig(), *config}) {
     RETURN_IF_ERROR(CheckRefusal(core.Reload(next)));
     RETURN_IF_ERROR(Settle(core, absl::OkStatus));
-    RETURN_IF_ERROR(CheckAudit(core.state()));
+    RETURN_IF_ERROR(CheckAudit(core.view()));
   }
   return CheckWindsDown(core);
 }

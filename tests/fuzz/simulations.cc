@@ -48,7 +48,7 @@ absl::StatusOr<v1::Report> PlayBriefly(const Scenario& scenario) {
   int instants = 0;
   try {
     ASSIGN_OR_RETURN(v1::Report report, Play(scenario, stage, [&](const Progress& progress) {
-                       observer.Observe(stage.state(), progress.now);
+                       observer.Observe(stage.view(), progress.now);
                        if (++instants == kMostInstants) throw LongEnough();
                      }));
     observer.Finish(scenario.kinds, report);

@@ -22,20 +22,20 @@ std::string BatchOf(const std::vector<Line>& lines) {
 // The nodes come back, new work arrives, and work ends while timers fire.
 absl::Status CarryOn(Cluster& cluster) {
   RETURN_IF_ERROR(cluster.Step());
-  RETURN_IF_ERROR(AskEverything(cluster.state()));
-  for (uint64_t node = 0; node < cluster.state().nodes.by_id().size(); ++node)
+  RETURN_IF_ERROR(AskEverything(cluster.view()));
+  for (uint64_t node = 0; node < cluster.view().nodes.by_id().size(); ++node)
     RETURN_IF_ERROR(cluster.Obey(node));
   const AppSpec app{.settings = {.name = "next", .user = "ana"},
                     .queue = "a",
                     .requests = {{.name = "r", .number = 2}}};
   RETURN_IF_ERROR(CheckRefusal(cluster.core().Submit(app).status()));
-  for (int round = 0; round < 3 && !IsLarge(cluster.state()); ++round) {
+  for (int round = 0; round < 3 && !IsLarge(cluster.view()); ++round) {
     RETURN_IF_ERROR(cluster.Step());
-    cluster.core().AdvanceTo(cluster.state().now + absl::Seconds(30));
+    cluster.core().AdvanceTo(cluster.view().now + absl::Seconds(30));
     RETURN_IF_ERROR(cluster.Finish(round, round % 2));
   }
   RETURN_IF_ERROR(cluster.Step());
-  return IsLarge(cluster.state()) ? absl::OkStatus() : CheckWindsDown(cluster.core());
+  return IsLarge(cluster.view()) ? absl::OkStatus() : CheckWindsDown(cluster.core());
 }
 
 }  // namespace
@@ -66,9 +66,9 @@ absl::Status TryStoredRecords(const std::string& input) {
   if (!loaded.ok()) return CheckRefusal(loaded);
   // Facts that are each sound may still clash, as with a port that is granted twice. That does
   // not keep a daemon from starting: its audit says so.
-  if (CheckAudit(cluster.state()).ok()) return CarryOn(cluster);
+  if (CheckAudit(cluster.view()).ok()) return CarryOn(cluster);
   cluster.core().Schedule();
-  RETURN_IF_ERROR(AskEverything(cluster.state()));
+  RETURN_IF_ERROR(AskEverything(cluster.view()));
   return CheckWindsDown(cluster.core());
 }
 

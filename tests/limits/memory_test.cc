@@ -16,7 +16,7 @@ absl::Status JoinOne(Scheduler& core, const std::string& name, double cpus, Labe
 }
 
 void RunStep(Scheduler& core, absl::Duration later = absl::ZeroDuration()) {
-  core.AdvanceTo(core.state().now + later);
+  core.AdvanceTo(core.view().now + later);
   core.ScheduleFully();
   core.ClearChanges();
 }
@@ -28,7 +28,7 @@ absl::Status EndApps(int64_t apps) {
     RETURN_IF_ERROR(core.Cancel(app->id()).status());
     core.ClearChanges();
   }
-  return core.state().apps.Require(AppId{1}).status();
+  return core.view().apps.Require(AppId{1}).status();
 }
 
 absl::Status EndAllocations(int64_t count) {
@@ -38,7 +38,7 @@ absl::Status EndAllocations(int64_t count) {
   RunStep(core);
   RETURN_IF_ERROR(core.Unregister("n"));
   RunStep(core);
-  return Remembered(core.state().allocations.Find(AllocationId{1}) != nullptr);
+  return Remembered(core.view().allocations.Find(AllocationId{1}) != nullptr);
 }
 
 absl::Status GiveNotices(int64_t notices) {
@@ -47,7 +47,7 @@ absl::Status GiveNotices(int64_t notices) {
   ASSIGN_OR_RETURN(const App* const app, core.Submit(AppOf(Cpus(1))));
   RunStep(core);
   for (int64_t i = 1; i <= notices; ++i)
-    RETURN_IF_ERROR(core.Drain("n", {.deadline = core.state().now + absl::Hours(i)}).status());
+    RETURN_IF_ERROR(core.Drain("n", {.deadline = core.view().now + absl::Hours(i)}).status());
   return Remembered(app->events.forgotten() == 0);
 }
 
@@ -58,7 +58,7 @@ absl::Status LoseNodes(int64_t nodes) {
     RETURN_IF_ERROR(core.Unregister(name));
   }
   RunStep(core);
-  return Remembered(core.state().nodes.Find("v0") != nullptr);
+  return Remembered(core.view().nodes.Find("v0") != nullptr);
 }
 
 absl::Status LeavePasts(int64_t queues) {
@@ -72,7 +72,7 @@ absl::Status LeavePasts(int64_t queues) {
     spec.settings.user = user;
     ASSIGN_OR_RETURN(const App* const app, core.Submit(spec));
     RunStep(core);
-    core.AdvanceTo(core.state().now + absl::Seconds(1));
+    core.AdvanceTo(core.view().now + absl::Seconds(1));
     RETURN_IF_ERROR(core.Cancel(app->id()).status());
     core.RenewShares();
     RunStep(core);
@@ -81,9 +81,9 @@ absl::Status LeavePasts(int64_t queues) {
   return Remembered(!forgot);
 }
 
-// Each small node is partly taken, and one claim needs all of it. The cluster is large enough for
+// Each small node is partly taken, and one hold needs all of it. The cluster is large enough for
 // all of that to be under a tenth of it.
-absl::Status Claim(const std::string& rules, int64_t per_request, int64_t wanted) {
+absl::Status HoldAsMany(const std::string& rules, int64_t per_request, int64_t wanted) {
   const int64_t requests = (wanted + per_request - 1) / per_request;
   // Only the first few of each leaf are in line.
   const std::vector<std::string> leaves = Names(1 + requests / 8);
@@ -108,28 +108,29 @@ absl::Status Claim(const std::string& rules, int64_t per_request, int64_t wanted
     whole.selector = {{"rack", {absl::StrCat(i)}}};
     RETURN_IF_ERROR(core.Submit(AppOf(whole, leaves[i % leaves.size()])).status());
   }
-  const auto& claims = core.state().claims.by_id;
-  for (size_t before = 0, idle = 0; idle < 3; before = claims.size()) {
-    // A review that has used up its time goes on at the next change.
+  const auto& holds = core.view().holds.by_id();
+  for (size_t before = 0, idle = 0; idle < 3; before = holds.size()) {
+    // A pass that has used up its time goes on at the next change.
     RETURN_IF_ERROR(core.Submit(AppOf(small, "a")).status());
     RunStep(core, absl::Minutes(1));
-    idle = claims.size() == before ? idle + 1 : 0;
+    idle = holds.size() == before ? idle + 1 : 0;
   }
-  return std::ssize(claims) == wanted ? absl::OkStatus()
-                                      : Exhausted("only ", claims.size(), " have their turn");
+  return std::ssize(holds) == wanted ? absl::OkStatus()
+                                     : Exhausted("only ", holds.size(), " have their turn");
 }
 
 std::vector<Bound> MemoryBounds() {
-  return {{"Notices", 8, "forgotten", GiveNotices},
-          {"LostNodes", 10'000, "forgotten", LoseNodes},
-          {"EndedApps", 100'000, "too long ago", EndApps, kLarge},
-          {"EndedAllocations", 200'000, "forgotten", EndAllocations, kLarge},
-          {"PastsOfQueues", 20'000, "forgotten", LeavePasts, kLarge},
-          // A review has time to weigh only some hundreds of requests against that many holds.
-          {"Holds", 4096, "only 4096", std::bind_front(Claim, "hold_limit: 7d", 2048), kLarge},
-          {"Preemptions", 8192, "only 8192",
-           std::bind_front(Claim, "hold_after: off\npreemption: {min_after: 0s, grace: 7d}", 1),
-           kLarge}};
+  return {
+      {"Notices", 8, "forgotten", GiveNotices},
+      {"LostNodes", 10'000, "forgotten", LoseNodes},
+      {"EndedApps", 100'000, "too long ago", EndApps, kLarge},
+      {"EndedAllocations", 200'000, "forgotten", EndAllocations, kLarge},
+      {"PastsOfQueues", 20'000, "forgotten", LeavePasts, kLarge},
+      // A pass has time to weigh only some hundreds of requests against that many holds.
+      {"Holds", 4096, "only 4096", std::bind_front(HoldAsMany, "hold_limit: 7d", 2048), kLarge},
+      {"Preemptions", 8192, "only 8192",
+       std::bind_front(HoldAsMany, "hold_after: off\npreemption: {min_after: 0s, grace: 7d}", 1),
+       kLarge}};
 }
 
 INSTANTIATE_TEST_SUITE_P(Memory, Limit, testing::ValuesIn(Chosen(MemoryBounds())), NameOf);

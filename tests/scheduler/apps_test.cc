@@ -49,7 +49,7 @@ TEST_F(Apps, ReleasingAndLoweringTogetherGrantsNothingAndCanBeRepeated) {
         Update({.app = app.id(), .requests = {Keep(Cpus(3))}, .releases = {AllocationId{2}}})));
     EXPECT_EQ(app.totals.running(), 3);
     EXPECT_EQ(app.finished, 1);
-    EXPECT_EQ(state().allocations.last_id(), AllocationId{4});
+    EXPECT_EQ(view().allocations.last_id(), AllocationId{4});
   }
 }
 
@@ -137,11 +137,11 @@ TEST_F(Apps, ANameMeansTheCallersLiveAppElseTheNewest) {
   AppSpec bens = AppOf(Cpus(1));
   bens.settings.user = "ben";
   for (const AppSpec& spec : {AppOf(Cpus(1)), bens, bens}) Submit(spec);
-  EXPECT_EQ(state().apps.RequireNamed("job", "ana").value()->id(), AppId{1});
-  EXPECT_TRUE(Fails(state().apps.RequireNamed("job", "ben"), "ids: 2, 3"));
+  EXPECT_EQ(view().apps.RequireNamed("job", "ana").value()->id(), AppId{1});
+  EXPECT_TRUE(Fails(view().apps.RequireNamed("job", "ben"), "ids: 2, 3"));
   for (const uint64_t id : {3, 2, 1}) ASSERT_TRUE(IsOk(core().Cancel(AppId{id})));
-  EXPECT_EQ(state().apps.RequireNamed("job", "ana").value()->id(), AppId{3});
-  EXPECT_TRUE(Fails(state().apps.RequireNamed("jobs", "ana"), "no app named"));
+  EXPECT_EQ(view().apps.RequireNamed("job", "ana").value()->id(), AppId{3});
+  EXPECT_TRUE(Fails(view().apps.RequireNamed("jobs", "ana"), "no app named"));
 }
 
 TEST_F(Apps, AnOpenAppOutlivesItsRequestsUntilItIsClosed) {
@@ -197,18 +197,18 @@ TEST_F(Apps, OnlyTheLatestEndedOnesAreRemembered) {
   Node& node = AddNode("n", 8);
   const App& steady = Submit(AppOf(Keep(Cpus(1))));
   for (uint64_t id = 1; id <= 10; ++id) Beat(node, {Done(id)});
-  EXPECT_EQ(state().allocations.size(), 4);
+  EXPECT_EQ(view().allocations.size(), 4);
   EXPECT_EQ(steady.events.forgotten(), 14);
   EXPECT_EQ(steady.events.at(15).facts.id, AllocationId{8});
   for (int i = 0; i < 5; ++i) ASSERT_TRUE(IsOk(core().Cancel(Submit(AppOf(Cpus(1))).id())));
   Step();
-  EXPECT_EQ(state().apps.by_id().size(), 3);
-  EXPECT_TRUE(Fails(state().apps.Require(AppId{2}), "too long ago"));
+  EXPECT_EQ(view().apps.by_id().size(), 3);
+  EXPECT_TRUE(Fails(view().apps.Require(AppId{2}), "too long ago"));
 }
 
 TEST_F(Apps, SayWhyTheyWait) {
   Start("queues: [{name: default}, {name: small, max: {cpu: 2}}]");
-  const auto why = [&](const AppSpec& spec) { return WhyWaiting(state(), Submit(spec)).text; };
+  const auto why = [&](const AppSpec& spec) { return WhyWaiting(view(), Submit(spec)).text; };
   RequestSpec picky = Cpus(1);
   picky.selector["model"] = {"H100", "A100"};
   AddNode("n", 4);

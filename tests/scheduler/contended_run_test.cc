@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "scheduler/inspect/audit.h"
 #include "scheduler/inspect/explain.h"
-#include "scheduler/inspect/explain_claims.h"
+#include "scheduler/inspect/explain_holds.h"
 #include "scheduler/inspect/unmet_demand.h"
 #include "scheduler/preemption_rules.h"
 #include "scheduler/scheduler.h"
@@ -28,29 +28,29 @@ class ContendedRun {
   int64_t preempted() const { return preempted_; }
 
   void Step() {
-    core_.AdvanceTo(state().now + absl::Seconds(dice_.Between(1, 4)));
+    core_.AdvanceTo(view().now + absl::Seconds(dice_.Between(1, 4)));
     Command();
     Settle();
   }
 
   // Nothing arrives, and nothing ends but by a time limit.
   void ExpectItComesToRest() {
-    const absl::Time start = state().now;
+    const absl::Time start = view().now;
     for (int wakes = 0; core_.next_timer() != absl::InfiniteFuture() || ConfirmStops(); ++wakes) {
-      ASSERT_LT(wakes, 3000) << "it is still busy after " << state().now - start << " and "
+      ASSERT_LT(wakes, 3000) << "it is still busy after " << view().now - start << " and "
                              << preempted_ << " preemptions";
       if (!ConfirmStops() && core_.next_timer() != absl::InfiniteFuture())
         core_.AdvanceTo(core_.next_timer());
       Settle();
       if (testing::Test::HasFailure()) return;
     }
-    EXPECT_TRUE(state().claims.by_id.empty()) << "room is kept idle for ever";
+    EXPECT_TRUE(view().holds.by_id().empty()) << "room is kept idle for ever";
   }
 
  private:
   static constexpr int kNodes = 6;
 
-  const State& state() const { return core_.state(); }
+  const CoreView& view() const { return core_.view(); }
 
   Config NewConfig() {
     leaves_.clear();
@@ -89,11 +89,11 @@ class ContendedRun {
   void Command() {
     const int roll = dice_.Between(1, 200);
     const std::string name = absl::StrCat("n", dice_.Between(0, kNodes - 1));
-    Node* const node = state().nodes.Find(name);
-    const AppId app{dice_.Below(Number(state().apps.last_id()) + 1)};
+    Node* const node = view().nodes.Find(name);
+    const AppId app{dice_.Below(Number(view().apps.last_id()) + 1)};
     if (roll <= 3) {
       Join(name);
-    } else if (roll <= 40 && state().apps.live() < 12) {
+    } else if (roll <= 40 && view().apps.live() < 12) {
       Submit();
     } else if (roll <= 50) {
       core_.Cancel(app).IgnoreError();
@@ -118,7 +118,7 @@ class ContendedRun {
     if (dice_.OneIn(6)) {
       core_.Remove(node, dice_.OneIn(2)).IgnoreError();
     } else if (dice_.OneIn(3)) {
-      core_.Drain(node, {.deadline = state().now + absl::Seconds(dice_.Between(0, 30))})
+      core_.Drain(node, {.deadline = view().now + absl::Seconds(dice_.Between(0, 30))})
           .IgnoreError();
     } else {
       core_.Undrain(node).IgnoreError();
@@ -127,7 +127,7 @@ class ContendedRun {
 
   bool ConfirmStops() {
     bool any = false;
-    for (const auto& [id, node] : state().nodes.by_id()) {
+    for (const auto& [id, node] : view().nodes.by_id()) {
       std::vector<Exit> exits;
       for (const Allocation* const allocation : node->allocations) {
         if (allocation->facts.state == AllocationState::kStopping)
@@ -140,38 +140,38 @@ class ContendedRun {
   }
 
   void Settle() {
-    for (int steps = 0; !core_.Schedule() || core_.next_timer() <= state().now; ++steps) {
+    for (int steps = 0; !core_.Schedule() || core_.next_timer() <= view().now; ++steps) {
       ASSERT_LT(steps, 200) << "scheduling does not settle";
       CheckNewClaims();
-      core_.AdvanceTo(state().now);
+      core_.AdvanceTo(view().now);
     }
     CheckNewClaims();
     CheckChanges();
     core_.ClearChanges();
-    ASSERT_THAT(Audit(state()), testing::IsEmpty());
-    if (!heavy_ && !state().reviews.dirty && state().reviews.wake > state().now)
-      ExpectPreemptionsKeepTheRules(state());
-    for (const auto& [id, app] : state().apps.by_id()) {
+    ASSERT_THAT(Audit(view()), testing::IsEmpty());
+    if (!heavy_ && !view().holds.stale() && view().planner.pacing().wake > view().now)
+      ExpectPreemptionsKeepTheRules(view());
+    for (const auto& [id, app] : view().apps.by_id()) {
       for (const auto& request : app->requests)
-        ASSERT_EQ(Explain(state(), *request).empty(), request->pending == 0);
-      ASSERT_TRUE(app->preempted == 0 || !ExplainLosses(state(), *app).empty());
+        ASSERT_EQ(Explain(view(), *request).empty(), request->pending == 0);
+      ASSERT_TRUE(app->preempted == 0 || !ExplainLosses(view(), *app).empty());
     }
-    for (const UnmetDemand& demand : FindUnmetDemand(state()))
+    for (const UnmetDemand& demand : FindUnmetDemand(view()))
       ASSERT_EQ(demand.allocations % demand.shape->members, 0);
   }
 
   void CheckNewClaims() {
-    for (auto at = state().claims.by_id.upper_bound(checked_); at != state().claims.by_id.end();
+    for (auto at = view().holds.by_id().upper_bound(checked_); at != view().holds.by_id().end();
          ++at) {
-      if (!heavy_) ExpectVictimsAreTheCheapest(state(), at->second);
+      if (!heavy_) ExpectVictimsAreTheCheapest(view(), at->second);
     }
-    checked_ = state().claims.last_id;
+    checked_ = view().holds.last_id();
   }
 
   void CheckChanges() {
     std::map<const Request*, int64_t> granted;
     for (const AllocationFacts& facts : core_.changes().allocations) {
-      const Request& request = *state().allocations.Find(facts.id)->request;
+      const Request& request = *view().allocations.Find(facts.id)->request;
       if (facts.state == AllocationState::kRunning && facts.notice.get() == nullptr)
         ++granted[&request];
       if (facts.state == AllocationState::kEnded && facts.reason == EndReason::kPreempted)

@@ -1,7 +1,7 @@
+#include "scheduler/execution/executor.h"
 #include "scheduler/inspect/explain.h"
-#include "scheduler/inspect/explain_claims.h"
+#include "scheduler/inspect/explain_holds.h"
 #include "scheduler/inspect/unmet_demand.h"
-#include "scheduler/lifecycle/allocations.h"
 #include "scheduler/placement/occupancy.h"
 #include "support/core_test.h"
 
@@ -34,8 +34,8 @@ class Contention : public CoreTest {
 
   std::string Explained(const App& app) {
     std::string text;
-    for (const WaitReason& reason : Explain(state(), *app.requests[0])) text += reason.text + "\n";
-    for (const auto& [request, reason] : ExplainLosses(state(), app)) text += reason.text + "\n";
+    for (const WaitReason& reason : Explain(view(), *app.requests[0])) text += reason.text + "\n";
+    for (const auto& [request, reason] : ExplainLosses(view(), app)) text += reason.text + "\n";
     return text;
   }
 
@@ -59,7 +59,7 @@ TEST_F(Contention, AHoldGoesWhereTheWaitIsShortestAndMoves) {
   EXPECT_EQ(HeldOn(second)[kCpu], 1000);
   EXPECT_EQ(small.totals.running(), 0);
   EXPECT_THAT(Explained(big), HasSubstr("second waits for 3 allocations of app 1 (job)"));
-  EXPECT_EQ(WhyWaiting(state(), small).text, "no node has cpu=1 free, apart from held room");
+  EXPECT_EQ(WhyWaiting(view(), small).text, "no node has cpu=1 free, apart from held room");
 
   Beat(first, {Done(1), Done(2), Done(3)});
   EXPECT_EQ(HeldOn(first)[kCpu], 3000);
@@ -189,7 +189,7 @@ TEST_F(Contention, YoungWorkIsTakenOnlyOnceItHasHadItsMinRuntime) {
   AddNode("n", 2);
   Submit(AppOf(Cpus(2), "a"));
   const App& poor = Submit(AppOf(Cpus(1), "b"));
-  EXPECT_EQ(core().next_timer(), state().now + Minutes(10));
+  EXPECT_EQ(core().next_timer(), view().now + Minutes(10));
   Wait(Minutes(10));
   EXPECT_EQ(poor.totals.running(), 1);
 }
@@ -262,21 +262,21 @@ TEST_F(Contention, AFailedMemberFailsTheGang) {
 TEST_F(Contention, ADrainStopsWorkAtItsDeadlineUnlessItIsUndone) {
   const Node& node = AddNode("old", 2);
   const App& app = Submit(AppOf(Cpus(1)));
-  ASSERT_TRUE(IsOk(core().Drain("old", {.deadline = state().now + Minutes(5)})));
+  ASSERT_TRUE(IsOk(core().Drain("old", {.deadline = view().now + Minutes(5)})));
   EXPECT_THAT(UnderNotice(app), ElementsAre(1));
   const App& later = Submit(AppOf(Cpus(1)));
-  EXPECT_EQ(WhyWaiting(state(), later).text, "no node is in service");
+  EXPECT_EQ(WhyWaiting(view(), later).text, "no node is in service");
   ASSERT_TRUE(IsOk(core().Undrain("old")));
   Wait(Minutes(10));
   EXPECT_EQ(node.allocations.size(), 2);
 
   const Node& fresh = AddNode("new", 2);
-  ASSERT_TRUE(IsOk(core().Drain("old", {.deadline = state().now + Minutes(5)})));
+  ASSERT_TRUE(IsOk(core().Drain("old", {.deadline = view().now + Minutes(5)})));
   EXPECT_TRUE(Fails(core().Remove("old", false), "runs 2 allocations"));
   Wait(Minutes(5));
   EXPECT_EQ(FactsOf(1).reason, EndReason::kDrained);
   EXPECT_EQ(fresh.allocations.size(), 2);
-  EXPECT_EQ(state().capacity[kCpu], 2000);
+  EXPECT_EQ(view().nodes.capacity()[kCpu], 2000);
 }
 
 TEST_F(Contention, ARemovedNodeTakesWorkAgainOnlyAfterAReboot) {
@@ -337,7 +337,7 @@ TEST_F(Contention, UnmetDemandLeavesOutWhatMoreNodesWouldNotStart) {
   Submit(AppOf(Cpus(2, 3), "c"));
   Submit(AppOf(Cpus(5, 3), "c"));
   std::vector<std::pair<int64_t, int64_t>> unmet;
-  for (const auto [shape, allocations] : FindUnmetDemand(state()))
+  for (const auto [shape, allocations] : FindUnmetDemand(view()))
     unmet.emplace_back(shape->amounts[kCpu] / 1000, allocations);
   EXPECT_THAT(unmet,
               ElementsAre(std::pair(1, 3), std::pair(2, 1), std::pair(8, 4), std::pair(3, 2)));

@@ -6,7 +6,7 @@
 #include <set>
 #include <tuple>
 
-#include "scheduler/tree/keys.h"
+#include "scheduler/accounting/keys.h"
 
 namespace fairshare {
 namespace {
@@ -20,9 +20,9 @@ struct Choice {
 };
 
 template <typename Filter>
-Quantities UsageWhere(const State& state, const Filter& counts) {
+Quantities UsageWhere(const CoreView& view, const Filter& counts) {
   Quantities usage;
-  for (const auto& [id, node] : state.nodes.by_id()) {
+  for (const auto& [id, node] : view.nodes.by_id()) {
     for (const Allocation* const allocation : node->allocations) {
       if (counts(*allocation->request->app)) usage += allocation->request->shape->amounts;
     }
@@ -30,19 +30,19 @@ Quantities UsageWhere(const State& state, const Filter& counts) {
   return usage;
 }
 
-Quantities UsageOf(const State& state, const Queue& queue) {
-  return UsageWhere(state, [&](const App& app) { return IsWithin(*app.queue, queue); });
+Quantities UsageOf(const CoreView& view, const Queue& queue) {
+  return UsageWhere(view, [&](const App& app) { return IsWithin(*app.queue, queue); });
 }
 
 // Weight 0 last, then the measure over the weight.
-std::pair<bool, double> Weighed(const State& state, const Quantities& usage, Policy policy,
+std::pair<bool, double> Weighed(const CoreView& view, const Quantities& usage, Policy policy,
                                 double weight) {
   if (policy == Policy::kFifo) return {false, 0};
   const bool by_memory = policy == Policy::kFair && usage[kMemory] > 0;
   double measure = 0;
   for (const Kind kind : usage.Kinds()) {
     if (!by_memory || kind == kMemory)
-      measure = std::max(measure, static_cast<double>(usage[kind]) * state.tree.scale()[kind]);
+      measure = std::max(measure, static_cast<double>(usage[kind]) * view.tree.scale()[kind]);
   }
   return {weight == 0, weight == 0 ? (1 + measure) * 1e30 : measure / weight};
 }
@@ -65,11 +65,11 @@ bool IsHeldBy(const Limit& limit, const Request& asking, const std::string& name
   return true;
 }
 
-bool IsWithinLimit(const State& state, const Queue& queue, const Limit& limit,
+bool IsWithinLimit(const CoreView& view, const Queue& queue, const Limit& limit,
                    const std::string& name, const Request& asking) {
   Quantities held;
   std::set<const App*> started;
-  for (const auto& [id, app] : state.apps.by_id()) {
+  for (const auto& [id, app] : view.apps.by_id()) {
     for (const auto& other : app->requests) {
       if (app->retired() || !IsWithin(*app->queue, queue) || !IsHeldBy(limit, asking, name, *other))
         continue;
@@ -85,13 +85,13 @@ bool IsWithinLimit(const State& state, const Queue& queue, const Limit& limit,
   return (held + asking.shape->amounts).FitsIn(quota.max, quota.kinds & asking.shape->kinds);
 }
 
-bool IsWithinLimits(const State& state, const Queue& queue, const Request& asking) {
+bool IsWithinLimits(const CoreView& view, const Queue& queue, const Request& asking) {
   const AppSettings& app = asking.app->facts.settings;
   for (const Limit& limit : queue.settings.limits) {
     for (const std::string& name :
          limit.holder == Holder::kGroup ? app.groups : std::vector{app.user}) {
       const bool has_own = queue.quotas.contains({limit.holder, name});
-      if (limit.name == (has_own ? name : "*") && !IsWithinLimit(state, queue, limit, name, asking))
+      if (limit.name == (has_own ? name : "*") && !IsWithinLimit(view, queue, limit, name, asking))
         return false;
     }
   }
@@ -108,12 +108,12 @@ bool Covered(const Queue& queue, const Quantities& usage, const Request& request
   return named > 0 && named == short_of;
 }
 
-const Request* FirstInLeaf(const State& state, const Queue& leaf, const Requests& requests) {
+const Request* FirstInLeaf(const CoreView& view, const Queue& leaf, const Requests& requests) {
   return std::ranges::min(requests, {}, [&](const Request* request) {
     const App& app = *request->app;
-    const Quantities usage = UsageWhere(state, [&](const App& other) { return &other == &app; });
+    const Quantities usage = UsageWhere(view, [&](const App& other) { return &other == &app; });
     return std::tuple(-app.facts.settings.priority,
-                      Weighed(state, usage, leaf.settings.policy, app.facts.settings.weight),
+                      Weighed(view, usage, leaf.settings.policy, app.facts.settings.weight),
                       app.id(), request->ordinal);
   });
 }
@@ -128,19 +128,19 @@ double RatioOf(const Queue& queue, const Quantities& usage, KindSet kinds) {
   return ratio;
 }
 
-Choice ChooseInLeaf(const State& state, const Queue& leaf, Requests requests) {
-  const Request* const first = FirstInLeaf(state, leaf, requests);
-  const Quantities usage = UsageOf(state, leaf);
+Choice ChooseInLeaf(const CoreView& view, const Queue& leaf, Requests requests) {
+  const Request* const first = FirstInLeaf(view, leaf, requests);
+  const Quantities usage = UsageOf(view, leaf);
   std::erase_if(requests, [&](const Request* request) {
     return RatioOf(leaf, usage, request->shape->kinds) >= 1;
   });
-  const Request* const short_of = requests.empty() ? first : FirstInLeaf(state, leaf, requests);
+  const Request* const short_of = requests.empty() ? first : FirstInLeaf(view, leaf, requests);
   return {MayTakeTurnOf(leaf, first->shape->kinds, short_of->shape->kinds) ? first : short_of,
           short_of->shape->kinds};
 }
 
-Choice Choose(const State& state, const Queue& queue, const Requests& requests) {
-  if (queue.is_leaf()) return ChooseInLeaf(state, queue, requests);
+Choice Choose(const CoreView& view, const Queue& queue, const Requests& requests) {
+  if (queue.is_leaf()) return ChooseInLeaf(view, queue, requests);
   std::vector<std::tuple<bool, double, std::pair<bool, double>, std::pair<double, uint64_t>,
                          const Request*, KindSet>>
       ranking;
@@ -149,16 +149,16 @@ Choice Choose(const State& state, const Queue& queue, const Requests& requests) 
     std::erase_if(below,
                   [&](const Request* request) { return !IsWithin(*request->app->queue, *child); });
     if (below.empty()) continue;
-    const Quantities usage = UsageOf(state, *child);
+    const Quantities usage = UsageOf(view, *child);
     const bool covered = std::ranges::any_of(
         below, [&](const Request* request) { return Covered(*child, usage, *request); });
     if (covered)
       std::erase_if(below,
                     [&](const Request* request) { return !Covered(*child, usage, *request); });
-    const Choice choice = Choose(state, *child, below);
+    const Choice choice = Choose(view, *child, below);
     const double ratio = RatioOf(*child, usage, choice.competes_as);
     ranking.emplace_back(!covered, std::min(ratio, choice.ratio),
-                         Weighed(state, usage, queue.settings.policy, child->effective_weight),
+                         Weighed(view, usage, queue.settings.policy, child->effective_weight),
                          std::pair(child->past_key, child->age), choice.request,
                          choice.competes_as);
   }
@@ -168,7 +168,7 @@ Choice Choose(const State& state, const Queue& queue, const Requests& requests) 
 
 }  // namespace
 
-bool MayGrant(const State& state, const Request& request, const Node& node) {
+bool MayGrant(const CoreView& view, const Request& request, const Node& node) {
   const Shape& shape = *request.shape;
   if (request.pending == 0 || node.state != NodeState::kReady ||
       !shape.amounts.FitsIn(node.free, shape.kinds) ||
@@ -176,28 +176,27 @@ bool MayGrant(const State& state, const Request& request, const Node& node) {
     return false;
   }
   for (const Queue* queue = request.app->queue; queue != nullptr; queue = queue->parent) {
-    if (!IsWithinLimits(state, *queue, request)) return false;
+    if (!IsWithinLimits(view, *queue, request)) return false;
     if (queue->max_kinds.empty()) continue;
-    if (!(UsageOf(state, *queue) + shape.amounts)
-             .FitsIn(queue->max, queue->max_kinds & shape.kinds))
+    if (!(UsageOf(view, *queue) + shape.amounts).FitsIn(queue->max, queue->max_kinds & shape.kinds))
       return false;
   }
   return true;
 }
 
-const Request* NaiveNextGrant(const State& state) {
+const Request* NaiveNextGrant(const CoreView& view) {
   Requests fitting;
-  for (const auto& [id, app] : state.apps.by_id()) {
+  for (const auto& [id, app] : view.apps.by_id()) {
     if (!app->live()) continue;
     for (const auto& request : app->requests) {
-      if (std::ranges::any_of(state.nodes.by_id(), [&](const auto& node) {
-            return MayGrant(state, *request, *node.second);
+      if (std::ranges::any_of(view.nodes.by_id(), [&](const auto& node) {
+            return MayGrant(view, *request, *node.second);
           })) {
         fitting.push_back(request.get());
       }
     }
   }
-  return fitting.empty() ? nullptr : Choose(state, state.tree.root(), fitting).request;
+  return fitting.empty() ? nullptr : Choose(view, view.tree.root(), fitting).request;
 }
 
 }  // namespace fairshare

@@ -73,7 +73,7 @@ TEST_F(Nodes, APauseOfTheDaemonExpiresNoNodeAndNoLease) {
   AppSpec open = AppOf(Cpus(1));
   open.settings.lease = absl::Seconds(20);
   const App& app = Submit(open);
-  core().ResumeAt(state().now + absl::Hours(1));
+  core().ResumeAt(view().now + absl::Hours(1));
   Wait(absl::Seconds(19));
   EXPECT_EQ(node.state, NodeState::kReady);
   EXPECT_TRUE(app.live());
@@ -116,7 +116,7 @@ TEST_F(Nodes, AfterALongSilenceTheOldAttemptHoldsItsRoomUntilStopped) {
   Wait(absl::Minutes(5));
   EXPECT_EQ(node.state, NodeState::kLost);
   EXPECT_EQ(FactsOf(1).reason, EndReason::kNodeLost);
-  EXPECT_EQ(state().capacity, Quantities());
+  EXPECT_EQ(view().nodes.capacity(), Quantities());
   Beat(node);
   EXPECT_TRUE(node.must_register);
 
@@ -146,7 +146,7 @@ TEST_F(Nodes, ShrinkingKillsNothingAndARebootEndsTheOldWork) {
   const App& app = Submit(AppOf(Cpus(100)));
   AddNode("n", 2);
   EXPECT_EQ(app.totals.running(), 4);
-  EXPECT_EQ(state().capacity[kCpu], 2000);
+  EXPECT_EQ(view().nodes.capacity()[kCpu], 2000);
   Beat(node, {Done(1)});
   EXPECT_EQ(app.totals.running(), 3);
   Register({.node = {.name = "n", .boot_id = "second", .capacity = {{"cpu", 2}}}});
@@ -159,7 +159,7 @@ TEST_F(Nodes, WhenMostFallSilentAtOnceNoneIsLost) {
   Node& b = AddNode("b", 1);
   Node& c = AddNode("c", 1);
   WaitHearing(absl::Minutes(20), {&a});
-  EXPECT_EQ(state().nodes.CountIn(NodeState::kUnreachable), 2);
+  EXPECT_EQ(view().nodes.CountIn(NodeState::kUnreachable), 2);
   WaitHearing(absl::Minutes(4), {&a, &b});
   EXPECT_EQ(c.state, NodeState::kUnreachable);
   WaitHearing(absl::Minutes(2), {&a, &b});
@@ -177,10 +177,10 @@ TEST_F(Nodes, RegistrationIsAllOrNothing) {
   EXPECT_TRUE(Fails(core().Register({{.node = {.name = "a", .capacity = {{"memory", 3e18}}}},
                                      {.node = {.name = "b", .capacity = {{"memory", 3e18}}}}}),
                     "2^62"));
-  EXPECT_TRUE(state().nodes.by_id().empty());
-  EXPECT_FALSE(state().kinds.Find("fpga"));
+  EXPECT_TRUE(view().nodes.by_id().empty());
+  EXPECT_FALSE(view().kinds.Find("fpga"));
   Register(good);
-  EXPECT_TRUE(state().kinds.Find("fpga"));
+  EXPECT_TRUE(view().kinds.Find("fpga"));
 }
 
 TEST_F(Nodes, CannotEndWhatTheyWereNotGranted) {

@@ -1,5 +1,5 @@
+#include "scheduler/accounting/history.h"
 #include "scheduler/inspect/explain.h"
-#include "scheduler/tree/history.h"
 #include "support/core_test.h"
 
 namespace fairshare {
@@ -21,8 +21,7 @@ class Policies : public CoreTest {
 
   std::vector<std::string> Explained(const App& app) const {
     std::vector<std::string> lines;
-    for (const WaitReason& reason : Explain(state(), *app.requests[0]))
-      lines.push_back(reason.text);
+    for (const WaitReason& reason : Explain(view(), *app.requests[0])) lines.push_back(reason.text);
     return lines;
   }
 };
@@ -39,15 +38,15 @@ TEST_F(Policies, AUsersLastAppLeavesNoAccountAndNoCreatedQueue) {
   EXPECT_TRUE(Fails(core().Submit(By("ben", AppOf(Cpus(-1)))), "negative"));
   Step();
   EXPECT_TRUE(QueueAt("root").accounts.empty());
-  EXPECT_EQ(state().tree.queues().size(), 2);
+  EXPECT_EQ(view().tree.queues().size(), 2);
 }
 
 TEST_F(Policies, AnExplanationSaysIfItLookedAtOnlySomeNodes) {
   for (const char* const name : {"a", "b", "c"}) AddNode(name, 1);
   const Request& request = *Submit(AppOf(Cpus(1, 2))).requests[0];
-  EXPECT_THAT(Explain(state(), request, 2).front().text,
+  EXPECT_THAT(Explain(view(), request, 2).front().text,
               testing::EndsWith("of the first 2 nodes, 2 with too little cpu in all"));
-  EXPECT_THAT(Explain(state(), request, 3).front().text,
+  EXPECT_THAT(Explain(view(), request, 3).front().text,
               testing::EndsWith("of 3 nodes, 3 with too little cpu in all"));
 }
 
@@ -78,7 +77,7 @@ TEST_F(Policies, ARemovedQueueDrainsAndCanComeBack) {
   AddNode("n", 4);
   const App& app = Submit(AppOf(Cpus(3), "a"));
   EXPECT_TRUE(Fails(Reload("queues: [{name: a, queues: [{name: x}]}]"), "root.a has apps"));
-  EXPECT_NE(state().tree.Find("b"), nullptr);
+  EXPECT_NE(view().tree.Find("b"), nullptr);
   ASSERT_TRUE(IsOk(Reload("queues: [{name: b}]")));
   EXPECT_EQ(QueueAt("a").origin, QueueOrigin::kDraining);
   EXPECT_TRUE(Fails(core().Update({.app = app.id(), .requests = {Cpus(4)}}), "takes no new"));
@@ -132,7 +131,7 @@ TEST_F(Policies, ARemovedOverrideFallsBackToTheTemplateAndNewHistoryStartsFromNo
   Wait(absl::Hours(9));
   ASSERT_TRUE(IsOk(Reload(
       "{child_template: {max: {cpu: 2}}, queues: [{name: ana}], history: {half_life: 1h}}")));
-  EXPECT_EQ(PastUsageAt(QueueAt("ana"), state().now, state().tree), 0);
+  EXPECT_EQ(PastUsageAt(QueueAt("ana"), view().now, view().tree), 0);
   ASSERT_TRUE(IsOk(Reload("child_template: {max: {cpu: 2}}")));
   EXPECT_EQ(Submit(AppOf(Cpus(1), "ana")).queue->max[kCpu], 2000);
 }
@@ -158,7 +157,7 @@ TEST_F(Policies, HistoryLowersWeightsButNeverAMin) {
   Wait(absl::Hours(1));
   Submit(AppOf(Cpus(100), "b"));
   core().RenewShares();
-  EXPECT_DOUBLE_EQ(PastUsageAt(QueueAt("a"), state().now, state().tree), 0.5);
+  EXPECT_DOUBLE_EQ(PastUsageAt(QueueAt("a"), view().now, view().tree), 0.5);
   EXPECT_DOUBLE_EQ(QueueAt("a").effective_weight, 0.25);
   EXPECT_EQ(QueueAt("a").fair_share[kCpu], 4000);
 }
@@ -195,10 +194,10 @@ TEST_F(Policies, AppsThatALimitBarsCostAHeartbeatNothing) {
   Step();
   Submit(By("busy", AppOf(Cpus(1000))));
   for (const uint64_t id : {505, 1}) {
-    const int64_t before = state().placer.visits();
+    const int64_t before = view().placer.visits();
     Beat(node, {Done(id)});
     EXPECT_EQ(QueueAt("q").totals.running(), 510);
-    EXPECT_LE(state().placer.visits() - before, 12);
+    EXPECT_LE(view().placer.visits() - before, 12);
   }
 }
 

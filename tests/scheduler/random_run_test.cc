@@ -3,16 +3,10 @@
 #include "absl/strings/str_cat.h"
 #include "scheduler/inspect/audit.h"
 #include "scheduler/inspect/wait_reason.h"
-#include "scheduler/lifecycle/allocations.h"
-#include "scheduler/lifecycle/app_commands.h"
-#include "scheduler/lifecycle/forgetting.h"
-#include "scheduler/lifecycle/membership.h"
-#include "scheduler/lifecycle/node_commands.h"
-#include "scheduler/lifecycle/reload.h"
-#include "scheduler/lifecycle/relocation.h"
 #include "scheduler/naive_search.h"
 #include "support/matchers.h"
 #include "support/random_cluster.h"
+#include "support/scheduler_peer.h"
 #include "support/seeds.h"
 
 namespace fairshare {
@@ -24,31 +18,28 @@ class RandomRun {
       : dice_(seed),
         limited_(seed % 3 != 0),
         config_(NewConfig()),
-        state_(config_, {.retention = {.apps = 3, .allocations = 10, .nodes = 1}}) {}
+        core_(config_, {.retention = {.apps = 3, .allocations = 10, .nodes = 1}}) {}
 
   int compared() const { return compared_; }
 
   void Step() {
-    state_.now += absl::Seconds(1);
+    core_.AdvanceTo(core_.view().now + absl::Seconds(1));
     for (int commands = dice_.Pick({1, 1, 1, 3}); commands > 0; --commands) Command();
-    ReviewCluster(state_);
-    state_.shares.Work(1'000'000);
-    ASSERT_TRUE(state_.placer.Place(
+    core_.RenewShares();
+    ASSERT_TRUE(SchedulerPeer(core_).placer.Place(
         1'000'000,
         [&](Request& request, absl::Span<const Site> sites) {
-          EXPECT_TRUE(MayGrant(state_, request, *sites.front().node));
-          EXPECT_EQ(&request, NaiveNextGrant(state_));
+          EXPECT_TRUE(MayGrant(view_, request, *sites.front().node));
+          EXPECT_EQ(&request, NaiveNextGrant(view_));
           ++compared_;
-          Grant(state_, request, sites);
+          SchedulerPeer(core_).executor.Grant(request, sites);
         },
         [](const Pick& /*pick*/) { return false; }));
-    ASSERT_EQ(NaiveNextGrant(state_), nullptr) << "something that fits was left waiting";
-    state_.changes.Clear();
-    state_.ledger.ClearChangedPasts();
-    ForgetOldest(state_);
-    ASSERT_THAT(Audit(state_), testing::IsEmpty());
-    for (const auto& [id, app] : state_.apps.by_id()) {
-      ASSERT_EQ(WhyWaiting(state_, *app).text.empty(), app->totals.pending() == 0);
+    ASSERT_EQ(NaiveNextGrant(view_), nullptr) << "something that fits was left waiting";
+    core_.ClearChanges();
+    ASSERT_THAT(Audit(view_), testing::IsEmpty());
+    for (const auto& [id, app] : view_.apps.by_id()) {
+      ASSERT_EQ(WhyWaiting(view_, *app).text.empty(), app->totals.pending() == 0);
     }
   }
 
@@ -56,30 +47,30 @@ class RandomRun {
   void Command() {
     const int roll = dice_.Between(1, 100);
     const std::string name = absl::StrCat("n", dice_.Between(0, 5));
-    Node* const node = state_.nodes.Find(name);
+    Node* const node = view_.nodes.Find(name);
     const App* const app = SomeApp();
     if (roll <= 10 || node == nullptr) {
       Join(name, node);
     } else if (roll <= 12) {
-      ASSERT_TRUE(IsOk(UnregisterNode(state_, name)));
-    } else if (app == nullptr || (roll <= 30 && state_.apps.live() < 15)) {
+      ASSERT_TRUE(IsOk(core_.Unregister(name)));
+    } else if (app == nullptr || (roll <= 30 && view_.apps.live() < 15)) {
       AppSpec spec = RandomApp(dice_, leaves_);
       if (dice_.OneIn(2)) spec.settings.groups = {"ml", dice_.Pick({"ml", "sre"})};
       spec.requests[0].driver = dice_.OneIn(3);
-      ASSERT_TRUE(IsOk(SubmitApp(state_, spec)));
+      ASSERT_TRUE(IsOk(core_.Submit(spec)));
     } else if (roll <= 34) {
-      ASSERT_TRUE(IsOk(CancelApp(state_, app->id())));
+      ASSERT_TRUE(IsOk(core_.Cancel(app->id())));
     } else if (roll <= 44) {
       Restate(*app);
     } else if (roll <= 46) {
       Reload();
     } else if (roll <= 49) {
-      MoveApp(state_, app->id(), dice_.From(leaves_), false).IgnoreError();
+      core_.Move(app->id(), dice_.From(leaves_), false).IgnoreError();
     } else if (roll <= 52) {
       LiftLimitOn(*app);
     } else if (!node->allocations.empty()) {
       const Exit exit{dice_.From(node->allocations)->facts.id, dice_.OneIn(5) ? 1 : 0};
-      ASSERT_TRUE(IsOk(ApplyHeartbeat(state_, *node, {.exits = {&exit, 1}})));
+      ASSERT_TRUE(IsOk(core_.Beat(*node, {.exits = {&exit, 1}})));
     }
   }
 
@@ -94,17 +85,17 @@ class RandomRun {
   void Reload() {
     const std::vector<std::string> old_leaves = leaves_;
     const Config next = NewConfig();
-    const int64_t running = state_.tree.root().totals.running();
-    if (ReloadConfig(state_, next).ok()) {
+    const int64_t running = view_.tree.root().totals.running();
+    if (core_.Reload(next).ok()) {
       config_ = next;
     } else {
       leaves_ = old_leaves;
     }
-    EXPECT_EQ(state_.tree.root().totals.running(), running);
-    QueueTree fresh(config_, state_.kinds);
-    fresh.SetCapacity(state_.tree.capacity());
-    for (size_t i = 0; i < state_.tree.queues().size(); ++i) {
-      const Queue& queue = *state_.tree.queues()[i];
+    EXPECT_EQ(view_.tree.root().totals.running(), running);
+    QueueTree fresh(config_, view_.kinds);
+    fresh.SetCapacity(view_.tree.capacity());
+    for (size_t i = 0; i < view_.tree.queues().size(); ++i) {
+      const Queue& queue = *view_.tree.queues()[i];
       ASSERT_EQ(queue.origin == QueueOrigin::kFile, i < fresh.queues().size());
       if (i >= fresh.queues().size()) continue;
       const Queue& twin = *fresh.queues()[i];
@@ -126,20 +117,20 @@ class RandomRun {
 
   // The queue that a reason names is the one in the way. Step checks that what then fits starts.
   void LiftLimitOn(const App& app) {
-    ReviewCluster(state_);
-    const Queue* const blamed = WhyWaiting(state_, app).queue;
+    core_.WorkOnShares();
+    const Queue* const blamed = WhyWaiting(view_, app).queue;
     if (blamed == nullptr || blamed->origin != QueueOrigin::kFile) return;
     const std::string path = blamed->path;
     Config lifted = config_;
     Lift(lifted.root, "root", path);
-    ASSERT_TRUE(IsOk(ReloadConfig(state_, config_ = lifted)));
-    const Queue* const still = WhyWaiting(state_, app).queue;
+    ASSERT_TRUE(IsOk(core_.Reload(config_ = lifted)));
+    const Queue* const still = WhyWaiting(view_, app).queue;
     EXPECT_TRUE(still == nullptr || still->path != path);
   }
 
   const App* SomeApp() {
     std::vector<const App*> live;
-    for (const auto& [id, app] : state_.apps.by_id()) {
+    for (const auto& [id, app] : view_.apps.by_id()) {
       if (app->live()) live.push_back(app.get());
     }
     return live.empty() ? nullptr : dice_.From(live);
@@ -151,7 +142,7 @@ class RandomRun {
     if (known != nullptr && known->kinds.Has(kGpu))
       registration.node.capacity["gpu"] = dice_.Between(1, 4);
     if (dice_.OneIn(4)) registration.node.boot_id = "rebooted";
-    ASSERT_TRUE(IsOk(RegisterNodes(state_, {registration})));
+    ASSERT_TRUE(IsOk(core_.Register({registration})));
   }
 
   void Restate(const App& app) {
@@ -161,7 +152,7 @@ class RandomRun {
       update.requests.push_back(RandomRequest(dice_, absl::StrCat("more", app.requests.size())));
     if (app.newest != nullptr) update.releases.push_back(app.newest->facts.id);
     const bool drains = app.queue->origin == QueueOrigin::kDraining;
-    const absl::Status status = UpdateApp(state_, update).status();
+    const absl::Status status = core_.Update(update).status();
     ASSERT_TRUE(status.ok() || (drains && Fails(status, "takes no new"))) << status;
   }
 
@@ -169,7 +160,8 @@ class RandomRun {
   std::vector<std::string> leaves_;
   bool limited_;
   Config config_;
-  State state_;
+  Scheduler core_;
+  const CoreView& view_ = core_.view();
   int compared_ = 0;
 };
 

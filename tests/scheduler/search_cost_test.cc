@@ -25,10 +25,10 @@ class SearchCost : public CoreTest {
     const App& busy = Submit(AppOf(Cpus(100'000), "busy"));
     for (int i = 0; i < kCrowd; ++i) EXPECT_TRUE(IsOk(core().Submit(crowd_member(i))));
     Step();
-    const int64_t before = state().placer.visits();
+    const int64_t before = view().placer.visits();
     Beat(node, {{node.allocations.front()->facts.id}});
     EXPECT_EQ(busy.totals.running(), 2008);
-    return state().placer.visits() - before;
+    return view().placer.visits() - before;
   }
 };
 
@@ -41,13 +41,13 @@ TEST_F(SearchCost, TheIndexOfNodesNeverFallsFarBehind) {
   }
   Submit(AppOf(Cpus(100'000), "busy"));
   size_t most_behind = 0;
-  for (const auto& [id, node] : state().nodes.by_id()) {
+  for (const auto& [id, node] : view().nodes.by_id()) {
     const Exit exit{node->allocations.front()->facts.id};
     ASSERT_TRUE(IsOk(core().Beat(*node, {.exits = {&exit, 1}})));
     core().Schedule();
     core().ClearChanges();
     most_behind = std::max<size_t>(
-        most_behind, std::ranges::count_if(state().nodes.by_id(), [](const auto& entry) {
+        most_behind, std::ranges::count_if(view().nodes.by_id(), [](const auto& entry) {
           return entry.second->unindexed;
         }));
   }
@@ -83,10 +83,10 @@ TEST_F(SearchCost, QueuesAtTheirMaxAreNotVisited) {
     ASSERT_TRUE(IsOk(core().Submit(AppOf(Cpus(5), absl::StrCat("q", i)))));
   Step();
   Submit(AppOf(Cpus(1000), "busy"));
-  const int64_t before = state().placer.visits();
+  const int64_t before = view().placer.visits();
   Beat(node, {{node.allocations.back()->facts.id}});
   EXPECT_EQ(QueueAt("busy").totals.running(), 8);
-  EXPECT_LE(state().placer.visits() - before, kFewVisits);
+  EXPECT_LE(view().placer.visits() - before, kFewVisits);
 }
 
 TEST_F(SearchCost, AMixOfCpuHeavyAndMemoryHeavyShapesIsNotVisited) {
@@ -102,10 +102,10 @@ TEST_F(SearchCost, AMixOfCpuHeavyAndMemoryHeavyShapesIsNotVisited) {
     ASSERT_TRUE(IsOk(core().Submit(i % 2 == 0 ? needing(large, 1, 1) : needing(1, large, 1))));
   }
   Step();
-  const int64_t before = state().placer.visits();
+  const int64_t before = view().placer.visits();
   Beat(node, {Done(1)});
   EXPECT_EQ(busy.totals.running(), 32);
-  EXPECT_LE(state().placer.visits() - before, kFewVisits);
+  EXPECT_LE(view().placer.visits() - before, kFewVisits);
 }
 
 TEST_F(SearchCost, AnAppWithThousandsOfShapesDoesNotMoveThemAllForEachGrant) {
@@ -116,7 +116,7 @@ TEST_F(SearchCost, AnAppWithThousandsOfShapesDoesNotMoveThemAllForEachGrant) {
     app.requests.push_back(
         {.name = absl::StrCat("r", i), .resources = {{"cpu", (1000 + i) / 1000.0}}});
   EXPECT_EQ(Submit(app).totals.running(), kShapes);
-  EXPECT_LT(state().ledger.moved_asks(), kShapes * kShapes / 8);
+  EXPECT_LT(view().ledger.moved_asks(), kShapes * kShapes / 8);
 }
 
 TEST_F(SearchCost, AHugeRequestIsGrantedInBoundedSteps) {
@@ -132,7 +132,7 @@ TEST_F(SearchCost, TheAuditNoticesAWrongTotal) {
   Node& node = AddNode("n", 4);
   Submit(AppOf(Cpus(1)));
   node.allocations.clear();
-  EXPECT_THAT(Audit(state()),
+  EXPECT_THAT(Audit(view()),
               testing::Contains("queue root: usage is cached as {cpu=1} but adds up to {}"));
 }
 

@@ -38,20 +38,20 @@ std::unique_ptr<Scheduler> WithShares(const Workload& workload) {
   return core;
 }
 
-double FractionOf(const State& state, const Queue& queue, Kind kind) {
-  return static_cast<double>(queue.fair_share[kind]) * state.tree.scale()[kind];
+double FractionOf(const CoreView& view, const Queue& queue, Kind kind) {
+  return static_cast<double>(queue.fair_share[kind]) * view.tree.scale()[kind];
 }
 
 TEST(FairShares, AgreeWithSliverFilling) {
   for (uint64_t seed = 0; seed < 60; ++seed) {
     Dice dice(seed);
     const auto core = WithShares(RandomWorkload(dice, seed % 6 == 0 ? 4 : 0));
-    const State& state = core->state();
-    const auto slow = FillInSlivers(state, 2e-4);
-    for (const auto& queue : state.tree.queues()) {
-      for (const Kind kind : state.tree.capacity_kinds()) {
-        ASSERT_NEAR(FractionOf(state, *queue, kind), slow.at(queue->path)[kind], 0.003)
-            << "seed " << seed << ", " << queue->path << ", " << state.kinds.name(kind);
+    const CoreView& view = core->view();
+    const auto slow = FillInSlivers(view, 2e-4);
+    for (const auto& queue : view.tree.queues()) {
+      for (const Kind kind : view.tree.capacity_kinds()) {
+        ASSERT_NEAR(FractionOf(view, *queue, kind), slow.at(queue->path)[kind], 0.003)
+            << "seed " << seed << ", " << queue->path << ", " << view.kinds.name(kind);
       }
     }
   }
@@ -69,11 +69,11 @@ TEST(FairShares, DoNotDependOnTheOrderOfTheFile) {
     const auto forwards = WithShares(workload);
     Reverse(workload.config.root);
     const auto backwards = WithShares(workload);
-    const State& state = forwards->state();
-    for (const auto& queue : state.tree.queues()) {
-      for (const Kind kind : state.tree.capacity_kinds()) {
-        ASSERT_NEAR(FractionOf(state, *queue, kind),
-                    FractionOf(state, *backwards->state().tree.Find(queue->path), kind), 1e-3)
+    const CoreView& view = forwards->view();
+    for (const auto& queue : view.tree.queues()) {
+      for (const Kind kind : view.tree.capacity_kinds()) {
+        ASSERT_NEAR(FractionOf(view, *queue, kind),
+                    FractionOf(view, *backwards->view().tree.Find(queue->path), kind), 1e-3)
             << "seed " << seed << ", " << queue->path;
       }
     }
@@ -99,8 +99,8 @@ TEST(FairShares, StayWithinBoundsAtExtremeWeightsAndSizes) {
       }
     }
     const auto core = WithShares(workload);
-    for (const auto& queue : core->state().tree.queues()) {
-      for (const Kind kind : core->state().tree.capacity_kinds()) {
+    for (const auto& queue : core->view().tree.queues()) {
+      for (const Kind kind : core->view().tree.capacity_kinds()) {
         const int64_t bound =
             std::min(queue->totals.demand()[kind],
                      queue->max_kinds.Has(kind) ? queue->max[kind] : limits::kTotalUnits);
@@ -128,7 +128,7 @@ class ShareRefreshing : public CoreTest {};
 TEST_F(ShareRefreshing, MinsAboveTheClusterShrinkInProportionEvenIfOneAloneIsAbove) {
   Start("queues: [{name: a, min: {cpu: 300}}, {name: b, min: {cpu: 100}}]");
   AddNode("n", 100);
-  EXPECT_EQ(state().steady_shares.Of(QueueAt("a"))[kCpu], 75'000);
+  EXPECT_EQ(view().shares.steady().Of(QueueAt("a"))[kCpu], 75'000);
 }
 
 TEST_F(ShareRefreshing, ADeepBacklogDrainsWithoutMakingSharesStale) {
@@ -144,10 +144,10 @@ TEST_F(ShareRefreshing, ADeepBacklogDrainsWithoutMakingSharesStale) {
     ASSERT_TRUE(IsOk(core().Beat(node, {.exits = {&exit, 1}})));
   };
   finish_one_of_a();
-  EXPECT_TRUE(state().shares.fresh());
+  EXPECT_TRUE(view().shares.fresh());
   finish_one_of_a();
   finish_one_of_a();
-  EXPECT_FALSE(state().shares.fresh());
+  EXPECT_FALSE(view().shares.fresh());
   core().WorkOnShares();
   EXPECT_EQ(QueueAt("b").fair_share[kCpu], 11'000);
 }
@@ -161,7 +161,7 @@ TEST_F(ShareRefreshing, ALargeTreeTakesSlicesAndCatchesUpWithChangesMadeMeanwhil
   for (int leaf = 0; leaf < kLeaves; ++leaf)
     ASSERT_TRUE(IsOk(core().Submit(AppOf(Cpus(10), absl::StrCat("q", leaf)))));
   uint64_t slices = 0;
-  for (; !state().shares.fresh(); ++slices) {
+  for (; !view().shares.fresh(); ++slices) {
     core().WorkOnShares();
     if (slices >= 5) continue;
     ASSERT_TRUE(IsOk(core().Cancel(AppId{slices + 1})));
@@ -169,7 +169,7 @@ TEST_F(ShareRefreshing, ALargeTreeTakesSlicesAndCatchesUpWithChangesMadeMeanwhil
   EXPECT_GT(slices, 5);
   EXPECT_EQ(QueueAt("q4").inverse_share[kCpu], 0);
   EXPECT_NEAR(QueueAt("q5").inverse_share[kCpu], (kLeaves - 5) / 1000.0, 1e-6);
-  EXPECT_THAT(Audit(state()), testing::IsEmpty());
+  EXPECT_THAT(Audit(view()), testing::IsEmpty());
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ struct Vessel {
 
 class Slivers {
  public:
-  explicit Slivers(const State& state) : state_(state), root_(Build(state.tree.root(), nullptr)) {
+  explicit Slivers(const CoreView& view) : view_(view), root_(Build(view.tree.root(), nullptr)) {
     for (double& max : root_->max) max = std::min(max, 1.0);
   }
 
@@ -62,7 +62,7 @@ class Slivers {
   RealQuantities Fractions(const Quantities& amounts) const {
     RealQuantities fractions{};
     for (const Kind kind : amounts.Kinds())
-      fractions[kind] = static_cast<double>(amounts[kind]) * state_.tree.scale()[kind];
+      fractions[kind] = static_cast<double>(amounts[kind]) * view_.tree.scale()[kind];
     return fractions;
   }
 
@@ -104,7 +104,7 @@ class Slivers {
       return {1, highest + tie};
     }
     double measure = 0;
-    for (const Kind kind : state_.tree.capacity_kinds()) {
+    for (const Kind kind : view_.tree.capacity_kinds()) {
       if (root_->share[kind] < 1 - 1e-9) measure = std::max(measure, child.share[kind]);
     }
     if (child.queue != nullptr && child.parent->queue->settings.policy == Policy::kFair)
@@ -143,7 +143,7 @@ class Slivers {
     }
   }
 
-  const State& state_;
+  const CoreView& view_;
   std::vector<Vessel*> queues_;
   std::vector<Vessel*> parts_;
   std::unique_ptr<Vessel> root_;
@@ -151,8 +151,8 @@ class Slivers {
 
 }  // namespace
 
-std::map<std::string, RealQuantities> FillInSlivers(const State& state, double sliver) {
-  return Slivers(state).Fill(sliver);
+std::map<std::string, RealQuantities> FillInSlivers(const CoreView& view, double sliver) {
+  return Slivers(view).Fill(sliver);
 }
 
 }  // namespace fairshare

@@ -4,11 +4,11 @@
 #include <map>
 #include <string>
 
-#include "scheduler/state.h"
+#include "scheduler/inspect/core_view.h"
 
 namespace fairshare {
 
 // By queue path, in fractions of the cluster.
-std::map<std::string, RealQuantities> FillInSlivers(const State& state, double sliver);
+std::map<std::string, RealQuantities> FillInSlivers(const CoreView& view, double sliver);
 
 }  // namespace fairshare

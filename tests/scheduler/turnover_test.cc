@@ -24,7 +24,7 @@ double WorstGap(uint64_t seed, absl::Duration hold_after) {
   Config config = RandomConfig(dice, leaves);
   SetHoldAfter(config.root, hold_after);
   Scheduler core(config);
-  const State& state = core.state();
+  const CoreView& view = core.view();
   for (int i = 0; i < 10; ++i)
     EXPECT_TRUE(IsOk(core.Register(
         {{.node = {.name = absl::StrCat("n", i),
@@ -43,27 +43,27 @@ double WorstGap(uint64_t seed, absl::Duration hold_after) {
   }
   constexpr int kEndings = 8000;
   std::map<const Queue*, Quantities> sums;
-  for (int ending = 0; ending < kEndings && state.tree.root().totals.running() > 0; ++ending) {
+  for (int ending = 0; ending < kEndings && view.tree.root().totals.running() > 0; ++ending) {
     core.ClearChanges();
-    core.AdvanceTo(state.now + absl::Seconds(1));
-    size_t which = dice.Below(state.tree.root().totals.running());
-    auto node = state.nodes.by_id().begin();
+    core.AdvanceTo(view.now + absl::Seconds(1));
+    size_t which = dice.Below(view.tree.root().totals.running());
+    auto node = view.nodes.by_id().begin();
     for (; which >= node->second->allocations.size(); ++node)
       which -= node->second->allocations.size();
     const Exit exit{node->second->allocations[which]->facts.id};
     EXPECT_TRUE(IsOk(core.Beat(*node->second, {.exits = {&exit, 1}})));
     core.ScheduleFully();
     if (ending < kEndings / 2) continue;
-    for (const auto& queue : state.tree.queues()) sums[queue.get()] += queue->totals.usage();
+    for (const auto& queue : view.tree.queues()) sums[queue.get()] += queue->totals.usage();
   }
   core.RenewShares();
   double worst = 0;
   for (const auto& [queue, sum] : sums) {
-    for (const Kind kind : state.tree.capacity_kinds()) {
+    for (const Kind kind : view.tree.capacity_kinds()) {
       const double mean = static_cast<double>(sum[kind]) / (kEndings / 2.0);
-      double gap = (static_cast<double>(queue->fair_share[kind]) - mean) * state.tree.scale()[kind];
+      double gap = (static_cast<double>(queue->fair_share[kind]) - mean) * view.tree.scale()[kind];
       // More of a kind that the shares leave to spare is taken from nobody.
-      if (state.tree.root().fully_shared.Has(kind)) gap = std::abs(gap);
+      if (view.tree.root().fully_shared.Has(kind)) gap = std::abs(gap);
       worst = std::max(worst, gap);
     }
   }

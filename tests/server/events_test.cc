@@ -145,7 +145,7 @@ TEST(EventFeeds, ShowABatchOnlyOnceItIsStored) {
   Monitor monitor;
   Loop loop(daemon->scheduler, daemon->tokens, daemon->commits, {&monitor});
   const auto step = [&](const std::function<void(Scheduler&)>& command) {
-    loop.Step(daemon->scheduler.state().now + absl::Milliseconds(1),
+    loop.Step(daemon->scheduler.view().now + absl::Milliseconds(1),
               {std::make_shared<ScriptedTask>(command, [](Scheduler&) { return [] {}; })});
   };
   const auto lines = [&] {

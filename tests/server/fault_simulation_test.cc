@@ -61,7 +61,7 @@ class World {
   void AddTo(Coverage& coverage) const {
     coverage.steps_with_holds += steps_with_holds_;
     for (const auto& [id, attempt] : starts_)
-      ++coverage.endings[state().allocations.Find(AllocationId{id})->facts.reason];
+      ++coverage.endings[view().allocations.Find(AllocationId{id})->facts.reason];
   }
 
  private:
@@ -82,7 +82,7 @@ class World {
 
   using Reply = ScriptedTask::Reply;
 
-  const State& state() const { return daemon_->scheduler.state(); }
+  const CoreView& view() const { return daemon_->scheduler.view(); }
 
   void Step() {
     now_ += absl::Milliseconds(dice_.Between(0, 200));
@@ -94,7 +94,7 @@ class World {
     if (daemon_ != nullptr) RunDaemon();
     if (daemon_ == nullptr) return;
     Check();
-    if (state().claims.lead != nullptr) ++steps_with_holds_;
+    if (view().holds.lead() != nullptr) ++steps_with_holds_;
   }
 
   // Out of order, now and then much later, and now and then twice.
@@ -201,7 +201,7 @@ class World {
 
   void Beat(Machine& machine, uint64_t call, const v1::HeartbeatRequest& sent) {
     Send([this, &machine, call, sent](Scheduler& core) {
-      Node& node = *core.state().nodes.Require(sent.node()).value();
+      Node& node = *core.view().nodes.Require(sent.node()).value();
       std::vector<Exit> exits;
       FromProto(sent.exits(), exits);
       EXPECT_TRUE(
@@ -209,9 +209,9 @@ class World {
       return [this, &machine, &node, call, sent]() -> Reply {
         Orders orders;
         RepeatOrders(node);
-        TakeOrders(state(), node, orders);
+        TakeOrders(view().allocations, node, orders);
         v1::HeartbeatResponse reply;
-        reply = DescribeOrders(state(), node, orders);
+        reply = DescribeOrders(view(), node, orders);
         return [this, &machine, call, sent, reply] { OnReply(machine, call, sent, reply); };
       };
     });
@@ -248,20 +248,20 @@ class World {
   }
 
   void Check() const {
-    ASSERT_THAT(Audit(state()), testing::IsEmpty());
-    ASSERT_LE(state().apps.by_id().size(), jobs_.size());
+    ASSERT_THAT(Audit(view()), testing::IsEmpty());
+    ASSERT_LE(view().apps.by_id().size(), jobs_.size());
     for (const Job& job : jobs_) {
       if (job.id == AppId{}) continue;
-      const App* const app = state().apps.Find(job.id);
+      const App* const app = view().apps.Find(job.id);
       ASSERT_TRUE(app != nullptr && app->facts.settings.name == job.spec.settings.name)
           << "an acknowledged app is missing";
       ASSERT_FALSE(job.cancel_acknowledged && app->live()) << "an acknowledged cancel is missing";
     }
-    for (const auto& [id, claim] : state().claims.by_id)
-      ASSERT_TRUE(!claim.seizes() || state().nodes.AllAreHeard())
+    for (const auto& [id, hold] : view().holds.by_id())
+      ASSERT_TRUE(!hold.preempts() || view().nodes.AllAreHeard())
           << "it preempts from a partial view";
     for (const auto& [id, attempt] : starts_) {
-      const Allocation* const allocation = state().allocations.Find(AllocationId{id});
+      const Allocation* const allocation = view().allocations.Find(AllocationId{id});
       ASSERT_NE(allocation, nullptr) << "a grant that a node heard of is missing";
       const AllocationFacts& facts = allocation->facts;
       ASSERT_TRUE(attempt == std::tuple(Number(facts.app), facts.index, facts.attempt))
@@ -277,7 +277,7 @@ class World {
         }))
       return false;
     return std::ranges::all_of(jobs_, [&](const Job& job) {
-      const App* const app = state().apps.Find(job.id);
+      const App* const app = view().apps.Find(job.id);
       if (app == nullptr || !app->retired()) return false;
       EXPECT_TRUE(job.cancel_at >= 0 ||
                   (app->finished == job.spec.requests[0].number && app->failed == 0))

@@ -19,7 +19,7 @@ TEST_F(Answers, APageOfUsersEndsAmongQueuesThatHaveNone) {
   v1::ListUsersRequest request;
   const auto next_page = [&] {
     v1::ListUsersResponse page;
-    EXPECT_TRUE(IsOk(Answer(state(), request, page)));
+    EXPECT_TRUE(IsOk(Answer(view(), request, page)));
     request.set_page_token(page.next_page_token());
     return std::pair(page.users_size(), !page.next_page_token().empty());
   };

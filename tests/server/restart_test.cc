@@ -19,11 +19,11 @@ class Restarts : public testing::Test {
              absl::Time now = absl::UnixEpoch()) {
     daemon.reset();
     daemon = SimulatedDaemon::Start(config, options, now).value();
-    EXPECT_THAT(Audit(state()), testing::IsEmpty());
+    EXPECT_THAT(Audit(view()), testing::IsEmpty());
   }
   void Start(const std::string& queue_file) { Start(ParseQueueFile(queue_file).value()); }
 
-  const State& state() const { return daemon->scheduler.state(); }
+  const CoreView& view() const { return daemon->scheduler.view(); }
 
   void Submit(const AppSpec& app) const {
     daemon->Do([&](Scheduler& core) { EXPECT_TRUE(IsOk(core.Submit(app))); });
@@ -38,21 +38,21 @@ class Restarts : public testing::Test {
 
 void RandomCommand(Dice& dice, const std::vector<std::string>& leaves, Scheduler& core) {
   const std::string name = absl::StrCat("n", dice.Between(0, 5));
-  Node* const node = core.state().nodes.Find(name);
+  Node* const node = core.view().nodes.Find(name);
   const App* const app =
-      core.state().apps.Find(AppId{Number(core.state().apps.last_id()) - dice.Below(6)});
+      core.view().apps.Find(AppId{Number(core.view().apps.last_id()) - dice.Below(6)});
   const int roll = dice.Between(1, 20);
   if (node == nullptr || node->must_register || roll == 1) {
     Registration registration{.node = RandomNode(dice, name)};
     AddRandomHeavy(dice, leaves, registration.node);
     EXPECT_TRUE(IsOk(core.Register({registration})));
   } else if (roll == 2) {
-    EXPECT_TRUE(IsOk(dice.OneIn(2)
-                         ? core.Unregister(name)
-                         : (node->draining
-                                ? core.Undrain(name)
-                                : core.Drain(name, {"repair", core.state().now + absl::Hours(9)}))
-                               .status()));
+    EXPECT_TRUE(
+        IsOk(dice.OneIn(2)
+                 ? core.Unregister(name)
+                 : (node->draining ? core.Undrain(name)
+                                   : core.Drain(name, {"repair", core.view().now + absl::Hours(9)}))
+                       .status()));
   } else if (app == nullptr || roll <= 5) {
     AppSpec spec = RandomApp(dice, leaves);
     spec.settings.groups = {"lab"};
@@ -88,11 +88,11 @@ TEST_F(Restarts, ShowUsersExactlyWhatTheySawBefore) {
     daemon->Do([&](Scheduler& core) {
       EXPECT_TRUE(IsOk(core.Submit(RandomApp(dice, leaves))));
       core.ScheduleFully();
-      before = PortraitOf(core.state());
+      before = PortraitOf(core.view());
     });
     ASSERT_TRUE(IsOk(dice.OneIn(3) ? daemon->journal.Compact() : absl::OkStatus()));
     Start(config, forgetful);
-    ASSERT_EQ(PortraitOf(state()), before) << "round " << round;
+    ASSERT_EQ(PortraitOf(view()), before) << "round " << round;
   }
 }
 
@@ -103,7 +103,7 @@ TEST_F(Restarts, HeartbeatsThatChangeNothingWriteNothing) {
   const uint64_t commits = daemon->journal.last();
   for (uint64_t sequence = 1; sequence < 10; ++sequence) {
     daemon->Do([&](Scheduler& core) {
-      EXPECT_TRUE(IsOk(core.Beat(*state().nodes.Find("n"), {.sequence = sequence})));
+      EXPECT_TRUE(IsOk(core.Beat(*view().nodes.Find("n"), {.sequence = sequence})));
     });
   }
   EXPECT_EQ(daemon->journal.last(), commits);
@@ -113,7 +113,7 @@ TEST_F(Restarts, NoAnswerLeavesBeforeTheBatchesBeforeItAreStored) {
   Start("queues: [{name: a}]");
   std::vector<std::string> sent;
   const auto step = [&](const std::string& name, const std::function<void(Scheduler&)>& apply) {
-    daemon->loop.Step(state().now, {std::make_shared<ScriptedTask>(apply, [&, name](Scheduler&) {
+    daemon->loop.Step(view().now, {std::make_shared<ScriptedTask>(apply, [&, name](Scheduler&) {
                         return [&, name] { sent.push_back(name); };
                       })});
   };
@@ -141,12 +141,12 @@ TEST_F(Restarts, EachNodeGetsAFreshGracePeriodAndKeepsItsWork) {
   Start(config, options, restart);
   Submit(AppOf(Cpus(1)));
   daemon->scheduler.AdvanceTo(restart + absl::Seconds(299));
-  EXPECT_EQ(state().tree.root().totals.running(), 1);
+  EXPECT_EQ(view().tree.root().totals.running(), 1);
   Register({.node = {.name = "late", .capacity = {{"cpu", 2}}},
             .order_cursor = AllocationId{1},
             .running = {{AllocationId{1}}}});
-  EXPECT_EQ(state().tree.root().totals.running(), 2);
-  EXPECT_EQ(state().allocations.last_id(), AllocationId{2});
+  EXPECT_EQ(view().tree.root().totals.running(), 2);
+  EXPECT_EQ(view().allocations.last_id(), AllocationId{2});
 }
 
 TEST_F(Restarts, WorkInARemovedOrShrunkQueueDrains) {
@@ -158,9 +158,9 @@ TEST_F(Restarts, WorkInARemovedOrShrunkQueueDrains) {
   for (const char* const queue : {"gone.x", "split", "cut"}) Submit(AppOf(Cpus(3), queue));
   Start("queues: [{name: gone}, {name: split, queues: [{name: y}]}, {name: cut, max: {cpu: 1}}]");
   Register(node);
-  EXPECT_EQ(state().tree.root().totals.running(), 9);
-  EXPECT_EQ(state().kinds.unit(*state().kinds.Find("scratch")), Unit::kBytes);
-  EXPECT_EQ(state().apps.Find(AppId{2})->facts.queue, "root.split.(draining)");
+  EXPECT_EQ(view().tree.root().totals.running(), 9);
+  EXPECT_EQ(view().kinds.unit(*view().kinds.Find("scratch")), Unit::kBytes);
+  EXPECT_EQ(view().apps.Find(AppId{2})->facts.queue, "root.split.(draining)");
   EXPECT_TRUE(
       Fails(daemon->scheduler.Submit(AppOf(Cpus(1), "gone.x")), "no longer in the queue file"));
   Submit(AppOf(Cpus(1), "gone"));
@@ -168,8 +168,8 @@ TEST_F(Restarts, WorkInARemovedOrShrunkQueueDrains) {
     EXPECT_TRUE(IsOk(core.Cancel(AppId{1})));
     core.RenewShares();
   });
-  EXPECT_EQ(state().tree.Find("gone.x"), nullptr);
-  EXPECT_THAT(Audit(state()), testing::IsEmpty());
+  EXPECT_EQ(view().tree.Find("gone.x"), nullptr);
+  EXPECT_THAT(Audit(view()), testing::IsEmpty());
 }
 
 TEST_F(Restarts, SpareVictimsAndPreemptNobodyUntilAllNodesAreBack) {
@@ -177,7 +177,7 @@ TEST_F(Restarts, SpareVictimsAndPreemptNobodyUntilAllNodesAreBack) {
   const auto node = [](const char* name) {
     return Registration{.node = {.name = name, .capacity = {{"cpu", 1}}}};
   };
-  const auto leaving = [&] { return state().tree.root().leaving[kCpu]; };
+  const auto leaving = [&] { return view().tree.root().leaving[kCpu]; };
   Start(queues);
   Register(node("n1"));
   Register(node("n2"));
@@ -188,7 +188,7 @@ TEST_F(Restarts, SpareVictimsAndPreemptNobodyUntilAllNodesAreBack) {
   Start(queues);
   EXPECT_EQ(leaving(), 0);
   v1::AppEvent event;
-  DescribeEvent(state(), *state().apps.Find(AppId{1}), 4, event);
+  DescribeEvent(view(), *view().apps.Find(AppId{1}), 4, event);
   EXPECT_EQ(event.type(), v1::APP_EVENT_TYPE_SPARED);
   Register(node("n1"));
   EXPECT_EQ(leaving(), 0);

@@ -50,7 +50,7 @@ struct SimulatedDaemon {
 
   // One step with one command, committed.
   void Do(const std::function<void(Scheduler&)>& command) {
-    loop.Step(scheduler.state().now + absl::Milliseconds(1),
+    loop.Step(scheduler.view().now + absl::Milliseconds(1),
               {std::make_shared<ScriptedTask>(command, [](Scheduler&) { return [] {}; })});
     if (const absl::Status status = commits.CommitWaiting(); !status.ok())
       throw absl::BadStatusOrAccess(status);

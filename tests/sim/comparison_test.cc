@@ -14,7 +14,7 @@ ObservedRun Played(const std::string& text) {
   VirtualStage stage(scenario.config);
   ObservedRun run{.kinds = scenario.kinds};
   run.report = Play(scenario, stage, [&](const Progress& progress) {
-                 run.observer->Observe(stage.state(), progress.now);
+                 run.observer->Observe(stage.view(), progress.now);
                }).value();
   return run;
 }

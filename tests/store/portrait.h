@@ -9,15 +9,15 @@
 
 namespace fairshare {
 
-inline std::string PortraitOf(const State& state, const App& app) {
+inline std::string PortraitOf(const CoreView& view, const App& app) {
   v1::App described;
-  Describe(state, app, described);
+  Describe(view, app, described);
   described.clear_reason();
   described.clear_wait_cause();
   std::string text = ToJson(described);
   for (const auto& request : app.requests) {
     v1::RequestStatus status;
-    Describe(state, *request, status);
+    Describe(view, *request, status);
     absl::StrAppend(&text, ToJson(status.request()), status.running(), " ", status.pending(), " ",
                     request->progress.next_index);
     for (const auto& [index, attempt] : request->reruns)
@@ -26,7 +26,7 @@ inline std::string PortraitOf(const State& state, const App& app) {
   }
   for (uint64_t cursor = app.events.forgotten(); cursor < app.events.last();) {
     v1::AppEvent event;
-    DescribeEvent(state, app, ++cursor, event);
+    DescribeEvent(view, app, ++cursor, event);
     text += ToJson(event);
   }
   for (const Allocation* at = app.oldest; at != nullptr; at = at->newer)
@@ -34,18 +34,18 @@ inline std::string PortraitOf(const State& state, const App& app) {
   return absl::StrCat(text, " ", app.events.last(), " ", app.facts.settings.retry_key, "\n");
 }
 
-inline std::string PortraitOf(const State& state) {
-  std::string text = absl::StrCat(Number(state.apps.last_id()), " ", Number(state.nodes.last_id()),
-                                  " ", state.kinds.Format(state.capacity), "\n");
-  for (const auto& [id, app] : state.apps.by_id()) text += PortraitOf(state, *app);
-  for (const auto& [id, node] : state.nodes.by_id()) {
+inline std::string PortraitOf(const CoreView& view) {
+  std::string text = absl::StrCat(Number(view.apps.last_id()), " ", Number(view.nodes.last_id()),
+                                  " ", view.kinds.Format(view.nodes.capacity()), "\n");
+  for (const auto& [id, app] : view.apps.by_id()) text += PortraitOf(view, *app);
+  for (const auto& [id, node] : view.nodes.by_id()) {
     const NodeSpec& spec = node->facts.spec;
-    absl::StrAppend(&text, spec.name, spec.boot_id, state.kinds.Format(spec.capacity),
+    absl::StrAppend(&text, spec.name, spec.boot_id, view.kinds.Format(spec.capacity),
                     spec.labels.size(), " ", PortsText(spec.ports), spec.volumes.size(),
                     spec.reserved.size(), node->draining, " ", node->allocations.size(), "\n");
   }
-  for (const auto& queue : state.tree.queues())
-    absl::StrAppend(&text, queue->path, " ", state.kinds.Format(queue->totals.demand()), "\n");
+  for (const auto& queue : view.tree.queues())
+    absl::StrAppend(&text, queue->path, " ", view.kinds.Format(queue->totals.demand()), "\n");
   return text;
 }
 

@@ -42,26 +42,24 @@ class CoreTest : public testing::Test {
   }
 
   Scheduler& core() { return *core_; }
-  const State& state() const { return core_->state(); }
-  const Queue& QueueAt(const std::string& path) const {
-    return *state().tree.Require(path).value();
-  }
+  const CoreView& view() const { return core_->view(); }
+  const Queue& QueueAt(const std::string& path) const { return *view().tree.Require(path).value(); }
 
   void Step() {
     core_->ScheduleFully();
     core_->ClearChanges();
-    EXPECT_THAT(Audit(state()), testing::IsEmpty());
+    EXPECT_THAT(Audit(view()), testing::IsEmpty());
   }
 
   void Wait(absl::Duration duration) {
-    core_->AdvanceTo(state().now + duration);
+    core_->AdvanceTo(view().now + duration);
     Step();
   }
 
   Node& Register(const Registration& registration) {
     EXPECT_TRUE(IsOk(core_->Register({registration})));
     Step();
-    return *state().nodes.Find(registration.node.name);
+    return *view().nodes.Find(registration.node.name);
   }
 
   Node& AddNode(const std::string& name, double cpus, const Labels& labels = {}) {
@@ -84,12 +82,12 @@ class CoreTest : public testing::Test {
   Orders OrdersFor(Node& node) const {
     Orders orders;
     RepeatOrders(node);
-    TakeOrders(state(), node, orders);
+    TakeOrders(view().allocations, node, orders);
     return orders;
   }
 
   const AllocationFacts& FactsOf(uint64_t id) const {
-    return state().allocations.Find(AllocationId{id})->facts;
+    return view().allocations.Find(AllocationId{id})->facts;
   }
 
  private:

@@ -5,12 +5,12 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "scheduler/accounting/accounts.h"
+#include "scheduler/accounting/entries.h"
+#include "scheduler/accounting/limits.h"
+#include "scheduler/accounting/pending.h"
 #include "scheduler/inspect/audit_room.h"
-#include "scheduler/lifecycle/allocations.h"
-#include "scheduler/limits/bars.h"
 #include "scheduler/placement/room.h"
-#include "scheduler/tree/accounts.h"
-#include "scheduler/tree/entries.h"
 
 namespace fairshare {
 namespace {
@@ -42,23 +42,23 @@ struct Sums {
 
 class Auditor : Findings {
  public:
-  explicit Auditor(const State& state) : Findings(state.kinds), state_(state) {}
+  explicit Auditor(const CoreView& view) : Findings(view.kinds), view_(view) {}
 
   std::vector<std::string> Run() && {
     Quantities capacity;
-    for (const auto& [id, node] : state_.nodes.by_id()) {
+    for (const auto& [id, node] : view_.nodes.by_id()) {
       CheckNode(*node);
       if (node->in_service()) capacity += node->capacity.quantities();
     }
     About("the cluster");
-    ExpectEqual("capacity", state_.capacity, capacity);
-    for (const auto& [id, app] : state_.apps.by_id()) CheckApp(*app);
-    for (const auto& [selector, pool] : state_.node_index.pools()) CheckPool(pool);
-    for (const auto& queue : state_.tree.queues()) CheckQueue(*queue);
+    ExpectEqual("capacity", view_.nodes.capacity(), capacity);
+    for (const auto& [id, app] : view_.apps.by_id()) CheckApp(*app);
+    for (const auto& [selector, pool] : view_.placer.index().pools()) CheckPool(pool);
+    for (const auto& queue : view_.tree.queues()) CheckQueue(*queue);
     About("the cluster");
-    Expect(remembered_ == state_.allocations.size(), "some allocations belong to no app");
-    Expect(shapes_ == state_.shapes.size(), "some shapes belong to no pool");
-    AuditRoom(state_, *this);
+    Expect(remembered_ == view_.allocations.size(), "some allocations belong to no app");
+    Expect(shapes_ == view_.placer.shapes().size(), "some shapes belong to no pool");
+    AuditRoom(view_, *this);
     return TakeProblems();
   }
 
@@ -71,7 +71,7 @@ class Auditor : Findings {
            "the counts of allocations are wrong");
   }
 
-  bool KeysAreCurrent() const { return state_.shares.keys_current(); }
+  bool KeysAreCurrent() const { return view_.shares.keys_current(); }
 
   void CheckNode(const Node& node) {
     About("node " + node.facts.spec.name);
@@ -119,7 +119,7 @@ class Auditor : Findings {
     About(absl::StrCat("app ", Number(app.id())));
     int64_t listed_running = 0;
     for (const Allocation* at = app.oldest; at != nullptr; at = at->newer, ++remembered_) {
-      Expect(state_.allocations.Find(at->facts.id) == at, "an allocation is not found by its id");
+      Expect(view_.allocations.Find(at->facts.id) == at, "an allocation is not found by its id");
       if (at->facts.state != AllocationState::kEnded) ++listed_running;
     }
     Sums& sums = app_sums_[&app];
@@ -163,7 +163,7 @@ class Auditor : Findings {
     const bool in_line = ask.heap_place != kNotInHeap;
     Expect(in_line != ask.waiting.empty(), "its place in line is wrong");
     if (!in_line || ask.waiting.empty() || !KeysAreCurrent()) return;
-    Expect(KeyStillServes(*ask.app, AppKey(*ask.app, state_.tree)), "its order key is stale");
+    Expect(KeyStillServes(*ask.app, AppKey(*ask.app, view_.tree)), "its order key is stale");
     OrderKey key = ask.app->key;
     key.request = ask.waiting.back()->ordinal;
     Expect(ask.group->waiting.slots()[static_cast<ptrdiff_t>(ask.heap_place)].key == key,
@@ -176,7 +176,7 @@ class Auditor : Findings {
     for (const auto& [id, shape] : pool.shapes) {
       ++shapes_;
       Expect(!shape->groups.empty(), "it keeps a shape that nobody asks for");
-      Expect(state_.cluster_changed || shape->possible == NodeIndex::CouldEverHold(*shape),
+      Expect(pool.grew || pool.shrank || shape->possible == NodeIndex::CouldEverHold(*shape),
              "it is wrong on whether a shape could ever fit");
     }
     for (const auto& [id, shape] : pool.shapes) {
@@ -188,7 +188,7 @@ class Auditor : Findings {
     About("queue " + group.part->queue->path);
     Expect(group.pending == group_pending_[&group] && group.running == group_running_[&group],
            "a shape's counts are wrong");
-    Expect(group.barred_by == nullptr || FindLimitBar(group, MaxCheck::kNow).account != nullptr,
+    Expect(group.barred_by == nullptr || FindLimitBar(group),
            "work is barred by a limit that has room");
     Expect(group.viable == IsViable(group), "a shape's viability is wrong");
     Expect(group.waiting.IsSound() && group.entry.linked() == Waits(group),
@@ -242,13 +242,13 @@ class Auditor : Findings {
     summary.MarkUntried(part.queue->reopened);
     Expect(part.entry.summary() == summary, "its summary of waiting work is stale");
     if (!KeysAreCurrent()) return;
-    OrderKey key = QueueKey(*part.queue, part.kinds, WeightedMeasure(*part.queue, state_.tree));
+    const OrderKey key =
+        QueueKey(*part.queue, part.kinds, WeightedMeasure(*part.queue, view_.tree));
     Expect(part.own_ratio == key.ratio, "its usage / fair share is stale");
-    key.ratio = std::min(key.ratio, LowestChildRatio(part));
-    Expect(part.entry.key() == key, "its order key is stale");
+    Expect(part.entry.key() == OnBehalfOf(key, LowestChildRatio(part)), "its order key is stale");
   }
 
-  const State& state_;
+  const CoreView& view_;
   absl::flat_hash_map<const Request*, int64_t> running_;
   absl::flat_hash_map<const Queue*, Sums> queue_sums_;
   absl::flat_hash_map<const App*, Sums> app_sums_;
@@ -262,6 +262,6 @@ class Auditor : Findings {
 
 }  // namespace
 
-std::vector<std::string> Audit(const State& state) { return Auditor(state).Run(); }
+std::vector<std::string> Audit(const CoreView& view) { return Auditor(view).Run(); }
 
 }  // namespace fairshare

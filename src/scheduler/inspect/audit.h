@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/state.h"
+#include "scheduler/inspect/core_view.h"
 
 namespace fairshare {
 
 // One line for each disagreement, up to a hundred. Empty if all is well.
-std::vector<std::string> Audit(const State& state);
+std::vector<std::string> Audit(const CoreView& view);
 
 }  // namespace fairshare

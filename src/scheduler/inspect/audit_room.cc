@@ -4,8 +4,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "scheduler/contention/claims.h"
-#include "scheduler/lifecycle/notices.h"
+#include "scheduler/holds/holds.h"
+#include "scheduler/holds/notices.h"
 #include "scheduler/placement/occupancy.h"
 #include "scheduler/placement/room.h"
 
@@ -15,40 +15,40 @@ namespace {
 
 class RoomAuditor {
  public:
-  RoomAuditor(const State& state, Findings& findings) : state_(state), findings_(findings) {}
+  RoomAuditor(const CoreView& view, Findings& findings) : view_(view), findings_(findings) {}
 
   void Run() {
     Quantities plain_need;
-    for (const auto& [id, claim] : state_.claims.by_id) {
-      CheckClaim(claim);
-      if (!claim.seizes()) plain_need += claim.request->shape->total;
+    for (const auto& [id, hold] : view_.holds.by_id()) {
+      CheckHold(hold);
+      if (!hold.preempts()) plain_need += hold.request->shape->total;
     }
-    for (const auto& [id, node] : state_.nodes.by_id()) CheckNode(*node);
-    for (const auto& [id, app] : state_.apps.by_id()) {
+    for (const auto& [id, node] : view_.nodes.by_id()) CheckNode(*node);
+    for (const auto& [id, app] : view_.apps.by_id()) {
       findings_.About(absl::StrCat("app ", Number(id)));
       for (const auto& request : app->requests) {
-        findings_.Expect(request->claimed == claimed_[request.get()] &&
-                             request->claimed <= request->pending &&
+        findings_.Expect(request->held == held_[request.get()] &&
+                             request->held <= request->pending &&
                              request->leaving == leaving_[request.get()],
                          "a request's counts of claimed or leaving allocations are wrong");
       }
     }
-    for (const auto& queue : state_.tree.queues()) {
+    for (const auto& queue : view_.tree.queues()) {
       const Sums& sums = sums_[queue.get()];
       findings_.About("queue " + queue->path);
-      findings_.ExpectEqual("claimed room", queue->claimed, sums.claimed);
-      findings_.ExpectEqual("seized room", queue->seized, sums.seized);
+      findings_.ExpectEqual("claimed room", queue->held, sums.held);
+      findings_.ExpectEqual("seized room", queue->preempting, sums.preempting);
       findings_.ExpectEqual("leaving usage", queue->leaving, sums.leaving);
     }
     findings_.About("the cluster");
-    findings_.ExpectEqual("what holds need", state_.claims.plain_need, plain_need);
+    findings_.ExpectEqual("what holds need", view_.holds.plain_need(), plain_need);
     findings_.Expect(unmatched_sites_ == 0, "claims and nodes list different holds");
   }
 
  private:
   struct Sums {
-    Quantities claimed;
-    Quantities seized;
+    Quantities held;
+    Quantities preempting;
     Quantities leaving;
   };
 
@@ -57,27 +57,28 @@ class RoomAuditor {
       (sums_[queue].*sum).AddTimes(request.shape->amounts, request.shape->kinds, count);
   }
 
-  void CheckClaim(const Claim& claim) {
-    const Request& request = *claim.request;
+  void CheckHold(const Hold& hold) {
+    const Request& request = *hold.request;
     findings_.About(absl::StrCat("a claim of app ", Number(request.app->id())));
-    claimed_[&request] += claim.count;
-    Add(request, &Sums::claimed, claim.count);
-    if (claim.seizes()) Add(request, &Sums::seized, claim.count);
+    held_[&request] += hold.count;
+    Add(request, &Sums::held, hold.count);
+    if (hold.preempts()) Add(request, &Sums::preempting, hold.count);
     int64_t count = 0;
     int64_t ready = 0;
-    for (const Site& site : claim.sites) {
-      const Hold* const hold = HoldOf(claim, *site.node);
-      findings_.Expect(hold != nullptr && hold->count == site.count && site.node->takes_work(),
-                       "a node does not hold for it");
+    for (const Site& site : hold.sites) {
+      const NodeHold* const on_node = HoldOn(hold, *site.node);
+      findings_.Expect(
+          on_node != nullptr && on_node->count == site.count && site.node->takes_work(),
+          "a node does not hold for it");
       count += site.count;
-      ready += hold == nullptr ? 0 : hold->ready;
+      ready += on_node == nullptr ? 0 : on_node->ready;
       ++unmatched_sites_;
     }
-    findings_.Expect((claim.sites.empty() || count == claim.count) && ready == claim.ready &&
-                         claim.count % request.shape->members == 0,
+    findings_.Expect((hold.sites.empty() || count == hold.count) && ready == hold.ready &&
+                         hold.count % request.shape->members == 0,
                      "its counts are wrong");
-    for (const AllocationId id : claim.victims) {
-      const Allocation* const victim = state_.allocations.Find(id);
+    for (const AllocationId id : hold.victims) {
+      const Allocation* const victim = view_.allocations.Find(id);
       if (victim != nullptr && HasNotice(*victim, EndReason::kPreempted))
         findings_.Expect(victims_.insert(id).second, "it shares a victim");
     }
@@ -86,10 +87,11 @@ class RoomAuditor {
   void CheckNode(const Node& node) {
     findings_.About("node " + node.facts.spec.name);
     unmatched_sites_ -= std::ssize(node.holds);
-    findings_.Expect(
-        std::ranges::count_if(node.holds, [](const Hold& hold) { return !hold.claim->seizes(); }) ==
-            (PlainHoldOn(node) == nullptr ? 0 : 1),
-        "its holds are out of order");
+    findings_.Expect(std::ranges::count_if(node.holds,
+                                           [](const NodeHold& on_node) {
+                                             return !on_node.hold->preempts();
+                                           }) == (PlainHoldOn(node) == nullptr ? 0 : 1),
+                     "its holds are out of order");
     for (const Allocation* const allocation : node.allocations) {
       findings_.Expect(
           !HasNotice(*allocation, EndReason::kPreempted) || victims_.contains(allocation->facts.id),
@@ -100,7 +102,7 @@ class RoomAuditor {
     }
     if (node.state == NodeState::kLost) return;
     Room others(node, nullptr, nullptr);
-    for (const Hold& hold : node.holds) others.Keep(hold);
+    for (const NodeHold& on_node : node.holds) others.Keep(on_node);
     const bool shrank_under_its_work = !Quantities().FitsIn(Unused(node), node.kinds);
     findings_.Expect(shrank_under_its_work || node.free.FitsIn(Unused(node), node.kinds),
                      "it offers more than is unused");
@@ -132,10 +134,10 @@ class RoomAuditor {
                        "a volume that is not shared has several holders");
   }
 
-  const State& state_;
+  const CoreView& view_;
   Findings& findings_;
   absl::flat_hash_map<const Queue*, Sums> sums_;
-  absl::flat_hash_map<const Request*, int64_t> claimed_;
+  absl::flat_hash_map<const Request*, int64_t> held_;
   absl::flat_hash_map<const Request*, int64_t> leaving_;
   absl::flat_hash_set<AllocationId> victims_;
   int64_t unmatched_sites_ = 0;
@@ -143,6 +145,6 @@ class RoomAuditor {
 
 }  // namespace
 
-void AuditRoom(const State& state, Findings& findings) { RoomAuditor(state, findings).Run(); }
+void AuditRoom(const CoreView& view, Findings& findings) { RoomAuditor(view, findings).Run(); }
 
 }  // namespace fairshare

@@ -1,10 +1,10 @@
-// The part of the audit that checks claims, notices and the nodes' heavy resources.
+// The part of the audit that checks holds, notices and the nodes' heavy resources.
 #pragma once
 
+#include "scheduler/inspect/core_view.h"
 #include "scheduler/inspect/findings.h"
-#include "scheduler/state.h"
 
 namespace fairshare {
-void AuditRoom(const State& state, Findings& findings);
+void AuditRoom(const CoreView& view, Findings& findings);
 
 }  // namespace fairshare

@@ -9,9 +9,11 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/text.h"
-#include "scheduler/inspect/explain_claims.h"
+#include "scheduler/accounting/keys.h"
+#include "scheduler/accounting/limits.h"
+#include "scheduler/inspect/explain_holds.h"
+#include "scheduler/placement/misfit.h"
 #include "scheduler/placement/room.h"
-#include "scheduler/tree/keys.h"
 
 namespace fairshare {
 namespace {
@@ -24,50 +26,53 @@ struct SelectorTerm {
   std::string text;
 };
 
-// The first thing that keeps the request off the node.
-ObstacleWords Obstacle(const State& state, const Node& node, const Request& request,
-                       const std::vector<SelectorTerm>& terms) {
+ObstacleWords WhyTooSmall(const KindTable& kinds, const Node& node, const Request& request) {
   const Shape& shape = *request.shape;
-  for (const SelectorTerm& term : terms) {
-    if (!Matches(term.alone, node.facts.spec.labels)) return {"without ", term.text};
-  }
-  if (SharedLabelOf(node, shape) == nullptr) return {"without the label ", shape.same_label};
-  for (const Kind kind : shape.kinds) {
-    if (shape.amounts[kind] > node.capacity.quantities()[kind])
-      return {"with too little ", state.kinds.name(kind), " in all"};
-  }
+  if (const auto kind = KindAbove(node.capacity.quantities(), shape.kinds, shape.amounts))
+    return {"with too little ", kinds.name(*kind), " in all"};
   for (const std::string& volume : shape.volumes) {
     if (std::ranges::count(node.facts.spec.volumes, volume, &VolumeSpec::name) == 0)
       return {"without the volume ", volume};
   }
-  if (const Room empty = Room::WhenEmpty(node, shape, request.leaf); empty.Slots() == 0)
-    return {empty.Obstacle()};
-  if (node.draining) return {"draining"};
-  if (node.state != NodeState::kReady) return {"unreachable"};
-  for (const Kind kind : shape.kinds) {
-    if (shape.amounts[kind] > Unused(node)[kind])
-      return {"with too little ", state.kinds.name(kind), " free"};
-  }
+  return {Room::WhenEmpty(node, shape, request.leaf).Obstacle()};
+}
+
+// The first thing that keeps the request off the node.
+ObstacleWords Obstacle(const CoreView& view, Node& node, const Request& request,
+                       const std::vector<SelectorTerm>& terms) {
+  const Shape& shape = *request.shape;
+  const auto is_met = [&](const SelectorTerm& term) {
+    return Matches(term.alone, node.facts.spec.labels);
+  };
+  const Misfit misfit = FindMisfit(node, request, view.ledger);
+  if (misfit == Misfit::kSelector)
+    return {"without ", std::ranges::find_if_not(terms, is_met)->text};
+  if (misfit == Misfit::kSharedLabel) return {"without the label ", shape.same_label};
+  if (misfit == Misfit::kSize) return WhyTooSmall(view.kinds, node, request);
+  if (misfit == Misfit::kDraining) return {"draining"};
+  if (misfit == Misfit::kUnreachable) return {"unreachable"};
+  if (const auto kind = KindAbove(Unused(node), shape.kinds, shape.amounts))
+    return {"with too little ", view.kinds.name(*kind), " free"};
   if (const Room room(node, &shape, request.leaf); room.Slots() == 0) return {room.Obstacle()};
   if (!HasRoomForOne(node, shape, *request.leaf)) {
     const bool own = std::ranges::any_of(
-        node.holds, [&](const Hold& hold) { return hold.claim->request == &request; });
+        node.holds, [&](const NodeHold& on_node) { return on_node.hold->request == &request; });
     return {own ? "with room that is held for it" : "with room that is held for other work"};
   }
   if (shape.members > 1) return {"with room for some of it"};
-  return {shape.volumes.empty() ? "with room, which is about to be granted"
-                                : "with room, but its volumes would pass a max or limit on disk"};
+  return {misfit == Misfit::kNone ? "with room, which is about to be granted"
+                                  : "with room, but its volumes would pass a max or limit on disk"};
 }
 
-std::string NodesText(const State& state, const Request& request, int64_t most_nodes) {
+std::string NodesText(const CoreView& view, const Request& request, int64_t most_nodes) {
   std::vector<SelectorTerm> terms;
   for (const auto& term : request.shape->pool->selector)
     terms.push_back({.alone = {term}, .text = SelectorText({term})});
   absl::flat_hash_map<ObstacleWords, int64_t> by_obstacle;
   int64_t seen = 0;
-  for (const auto& [id, node] : state.nodes.by_id()) {
+  for (const auto& [id, node] : view.nodes.by_id()) {
     if (node->state == NodeState::kLost) continue;
-    ++by_obstacle[Obstacle(state, *node, request, terms)];
+    ++by_obstacle[Obstacle(view, *node, request, terms)];
     if (++seen == most_nodes) break;
   }
   std::map<std::string, int64_t> counts;
@@ -75,9 +80,9 @@ std::string NodesText(const State& state, const Request& request, int64_t most_n
     counts[absl::StrCat(words[0], words[1], words[2])] += count;
   std::vector<std::pair<std::string, int64_t>> commonest(counts.begin(), counts.end());
   std::ranges::stable_sort(commonest, std::greater(), &std::pair<std::string, int64_t>::second);
-  return absl::StrCat("needs ", NeedsText(state, request),
+  return absl::StrCat("needs ", NeedsText(view, request),
                       request.shape->members > 1 ? " at once; of " : " on one node; of ",
-                      std::cmp_less(seen, state.nodes.in_cluster()) ? "the first " : "",
+                      std::cmp_less(seen, view.nodes.in_cluster()) ? "the first " : "",
                       Counted(seen, "node"), ", ",
                       absl::StrJoin(commonest, ", ", [](std::string* out, const auto& entry) {
                         absl::StrAppend(out, entry.second, " ", entry.first);
@@ -144,16 +149,16 @@ void AddPlaceOfApp(const Request& request, std::vector<WaitReason>& reasons) {
 
 }  // namespace
 
-std::vector<WaitReason> Explain(const State& state, const Request& request, int64_t most_nodes) {
-  std::vector<WaitReason> reasons = {WhyWaiting(state, request)};
+std::vector<WaitReason> Explain(const CoreView& view, const Request& request, int64_t most_nodes) {
+  std::vector<WaitReason> reasons = {WhyWaiting(view, request)};
   const WaitCause cause = reasons.front().cause;
   if (cause == WaitCause::kNone) return {};
   if (cause == WaitCause::kMaxParallel) return reasons;
-  if (reasons.front().queue == nullptr && state.nodes.in_cluster() > 0 &&
+  if (reasons.front().queue == nullptr && view.nodes.in_cluster() > 0 &&
       cause != WaitCause::kPreferring)
-    reasons.front().text = NodesText(state, request, most_nodes);
+    reasons.front().text = NodesText(view, request, most_nodes);
   if (cause == WaitCause::kNoRoom || cause == WaitCause::kAtMax)
-    ExplainClaims(state, request, reasons);
+    ExplainHolds(view, request, reasons);
   if (cause != WaitCause::kNoRoom) return reasons;
   AddPlaceOfQueue(*request.part, reasons);
   AddPlaceOfApp(request, reasons);

@@ -12,7 +12,7 @@ namespace fairshare {
 inline constexpr int64_t kMostExplainedNodes = 20'000;
 
 // What binds first. If that is the nodes, it says what is wrong with them, and who is ahead.
-std::vector<WaitReason> Explain(const State& state, const Request& request,
+std::vector<WaitReason> Explain(const CoreView& view, const Request& request,
                                 int64_t most_nodes = kMostExplainedNodes);
 
 }  // namespace fairshare

@@ -4,38 +4,56 @@
 #include <map>
 
 #include "absl/container/flat_hash_map.h"
-#include "scheduler/limits/bars.h"
+#include "scheduler/accounting/limits.h"
 
 namespace fairshare {
 
 namespace {
 
-// A max or a quota that more nodes would not raise.
-struct Cap {
-  const Totals* totals;
-  Kind kind;
-  int64_t most;
-};
+// Adds up what would start, within the maxes and limits that more nodes would not raise.
+class Headcount {
+ public:
+  explicit Headcount(const KindTable& kinds) : kinds_(kinds) {}
 
-std::vector<Cap> CapsOn(const ShapeGroup& group, const KindTable& kinds) {
-  std::vector<Cap> caps;
-  const auto add = [&](const Totals& totals, const Bound& bound, KindSet bounded,
-                       const Quantities& max) {
-    for (const Kind kind : group.shape->kinds& bounded) {
-      if (bound.amounts.contains(kinds.name(kind))) caps.push_back({&totals, kind, max[kind]});
-    }
-  };
-  for (const Queue* queue = group.part->queue; queue != nullptr; queue = queue->parent)
-    add(queue->totals, queue->settings.max, queue->max_kinds, queue->max);
-  for (const Account* const account : group.limits) {
-    const bool named = account->queue->quotas.contains({account->holder, account->name});
-    for (const Limit& limit : account->queue->settings.limits) {
-      if (limit.holder == account->holder && limit.name == (named ? account->name : "*"))
-        add(account->totals, limit.max, account->quota->kinds, account->quota->max);
-    }
+  // Returns how many of `count` it has added.
+  int64_t Add(const ShapeGroup& group, int64_t count) {
+    const Shape& shape = *group.shape;
+    const auto of_queue = [&](const Queue& queue, Kind kind) {
+      return Taken(queue.totals, queue.settings.max, kind);
+    };
+    const auto of_account = [&](const Account& account) {
+      Load load{.allocations = 1};
+      for (const Kind kind : shape.kinds)
+        load.usage[kind] = Taken(account.totals, LimitOf(account).max, kind);
+      return load;
+    };
+    count = std::min({count, AllowedByMaxes(*group.part->queue, shape, of_queue).allocations,
+                      AllowedByLimits(group, of_account).allocations});
+    count = std::max<int64_t>(0, count - count % shape.members);
+    for (const Queue* queue = group.part->queue; queue != nullptr; queue = queue->parent)
+      added_[&queue->totals].AddTimes(shape.amounts, shape.kinds, count);
+    for (const Account* const account : group.limits)
+      added_[&account->totals].AddTimes(shape.amounts, shape.kinds, count);
+    return count;
   }
-  return caps;
-}
+
+ private:
+  static const Limit& LimitOf(const Account& account) {
+    const bool named = account.queue->quotas.contains({account.holder, account.name});
+    return *std::ranges::find_if(account.queue->settings.limits, [&](const Limit& limit) {
+      return limit.holder == account.holder && limit.name == (named ? account.name : "*");
+    });
+  }
+
+  // A bound that is no fixed amount grows with the cluster, and so has room for all demand.
+  int64_t Taken(const Totals& totals, const Bound& bound, Kind kind) {
+    if (!bound.amounts.contains(kinds_.name(kind))) return 1 - limits::kTotalUnits;
+    return totals.usage()[kind] + added_[&totals][kind];
+  }
+
+  const KindTable& kinds_;
+  absl::flat_hash_map<const Totals*, Quantities> added_;
+};
 
 int64_t PendingOfAppsThatMayStart(const ShapeGroup& group) {
   int64_t places = std::ssize(group.waiting);
@@ -53,27 +71,17 @@ int64_t PendingOfAppsThatMayStart(const ShapeGroup& group) {
 
 }  // namespace
 
-std::vector<UnmetDemand> FindUnmetDemand(const State& state) {
+std::vector<UnmetDemand> FindUnmetDemand(const CoreView& view) {
   std::map<uint64_t, const Shape*> shapes;
-  for (const auto& [selector, pool] : state.node_index.pools())
+  for (const auto& [selector, pool] : view.placer.index().pools())
     shapes.insert(pool.shapes.begin(), pool.shapes.end());
-  absl::flat_hash_map<std::pair<const Totals*, Kind>, int64_t> counted;
+  Headcount headcount(view.kinds);
   std::vector<UnmetDemand> unmet;
   for (const auto& [id, shape] : shapes) {
     int64_t allocations = 0;
     for (const auto& [group_id, group] : shape->groups) {
-      if (group->pending == 0 || FindSizeBar(*group->part->queue, shape->amounts).queue != nullptr)
-        continue;
-      int64_t count = PendingOfAppsThatMayStart(*group);
-      const std::vector<Cap> caps = CapsOn(*group, state.kinds);
-      for (const auto [totals, kind, most] : caps)
-        count = std::clamp<int64_t>(
-            (most - totals->usage()[kind] - counted[{totals, kind}]) / shape->amounts[kind], 0,
-            count);
-      count -= count % shape->members;
-      for (const auto [totals, kind, most] : caps)
-        counted[{totals, kind}] += count * shape->amounts[kind];
-      allocations += count;
+      if (group->pending == 0 || FindSizeBar(*group->part->queue, shape->amounts)) continue;
+      allocations += headcount.Add(*group, PendingOfAppsThatMayStart(*group));
     }
     if (allocations > 0) unmet.push_back({shape, allocations});
   }

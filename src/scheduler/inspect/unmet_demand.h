@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "scheduler/state.h"
+#include "scheduler/inspect/core_view.h"
 
 namespace fairshare {
 
@@ -14,6 +14,6 @@ struct UnmetDemand {
 
 // By the id of the shape. Together they stay within every max and limit, except those that grow
 // with the cluster.
-std::vector<UnmetDemand> FindUnmetDemand(const State& state);
+std::vector<UnmetDemand> FindUnmetDemand(const CoreView& view);
 
 }  // namespace fairshare

@@ -6,40 +6,39 @@
 #include "absl/strings/str_join.h"
 #include "base/duration.h"
 #include "base/text.h"
-#include "scheduler/inspect/explain_claims.h"
-#include "scheduler/lifecycle/allocations.h"
-#include "scheduler/limits/bars.h"
+#include "scheduler/accounting/limits.h"
+#include "scheduler/accounting/pending.h"
+#include "scheduler/inspect/explain_holds.h"
 
 namespace fairshare {
 namespace {
 
 class Reasons {
  public:
-  Reasons(const State& state, const Request& request)
-      : state_(state), request_(request), shape_(*request.shape) {}
+  Reasons(const CoreView& view, const Request& request)
+      : view_(view), request_(request), shape_(*request.shape) {}
 
   // What can never change by waiting comes first.
   WaitReason Find() const {
     const Selector& selector = shape_.pool->selector;
     const std::string nodes =
         selector.empty() ? "no node" : "no node with " + SelectorText(selector);
-    if (request_.insists_until &&
-        FindMaxBar(*request_.leaf, shape_, MaxCheck::kNow).queue == nullptr &&
-        FindLimitBar(*request_.group, MaxCheck::kNow).account == nullptr) {
+    if (request_.insists_until && !FindMaxBar(*request_.leaf, shape_) &&
+        !FindLimitBar(*request_.group)) {
       return {WaitCause::kPreferring,
-              absl::StrCat("it waits up to ", DurationText(*request_.insists_until - state_.now),
+              absl::StrCat("it waits up to ", DurationText(*request_.insists_until - view_.now),
                            " more for room on a node with ",
                            SelectorText(request_.spec.placement.prefer)),
               "wait, or submit with a shorter prefer_for"};
     }
     if (shape_.pool->by_capacity.empty()) {
-      if (state_.nodes.draining() > 0)
+      if (view_.nodes.draining() > 0)
         return {WaitCause::kNoMatchingNode, nodes + " is in service",
                 "add such a node, or undrain one"};
       return {WaitCause::kNoMatchingNode, nodes + " is in the cluster",
               selector.empty() ? "add a node" : "add such a node, or submit with another selector"};
     }
-    const std::string needs = NeedsText(state_, request_);
+    const std::string needs = NeedsText(view_, request_);
     const std::string which = shape_.members == 1
                                   ? nodes
                                   : "no set of nodes" + nodes.substr(std::string("no node").size());
@@ -47,39 +46,39 @@ class Reasons {
       return {WaitCause::kTooLarge, absl::StrCat(which, " could hold ", needs, ", even when empty"),
               SizeRemedy()};
     }
-    if (shape_.pool->reserving > 0 && !NodeIndex::CouldEverHold(shape_, request_.leaf)) {
+    if (!request_.group->placeable) {
       return {
           WaitCause::kTooLarge,
           absl::StrCat(which, " could hold ", needs, " beside what is reserved for other queues"),
           "ask for less, or move the app to such a queue"};
     }
-    if (const MaxBar bar = FindSizeBar(*request_.leaf, shape_.amounts); bar.queue != nullptr) {
+    if (const Bar bar = FindSizeBar(*request_.leaf, shape_.amounts)) {
       return TooLargeFor(WaitCause::kMaxAllocation, bar, "max_allocation",
                          bar.queue->max_allocation, bar.queue->settings.max_allocation);
     }
-    // Its own claim does not count against it.
-    const MaxCheck now = request_.claimed > 0 ? MaxCheck::kDespiteClaims : MaxCheck::kNow;
-    for (const MaxCheck check : {MaxCheck::kEvenIfEmpty, now}) {
-      if (const LimitBar bar = FindLimitBar(*request_.group, check); bar.account != nullptr)
-        return OfLimit(bar, check);
-      if (const MaxBar bar = FindMaxBar(*request_.leaf, shape_, check); bar.queue != nullptr)
-        return OfMax(bar, check);
+    if (const Bar bar = FindLastingBar(*request_.group)) {
+      if (bar.account != nullptr) return OfLimit(bar, /*ever=*/true);
+      return TooLargeFor(WaitCause::kAboveMax, bar, "max", bar.queue->max, bar.queue->settings.max);
     }
-    if (state_.nodes.CountIn(NodeState::kReady) == 0)
+    if (const Bar bar = FindLimitBar(*request_.group)) return OfLimit(bar, /*ever=*/false);
+    // Its own hold does not count against it.
+    const MaxCheck check = request_.held > 0 ? MaxCheck::kDespiteHolds : MaxCheck::kNow;
+    if (const Bar bar = FindMaxBar(*request_.leaf, shape_, check)) return OfMax(bar);
+    if (view_.nodes.CountIn(NodeState::kReady) == 0)
       return {WaitCause::kNoRoom, "every node is unreachable", "bring the nodes back"};
     // A list asks this for every app, so it must not grow with the gang that room is held for.
     constexpr size_t kMostHeldNodes = 16;
-    const bool held = IsHeldFrom(state_, request_, kMostHeldNodes);
+    const bool held = IsHeldFrom(view_, request_, kMostHeldNodes);
     return {WaitCause::kNoRoom,
             absl::StrCat(which, " has ", needs, " free", held ? ", apart from held room" : ""),
             "wait for other work to end, ask for less, or add nodes"};
   }
 
  private:
-  std::string Amount(Kind kind, int64_t units) const { return state_.kinds.Text(kind, units); }
+  std::string Amount(Kind kind, int64_t units) const { return view_.kinds.Text(kind, units); }
   std::string Needs(Kind kind, bool in_all = true) const {
     return absl::StrCat("needs ", Amount(kind, in_all ? shape_.total[kind] : shape_.amounts[kind]),
-                        " ", state_.kinds.name(kind));
+                        " ", view_.kinds.name(kind));
   }
   const char* SizeRemedy() const {
     if (shape_.ports > 0 || !shape_.volumes.empty() || !shape_.same_label.empty())
@@ -87,32 +86,31 @@ class Reasons {
     return shape_.members == 1 ? "ask for less in each allocation, or add a larger node"
                                : "ask for a smaller gang, or add nodes";
   }
-  std::string At(int line) const { return absl::StrCat(" (", state_.tree.Source(line), ")"); }
+  std::string At(int line) const { return absl::StrCat(" (", view_.tree.Source(line), ")"); }
 
-  WaitReason TooLargeFor(WaitCause cause, const MaxBar& bar, absl::string_view key,
+  WaitReason TooLargeFor(WaitCause cause, const Bar& bar, absl::string_view key,
                          const Quantities& max, const Bound& bound) const {
+    const Kind kind = bar.kind.value_or(kCpu);
     return {cause,
-            absl::StrCat(Needs(bar.kind, cause == WaitCause::kAboveMax), ", but the ", key, " of ",
-                         bar.queue->path, " is ", Amount(bar.kind, max[bar.kind]),
-                         At(bound.line.number)),
+            absl::StrCat(Needs(kind, cause == WaitCause::kAboveMax), ", but the ", key, " of ",
+                         bar.queue->path, " is ", Amount(kind, max[kind]), At(bound.line.number)),
             absl::StrCat("ask for less, move the app, or raise that ", key),
             bar.queue,
             bound.line.number,
             bar.kind,
             0,
-            max[bar.kind]};
+            max[kind]};
   }
 
-  WaitReason OfMax(const MaxBar& bar, MaxCheck check) const {
-    const auto [queue, kind] = bar;
-    if (check == MaxCheck::kEvenIfEmpty)
-      return TooLargeFor(WaitCause::kAboveMax, bar, "max", queue->max, queue->settings.max);
+  WaitReason OfMax(const Bar& bar) const {
+    const Queue* const queue = bar.queue;
+    const Kind kind = bar.kind.value_or(kCpu);
     const int64_t held = queue->totals.usage()[kind];
     const int line = queue->settings.max.line.number;
-    const int64_t kept = queue->claimed[kind] - request_.claimed * shape_.amounts[kind];
+    const int64_t kept = queue->held[kind] - request_.held * shape_.amounts[kind];
     return {WaitCause::kAtMax,
             absl::StrCat(queue->path, " holds ", Amount(kind, held), " of its max of ",
-                         Amount(kind, queue->max[kind]), " ", state_.kinds.name(kind), At(line),
+                         Amount(kind, queue->max[kind]), " ", view_.kinds.name(kind), At(line),
                          kept > 0 ? absl::StrCat(", and ", Amount(kind, kept),
                                                  " are kept for other requests")
                                   : ""),
@@ -142,7 +140,7 @@ class Reasons {
     return {WaitCause::kMaxApps, "the queue"};
   }
 
-  WaitReason OfLimit(const LimitBar& bar, MaxCheck check) const {
+  WaitReason OfLimit(const Bar& bar, bool ever) const {
     const Account& account = *bar.account;
     const Quota& quota = *account.quota;
     const auto [cause, subject] = CauseAndSubject(account);
@@ -161,8 +159,8 @@ class Reasons {
     reason.held = account.totals.usage()[kind];
     reason.allowed = quota.max[kind];
     const std::string allowed =
-        absl::StrCat(Amount(kind, reason.allowed), " ", state_.kinds.name(kind), where);
-    const bool ever = check == MaxCheck::kEvenIfEmpty;
+        absl::StrCat(Amount(kind, reason.allowed), " ", view_.kinds.name(kind), where);
+
     reason.text =
         ever ? absl::StrCat(Needs(kind), ", but ", subject, " has only ", allowed)
              : absl::StrCat(subject, " holds ", Amount(kind, reason.held), " of the ", allowed);
@@ -172,16 +170,16 @@ class Reasons {
     return reason;
   }
 
-  const State& state_;
+  const CoreView& view_;
   const Request& request_;
   const Shape& shape_;
 };
 
 }  // namespace
 
-std::string NeedsText(const State& state, const Request& request) {
+std::string NeedsText(const CoreView& view, const Request& request) {
   const Shape& shape = *request.shape;
-  std::string text = state.kinds.Format(request.spec.resources);
+  std::string text = view.kinds.Format(request.spec.resources);
   if (shape.members > 1) text = absl::StrCat(shape.members, " x ", text);
   std::vector<std::string> extras;
   if (shape.ports > 0) extras.push_back(Counted(shape.ports, "port"));
@@ -190,8 +188,8 @@ std::string NeedsText(const State& state, const Request& request) {
   return extras.empty() ? text : absl::StrCat(text, " with ", absl::StrJoin(extras, " and "));
 }
 
-WaitReason WhyWaiting(const State& state, const Request& request) {
-  if (request.pending > 0) return Reasons(state, request).Find();
+WaitReason WhyWaiting(const CoreView& view, const Request& request) {
+  if (request.pending > 0) return Reasons(view, request).Find();
   if (LeftOf(request, request.running) == 0) return {};
   return {WaitCause::kMaxParallel,
           absl::StrCat("it runs the ", request.spec.array.max_parallel,
@@ -199,12 +197,12 @@ WaitReason WhyWaiting(const State& state, const Request& request) {
           "wait for some of them to end"};
 }
 
-WaitReason WhyWaiting(const State& state, const App& app) {
+WaitReason WhyWaiting(const CoreView& view, const App& app) {
   if (app.waiting_asks.empty())
-    return app.capped.empty() ? WaitReason() : WhyWaiting(state, *app.capped.front());
+    return app.capped.empty() ? WaitReason() : WhyWaiting(view, *app.capped.front());
   const Ask* const oldest = std::ranges::min(
       app.waiting_asks, {}, [](const Ask* ask) { return ask->waiting.back()->ordinal; });
-  return WhyWaiting(state, *oldest->waiting.back());
+  return WhyWaiting(view, *oldest->waiting.back());
 }
 
 }  // namespace fairshare

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "scheduler/state.h"
+#include "scheduler/inspect/core_view.h"
 
 namespace fairshare {
 
@@ -42,13 +42,13 @@ struct WaitReason {
   int64_t allowed = 0;
 };
 
-// What binds now. It walks the leaf's path, and searches the nodes only if some reserve room.
-WaitReason WhyWaiting(const State& state, const Request& request);
+// What binds now. It walks the leaf's path, and searches no nodes.
+WaitReason WhyWaiting(const CoreView& view, const Request& request);
 
 // The reason of its oldest request that waits.
-WaitReason WhyWaiting(const State& state, const App& app);
+WaitReason WhyWaiting(const CoreView& view, const App& app);
 
 // "3 x cpu=4,gpu=1 with 2 ports".
-std::string NeedsText(const State& state, const Request& request);
+std::string NeedsText(const CoreView& view, const Request& request);
 
 }  // namespace fairshare

@@ -20,7 +20,7 @@
 
 namespace fairshare {
 
-struct Claim;
+struct Hold;
 struct Node;
 
 enum class AllocationState : uint8_t {
@@ -153,7 +153,7 @@ struct Request {
   // Written by the Ledger.
   int64_t running = 0;
   int64_t pending = 0;
-  int64_t claimed = 0;  // Of the pending ones.
+  int64_t held = 0;     // Of the pending ones.
   int64_t leaving = 0;  // Of the running ones.
 
   RequestProgress progress;
@@ -169,7 +169,7 @@ struct Request {
   AllocationId last_member{};
   Comebacks comebacks;
   CopyOnWrite<Notice> last_preemption;  // It outlasts the allocation, for explanations.
-  std::vector<Claim*> claims;           // Oldest first.
+  std::vector<Hold*> holds;             // Oldest first.
 };
 
 enum class AppOutcome : uint8_t { kLive, kFinished, kFailed, kCancelled, kLeaseExpired };

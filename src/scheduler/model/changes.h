@@ -34,6 +34,13 @@ struct Changes {
     NoteNews(app);
   }
   void NoteNews(App& app) { ListOnce(app, app.has_news, apps_with_news); }
+  // Logs an event of the allocation as it now is, and gives its position in `event`.
+  void NoteEvent(Allocation& allocation, uint64_t& event) {
+    App& app = *allocation.request->app;
+    event = app.events.Append(allocation);
+    allocations.push_back(allocation.facts);
+    NoteNews(app);
+  }
   void NoteProgress(Request& request) { ListOnce(request, request.progressed, requests); }
   void NoteFacts(Node& node) { ListOnce(node, node.changed, nodes); }
   void NoteOrders(Node& node) { ListOnce(node, node.has_news, nodes_with_orders); }

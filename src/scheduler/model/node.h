@@ -13,7 +13,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/time/time.h"
 #include "resources/resources.h"
-#include "scheduler/model/claim.h"
+#include "scheduler/model/hold.h"
 #include "scheduler/model/specs.h"
 #include "scheduler/order/ordered_index.h"
 #include "scheduler/order/sketch.h"
@@ -98,7 +98,7 @@ struct Node {
   bool watched = false;        // It has a liveness timer.
   bool warned = false;         // Some of its work may be under notice of preemption.
   bool draining = false;       // As its facts say.
-  bool intricate = false;      // It has holds or heavy resources, which `free` must allow for.
+  bool withholds = false;      // It has holds or heavy resources, which `free` must allow for.
   bool has_fractions = false;  // Some device of its is, or may be, partly taken.
   bool reserves = false;       // Some of its room is for certain queues.
   KindSet kinds;
@@ -122,12 +122,11 @@ struct Node {
   // What it runs that no app holds any more. The room is kept until it has been stopped.
   std::map<AllocationId, Resources> leftovers;
   std::vector<AllocationId> untold_warnings;
-  absl::Time idle_since;       // While it has no allocations.
-  uint64_t last_forecast = 0;  // That looked at it. See Reviews::forecasts.
+  absl::Time idle_since;  // While it has no allocations.
 
   // Holds, volumes, unused reservations, and parts of GPUs that no one allocation could combine.
   Quantities withheld;
-  std::vector<Hold> holds;  // Those that seize, oldest first, and then one plain one at most.
+  std::vector<NodeHold> holds;  // Those that preempt, oldest first, and then one plain one at most.
   // The heavy parts of its work, and what that draws on each reservation.
   CopyOnWrite<HeavyResources> taken;
 

@@ -93,7 +93,8 @@ struct ShapeGroup {
   int64_t most_allowed = 0;  // See MostAllowed.
   uint64_t id = 0;
   bool unstarted = false;  // Its apps have yet to take a place under a `max_apps`.
-  // Some node could hold it, within every max and limit. Only then does it wait or earn a share.
+  bool placeable = false;  // Some node could hold it, were that empty.
+  // And every max and limit could too. Only then does it wait or earn a share.
   bool viable = false;
   // It may fit on any node. Otherwise it can fit only on nodes that have just gained room.
   bool untried = false;
@@ -111,9 +112,9 @@ struct PartShare {
   int filler_index = -1;
 };
 
-// Since when a Part's queue has been short without a break, as the reviews saw it.
+// Since when a Part's queue has been short without a break, as the passes saw it.
 struct Shortage {
-  uint64_t review = 0;  // The last that saw work waiting here.
+  uint64_t pass = 0;  // The last that saw work waiting here.
   absl::Time of_share = absl::InfiniteFuture();
   absl::Time of_threshold = absl::InfiniteFuture();
   absl::Time of_min = absl::InfiniteFuture();
@@ -177,10 +178,10 @@ struct Queue {
   Quantities max;
   // No allocation asked for below is larger, so a max with this much headroom bars nothing.
   Quantities largest_request;
-  // Written by the Ledger. A max counts what is claimed as taken.
-  Quantities claimed;
-  Quantities seized;   // The part of that which is being preempted for.
-  Quantities leaving;  // The part of its usage that is being freed.
+  // Written by the Ledger. A max counts what is held as taken.
+  Quantities held;
+  Quantities preempting;  // The part of that which is being preempted for.
+  Quantities leaving;     // The part of its usage that is being freed.
   int64_t preempted = 0;
   // After a hold has lapsed: work with no time limit from before this is taken to be endless.
   absl::Time endless_before = absl::InfinitePast();

@@ -5,7 +5,7 @@
 
 namespace fairshare {
 
-// Lower goes first, field by field. tree/keys.h computes the fields.
+// Lower goes first, field by field. accounting/keys.h computes the fields.
 //
 //   field    for a queue                        for an app in its leaf
 //   tier     0 if its min covers the request    minus its priority

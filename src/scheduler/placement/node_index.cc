@@ -46,8 +46,8 @@ void Leave(NodePool& pool, PoolMembership& membership) {
   if (membership.by_room.owner().reserves) --pool.reserving;
 }
 
-template <typename Order, typename Holds>
-Node* FirstThatHolds(const Order& order, const Shape& shape, uint64_t pools, const Holds& holds) {
+template <typename Order, typename Test>
+Node* FirstThatHolds(const Order& order, const Shape& shape, uint64_t pools, const Test& holds) {
   Node* found = nullptr;
   order.Visit(
       [&](const RoomSummary& room) {

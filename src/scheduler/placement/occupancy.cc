@@ -150,31 +150,32 @@ void RecountTaken(Node& node) {
 
 void Rewithhold(Node& node) {
   const HeavyResources* const offered = node.capacity.heavy();
-  node.intricate = offered != nullptr || !node.holds.empty() || node.taken.get() != nullptr;
+  node.withholds = offered != nullptr || !node.holds.empty() || node.taken.get() != nullptr;
   node.free += std::exchange(node.withheld, {});
   if (node.holds.empty() && !node.has_fractions && !node.reserves &&
       (offered == nullptr || offered->volumes.empty()))
     return;
 
-  for (Hold& hold : node.holds) {
-    const Request& request = *hold.claim->request;
+  for (NodeHold& on_node : node.holds) {
+    const Request& request = *on_node.hold->request;
     Room own(node, request.shape, request.leaf);
-    for (const Hold* earlier = node.holds.data(); earlier != &hold; ++earlier) own.Keep(*earlier);
-    own.Keep(hold.yielded);
-    const int64_t ready = std::min(hold.count, own.Slots());
-    hold.claim->ready += ready - std::exchange(hold.ready, ready);
+    for (const NodeHold* earlier = node.holds.data(); earlier != &on_node; ++earlier)
+      own.Keep(*earlier);
+    own.Keep(on_node.yielded);
+    const int64_t ready = std::min(on_node.count, own.Slots());
+    on_node.hold->ready += ready - std::exchange(on_node.ready, ready);
   }
   Room others(node, nullptr, nullptr);
-  for (const Hold& hold : node.holds) others.Keep(hold);
+  for (const NodeHold& on_node : node.holds) others.Keep(on_node);
   node.withheld = node.free - others.Largest();
   node.free -= node.withheld;
 }
 
 Quantities HeldOn(const Node& node) {
   Quantities held;
-  for (const Hold& hold : node.holds) {
-    const Shape& shape = *hold.claim->request->shape;
-    held.AddTimes(shape.amounts, shape.kinds, hold.count);
+  for (const NodeHold& on_node : node.holds) {
+    const Shape& shape = *on_node.hold->request->shape;
+    held.AddTimes(shape.amounts, shape.kinds, on_node.count);
   }
   const Quantities unused = Unused(node);
   for (const Kind kind : held.Kinds())

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "scheduler/tree/entries.h"
+#include "scheduler/accounting/entries.h"
 
 namespace fairshare {
 
@@ -64,7 +64,7 @@ bool Placer::Place(int64_t budget, Granter grant, Objector objects) {
     const Site found{pick.node, 1};
     std::vector<Site> chosen;
     if (!shape.simple || shape.spread || shape.preferred != nullptr) [[unlikely]]
-      chosen = siting_.Find(*pick.request);
+      chosen = chooser_.Find(*pick.request);
     const auto sites =
         chosen.empty() ? absl::MakeConstSpan(&found, 1) : absl::MakeConstSpan(chosen);
     grant(*pick.request, sites);

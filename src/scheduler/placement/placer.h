@@ -9,16 +9,16 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "scheduler/accounting/ledger.h"
 #include "scheduler/placement/node_index.h"
 #include "scheduler/placement/search.h"
-#include "scheduler/tree/ledger.h"
+#include "scheduler/placement/shape_table.h"
 
 namespace fairshare {
 
 class Placer {
  public:
-  Placer(const QueueTree& tree, Ledger& ledger, NodeIndex& nodes)
-      : tree_(tree), ledger_(ledger), nodes_(nodes) {}
+  Placer(const QueueTree& tree, Ledger& ledger) : tree_(tree), ledger_(ledger) {}
 
   using Granter = absl::FunctionRef<void(Request&, absl::Span<const Site>)>;
   // Is asked before a pick that passes over other work. True means that it has changed something,
@@ -32,7 +32,11 @@ class Placer {
   // Calls `grant` for each pick. Returns false if it stopped because `budget`, counted in the
   // search's visits and the entries moved, ran out.
   bool Place(int64_t budget, Granter grant, Objector objects);
-  Siting& siting() { return siting_; }
+  NodeIndex& index() { return nodes_; }
+  const NodeIndex& index() const { return nodes_; }
+  ShapeTable& shapes() { return shapes_; }
+  const ShapeTable& shapes() const { return shapes_; }
+  NodeChooser& chooser() { return chooser_; }
 
   int64_t visits() const { return search_.visits(); }
 
@@ -44,13 +48,14 @@ class Placer {
 
   const QueueTree& tree_;
   Ledger& ledger_;
-  NodeIndex& nodes_;
+  NodeIndex nodes_;
+  ShapeTable shapes_{nodes_, ledger_};
   std::vector<Node*> newly_freed_;
   // All that have gained room since nothing last fitted. They are offered together: one at a time,
   // the first in line would lose every node but the first to work that may go anywhere.
   FreedNodes freed_;
-  Siting siting_{nodes_, ledger_};
-  Search search_{nodes_, siting_, freed_};
+  NodeChooser chooser_{nodes_, ledger_};
+  Search search_{nodes_, chooser_, freed_};
 };
 
 }  // namespace fairshare

@@ -56,6 +56,12 @@ Room Room::WhenEmpty(const Node& node, const Shape& shape, const Queue* leaf) {
   return room;
 }
 
+bool Room::WouldFitOne(const Node& node, const Shape& shape, const Queue& leaf) {
+  if (shape.simple && (node.capacity.heavy() == nullptr || !NeedsDetail(node, &shape)))
+    return shape.amounts.FitsIn(node.capacity.quantities(), shape.kinds);
+  return WhenEmpty(node, shape, &leaf).Slots() > 0;
+}
+
 Room::Room(const Node& node, const Shape* shape, const Queue* leaf, bool empty)
     : node_(&node), shape_(shape), free_(empty ? node.capacity.quantities() : Unused(node)) {
   if (node.capacity.heavy() == nullptr || !NeedsDetail(node, shape)) return;
@@ -105,15 +111,15 @@ void Room::Add(const Allocation& allocation, int64_t sign) {
     AddHeavy(*allocation.facts.heavy.get(), sign);
 }
 
-void Room::Keep(const Hold& hold) {
-  const Request& request = *hold.claim->request;
+void Room::Keep(const NodeHold& on_node) {
+  const Request& request = *on_node.hold->request;
   const Shape& shape = *request.shape;
-  Draw(*request.leaf, shape, hold.count);
+  Draw(*request.leaf, shape, on_node.count);
   if (offered_ == nullptr) return;
-  ports_ -= shape.ports * hold.count;
+  ports_ -= shape.ports * on_node.count;
   for (const std::string& name : shape.volumes)
-    *ValueAt(offered_->volumes, name, holders_) += hold.count;
-  if (shape.kinds.Has(kGpu)) kept_gpus_.emplace_back(shape.amounts[kGpu], hold.count);
+    *ValueAt(offered_->volumes, name, holders_) += on_node.count;
+  if (shape.kinds.Has(kGpu)) kept_gpus_.emplace_back(shape.amounts[kGpu], on_node.count);
 }
 
 Room::Devices Room::UnkeptDevices() const {
@@ -215,7 +221,7 @@ Quantities Room::Largest() const {
 
 Room UnheldRoom(const Node& node, const Shape& shape, const Queue& leaf) {
   Room room(node, &shape, &leaf);
-  for (const Hold& hold : node.holds) room.Keep(hold);
+  for (const NodeHold& on_node : node.holds) room.Keep(on_node);
   return room;
 }
 

@@ -27,9 +27,12 @@ class Room {
   // The same with no work on it. With no leaf, no reservation is.
   static Room WhenEmpty(const Node& node, const Shape& shape, const Queue* leaf);
 
+  // Whether that has room for one allocation.
+  static bool WouldFitOne(const Node& node, const Shape& shape, const Queue& leaf);
+
   void Free(const Allocation& allocation) { Add(allocation, 1); }
   void Unfree(const Allocation& allocation) { Add(allocation, -1); }
-  void Keep(const Hold& hold);
+  void Keep(const NodeHold& on_node);
   void Keep(const Quantities& amounts) { free_ -= amounts; }
 
   // How many allocations of the shape fit.
@@ -78,7 +81,7 @@ class Room {
 // fullest that has it. If they do not suffice it returns false, having taken some.
 bool TakeDevices(absl::Span<int64_t> free, int64_t gpu);
 
-// What the node has for work in this leaf that has no claim there.
+// What the node has for work in this leaf that has no hold there.
 Room UnheldRoom(const Node& node, const Shape& shape, const Queue& leaf);
 
 inline bool HasRoomForOne(const Node& node, const Shape& shape, const Queue& leaf) {

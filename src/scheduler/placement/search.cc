@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "scheduler/limits/bars.h"
-#include "scheduler/tree/keys.h"
+#include "scheduler/accounting/keys.h"
+#include "scheduler/accounting/limits.h"
 
 namespace fairshare {
 namespace {
@@ -83,10 +83,8 @@ Pick Search::InLeaf(const Queue& leaf, const Path& path) {
 Node* Search::NodeFor(ShapeGroup& group, const Path& path) {
   ++visits_;
   Shape& shape = *group.shape;
-  if (path.capped && FindMaxBar(*group.part->queue, shape, MaxCheck::kNow).queue != nullptr) {
-    return nullptr;
-  }
-  if (Account* const full = FindLimitBar(group, MaxCheck::kNow).account) {
+  if (path.capped && FindMaxBar(*group.part->queue, shape)) return nullptr;
+  if (Account* const full = FindLimitBar(group).account) {
     barred_.emplace_back(&group, full);
     return nullptr;
   }
@@ -95,7 +93,7 @@ Node* Search::NodeFor(ShapeGroup& group, const Path& path) {
   Node* node =
       anywhere ? nodes_.FindRoom(shape, leaf) : NodeIndex::FindRoomAmong(freed_, shape, leaf);
   if (node != nullptr && !shape.simple) [[unlikely]] {
-    const std::vector<Site> sites = siting_.Find(*group.waiting.top().item->waiting.back());
+    const std::vector<Site> sites = chooser_.Find(*group.waiting.top().item->waiting.back());
     node = sites.empty() ? nullptr : sites.front().node;
   }
   if (node == nullptr && group.untried) roomless_.push_back(&group);
@@ -132,10 +130,9 @@ Pick Search::ThroughChild(const WaitingOrder<Part>::Entry& entry, const Path& pa
   if (pick.request == nullptr) return pick;
   const Part* used = pick.turn_of;
   while (used->queue != &child) used = used->parent;
-  const double ratio =
-      child.is_leaf() ? used->own_ratio : std::min(used->own_ratio, pick.key.ratio);
-  pick.key = entry.key();
-  pick.key.ratio = ratio;
+  OrderKey key = entry.key();
+  key.ratio = used->own_ratio;
+  pick.key = child.is_leaf() ? key : OnBehalfOf(key, pick.key.ratio);
   return pick;
 }
 

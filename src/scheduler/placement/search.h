@@ -10,8 +10,8 @@
 
 #include "scheduler/model/node.h"
 #include "scheduler/model/queue.h"
+#include "scheduler/placement/node_chooser.h"
 #include "scheduler/placement/node_index.h"
-#include "scheduler/placement/siting.h"
 
 namespace fairshare {
 
@@ -24,8 +24,8 @@ struct Pick {
 
 class Search {
  public:
-  Search(NodeIndex& nodes, Siting& siting, const FreedNodes& freed)
-      : nodes_(nodes), siting_(siting), freed_(freed) {}
+  Search(NodeIndex& nodes, NodeChooser& chooser, const FreedNodes& freed)
+      : nodes_(nodes), chooser_(chooser), freed_(freed) {}
 
   // Untried work may go to any node. The rest can fit only on the freed ones.
   Pick Run(Queue& root);
@@ -37,7 +37,7 @@ class Search {
   // Whether it skipped work that may be ahead of its pick.
   bool passed_over() const { return passed_over_; }
   // Queues and groups looked at so far: the measure of the search's work.
-  int64_t visits() const { return visits_ + siting_.visits(); }
+  int64_t visits() const { return visits_ + chooser_.visits(); }
 
  private:
   // What the queues above impose.
@@ -56,7 +56,7 @@ class Search {
   Node* NodeFor(ShapeGroup& group, const Path& path);
 
   NodeIndex& nodes_;
-  Siting& siting_;
+  NodeChooser& chooser_;
   const FreedNodes& freed_;
   const RoomSummary* freed_room_ = nullptr;
   uint64_t last_parent_visit_ = 0;

@@ -52,14 +52,17 @@ void ShapeTable::Drop(Shape& shape) {
   nodes_.DropIfUnused(pool);
 }
 
-void ShapeTable::ReviewPossible() {
+void ShapeTable::UpdatePossible() {
   for (NodePool* const pool : nodes_.TakeChangedPools()) {
     for (const auto& [id, shape] : pool->shapes) {
       const bool may_change = shape->possible ? pool->shrank : pool->grew;
       const bool changes = may_change && NodeIndex::CouldEverHold(*shape) != shape->possible;
       if (!changes && !pool->had_reservations) continue;
       if (changes) shape->possible = !shape->possible;
-      for (const auto& [leaf, group] : shape->groups) ledger_.ReviewViability(*group);
+      for (const auto& [group_id, group] : shape->groups) {
+        group->placeable = IsPlaceable(*shape, *group->part->queue);
+        ledger_.UpdateViability(*group);
+      }
     }
     pool->grew = pool->shrank = false;
     pool->had_reservations = pool->reserving > 0;

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "absl/container/node_hash_map.h"
+#include "scheduler/accounting/ledger.h"
 #include "scheduler/model/shape.h"
 #include "scheduler/placement/node_index.h"
-#include "scheduler/tree/ledger.h"
 
 namespace fairshare {
 
@@ -19,10 +19,14 @@ class ShapeTable {
 
   // While it `insists`, the request takes only the nodes that it prefers.
   Shape& Intern(const Quantities& amounts, const RequestSpec& request, bool insists);
+  // Makes the Ledger's entries for a request of an app that is in a leaf.
+  void Attach(Request& request, Shape& shape) {
+    ledger_.Attach(request, shape, IsPlaceable(shape, *request.app->queue));
+  }
   // For a shape that has lost its last group.
   void Drop(Shape& shape);
   // Call after nodes have joined, left or changed.
-  void ReviewPossible();
+  void UpdatePossible();
 
   size_t size() const { return shapes_.size(); }
 
@@ -30,6 +34,9 @@ class ShapeTable {
   using Key = std::tuple<Quantities, NodePool*, NodePool*, int64_t, std::string, int64_t,
                          std::vector<std::string>, bool>;
 
+  static bool IsPlaceable(const Shape& shape, const Queue& leaf) {
+    return shape.possible && (shape.pool->reserving == 0 || NodeIndex::CouldEverHold(shape, &leaf));
+  }
   static Key KeyOf(const Shape& shape) {
     return {shape.amounts,    shape.pool,  shape.preferred, shape.members,
             shape.same_label, shape.ports, shape.volumes,   shape.spread};

@@ -1,6 +1,7 @@
 #include "scheduler/shares/share_keeper.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace fairshare {
@@ -40,6 +41,20 @@ void ShareKeeper::NoteTime() {
   if (now_ >=
       refreshed_at_ + std::min(tree_.shortest_half_life() / kStepsPerHalfLife, absl::Minutes(1)))
     ledger_.set_shares_stale(true);
+}
+
+void ShareKeeper::UpdateDriverLimits() {
+  if (std::exchange(driver_limits_version_, tree_.version()) == tree_.version()) return;
+  for (const auto& [id, queue] : tree_.with_driver_limits()) {
+    const double part =
+        std::ranges::find(queue->settings.limits, Holder::kDrivers, &Limit::holder)->driver_share;
+    Quantities max = steady_.Of(*queue);
+    for (const Kind kind : max.Kinds())
+      max[kind] = std::llround(part * static_cast<double>(max[kind]));
+    if (std::exchange(queue->quotas[{Holder::kDrivers, "*"}].max, max) == max) continue;
+    ledger_.ApplyNewBounds({queue});
+    ledger_.set_shares_stale(true);
+  }
 }
 
 bool ShareKeeper::SpendCredit() {

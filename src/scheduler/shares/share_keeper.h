@@ -7,6 +7,7 @@
 
 #include "absl/time/time.h"
 #include "scheduler/shares/share_refresh.h"
+#include "scheduler/shares/steady_shares.h"
 
 namespace fairshare {
 
@@ -28,6 +29,10 @@ class ShareKeeper {
   void NoteSettingsChange();
   // History moves the weights as time passes.
   void NoteTime();
+  // `max_driver_share` follows the steady shares, and so any change of the tree.
+  void UpdateDriverLimits();
+
+  const SteadyShares& steady() const { return steady_; }
 
   bool fresh() const { return !refresh_ && !ledger_.shares_stale(); }
   bool refreshing() const { return refresh_.has_value(); }
@@ -54,6 +59,8 @@ class ShareKeeper {
   Ledger& ledger_;
   const AppTable& apps_;
   const absl::Time& now_;
+  SteadyShares steady_{tree_};
+  uint64_t driver_limits_version_ = 0;  // Of the tree.
   absl::Time refreshed_at_ = absl::InfinitePast();
   absl::Time complete_as_of_ = absl::InfinitePast();
   std::optional<ShareRefresh> refresh_;

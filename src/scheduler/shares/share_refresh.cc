@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "scheduler/shares/staleness.h"
-#include "scheduler/tree/history.h"
+#include "scheduler/accounting/history.h"
+#include "scheduler/accounting/staleness.h"
 
 namespace fairshare {
 namespace {

@@ -5,11 +5,11 @@
 #include <cstdint>
 #include <memory>
 
-#include "scheduler/lifecycle/app_table.h"
-#include "scheduler/limits/barred_demand.h"
+#include "scheduler/accounting/ledger.h"
+#include "scheduler/shares/barred_demand.h"
 #include "scheduler/shares/filler.h"
-#include "scheduler/tree/ledger.h"
-#include "scheduler/tree/queue_tree.h"
+#include "scheduler/tables/app_table.h"
+#include "scheduler/tables/queue_tree.h"
 
 namespace fairshare {
 

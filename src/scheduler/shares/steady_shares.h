@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "scheduler/tree/queue_tree.h"
+#include "scheduler/tables/queue_tree.h"
 
 namespace fairshare {
 

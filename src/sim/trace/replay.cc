@@ -9,9 +9,9 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "config/queue_file.h"
-#include "scheduler/lifecycle/checks.h"
-#include "scheduler/lifecycle/node_checks.h"
-#include "scheduler/state.h"
+#include "scheduler/commands/checks.h"
+#include "scheduler/commands/node_checks.h"
+#include "scheduler/inspect/core_view.h"
 
 namespace fairshare {
 namespace {

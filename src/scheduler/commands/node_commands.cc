@@ -1,0 +1,81 @@
+#include "scheduler/commands/node_commands.h"
+
+#include <algorithm>
+
+#include "base/status.h"
+#include "base/text.h"
+#include "scheduler/placement/occupancy.h"
+
+namespace fairshare {
+namespace {
+
+absl::Status CheckExit(const Tables& tables, const Node& node, const Exit& exit) {
+  const Allocation* const allocation = tables.allocations.Find(exit.allocation);
+  if (allocation != nullptr) PrefetchAll(*allocation);
+  const bool was_granted =
+      exit.allocation != AllocationId{} && exit.allocation <= tables.allocations.last_id();
+  if ((allocation == nullptr ? was_granted : allocation->node == &node) ||
+      node.leftovers.contains(exit.allocation)) {
+    return absl::OkStatus();
+  }
+  return NotFound("node ", Quoted(node.facts.spec.name), " was never granted allocation ",
+                  Number(exit.allocation));
+}
+
+}  // namespace
+
+Allocation* NodeCommands::FindRunning(const Node& node, AllocationId id) const {
+  Allocation* const allocation = tables_.allocations.Find(id);
+  const bool running = allocation != nullptr && allocation->node == &node &&
+                       allocation->facts.state != AllocationState::kEnded;
+  return running ? allocation : nullptr;
+}
+
+// An exit of anything else is a repeat, and changes nothing.
+void NodeCommands::ApplyExit(Node& node, const Exit& exit) {
+  if (Allocation* const allocation = FindRunning(node, exit.allocation)) {
+    EndReason reason = exit.code == 0 ? EndReason::kCompleted : EndReason::kFailed;
+    // The notice may have been withdrawn since, too late to save it.
+    if (exit.interrupted)
+      reason = allocation->facts.notice.get() != nullptr ? allocation->facts.notice.get()->reason
+                                                         : EndReason::kMissingFromNode;
+    executor_.End(*allocation, reason, exit.code);
+    executor_.FinishIfDone(*allocation->request->app);
+  } else if (const auto leftover = node.leftovers.extract(exit.allocation)) {
+    node.free += leftover.mapped().quantities();
+    RecountTaken(node);
+    holds_.NoteChange();
+    holds_.NoteRoomOn(node, tables_.now);
+    tables_.changes.NoteOrders(node);
+    placer_.NoteRoom(node);
+  }
+}
+
+absl::Status NodeCommands::Beat(Node& node, const Heartbeat& heartbeat) {
+  if (node.state == NodeState::kLost) return absl::OkStatus();
+  Prefetch(node.unconfirmed_starts, node.told_stops, node.free, node.facts);
+  for (const Exit& exit : heartbeat.exits) RETURN_IF_ERROR(CheckExit(tables_, node, exit));
+  const bool numbered = heartbeat.sequence != 0;
+  const bool duplicate = numbered && heartbeat.sequence == node.sequence;
+  const bool out_of_turn = numbered && !duplicate && heartbeat.sequence != node.sequence + 1;
+  // With a cursor beyond all that it was sent, the node would ignore its next starts.
+  if (out_of_turn || heartbeat.order_cursor > node.ever_told_through)
+    membership_.AwaitRegistration(node);
+  node.last_heard = tables_.now;
+  if (!node.must_register) membership_.MarkReady(node);
+  // An exit is a fact however late it comes, and a repeated one changes nothing.
+  for (const Exit& exit : heartbeat.exits) ApplyExit(node, exit);
+  if (duplicate) return absl::OkStatus();
+
+  node.sequence = std::max(node.sequence, heartbeat.sequence);
+  if (node.must_register) return absl::OkStatus();
+  node.confirmed_through = std::max(heartbeat.order_cursor, node.confirmed_through);
+  std::vector<AllocationId>& starts = node.unconfirmed_starts;
+  starts.erase(starts.begin(), std::ranges::upper_bound(starts, node.confirmed_through));
+  constexpr size_t kUsualStarts = 16;
+  if (starts.empty() && starts.capacity() > kUsualStarts) starts.shrink_to_fit();
+  node.told_stops.clear();
+  return absl::OkStatus();
+}
+
+}  // namespace fairshare

@@ -1,0 +1,117 @@
+#include "scheduler/commands/request_checks.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/container/flat_hash_set.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "scheduler/accounting/request_rules.h"
+#include "scheduler/commands/checks.h"
+#include "scheduler/placement/shape_table.h"
+#include "scheduler/planning/backfill.h"
+
+namespace fairshare {
+namespace {
+
+// Whatever a restatement gives besides the number must be what the request already has.
+absl::StatusOr<RequestSpec> CheckedRestatement(RequestSpec given, const RequestSpec& known,
+                                               const KindTable& kinds) {
+  if (given.resources.empty()) given.resources = known.resources;
+  if (given.selector.empty()) given.selector = known.selector;
+  if (given.command == nullptr) given.command = known.command;
+  if (!given.time_limit) given.time_limit = known.time_limit;
+  if (given.placement == Placement()) given.placement = known.placement;
+  if (given.array == ArrayRules()) given.array = known.array;
+  ASSIGN_OR_RETURN(given, CheckedRequest(std::move(given), kinds));
+  const bool same_command = given.command == known.command ||
+                            (known.command != nullptr && *given.command == *known.command);
+  if (given.mode != known.mode) return Invalid("it cannot change between count and keep");
+  if (known.placement.gang && given.number != known.number && given.number != 0)
+    return Invalid("the size of a gang can change only to 0");
+  if (given.resources != known.resources || given.placement != known.placement ||
+      given.array != known.array || given.selector != known.selector || !same_command ||
+      (given.driver && !known.driver)) {
+    return Invalid(
+        "only its number and time limit can change; use a new name for other resources, another ",
+        "selector, placement or command");
+  }
+  return given;
+}
+
+// A ceiling that was lowered later does not keep a request from being restated as it is.
+absl::StatusOr<RequestSpec> CheckedIn(const Tables& tables, const Queue& leaf, RequestSpec request,
+                                      const Request* known) {
+  if (known == nullptr) FillDefaults(leaf, request);
+  if (known == nullptr && request.placement.gang && request.number == 0)
+    return Invalid("a gang needs at least 1 member");
+  ASSIGN_OR_RETURN(request, known == nullptr ? CheckedRequest(std::move(request), tables.kinds)
+                                             : CheckedRestatement(std::move(request), known->spec,
+                                                                  tables.kinds));
+  if (known == nullptr)
+    RETURN_IF_ERROR(
+        CheckSize(leaf, tables.kinds.ToQuantities(request.resources).value(), tables.kinds));
+  if (known == nullptr || request.time_limit != known->spec.time_limit)
+    RETURN_IF_ERROR(CheckTimeLimit(leaf, request));
+  if (known != nullptr && request.time_limit > known->spec.time_limit)
+    RETURN_IF_ERROR(CheckDelaysNoHold(tables.allocations, *known, *request.time_limit));
+  return request;
+}
+
+// Each selector keeps an index of its nodes.
+absl::Status CheckNewSelectors(const NodeIndex& index, const std::set<Selector>& selectors) {
+  size_t matches = index.memberships();
+  for (const Selector& selector : selectors) {
+    matches += index.CountMatching(selector);
+    if (matches > limits::kSelectorMatches) {
+      return Exhausted(
+          "the different selectors of live requests would match more than the limit of ",
+          limits::kSelectorMatches, " nodes in all");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Request* FindRequest(const App* app, const std::string& name) {
+  if (app == nullptr) return nullptr;
+  const auto found = app->requests_by_name.find(name);
+  return found == app->requests_by_name.end() ? nullptr : found->second;
+}
+
+// Puts each request into its checked form. `app` is null for a new app.
+absl::Status CheckRequests(const Tables& tables, const Ledger& ledger, const NodeIndex& index,
+                           const Queue& leaf, const App* app, std::vector<RequestSpec>& requests) {
+  size_t total = app == nullptr ? 0 : app->requests.size();
+  absl::flat_hash_set<std::string> names;
+  std::set<KindSet> new_kind_sets;
+  std::set<Selector> new_selectors;
+  WideTotal demand(tables.tree.root().totals.demand());
+  for (RequestSpec& request : requests) {
+    const Request* const known = FindRequest(app, request.name);
+    if (known == nullptr && ++total > limits::kRequestsPerApp) return TooManyRequests();
+    if (!names.insert(request.name).second) {
+      return Invalid("request ", Quoted(request.name), " is given twice");
+    }
+    absl::StatusOr<RequestSpec> checked = CheckedIn(tables, leaf, request, known);
+    if (!checked.ok()) return Within("request " + Quoted(request.name), checked.status());
+    request = *std::move(checked);
+    const Quantities amounts = tables.kinds.ToQuantities(request.resources).value();
+    demand.Add(amounts,
+               std::max<int64_t>(0, request.number - (known == nullptr ? 0 : known->spec.number)));
+    if (!ledger.kind_sets().contains(amounts.Kinds())) new_kind_sets.insert(amounts.Kinds());
+    if (!index.pools().contains(request.selector)) new_selectors.insert(request.selector);
+    if (request.placement.prefer.empty()) continue;
+    if (Selector preferred = PreferredSelector(request); !index.pools().contains(preferred))
+      new_selectors.insert(std::move(preferred));
+  }
+  RETURN_IF_ERROR(CheckNewSelectors(index, new_selectors));
+  if (ledger.kind_sets().size() + new_kind_sets.size() > limits::kKindSets) {
+    return Exhausted("live requests would pass the limit of ", limits::kKindSets,
+                     " different combinations of resource kinds");
+  }
+  return demand.Check("the total demand", tables.kinds);
+}
+
+}  // namespace fairshare

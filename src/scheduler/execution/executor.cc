@@ -1,0 +1,127 @@
+#include "scheduler/execution/executor.h"
+
+#include <utility>
+
+#include "scheduler/accounting/pending.h"
+#include "scheduler/placement/occupancy.h"
+
+namespace fairshare {
+
+void Executor::SetRerun(Request& request, int64_t index, Attempt attempt) {
+  if (attempt.number == 0) {
+    request.reruns.erase(index);
+  } else {
+    request.reruns[index] = attempt;
+  }
+  tables_.changes.reruns.push_back({request.app->id(), request.ordinal, index, attempt});
+}
+
+void Executor::Recount(Request& request, int64_t running) {
+  const int64_t pending = PendingOf(request, request.running + running) - request.pending;
+  if (running == 0 && pending == 0) return;
+  ledger_.PushUp(request, running, pending);
+  holds_.NoteChange();
+  if (request.held > request.pending) [[unlikely]]
+    holds_.Trim(request);
+}
+
+void Executor::SetDeadline(const Allocation& allocation, bool applies) {
+  const std::optional<absl::Duration>& limit = allocation.request->spec.time_limit;
+  if (!limit) return;
+  const std::pair deadline(allocation.facts.granted + *limit, allocation.facts.id);
+  if (applies) {
+    deadlines_.insert(deadline);
+  } else {
+    deadlines_.erase(deadline);
+  }
+}
+
+// It counts from each allocation's grant, for those that already run too.
+void Executor::SetTimeLimit(Request& request, const std::optional<absl::Duration>& limit) {
+  if (limit == request.spec.time_limit) return;
+  const auto set_deadlines = [&](bool apply) {
+    for (const Allocation* at = request.app->oldest; at != nullptr; at = at->newer) {
+      if (at->request == &request && at->facts.state == AllocationState::kRunning)
+        SetDeadline(*at, apply);
+    }
+  };
+  set_deadlines(false);
+  request.spec.time_limit = limit;
+  set_deadlines(true);
+  tables_.changes.request_specs.push_back(&request);
+}
+
+void Executor::Link(Allocation& allocation, Request& request, Node& node) {
+  App& app = *request.app;
+  allocation.request = &request;
+  allocation.node = &node;
+  allocation.older = std::exchange(app.newest, &allocation);
+  (allocation.older == nullptr ? app.oldest : allocation.older->newer) = &allocation;
+  ++node.remembered_allocations;
+  if (allocation.facts.state == AllocationState::kEnded) return;
+  if (request.gang) [[unlikely]] {
+    if (request.first_member == AllocationId{}) request.first_member = allocation.facts.id;
+    request.last_member = allocation.facts.id;
+  }
+  allocation.node_place = node.allocations.size();
+  node.allocations.push_back(&allocation);
+  if (allocation.facts.state == AllocationState::kRunning) SetDeadline(allocation, true);
+  node.free.AddTimes(request.shape->amounts, request.shape->kinds, -1);
+  if (node.withholds || allocation.facts.heavy.get() != nullptr) [[unlikely]] {
+    Occupy(allocation);
+    ledger_.ChargeVolumes(allocation, 1);
+  }
+  placer_.index().NoteChange(node);
+}
+
+int64_t Executor::TakeNextIndex(Request& request) {
+  if (!request.arrayed) return request.progress.next_index++;
+  while (true) {
+    const int64_t index = IndexAt(request, request.progress.next_index++);
+    if (request.skipped.empty() || request.skipped.erase(index) == 0) return index;
+    SetRerun(request, index, {0});
+  }
+}
+
+void Executor::GrantOne(Request& request, Node& node) {
+  // Room that an allocation frees most often goes to the same request, whose path is at hand.
+  if (!request.progressed) PrefetchPathOf(request);
+  App& app = *request.app;
+  Allocation& allocation = tables_.allocations.Add({.id = tables_.allocations.NextId(),
+                                                    .app = app.id(),
+                                                    .node = node.id(),
+                                                    .request = request.ordinal,
+                                                    .granted = tables_.now});
+  if (request.reruns.empty()) {
+    allocation.facts.index = TakeNextIndex(request);
+  } else {
+    const auto [index, attempt] = *request.reruns.begin();
+    allocation.facts.index = index;
+    allocation.facts.attempt = attempt.number;
+    allocation.facts.failures = attempt.failures;
+    SetRerun(request, index, {0});
+  }
+  if (!app.facts.started) {
+    app.facts.started = tables_.now;
+    tables_.changes.NoteFacts(app);
+    // It takes a place, and leaves the groups that wait for one.
+    if (app.under_max_apps) relocator_.Move(app, *app.queue);
+  }
+  if (node.withholds) [[unlikely]]
+    allocation.facts.heavy = ChooseHeavy(node, *request.shape);
+  Link(allocation, request, node);
+  Recount(request, 1);
+  node.unconfirmed_starts.push_back(allocation.facts.id);
+  tables_.changes.NoteOrders(node);
+  tables_.changes.NoteProgress(request);
+  shares_.Earn(ShareKeeper::kPerAllocation);
+  tables_.changes.NoteEvent(allocation, allocation.facts.grant_event);
+}
+
+void Executor::Grant(Request& request, absl::Span<const Site> sites) {
+  for (const auto [node, count] : sites) {
+    for (int64_t i = 0; i < count; ++i) GrantOne(request, *node);
+  }
+}
+
+}  // namespace fairshare

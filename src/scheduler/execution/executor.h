@@ -1,0 +1,90 @@
+// The life of an allocation and the ending of an app: every path that grants or ends comes here.
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "absl/container/btree_set.h"
+#include "scheduler/execution/relocator.h"
+#include "scheduler/shares/share_keeper.h"
+
+namespace fairshare {
+
+[[gnu::always_inline]] inline void PrefetchPathOf(const Request& request) {
+  const App& app = *request.app;
+  const Part& part = *request.part;
+  const Queue& leaf = *request.leaf;
+  const ShapeGroup& group = *request.group;
+  Prefetch(request.progress, request.spec.number, request.spec.resources, request.spec.time_limit,
+           *request.ask);
+  Prefetch(app.queue, app.events, app.accounts, app.totals, app.totals.usage()[kGpu],
+           app.totals.wanted(), app.facts, app.facts.settings.weight, app.facts.started);
+  for (const Account* const account : app.accounts)
+    Prefetch(*account, account->totals.usage(), account->totals.wanted());
+  Prefetch(group, group.entry, group.entry.summary());
+  Prefetch(part, part.groups, part.entry, part.entry.summary(), part.runnable_demand,
+           part.last_share, part.last_share.share);
+  Prefetch(leaf, leaf.max_kinds, leaf.effective_weight, leaf.totals, leaf.totals.wanted(),
+           leaf.inverse_share);
+}
+
+class Executor {
+ public:
+  // When each running allocation with a time limit must stop.
+  using Deadlines = absl::btree_set<std::pair<absl::Time, AllocationId>>;
+
+  Executor(Tables& tables, Ledger& ledger, ShareKeeper& shares, Placer& placer, Holds& holds,
+           Relocator& relocator)
+      : tables_(tables),
+        ledger_(ledger),
+        shares_(shares),
+        placer_(placer),
+        holds_(holds),
+        relocator_(relocator) {}
+
+  // One allocation, or a whole gang.
+  void Grant(Request& request, absl::Span<const Site> sites);
+  // Enters an allocation into its app's list and, unless it has ended, onto its node.
+  void Link(Allocation& allocation, Request& request, Node& node);
+  // Tells the Ledger of `running` more allocations, and of what that leaves pending.
+  void Recount(Request& request, int64_t running);
+  // Attempt number 0 means that the index is no longer to be granted again.
+  void SetRerun(Request& request, int64_t index, Attempt attempt);
+  void SetTimeLimit(Request& request, const std::optional<absl::Duration>& limit);
+
+  // Frees the room, if it has not ended yet, and may stop the rest of its gang. After this and
+  // Stop, the caller calls FinishIfDone.
+  void End(Allocation& allocation, EndReason reason, int32_t exit_code = 0);
+  // Ends a running allocation from this side. One with a command is charged until its node
+  // confirms.
+  void Stop(Allocation& allocation, EndReason reason);
+  void StopOverdue();
+  // Drops what the app wants, stops what it holds, and erases its commands' environments.
+  void EndApp(App& app, AppOutcome outcome, EndReason reason);
+  // Ends an app that is not open once it has nothing left, and retires an ended one that is empty.
+  void FinishIfDone(App& app);
+
+  const Deadlines& deadlines() const { return deadlines_; }
+
+ private:
+  void GrantOne(Request& request, Node& node);
+  int64_t TakeNextIndex(Request& request);
+  void SetDeadline(const Allocation& allocation, bool applies);
+  void CountEnding(const Allocation& allocation);
+  void TakeOffNode(Allocation& allocation);
+  // A member that was lost, or that failed, takes the others along.
+  void StopRestOfGang(const Allocation& ended);
+  // As its last member ends. If any was lost, the whole gang is to run again.
+  void RegroupGang(Request& gang);
+  void EraseEnvironments(App& app);
+
+  Tables& tables_;
+  Ledger& ledger_;
+  ShareKeeper& shares_;
+  Placer& placer_;
+  Holds& holds_;
+  Relocator& relocator_;
+  Deadlines deadlines_;
+};
+
+}  // namespace fairshare

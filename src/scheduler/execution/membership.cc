@@ -1,0 +1,176 @@
+#include "scheduler/execution/membership.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "scheduler/holds/notices.h"
+#include "scheduler/placement/occupancy.h"
+
+namespace fairshare {
+
+void Membership::EnterService(Node& node) {
+  tables_.nodes.AddToCapacity(node);
+  placer_.index().Add(node);
+  cluster_changed_ = true;
+  shares_.Earn(ShareKeeper::kPerNode);
+}
+
+void Membership::LeaveService(Node& node) {
+  holds_.DropAllOn(node);
+  placer_.index().Remove(node);
+  tables_.nodes.TakeFromCapacity(node);
+  cluster_changed_ = true;
+  shares_.Earn(ShareKeeper::kPerNode);
+}
+
+void Membership::Admit(Node& node) {
+  node.capacity = CapacityOf(node.facts.spec, tables_.kinds);
+  node.kinds = node.capacity.quantities().Kinds();
+  node.reserves = !node.facts.spec.reserved.empty();
+  tables_.nodes.SetDraining(node, node.facts.drains());
+  node.free += node.capacity.quantities();
+  node.idle_since = tables_.now;
+  RecountTaken(node);
+  tables_.nodes.SetState(node, NodeState::kUnreachable);
+  if (node.in_service()) EnterService(node);
+}
+
+void Membership::Withdraw(Node& node) {
+  if (node.in_service()) LeaveService(node);
+  tables_.nodes.SetState(node, NodeState::kLost);
+  tables_.nodes.SetDraining(node, false);
+  node.free += std::exchange(node.withheld, {}) - node.capacity.quantities();
+}
+
+void ClearLeftovers(Node& node) {
+  if (node.leftovers.empty()) return;
+  for (const auto& [id, room] : std::exchange(node.leftovers, {})) node.free += room.quantities();
+  RecountTaken(node);
+}
+
+void Membership::LoseWork(Node& node, EndReason reason) {
+  for (Allocation* const allocation : AllocationsOn(node)) {
+    executor_.End(*allocation, reason);
+    executor_.FinishIfDone(*allocation->request->app);
+  }
+  ClearLeftovers(node);
+  node.unconfirmed_starts.clear();
+  node.untold_stops.clear();
+  node.told_stops.clear();
+  node.untold_warnings.clear();
+}
+
+void Membership::LoseNode(Node& node) {
+  if (node.state == NodeState::kLost) return;
+  LoseWork(node, EndReason::kNodeLost);
+  Withdraw(node);
+  node.facts.lost = true;
+  tables_.nodes.NoteHeard(node);
+  node.must_register = true;
+  tables_.past.nodes.insert({node.last_heard, node.id()});
+  tables_.changes.NoteFacts(node);
+}
+
+void Membership::MarkReady(Node& node) {
+  node.last_heard = tables_.now;
+  if (node.state == NodeState::kReady) return;
+  tables_.nodes.SetState(node, NodeState::kReady);
+  tables_.changes.nodes_heard_or_missed.push_back(&node);
+  holds_.NoteChange();
+  tables_.nodes.NoteHeard(node);
+  placer_.NoteRoom(node);
+  WatchForSilence(node);
+}
+
+void Membership::MarkUnreachable(Node& node) {
+  tables_.changes.nodes_heard_or_missed.push_back(&node);
+  tables_.nodes.SetState(node, NodeState::kUnreachable);
+  placer_.index().NoteChange(node);
+  holds_.DropAllOn(node);
+}
+
+void Membership::AwaitRegistration(Node& node) {
+  node.must_register = true;
+  MarkUnreachable(node);
+}
+
+void Membership::SetSilenceTimer(const Node& node, absl::Time at) {
+  tables_.timers.Set({at, TimerKind::kNodeSilence, Number(node.id())});
+}
+
+void Membership::WatchForSilence(Node& node) {
+  if (std::exchange(node.watched, true)) return;
+  SetSilenceTimer(node, tables_.now + timeouts_.node_unreachable);
+}
+
+void Membership::OnSilenceTimer(NodeId id) {
+  Node* const node = tables_.nodes.Find(id);
+  if (node == nullptr) return;
+  const Timeouts& timeouts = timeouts_;
+  const absl::Time silent_since = std::max(node->last_heard, tables_.timers.listening_since);
+  if (node->state == NodeState::kReady) {
+    if (const absl::Time due = silent_since + timeouts.node_unreachable; due > tables_.now) {
+      SetSilenceTimer(*node, due);
+      return;
+    }
+    MarkUnreachable(*node);
+  }
+  if (tables_.nodes.MostAreSilent()) mass_silence_seen_ = tables_.now;
+  // Once the others are heard again, the stragglers get a full wait of their own.
+  const absl::Time lost_at = std::max(silent_since, mass_silence_seen_) + timeouts.node_lost;
+  if (node->state != NodeState::kLost && lost_at > tables_.now) {
+    SetSilenceTimer(*node, std::min(lost_at, tables_.now + timeouts.node_unreachable));
+    return;
+  }
+  node->watched = false;
+  LoseNode(*node);
+}
+
+void Membership::SetDrain(Node& node, std::optional<Drain> drain) {
+  const auto deadline_of = [](const std::optional<Drain>& of) {
+    return of.value_or(Drain()).deadline;
+  };
+  const bool same_deadline = deadline_of(drain) == deadline_of(node.facts.drain);
+  const bool served = node.in_service();
+  node.facts.drain = std::move(drain);
+  tables_.nodes.SetDraining(node, node.facts.drains() && node.state != NodeState::kLost);
+  tables_.changes.NoteFacts(node);
+  if (served && !node.in_service()) LeaveService(node);
+  if (!served && node.in_service()) EnterService(node);
+  placer_.NoteRoom(node);
+  holds_.NoteChange();
+  if (same_deadline) return;
+  for (Allocation* const allocation : AllocationsOn(node)) {
+    Spare(tables_.changes, *allocation, EndReason::kDrained);
+    GiveDrainNotice(tables_.changes, *allocation);
+  }
+  WatchDrain(node);
+}
+
+void Membership::WatchDrain(const Node& node) {
+  if (node.facts.drain)
+    tables_.timers.Set({node.facts.drain->deadline, TimerKind::kDrain, Number(node.id())});
+}
+
+void Membership::OnDrainTimer(NodeId id) {
+  const Node* const node = tables_.nodes.Find(id);
+  if (node == nullptr || !node->facts.drain || node->facts.drain->deadline > tables_.now) return;
+  for (Allocation* const allocation : AllocationsOn(*node)) {
+    executor_.Stop(*allocation, EndReason::kDrained);
+    executor_.FinishIfDone(*allocation->request->app);
+  }
+}
+
+bool Membership::ApplyChanges() {
+  const bool changed = std::exchange(cluster_changed_, false);
+  if (changed && tables_.nodes.capacity() != tables_.tree.capacity()) {
+    ledger_.ApplyNewBounds(tables_.tree.SetCapacity(tables_.nodes.capacity()));
+    shares_.NoteCapacityChange();
+  }
+  if (changed) placer_.shapes().UpdatePossible();
+  shares_.UpdateDriverLimits();
+  shares_.NoteTime();
+  return changed;
+}
+
+}  // namespace fairshare

@@ -1,0 +1,84 @@
+#include "scheduler/execution/orders.h"
+
+#include <algorithm>
+
+#include "scheduler/holds/notices.h"
+#include "scheduler/placement/room.h"
+
+namespace fairshare {
+namespace {
+
+constexpr size_t kOrderBytes = size_t{1} << 20;
+constexpr size_t kBytesPerStart = 1024;
+
+void RepeatWarnings(Node& node) {
+  node.untold_warnings.clear();
+  for (const Allocation* const allocation : AllocationsOn(node)) {
+    if (HasNotice(*allocation, EndReason::kPreempted))
+      node.untold_warnings.push_back(allocation->facts.id);
+  }
+  node.warned = !node.untold_warnings.empty();
+}
+
+size_t BytesOf(const Command* command) {
+  if (command == nullptr) return 0;
+  size_t bytes = command->directory.size() + command->output.size();
+  for (const std::string& argument : command->arguments) bytes += argument.size() + 2;
+  for (const auto& [name, value] : command->environment) bytes += name.size() + value.size() + 6;
+  return bytes;
+}
+
+}  // namespace
+
+void RepeatOrders(Node& node) {
+  node.told_through = node.confirmed_through;
+  std::vector<AllocationId>& stops = node.untold_stops;
+  stops.insert(stops.end(), node.told_stops.begin(), node.told_stops.end());
+  node.told_stops.clear();
+  for (const auto& [id, room] : node.leftovers) stops.push_back(id);
+  if (node.warned) RepeatWarnings(node);
+  if (node.stopping > 0) {
+    for (const Allocation* const allocation : node.allocations) {
+      if (allocation->facts.state == AllocationState::kStopping)
+        stops.push_back(allocation->facts.id);
+    }
+  }
+  std::ranges::sort(stops);
+  stops.erase(std::ranges::unique(stops).begin(), stops.end());
+}
+
+void TakeOrders(const AllocationTable& allocations, Node& node, Orders& orders) {
+  orders.start.clear();
+  orders.stop.clear();
+  orders.warn.clear();
+  orders.more = false;
+
+  // Until it has said what it runs, any order could be wrong.
+  if (!node.must_register) {
+    std::swap(orders.stop, node.untold_stops);
+    if (node.warned) std::swap(orders.warn, node.untold_warnings);
+    node.told_stops.insert(node.told_stops.end(), orders.stop.begin(), orders.stop.end());
+    std::vector<AllocationId>& starts = node.unconfirmed_starts;
+    auto kept = std::ranges::upper_bound(starts, node.told_through);
+    auto next = kept;
+    // Only after a restore from a backup can work that was forgotten be in the way of a grant.
+    const bool must_stop_first =
+        !node.leftovers.empty() && !Quantities().FitsIn(Unused(node), node.kinds);
+    for (size_t bytes = 0; !must_stop_first && next != starts.end() && bytes < kOrderBytes;
+         ++next) {
+      node.told_through = *next;
+      const Allocation* const allocation = allocations.Find(*next);
+      if (allocation == nullptr || allocation->facts.state != AllocationState::kRunning) continue;
+      orders.start.push_back(allocation);
+      bytes += kBytesPerStart + BytesOf(allocation->request->spec.command.get());
+      *kept++ = *next;
+    }
+
+    orders.more = !must_stop_first && next != starts.end();
+    starts.erase(kept, next);
+  }
+  node.ever_told_through = std::max(node.ever_told_through, node.told_through);
+  orders.cursor = std::max(node.told_through, node.confirmed_through);
+}
+
+}  // namespace fairshare

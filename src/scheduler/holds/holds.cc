@@ -1,0 +1,179 @@
+#include "scheduler/holds/holds.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "scheduler/holds/notices.h"
+#include "scheduler/holds/precedence.h"
+#include "scheduler/placement/occupancy.h"
+#include "scheduler/placement/room.h"
+
+namespace fairshare {
+namespace {
+
+bool IsUnderAMax(const Queue& leaf) {
+  for (const Queue* queue = &leaf; queue != nullptr; queue = queue->parent) {
+    if (!queue->max_kinds.empty()) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+const NodeHold* HoldOn(const Hold& hold, const Node& node) {
+  const auto found = std::ranges::find(node.holds, &hold, &NodeHold::hold);
+  return found == node.holds.end() ? nullptr : &*found;
+}
+
+Quantities YieldedOn(const Node& node, const Request& request) {
+  const NodeHold* const plain = PlainHoldOn(node);
+  if (plain == nullptr || plain->hold->request == &request || Outranks(request, *plain->hold))
+    return {};
+  Quantities left = Unused(node);
+  Quantities yielded;
+  for (const NodeHold& on_node : node.holds) {
+    const Shape& shape = *on_node.hold->request->shape;
+    for (const Kind kind : shape.kinds) {
+      const int64_t taken = std::clamp<int64_t>(left[kind], 0, shape.amounts[kind] * on_node.count);
+      left[kind] -= taken;
+      if (&on_node == plain) yielded[kind] = taken;
+    }
+  }
+  return yielded;
+}
+
+void Holds::AddTo(Hold& hold, const Site& site) {
+  Node& node = *site.node;
+  ++version_;
+  NodeHold on_node{.hold = &hold, .count = site.count};
+  if (hold.preempts() && hold.yields) on_node.yielded = YieldedOn(node, *hold.request);
+  node.holds.insert(node.holds.end() - (PlainHoldOn(node) == nullptr ? 0 : 1), on_node);
+  Rewithhold(node);
+  placer_.index().NoteChange(node);
+}
+
+void Holds::ResizeOn(Hold& hold, Node& node, int64_t count) {
+  const auto on_node = std::ranges::find(node.holds, &hold, &NodeHold::hold);
+  if (std::exchange(on_node->count, count) == count) return;
+  ++version_;
+  if (count == 0) {
+    hold.ready -= on_node->ready;
+    node.holds.erase(on_node);
+  }
+  if (PlainHoldOn(node) == nullptr) {
+    for (NodeHold& other : node.holds) other.yielded = {};
+  }
+  Rewithhold(node);
+  NoteRoomOn(node, absl::InfiniteFuture());
+  placer_.NoteRoom(node);
+}
+
+Hold& Holds::Make(Request& request, int64_t count, Triggers triggers) {
+  const uint64_t id = ++last_id_;
+  Hold& hold = by_id_[id] = {.id = id,
+                             .request = &request,
+                             .since = tables_.now,
+                             .progressed = tables_.now,
+                             .triggers = triggers};
+  request.holds.push_back(&hold);
+  SetCount(hold, count);
+  if (request.gang || IsUnderAMax(*request.leaf)) watch_all_nodes_.insert(id);
+  return hold;
+}
+
+void Holds::SetCount(Hold& hold, int64_t count) {
+  const int64_t more = count - std::exchange(hold.count, count);
+  if (more == 0) return;
+  ++version_;
+  const Shape& shape = *hold.request->shape;
+  ledger_.PushUpHeld(*hold.request, more, hold.preempts());
+  if (!hold.preempts()) plain_need_.AddTimes(shape.amounts, shape.kinds, more);
+}
+
+void Holds::SetSites(Hold& hold, std::vector<Site> sites) {
+  absl::flat_hash_map<const Node*, int64_t> counts;
+  for (const Site& site : sites) counts[site.node] = site.count;
+  for (const Site& site : hold.sites) ResizeOn(hold, *site.node, counts[site.node]);
+  hold.sites = std::move(sites);
+  for (const Site& site : hold.sites) {
+    if (HoldOn(hold, *site.node) == nullptr) AddTo(hold, site);
+  }
+  if (hold.ready > 0) gained_room_.insert(hold.id);
+}
+
+void Holds::Shrink(Hold& hold, absl::Span<const Site> sites) {
+  int64_t left = hold.count;
+  for (const Site& site : sites) left -= site.count;
+  if (left == 0) {
+    Drop(hold);
+    return;
+  }
+  for (const Site& site : sites) {
+    const auto own = std::ranges::find(hold.sites, site.node, &Site::node);
+    own->count -= site.count;
+    ResizeOn(hold, *site.node, own->count);
+    if (own->count == 0) hold.sites.erase(own);
+  }
+  SetCount(hold, left);
+}
+
+void Holds::Drop(Hold& hold) {
+  SetSites(hold, {});
+  SetCount(hold, 0);
+  for (const AllocationId id : hold.victims) {
+    if (Allocation* const victim = tables_.allocations.Find(id))
+      Spare(tables_.changes, *victim, EndReason::kPreempted);
+  }
+  std::erase(hold.request->holds, &hold);
+  if (lead_ == &hold) lead_ = nullptr;
+  gained_room_.erase(hold.id);
+  watch_all_nodes_.erase(hold.id);
+  stale_ = true;
+  by_id_.erase(hold.id);
+}
+
+void Holds::DropAllOf(const Request& request) {
+  while (!request.holds.empty()) Drop(*request.holds.back());
+}
+
+void Holds::DropAllOf(const App& app) {
+  for (const std::unique_ptr<Request>& request : app.requests) DropAllOf(*request);
+}
+
+void Holds::DropAllOn(const Node& node) {
+  while (!node.holds.empty()) Drop(*node.holds.back().hold);
+}
+
+// Those that preempt go first, as they have victims to spare.
+void Holds::Trim(Request& request) {
+  while (request.held > request.pending) {
+    const auto preempting = std::ranges::find_if(request.holds, &Hold::preempts);
+    Hold& hold = preempting == request.holds.end() ? *request.holds.back() : **preempting;
+    if (request.gang || hold.count == 1) {
+      Drop(hold);
+    } else {
+      const Site last = hold.sites.back();
+      Shrink(hold, {{last.node, std::min(last.count, request.held - request.pending)}});
+    }
+  }
+}
+
+void Holds::NoteRoomOn(const Node& node, absl::Time granted) {
+  for (const NodeHold& on_node : node.holds) {
+    if (granted <= on_node.hold->since) on_node.hold->progressed = tables_.now;
+    if (on_node.ready > 0) gained_room_.insert(on_node.hold->id);
+  }
+}
+
+std::vector<uint64_t> Holds::TakeStartable() {
+  std::vector<uint64_t> ids;
+  std::ranges::set_union(gained_room_, watch_all_nodes_, std::back_inserter(ids));
+  gained_room_.clear();
+  watched_at_ = placer_.index().room_version();
+  std::ranges::stable_partition(ids, [&](uint64_t id) { return by_id_.at(id).preempts(); });
+  return ids;
+}
+
+}  // namespace fairshare

@@ -1,0 +1,35 @@
+// All that is stored, from which a core can be rebuilt.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "scheduler/model/changes.h"
+
+namespace fairshare {
+
+struct RequestFacts {
+  AppId app{};
+  uint32_t ordinal = 0;
+  RequestSpec spec;
+  RequestProgress progress;
+  uint64_t last_event = 0;  // Of the app, when the request last changed.
+};
+
+// The lists may be in any order.
+struct Facts {
+  absl::Time clock = absl::UnixEpoch();
+  AppId last_app{};
+  AllocationId last_allocation{};
+  NodeId last_node{};
+  std::map<std::string, Unit> kinds;
+  std::map<std::string, PastUsage> pasts;  // By lowercase path.
+  std::vector<NodeFacts> nodes;
+  std::vector<AppFacts> apps;
+  std::vector<RequestFacts> requests;
+  std::vector<Rerun> reruns;
+  std::vector<AllocationFacts> allocations;
+};
+
+}  // namespace fairshare

@@ -1,0 +1,38 @@
+// All that exists, by id and by name, and the list of what has changed. Nothing here decides.
+#pragma once
+
+#include <deque>
+#include <set>
+#include <utility>
+
+#include "scheduler/model/changes.h"
+#include "scheduler/tables/allocation_table.h"
+#include "scheduler/tables/app_table.h"
+#include "scheduler/tables/node_table.h"
+#include "scheduler/tables/queue_tree.h"
+#include "scheduler/tables/timers.h"
+
+namespace fairshare {
+
+// What has ended, oldest first.
+struct Past {
+  std::deque<App*> apps;
+  std::deque<Allocation*> allocations;
+  std::set<std::pair<absl::Time, NodeId>> nodes;  // The lost ones, by when they were last heard.
+};
+
+struct Tables {
+  explicit Tables(const Config& config) : kinds(KindsOf(config)), tree(config, kinds) {}
+
+  absl::Time now = absl::UnixEpoch();
+  KindTable kinds;
+  QueueTree tree;
+  NodeTable nodes;
+  AppTable apps;
+  AllocationTable allocations;
+  Past past;
+  Timers timers;
+  Changes changes;
+};
+
+}  // namespace fairshare

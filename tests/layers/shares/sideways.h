@@ -1,0 +1,2 @@
+// A layer that includes the one beside it.
+#include "scheduler/placement/room.h"
