@@ -1,6 +1,5 @@
 #include "api/orders.h"
 
-#include "api/specs.h"
 #include "api/to_proto.h"
 #include "api/wire.h"
 #include "base/duration.h"
@@ -8,31 +7,43 @@
 namespace fairshare {
 namespace {
 
-void DescribeCommand(const CoreView& view, const Allocation& allocation, v1::StartOrder& out) {
-  const Request& request = *allocation.request;
-  ToProto(*request.spec.command, *out.mutable_command());
-  out.set_app(request.app->facts.settings.name);
-  out.set_from_admin(request.app->facts.settings.from_admin);
-  if (!request.gang) return;
-  v1::GangPlace& place = *out.mutable_gang();
-  place.set_size(request.shape->members);
+void EncodeCommand(const Command& command, Wire& wire) {
+  using Out = v1::Command;
+  for (const std::string& argument : command.arguments)
+    wire.Element(Out::kArgumentsFieldNumber, argument);
+  for (const auto& variable : command.environment) {
+    wire.Nested(Out::kEnvironmentFieldNumber, [&] {
+      wire.Text(1, variable.first);
+      wire.Text(2, variable.second);
+    });
+  }
+  wire.Text(Out::kDirectoryFieldNumber, command.directory);
+  wire.Text(Out::kOutputFieldNumber, command.output);
+  if (command.umask) wire.Present(Out::kUmaskFieldNumber, *command.umask);
+}
+
+v1::GangPlace PlaceInGang(const CoreView& view, const Allocation& allocation) {
+  const Shape& shape = *allocation.request->shape;
+  v1::GangPlace place;
+  place.set_size(shape.members);
   place.set_rank(allocation.facts.index % place.size());
   // A gang's members are granted one after another, by index.
   const Allocation* const leader =
       view.allocations.Find(AllocationId{Number(allocation.facts.id) - place.rank()});
-  if (leader == nullptr) return;
+  if (leader == nullptr) return place;
   const NodeSpec& node = leader->node->facts.spec;
   place.set_leader_address(node.address.empty() ? node.name : node.address);
   constexpr int kFirstLeaderPort = 20'000;
   constexpr int kLeaderPorts = 10'000;
-  place.set_leader_port(request.shape->ports > 0
+  place.set_leader_port(shape.ports > 0
                             ? leader->facts.heavy.get()->ports.ranges().front().first
                             : kFirstLeaderPort +
                                   static_cast<int>(Number(leader->facts.id) % kLeaderPorts));
+  return place;
 }
 
-// What Describe gives for one that runs, with nothing heavy and no notice.
-void EncodePlain(const Allocation& allocation, Wire& wire) {
+// What Describe gives for one that runs.
+void EncodeRunning(const Allocation& allocation, Wire& wire) {
   using Out = v1::Allocation;
   const AllocationFacts& facts = allocation.facts;
   wire.Integer(Out::kIdFieldNumber, facts.id);
@@ -45,31 +56,37 @@ void EncodePlain(const Allocation& allocation, Wire& wire) {
   wire.Amounts(Out::kResourcesFieldNumber, allocation.request->spec.resources);
   wire.Integer(Out::kStateFieldNumber, v1::ALLOCATION_STATE_RUNNING);
   wire.Double(Out::kGrantedFieldNumber, UnixSeconds(facts.granted));
+  if (allocation.under_notice()) {
+    v1::Notice notice;
+    Describe(*facts.notice.get(), notice);
+    wire.Nested(Out::kNoticeFieldNumber, [&] { wire.Merge(notice); });
+  }
+  const HeavyResources* const heavy = facts.heavy.get();
+  if (heavy == nullptr) return;
+  for (const auto& [id, thousandths] : heavy->devices) wire.Element(Out::kDevicesFieldNumber, id);
+  for (const auto [first, last] : heavy->ports.ranges()) {
+    for (int port = first; port <= last; ++port) wire.Present(Out::kPortsFieldNumber, port);
+  }
+  for (const auto& [name, volume] : heavy->volumes) wire.Element(Out::kVolumesFieldNumber, name);
 }
 
 void EncodeStart(const CoreView& view, const Allocation& allocation, TokenOfApp token_of,
                  Wire& wire) {
   using Out = v1::StartOrder;
   const Request& request = *allocation.request;
-  wire.Nested(Out::kAllocationFieldNumber, [&] {
-    if (allocation.facts.heavy.get() == nullptr && allocation.facts.notice.get() == nullptr) {
-      EncodePlain(allocation, wire);
-      return;
-    }
-    v1::Allocation described;
-    Describe(view, allocation, described);
-    wire.Merge(described);
-  });
+  wire.Nested(Out::kAllocationFieldNumber, [&] { EncodeRunning(allocation, wire); });
   wire.Text(Out::kUserFieldNumber, request.app->facts.settings.user);
   if (request.spec.time_limit)
     wire.Double(Out::kTimeLimitSecondsFieldNumber, absl::ToDoubleSeconds(*request.spec.time_limit));
   wire.Double(Out::kGraceSecondsFieldNumber,
               absl::ToDoubleSeconds(request.leaf->settings.contention.grace));
   if (request.spec.command == nullptr) return;
-  v1::StartOrder command;
-  DescribeCommand(view, allocation, command);
-  command.set_app_token(token_of(*request.app));
-  wire.Merge(command);
+  wire.Nested(Out::kCommandFieldNumber, [&] { EncodeCommand(*request.spec.command, wire); });
+  wire.Text(Out::kAppFieldNumber, request.app->facts.settings.name);
+  wire.Integer(Out::kFromAdminFieldNumber, request.app->facts.settings.from_admin);
+  wire.Text(Out::kAppTokenFieldNumber, token_of(*request.app));
+  if (request.gang)
+    wire.Nested(Out::kGangFieldNumber, [&] { wire.Merge(PlaceInGang(view, allocation)); });
 }
 
 }  // namespace

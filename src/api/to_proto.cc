@@ -30,16 +30,6 @@ void Fill(const CoreView& view, const Quantities& amounts, ProtoAmounts& out) {
   Fill(view, amounts, amounts.Kinds(), out);
 }
 
-void DescribeNotice(const Notice& notice, v1::Notice& out) {
-  out.set_reason(static_cast<v1::EndReason>(notice.reason));
-  out.set_deadline(UnixSeconds(notice.deadline));
-  out.set_for_app_id(Number(notice.claimant));
-  out.set_for_app(notice.claimant_name);
-  out.set_for_queue(notice.claimant_queue);
-  out.set_trigger(static_cast<v1::Trigger>(notice.trigger));
-  out.set_text(NoticeText(notice));
-}
-
 void DescribeHeavy(const HeavyResources& heavy, v1::Allocation& out) {
   for (const auto& [id, thousandths] : heavy.devices) out.add_devices(id);
   for (const auto [first, last] : heavy.ports.ranges()) {
@@ -186,6 +176,16 @@ void Describe(const CoreView& view, const Request& request, v1::RequestStatus& o
   SetReason(WhyWaiting(view, request), out);
 }
 
+void Describe(const Notice& notice, v1::Notice& out) {
+  out.set_reason(static_cast<v1::EndReason>(notice.reason));
+  out.set_deadline(UnixSeconds(notice.deadline));
+  out.set_for_app_id(Number(notice.claimant));
+  out.set_for_app(notice.claimant_name);
+  out.set_for_queue(notice.claimant_queue);
+  out.set_trigger(static_cast<v1::Trigger>(notice.trigger));
+  out.set_text(NoticeText(notice));
+}
+
 void Describe(const CoreView& /*view*/, const Allocation& allocation, v1::Allocation& out) {
   const AllocationFacts& facts = allocation.facts;
   out.set_id(Number(facts.id));
@@ -204,7 +204,7 @@ void Describe(const CoreView& /*view*/, const Allocation& allocation, v1::Alloca
   if (facts.heavy.get() != nullptr) DescribeHeavy(*facts.heavy.get(), out);
   if (const Notice* const notice = facts.notice.get();
       notice != nullptr && (notice->in_force() || facts.reason == notice->reason))
-    DescribeNotice(*notice, *out.mutable_notice());
+    Describe(*notice, *out.mutable_notice());
 }
 
 void Describe(const CoreView& view, const Node& node, v1::Node& out) {

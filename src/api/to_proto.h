@@ -21,6 +21,7 @@ void Describe(const CoreView& view, const Queue& queue, v1::Queue& out);
 void Describe(const CoreView& view, const App& app, v1::App& out);
 // With its command and environment, which the caller must hide from others.
 void Describe(const CoreView& view, const Request& request, v1::RequestStatus& out);
+void Describe(const Notice& notice, v1::Notice& out);
 void Describe(const CoreView& view, const Allocation& allocation, v1::Allocation& out);
 void Describe(const CoreView& view, const Node& node, v1::Node& out);
 

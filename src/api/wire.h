@@ -5,7 +5,6 @@
 
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/message_lite.h>
-#include <google/protobuf/wire_format_lite.h>
 
 #include <algorithm>
 #include <bit>
@@ -56,32 +55,36 @@ class Wire {
   // Any integer, enum or bool.
   template <typename Value>
   [[gnu::always_inline]] void Integer(int field, Value value) {
-    if (value == Value{}) return;
+    if (value != Value{}) Present(field, static_cast<uint64_t>(value));
+  }
+  // Written even if it is 0, as an optional or repeated field needs.
+  [[gnu::always_inline]] void Present(int field, uint64_t value) {
     Reserve(2 * kLongestVarint);
-    at_ = WriteVarint(static_cast<uint64_t>(value),
-                      WriteVarint(Format::MakeTag(field, Format::WIRETYPE_VARINT), at_));
+    at_ = WriteVarint(value, WriteVarint(Tag(field, kVarint), at_));
   }
 
   // Written even if it is 0, as an optional field needs.
   [[gnu::always_inline]] void Fixed64(int field, int64_t value) {
     Reserve(2 * kLongestVarint);
-    at_ = Stream::WriteLittleEndian64ToArray(
-        value, WriteVarint(Format::MakeTag(field, Format::WIRETYPE_FIXED64), at_));
+    at_ = Stream::WriteLittleEndian64ToArray(value, WriteVarint(Tag(field, kFixed64), at_));
   }
   [[gnu::always_inline]] void Double(int field, double value) {
     Fixed64(field, std::bit_cast<int64_t>(value));
   }
 
   [[gnu::always_inline]] void Text(int field, absl::string_view text) {
-    if (text.empty()) return;
-    Varint(Format::MakeTag(field, Format::WIRETYPE_LENGTH_DELIMITED));
+    if (!text.empty()) Element(field, text);
+  }
+  // Written even if it is empty, as a repeated field needs.
+  [[gnu::always_inline]] void Element(int field, absl::string_view text) {
+    Varint(Tag(field, kSized));
     Varint(text.size());
     Bytes(text);
   }
 
   template <typename Writer>
   void Nested(int field, const Writer& write) {
-    Varint(Format::MakeTag(field, Format::WIRETYPE_LENGTH_DELIMITED));
+    Varint(Tag(field, kSized));
     Sized(write);
   }
 
@@ -101,9 +104,12 @@ class Wire {
   }
 
  private:
-  using Format = google::protobuf::internal::WireFormatLite;
   using Stream = google::protobuf::io::CodedOutputStream;
   static constexpr size_t kLongestVarint = 10;
+
+  // The wire types of protobuf's encoding.
+  enum Type : uint8_t { kVarint = 0, kFixed64 = 1, kSized = 2 };
+  static constexpr uint32_t Tag(uint32_t field, Type type) { return field << 3U | type; }
 
   [[gnu::always_inline]] static uint8_t* WriteVarint(uint64_t value, uint8_t* at) {
     for (; value >= 0x80; value >>= 7) *at++ = static_cast<uint8_t>(value | 0x80);

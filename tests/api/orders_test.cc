@@ -2,6 +2,7 @@
 
 #include <google/protobuf/util/message_differencer.h>
 
+#include "api/specs.h"
 #include "api/to_proto.h"
 #include "api/wire.h"
 #include "scheduler/scheduler.h"
@@ -40,15 +41,27 @@ TEST(EncodedOrders, ShowEachAllocationAsAQueryDoes) {
   Scheduler core(
       {.root = {.settings = {.name = "root"}, .children = {{.settings = {.name = "default"}}}}});
   core.AdvanceTo(absl::FromUnixMillis(1500));
-  ASSERT_TRUE(IsOk(core.Register(
-      {{.node = {.name = "n", .address = "10.0.0.1", .capacity = {{"cpu", 8}, {"gpu", 1}}}}})));
+  ASSERT_TRUE(IsOk(core.Register({{.node = {.name = "n",
+                                            .address = "10.0.0.1",
+                                            .capacity = {{"cpu", 8}, {"gpu", 2}},
+                                            .ports = {{100, 100}, {200, 300}},
+                                            .volumes = {{"data", 1000}}}}})));
+  const Command command{.arguments = {"echo", "", "last"},
+                        .environment = {{"A", "1"}, {"EMPTY", ""}},
+                        .directory = "/tmp",
+                        .output = "out",
+                        .umask = 0};
   ASSERT_TRUE(IsOk(core.Submit({.settings = {.name = "job", .user = "ana"},
                                 .requests = {{.name = "plain",
                                               .number = 2,
                                               .resources = {{"cpu", 1.5}},
                                               .time_limit = absl::Minutes(1)},
-                                             {.name = "heavy", .resources = {{"gpu", 1}}}}})));
+                                             {.name = "heavy",
+                                              .resources = {{"gpu", 2}},
+                                              .command = std::make_shared<const Command>(command),
+                                              .placement = {.ports = 3, .volumes = {"data"}}}}})));
   core.ScheduleFully();
+  ASSERT_TRUE(IsOk(core.Drain("n", {.deadline = absl::FromUnixSeconds(100)})));
   Node& node = *core.view().nodes.Find("n");
   Orders orders;
   TakeOrders(core.view().allocations, node, orders);
@@ -66,6 +79,11 @@ TEST(EncodedOrders, ShowEachAllocationAsAQueryDoes) {
     EXPECT_EQ(order.user(), "ana");
     EXPECT_EQ(order.grace_seconds(), 15);
     EXPECT_EQ(order.has_time_limit_seconds(), queried.request() == "plain");
+    EXPECT_TRUE(order.allocation().has_notice());
+    v1::Command expected;
+    if (queried.request() == "heavy") ToProto(command, expected);
+    EXPECT_TRUE(google::protobuf::util::MessageDifferencer::Equals(order.command(), expected))
+        << order.DebugString();
   }
   EXPECT_THAT(response.stop(), testing::ElementsAre(300, 301));
   EXPECT_THAT(response.warn(), testing::ElementsAre(7));
