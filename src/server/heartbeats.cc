@@ -113,8 +113,6 @@ class Heartbeats::Beats final : public Task {
   void Apply(Scheduler& scheduler) override {
     const auto& heartbeats = stream_->request().heartbeats();
     nodes_.reserve(heartbeats.size());
-    for (const v1::HeartbeatRequest& heartbeat : heartbeats)
-      FetchAhead(scheduler.view(), heartbeat);
     for (const v1::HeartbeatRequest& heartbeat : heartbeats) {
       const absl::StatusOr<Node*> node = owner_.Apply(scheduler, *stream_->caller(), heartbeat);
       if (node.ok()) {
@@ -143,15 +141,6 @@ class Heartbeats::Beats final : public Task {
   void Fail(const absl::Status& status) override { answer_.Fail(status); }
 
  private:
-  // In a loop of their own, the cache misses of many heartbeats overlap.
-  [[gnu::always_inline]] static void FetchAhead(const CoreView& view,
-                                                const v1::HeartbeatRequest& heartbeat) {
-    for (const v1::Exit& exit : heartbeat.exits()) {
-      if (const Allocation* const ended = view.allocations.Find(AllocationId{exit.allocation_id()}))
-        PrefetchAll(*ended);
-    }
-  }
-
   Heartbeats& owner_;
   std::shared_ptr<NodeStream> stream_;
   std::vector<Node*> nodes_;

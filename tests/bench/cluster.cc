@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "api/orders.h"
+#include "base/prefetch.h"
 #include "support/random_cluster.h"
 
 namespace fairshare {

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "scheduler/order/key_heap.h"
-#include "scheduler/order/ordered_index.h"
+#include "scheduler/order/summary_tree.h"
 #include "support/dice.h"
 #include "support/matchers.h"
 
@@ -17,7 +17,7 @@ struct Least {
 };
 
 struct Item;
-using Tree = OrderedIndex<Item, OrderKey, Least, FairShareComparator>;
+using Tree = SummaryTree<Item, OrderKey, Least, FairShareComparator>;
 struct Item {
   Tree::Entry entry{this};
   size_t heap_place = kNotInHeap;

@@ -54,22 +54,6 @@ void RekeyAsk(Ask& ask) {
   if (group.entry.linked()) group.part->groups.Move(group.entry, group.waiting.top().key);
 }
 
-// For a part that has work waiting below it.
-OrderKey KeyOfPart(Part& part, double measure) {
-  const OrderKey key = QueueKey(*part.queue, part.kinds, measure);
-  part.own_ratio = key.ratio;
-  return OnBehalfOf(key, LowestChildRatio(part));
-}
-
-// RekeyQueue, when nothing has changed about what waits below.
-void MoveParts(Queue& queue, const QueueTree& tree) {
-  if (queue.parent == nullptr) return;
-  const double measure = WeightedMeasure(queue, tree);
-  for (const std::unique_ptr<Part>& part : queue.parts) {
-    if (part->entry.linked()) part->parent->children.Move(part->entry, KeyOfPart(*part, measure));
-  }
-}
-
 bool MaxMayBar(const Queue& queue, KindSet kinds) {
   for (const Kind kind : kinds& queue.max_kinds) {
     const int64_t taken = queue.totals.usage()[kind] + queue.held[kind];
@@ -86,7 +70,6 @@ void Ledger::PushUp(Request& request, int64_t running, int64_t pending) {
   ShapeGroup& group = *request.group;
 
   const bool waited = request.pending > 0;
-  bool only_keys_change = waited == (request.pending + pending > 0);
   request.running += running;
   request.pending += pending;
   group.running += running;
@@ -96,9 +79,7 @@ void Ledger::PushUp(Request& request, int64_t running, int64_t pending) {
   for (Account* const account : app.accounts) {
     if (!IsChargedTo(request, *account)) continue;
     account->totals.Add(shape.amounts, shape.kinds, running, pending);
-    if (running >= 0 || account->barred.empty()) continue;
-    Unbar(*account, app.queue);
-    only_keys_change = false;
+    if (running < 0) Unbar(*account, app.queue);
   }
 
   if (!waited && request.pending > 0) {
@@ -120,12 +101,7 @@ void Ledger::PushUp(Request& request, int64_t running, int64_t pending) {
     if (running < 0 && MaxMayBar(*queue, shape.kinds)) Reopen(*queue);
     if (running != 0 && HasHistory(*queue)) NotePastUsage(*queue);
     queue->totals.Add(shape.amounts, shape.kinds, running, pending);
-    only_keys_change &= queue->max_kinds.empty();
-    if (only_keys_change) {
-      MoveParts(*queue, tree_);
-    } else {
-      RekeyQueue(*queue);
-    }
+    RekeyQueue(*queue);
   }
 }
 
@@ -233,14 +209,12 @@ void Ledger::RekeyQueue(Queue& queue) {
       part->parent->children.Remove(part->entry);
       continue;
     }
-    const OrderKey key = KeyOfPart(*part, measure);
-    if (queue.reopened) [[unlikely]] {
-      WaitingSummary untried = *below;
-      untried.MarkUntried(true);
-      part->parent->children.Put(part->entry, key, untried);
-    } else {
-      part->parent->children.Put(part->entry, key, *below);
-    }
+    const OrderKey own = QueueKey(queue, part->kinds, measure);
+    part->own_ratio = own.ratio;
+    const OrderKey key = OnBehalfOf(own, LowestChildRatio(*part));
+    WaitingSummary summary = *below;
+    summary.MarkUntried(queue.reopened);
+    part->parent->children.Put(part->entry, key, summary);
   }
 }
 
@@ -259,19 +233,17 @@ void Ledger::UpdateViability(ShapeGroup& group) {
   RefreshPath(*group.part->queue);
 }
 
+void Ledger::UpdateViabilityBelow(const Queue& queue) {
+  if (queue.parts.empty()) return;
+  for (auto at = groups_.lower_bound({queue.id, 0, false, {}});
+       at != groups_.end() && std::get<0>(at->first) == queue.id; ++at)
+    UpdateViability(at->second);
+  for (const Queue* const child : queue.children) UpdateViabilityBelow(*child);
+}
+
 void Ledger::ApplyNewBounds(const std::vector<Queue*>& queues) {
   for (Queue* const queue : queues) {
-    std::vector<const Queue*> below = {queue};
-    while (!below.empty()) {
-      const Queue& next = *below.back();
-      below.pop_back();
-      if (next.parts.empty()) continue;
-      below.insert(below.end(), next.children.begin(), next.children.end());
-      for (auto at = groups_.lower_bound({next.id, 0, false, {}});
-           at != groups_.end() && std::get<0>(at->first) == next.id; ++at) {
-        UpdateViability(at->second);
-      }
-    }
+    UpdateViabilityBelow(*queue);
     Reopen(*queue);
     RefreshPath(*queue);
   }

@@ -4,7 +4,6 @@
 
 #include <map>
 #include <tuple>
-#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -94,6 +93,7 @@ class Ledger {
   void DropMember(Part& part);
 
   void AddRunnableDemand(ShapeGroup& group, int64_t allocations);
+  void UpdateViabilityBelow(const Queue& queue);
   void Reopen(Queue& queue);
   void RefreshPath(Queue& leaf);
 

@@ -110,33 +110,26 @@ void Ledger::DropGroup(ShapeGroup& group) {
 }
 
 Shape* Ledger::Detach(Request& request) {
-  if (--request.ask->requests > 0) return nullptr;
-  request.app->asks.erase({request.shape->id, request.spec.driver});
-  if (--request.group->asks == 0) DropGroup(*request.group);
-  return request.shape->groups.empty() ? request.shape : nullptr;
+  Shape* const shape = std::exchange(request.shape, nullptr);
+  ShapeGroup& group = *std::exchange(request.group, nullptr);
+  request.part = nullptr;
+  request.leaf = nullptr;
+  if (--std::exchange(request.ask, nullptr)->requests > 0) return nullptr;
+  request.app->asks.erase({shape->id, request.spec.driver});
+  if (--group.asks == 0) DropGroup(group);
+  return shape->groups.empty() ? shape : nullptr;
 }
 
 std::vector<Shape*> Ledger::Leave(App& app) {
   std::vector<Shape*> unused;
-  for (const auto& [key, ask] : app.asks) {
-    if (--ask.group->asks > 0) continue;
-    Shape& shape = *ask.group->shape;
-    DropGroup(*ask.group);
-    if (shape.groups.empty()) unused.push_back(&shape);
+  for (const std::unique_ptr<Request>& request : app.requests) {
+    if (Shape* const shape = Detach(*request)) unused.push_back(shape);
   }
-  app.asks.clear();
   if (app.under_max_apps) {
     for (Account* const account : app.accounts) Unbar(*account, nullptr);
     shares_stale_ = true;
   }
   CloseAccounts(app);
-  for (const std::unique_ptr<Request>& request : app.requests) {
-    request->ask = nullptr;
-    request->group = nullptr;
-    request->shape = nullptr;
-    request->part = nullptr;
-    request->leaf = nullptr;
-  }
   return unused;
 }
 

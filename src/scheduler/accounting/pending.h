@@ -21,7 +21,7 @@ inline int64_t LeftOf(const Request& request, int64_t running) {
 // How many are pending while `running` of them run.
 inline int64_t PendingOf(const Request& request, int64_t running) {
   const int64_t left = LeftOf(request, running);
-  const int64_t most = request.arrayed ? request.spec.array.max_parallel : 0;
+  const int64_t most = request.spec.array.max_parallel;
   return most == 0 ? left : std::clamp<int64_t>(most - running, 0, left);
 }
 

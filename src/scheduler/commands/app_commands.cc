@@ -92,7 +92,6 @@ Request& AppCommands::AddRequest(App& app, RequestSpec spec, absl::Time asked) {
   request.ordinal = static_cast<uint32_t>(app.requests.size() - 1);
   request.spec = std::move(spec);
   request.gang = request.spec.placement.gang;
-  request.arrayed = request.spec.array != ArrayRules();
   if (request.spec.array.max_parallel > 0) app.capped.push_back(&request);
   app.requests_by_name[request.spec.name] = &request;
   if (app.retired()) return request;
@@ -126,9 +125,8 @@ absl::StatusOr<const App*> AppCommands::Submit(AppSpec spec) {
   RETURN_IF_ERROR(CheckPriority(*leaf, spec.settings.priority));
   RETURN_IF_ERROR(CheckRequests(tables_, ledger_, placer_.index(), *leaf, nullptr, spec.requests));
   const bool open = spec.settings.lease.has_value();
-  if (!open && std::ranges::none_of(spec.requests, &RequestSpec::number)) {
+  if (!open && std::ranges::none_of(spec.requests, &RequestSpec::number))
     return Invalid("the app asks for nothing: give a request with a count or keep above 0");
-  }
 
   App& app = tables_.apps.Add({.id = tables_.apps.NextId(),
                                .settings = std::move(spec.settings),
@@ -190,9 +188,8 @@ absl::StatusOr<const App*> AppCommands::Update(AppUpdate update) {
     tables_.changes.NoteProgress(*request);
   }
   for (const AllocationId id : update.releases) {
-    if (Allocation* const allocation = tables_.allocations.Find(id)) {
+    if (Allocation* const allocation = tables_.allocations.Find(id))
       executor_.Stop(*allocation, EndReason::kReleased);
-    }
   }
   if (drives) RenewLease(*app);
   if (!update.requests.empty() || update.priority || update.weight) planner_.NoteNewDemand();

@@ -39,7 +39,6 @@ bool AppCommands::Skip(Request& request, int64_t index) {
   if ((passed > 0 && index <= IndexAt(request, passed - 1)) ||
       !request.skipped.insert(index).second)
     return false;
-  request.arrayed = true;
   tables_.changes.reruns.push_back(
       {.app = request.app->id(), .request = request.ordinal, .index = index, .skipped = true});
   return true;

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "base/limits.h"
 #include "base/queue_path.h"
 #include "base/status.h"

@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "scheduler/commands/checks.h"
 #include "scheduler/placement/occupancy.h"
 
 namespace fairshare {
@@ -11,7 +12,6 @@ namespace {
 
 absl::Status CheckExit(const Tables& tables, const Node& node, const Exit& exit) {
   const Allocation* const allocation = tables.allocations.Find(exit.allocation);
-  if (allocation != nullptr) PrefetchAll(*allocation);
   const bool was_granted =
       exit.allocation != AllocationId{} && exit.allocation <= tables.allocations.last_id();
   if ((allocation == nullptr ? was_granted : allocation->node == &node) ||
@@ -20,6 +20,12 @@ absl::Status CheckExit(const Tables& tables, const Node& node, const Exit& exit)
   }
   return NotFound("node ", Quoted(node.facts.spec.name), " was never granted allocation ",
                   Number(exit.allocation));
+}
+
+absl::StatusOr<Node*> RequireListed(const Tables& tables, absl::string_view name) {
+  ASSIGN_OR_RETURN(Node* const node, tables.nodes.Require(name));
+  if (node->facts.removed) return NotFound("node ", Quoted(name), " has been removed");
+  return node;
 }
 
 }  // namespace
@@ -40,7 +46,6 @@ void NodeCommands::ApplyExit(Node& node, const Exit& exit) {
       reason = allocation->facts.notice.get() != nullptr ? allocation->facts.notice.get()->reason
                                                          : EndReason::kMissingFromNode;
     executor_.End(*allocation, reason, exit.code);
-    executor_.FinishIfDone(*allocation->request->app);
   } else if (const auto leftover = node.leftovers.extract(exit.allocation)) {
     node.free += leftover.mapped().quantities();
     RecountTaken(node);
@@ -53,7 +58,6 @@ void NodeCommands::ApplyExit(Node& node, const Exit& exit) {
 
 absl::Status NodeCommands::Beat(Node& node, const Heartbeat& heartbeat) {
   if (node.state == NodeState::kLost) return absl::OkStatus();
-  Prefetch(node.unconfirmed_starts, node.told_stops, node.free, node.facts);
   for (const Exit& exit : heartbeat.exits) RETURN_IF_ERROR(CheckExit(tables_, node, exit));
   const bool numbered = heartbeat.sequence != 0;
   const bool duplicate = numbered && heartbeat.sequence == node.sequence;
@@ -75,6 +79,38 @@ absl::Status NodeCommands::Beat(Node& node, const Heartbeat& heartbeat) {
   constexpr size_t kUsualStarts = 16;
   if (starts.empty() && starts.capacity() > kUsualStarts) starts.shrink_to_fit();
   node.told_stops.clear();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<const Node*> NodeCommands::Drain(absl::string_view name, fairshare::Drain drain) {
+  ASSIGN_OR_RETURN(Node* const node, RequireListed(tables_, name));
+  if (!drain.reason.empty()) RETURN_IF_ERROR(CheckName("the reason", drain.reason));
+  membership_.SetDrain(*node, std::move(drain));
+  membership_.OnDrainTimer(node->id());
+  return node;
+}
+
+absl::StatusOr<const Node*> NodeCommands::Undrain(absl::string_view name) {
+  ASSIGN_OR_RETURN(Node* const node, RequireListed(tables_, name));
+  if (!node->facts.drain) return node;
+  WideTotal total(tables_.nodes.capacity());
+  total.Add(node->capacity.quantities(), 1);
+  RETURN_IF_ERROR(total.Check("the cluster's capacity", tables_.kinds));
+  membership_.SetDrain(*node, std::nullopt);
+  return node;
+}
+
+absl::Status NodeCommands::Remove(absl::string_view name, bool force) {
+  ASSIGN_OR_RETURN(Node* const node, tables_.nodes.Require(name));
+  if (!force && !node->allocations.empty()) {
+    return WrongState("node ", Quoted(name), " runs ",
+                      Counted(std::ssize(node->allocations), "allocation"),
+                      "; drain it first, or force the removal");
+  }
+  membership_.LoseNode(*node);
+  // An agent that was left running would otherwise take work again at its next heartbeat.
+  membership_.SetDrain(*node, fairshare::Drain{.reason = "it was removed, but still reports"});
+  node->facts.removed = true;
   return absl::OkStatus();
 }
 

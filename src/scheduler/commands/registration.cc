@@ -136,7 +136,6 @@ void NodeCommands::Reconcile(Node& node, const Registration& report) {
       node.unconfirmed_starts.push_back(facts.id);
     } else {
       executor_.End(*allocation, EndReason::kMissingFromNode);
-      executor_.FinishIfDone(*allocation->request->app);
     }
   }
   // A node may remember ids that this core does not, as after a restore from a backup.

@@ -1,22 +1,10 @@
 // The part of the Executor that stops and ends allocations, gangs and apps.
-#include <algorithm>
 #include <utility>
 
 #include "scheduler/execution/executor.h"
 #include "scheduler/placement/occupancy.h"
 
 namespace fairshare {
-namespace {
-
-// Whoever stores an ending reads these next.
-[[gnu::always_inline]] inline void PrefetchNamesOf(const Request& request) {
-  const AppFacts& app = request.app->facts;
-  Prefetch(app.settings.name, app.settings.user, app.queue);
-  const NamedAmounts& resources = request.spec.resources;
-  if (!resources.empty()) Prefetch(*resources.begin(), resources.begin()->second);
-}
-
-}  // namespace
 
 void Executor::End(Allocation& allocation, EndReason reason, int32_t exit_code) {
   if (allocation.facts.state == AllocationState::kEnded) return;
@@ -36,17 +24,15 @@ void Executor::End(Allocation& allocation, EndReason reason, int32_t exit_code) 
   facts.ended = tables_.now;
 
   CountEnding(allocation);
-  if (request.gang && request.running == 1) [[unlikely]]
-    RegroupGang(request);
+  if (request.gang && request.running == 1) RegroupGang(request);
   TakeOffNode(allocation);
-  PrefetchNamesOf(request);
   Recount(request, -1);
   tables_.past.allocations.push_back(&allocation);
   tables_.changes.NoteProgress(request);
   shares_.Earn(ShareKeeper::kPerAllocation);
   tables_.changes.NoteEvent(allocation, facts.end_event);
-  if (request.gang) [[unlikely]]
-    StopRestOfGang(allocation);
+  if (request.gang) StopRestOfGang(allocation);
+  FinishIfDone(*request.app);
 }
 
 void Executor::CountEnding(const Allocation& allocation) {
@@ -80,14 +66,11 @@ void Executor::TakeOffNode(Allocation& allocation) {
   node.allocations[allocation.node_place] = node.allocations.back();
   node.allocations.back()->node_place = allocation.node_place;
   node.allocations.pop_back();
-  if (allocation.facts.notice_event != 0) --node.stopping;
   node.free.AddTimes(shape.amounts, shape.kinds, 1);
   if (node.allocations.empty()) node.idle_since = tables_.now;
-  if (node.withholds) [[unlikely]] {
-    Vacate(allocation);
-    ledger_.ChargeVolumes(allocation, -1);
-    holds_.NoteRoomOn(node, allocation.facts.granted);
-  }
+  Vacate(allocation);
+  ledger_.ChargeVolumes(allocation, -1);
+  holds_.NoteRoomOn(node, allocation.facts.granted);
   placer_.NoteRoom(node);
 }
 
@@ -104,16 +87,12 @@ void Executor::Stop(Allocation& allocation, EndReason reason) {
   allocation.facts.state = AllocationState::kStopping;
   holds_.NoteChange();
   allocation.facts.reason = reason;
-  ++allocation.node->stopping;
   tables_.changes.NoteEvent(allocation, allocation.facts.notice_event);
 }
 
 void Executor::StopOverdue() {
-  while (!deadlines_.empty() && deadlines_.begin()->first <= tables_.now) {
-    Allocation& overdue = *tables_.allocations.Find(deadlines_.begin()->second);
-    Stop(overdue, EndReason::kTimeLimit);
-    FinishIfDone(*overdue.request->app);
-  }
+  while (!deadlines_.empty() && deadlines_.begin()->first <= tables_.now)
+    Stop(*tables_.allocations.Find(deadlines_.begin()->second), EndReason::kTimeLimit);
 }
 
 void Executor::StopRestOfGang(const Allocation& ended) {

@@ -1,7 +1,5 @@
 #include "scheduler/execution/executor.h"
 
-#include <utility>
-
 #include "scheduler/accounting/pending.h"
 #include "scheduler/placement/occupancy.h"
 
@@ -21,8 +19,7 @@ void Executor::Recount(Request& request, int64_t running) {
   if (running == 0 && pending == 0) return;
   ledger_.PushUp(request, running, pending);
   holds_.NoteChange();
-  if (request.held > request.pending) [[unlikely]]
-    holds_.Trim(request);
+  if (request.held > request.pending) holds_.Trim(request);
 }
 
 void Executor::SetDeadline(const Allocation& allocation, bool applies) {
@@ -67,15 +64,12 @@ void Executor::Link(Allocation& allocation, Request& request, Node& node) {
   node.allocations.push_back(&allocation);
   if (allocation.facts.state == AllocationState::kRunning) SetDeadline(allocation, true);
   node.free.AddTimes(request.shape->amounts, request.shape->kinds, -1);
-  if (node.withholds || allocation.facts.heavy.get() != nullptr) [[unlikely]] {
-    Occupy(allocation);
-    ledger_.ChargeVolumes(allocation, 1);
-  }
+  Occupy(allocation);
+  ledger_.ChargeVolumes(allocation, 1);
   placer_.index().NoteChange(node);
 }
 
 int64_t Executor::TakeNextIndex(Request& request) {
-  if (!request.arrayed) return request.progress.next_index++;
   while (true) {
     const int64_t index = IndexAt(request, request.progress.next_index++);
     if (request.skipped.empty() || request.skipped.erase(index) == 0) return index;
@@ -107,8 +101,7 @@ void Executor::GrantOne(Request& request, Node& node) {
     // It takes a place, and leaves the groups that wait for one.
     if (app.under_max_apps) relocator_.Move(app, *app.queue);
   }
-  if (node.withholds) [[unlikely]]
-    allocation.facts.heavy = ChooseHeavy(node, *request.shape);
+  allocation.facts.heavy = ChooseHeavy(node, *request.shape);
   Link(allocation, request, node);
   Recount(request, 1);
   node.unconfirmed_starts.push_back(allocation.facts.id);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/btree_set.h"
+#include "base/prefetch.h"
 #include "scheduler/execution/relocator.h"
 #include "scheduler/shares/share_keeper.h"
 
@@ -52,8 +53,7 @@ class Executor {
   void SetRerun(Request& request, int64_t index, Attempt attempt);
   void SetTimeLimit(Request& request, const std::optional<absl::Duration>& limit);
 
-  // Frees the room, if it has not ended yet, and may stop the rest of its gang. After this and
-  // Stop, the caller calls FinishIfDone.
+  // Frees the room, if it has not ended yet. It may stop the rest of its gang, and end its app.
   void End(Allocation& allocation, EndReason reason, int32_t exit_code = 0);
   // Ends a running allocation from this side. One with a command is charged until its node
   // confirms.

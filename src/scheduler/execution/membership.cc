@@ -49,10 +49,7 @@ void ClearLeftovers(Node& node) {
 }
 
 void Membership::LoseWork(Node& node, EndReason reason) {
-  for (Allocation* const allocation : AllocationsOn(node)) {
-    executor_.End(*allocation, reason);
-    executor_.FinishIfDone(*allocation->request->app);
-  }
+  for (Allocation* const allocation : AllocationsOn(node)) executor_.End(*allocation, reason);
   ClearLeftovers(node);
   node.unconfirmed_starts.clear();
   node.untold_stops.clear();
@@ -94,32 +91,29 @@ void Membership::AwaitRegistration(Node& node) {
   MarkUnreachable(node);
 }
 
-void Membership::SetSilenceTimer(const Node& node, absl::Time at) {
-  tables_.timers.Set({at, TimerKind::kNodeSilence, Number(node.id())});
-}
-
 void Membership::WatchForSilence(Node& node) {
   if (std::exchange(node.watched, true)) return;
-  SetSilenceTimer(node, tables_.now + timeouts_.node_unreachable);
+  tables_.timers.Set(
+      {tables_.now + timeouts_.node_unreachable, TimerKind::kNodeSilence, Number(node.id())});
 }
 
 void Membership::OnSilenceTimer(NodeId id) {
   Node* const node = tables_.nodes.Find(id);
   if (node == nullptr) return;
-  const Timeouts& timeouts = timeouts_;
   const absl::Time silent_since = std::max(node->last_heard, tables_.timers.listening_since);
   if (node->state == NodeState::kReady) {
-    if (const absl::Time due = silent_since + timeouts.node_unreachable; due > tables_.now) {
-      SetSilenceTimer(*node, due);
+    if (const absl::Time due = silent_since + timeouts_.node_unreachable; due > tables_.now) {
+      tables_.timers.Set({due, TimerKind::kNodeSilence, Number(id)});
       return;
     }
     MarkUnreachable(*node);
   }
   if (tables_.nodes.MostAreSilent()) mass_silence_seen_ = tables_.now;
   // Once the others are heard again, the stragglers get a full wait of their own.
-  const absl::Time lost_at = std::max(silent_since, mass_silence_seen_) + timeouts.node_lost;
+  const absl::Time lost_at = std::max(silent_since, mass_silence_seen_) + timeouts_.node_lost;
   if (node->state != NodeState::kLost && lost_at > tables_.now) {
-    SetSilenceTimer(*node, std::min(lost_at, tables_.now + timeouts.node_unreachable));
+    tables_.timers.Set({std::min(lost_at, tables_.now + timeouts_.node_unreachable),
+                        TimerKind::kNodeSilence, Number(id)});
     return;
   }
   node->watched = false;
@@ -155,10 +149,8 @@ void Membership::WatchDrain(const Node& node) {
 void Membership::OnDrainTimer(NodeId id) {
   const Node* const node = tables_.nodes.Find(id);
   if (node == nullptr || !node->facts.drain || node->facts.drain->deadline > tables_.now) return;
-  for (Allocation* const allocation : AllocationsOn(*node)) {
+  for (Allocation* const allocation : AllocationsOn(*node))
     executor_.Stop(*allocation, EndReason::kDrained);
-    executor_.FinishIfDone(*allocation->request->app);
-  }
 }
 
 bool Membership::ApplyChanges() {

@@ -50,8 +50,6 @@ class Membership {
   void EnterService(Node& node);
   void LeaveService(Node& node);
   void MarkUnreachable(Node& node);
-  void SetSilenceTimer(const Node& node, absl::Time at);
-
   Tables& tables_;
   Ledger& ledger_;
   ShareKeeper& shares_;

@@ -11,15 +11,6 @@ namespace {
 constexpr size_t kOrderBytes = size_t{1} << 20;
 constexpr size_t kBytesPerStart = 1024;
 
-void RepeatWarnings(Node& node) {
-  node.untold_warnings.clear();
-  for (const Allocation* const allocation : AllocationsOn(node)) {
-    if (HasNotice(*allocation, EndReason::kPreempted))
-      node.untold_warnings.push_back(allocation->facts.id);
-  }
-  node.warned = !node.untold_warnings.empty();
-}
-
 size_t BytesOf(const Command* command) {
   if (command == nullptr) return 0;
   size_t bytes = command->directory.size() + command->output.size();
@@ -36,13 +27,13 @@ void RepeatOrders(Node& node) {
   stops.insert(stops.end(), node.told_stops.begin(), node.told_stops.end());
   node.told_stops.clear();
   for (const auto& [id, room] : node.leftovers) stops.push_back(id);
-  if (node.warned) RepeatWarnings(node);
-  if (node.stopping > 0) {
-    for (const Allocation* const allocation : node.allocations) {
-      if (allocation->facts.state == AllocationState::kStopping)
-        stops.push_back(allocation->facts.id);
-    }
+  node.untold_warnings.clear();
+  for (const Allocation* const allocation : node.allocations) {
+    const AllocationFacts& facts = allocation->facts;
+    if (facts.state == AllocationState::kStopping) stops.push_back(facts.id);
+    if (HasNotice(*allocation, EndReason::kPreempted)) node.untold_warnings.push_back(facts.id);
   }
+  std::ranges::sort(node.untold_warnings);
   std::ranges::sort(stops);
   stops.erase(std::ranges::unique(stops).begin(), stops.end());
 }
@@ -56,7 +47,7 @@ void TakeOrders(const AllocationTable& allocations, Node& node, Orders& orders) 
   // Until it has said what it runs, any order could be wrong.
   if (!node.must_register) {
     std::swap(orders.stop, node.untold_stops);
-    if (node.warned) std::swap(orders.warn, node.untold_warnings);
+    std::swap(orders.warn, node.untold_warnings);
     node.told_stops.insert(node.told_stops.end(), orders.stop.begin(), orders.stop.end());
     std::vector<AllocationId>& starts = node.unconfirmed_starts;
     auto kept = std::ranges::upper_bound(starts, node.told_through);

@@ -28,7 +28,6 @@ void GiveNotice(Changes& changes, Allocation& allocation, Notice notice) {
   notice.events = std::move(kept.events);
   kept = std::move(notice);
   if (kept.reason == EndReason::kPreempted) {
-    allocation.node->warned = true;
     allocation.node->untold_warnings.push_back(allocation.facts.id);
     changes.NoteOrders(*allocation.node);
   }

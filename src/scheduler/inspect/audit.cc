@@ -4,12 +4,13 @@
 #include <set>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "scheduler/accounting/accounts.h"
 #include "scheduler/accounting/entries.h"
 #include "scheduler/accounting/limits.h"
 #include "scheduler/accounting/pending.h"
-#include "scheduler/inspect/audit_room.h"
+#include "scheduler/inspect/findings.h"
 #include "scheduler/placement/room.h"
 
 namespace fairshare {
@@ -76,7 +77,6 @@ class Auditor : Findings {
   void CheckNode(const Node& node) {
     About("node " + node.facts.spec.name);
     Quantities free = node.state == NodeState::kLost ? Quantities() : node.capacity.quantities();
-    int64_t stopping = 0;
     for (size_t place = 0; place < node.allocations.size(); ++place) {
       const Allocation& allocation = *node.allocations[place];
       Expect(allocation.node == &node && allocation.node_place == place &&
@@ -84,12 +84,11 @@ class Auditor : Findings {
              "it lists an allocation that is not running there");
       free -= allocation.request->shape->amounts;
       ++running_[allocation.request];
-      CountVolumes(allocation);
-      if (allocation.facts.state == AllocationState::kStopping) ++stopping;
+      if (allocation.request->shape->volumes.empty()) continue;
+      for (Sums* const sums : SumsOf(*allocation.request)) sums->AddVolumes(allocation);
     }
     for (const auto& [id, room] : node.leftovers) free -= room.quantities();
     ExpectEqual("free room", Unused(node), free);
-    Expect(node.stopping == stopping, "its count of stopping allocations is wrong");
     Expect(node.state != NodeState::kLost || node.allocations.empty(), "it is lost but has work");
     Expect(node.in_service() != node.pools.empty(), "its place in the index is wrong");
     for (const auto& [id, member] : node.pools) {
@@ -102,17 +101,17 @@ class Auditor : Findings {
     }
   }
 
-  void CountVolumes(const Allocation& allocation) {
-    const Request& request = *allocation.request;
-    if (request.shape->volumes.empty()) return;
-    app_sums_[request.app].AddVolumes(allocation);
-    for (const Queue* queue = request.leaf; queue != nullptr; queue = queue->parent) {
-      queue_sums_[queue].AddVolumes(allocation);
+  // Those of its app, and of each queue and account on its path.
+  std::vector<Sums*> SumsOf(const Request& request) {
+    std::vector<Sums*> sums = {&app_sums_[request.app]};
+    for (const Queue* queue = request.app->queue; queue != nullptr; queue = queue->parent) {
+      sums.push_back(&queue_sums_[queue]);
       for (const AccountKey& key : AccountKeysOf(*request.app, *queue)) {
         if (key.first != Holder::kDrivers || request.spec.driver)
-          account_sums_[{queue, key}].AddVolumes(allocation);
+          sums.push_back(&account_sums_[{queue, key}]);
       }
     }
+    return sums;
   }
 
   void CheckApp(const App& app) {
@@ -122,9 +121,9 @@ class Auditor : Findings {
       Expect(view_.allocations.Find(at->facts.id) == at, "an allocation is not found by its id");
       if (at->facts.state != AllocationState::kEnded) ++listed_running;
     }
-    Sums& sums = app_sums_[&app];
+    const Sums& sums = app_sums_[&app];
     if (!app.retired()) {
-      for (const auto& request : app.requests) CheckRequest(*request, sums);
+      for (const auto& request : app.requests) CheckRequest(*request);
       CountInAccounts(app);
     }
     ExpectEqual(app.totals, sums);
@@ -133,7 +132,7 @@ class Auditor : Findings {
     for (const auto& [shape, ask] : app.asks) CheckAsk(ask);
   }
 
-  void CheckRequest(const Request& request, Sums& app_sums) {
+  void CheckRequest(const Request& request) {
     const int64_t running = running_[&request];
     const int64_t pending = PendingOf(request, running);
     Expect(request.running == running && request.pending == pending,
@@ -143,16 +142,7 @@ class Auditor : Findings {
     Expect(listed == (pending > 0), "a request's place in line is wrong");
     const Shape& shape = *request.shape;
     const ShapeGroup& group = *request.ask->group;
-    app_sums.Add(shape.amounts, running, pending);
-    for (const Queue* queue = request.app->queue; queue != nullptr; queue = queue->parent) {
-      queue_sums_[queue].Add(shape.amounts, running, pending);
-    }
-    for (const Queue* queue = request.app->queue; queue != nullptr; queue = queue->parent) {
-      for (const AccountKey& key : AccountKeysOf(*request.app, *queue)) {
-        if (key.first != Holder::kDrivers || request.spec.driver)
-          account_sums_[{queue, key}].Add(shape.amounts, running, pending);
-      }
-    }
+    for (Sums* const sums : SumsOf(request)) sums->Add(shape.amounts, running, pending);
     group_running_[&group] += running;
     group_pending_[&group] += pending;
     part_demand_[group.part].AddTimes(shape.amounts, shape.kinds,
@@ -166,7 +156,7 @@ class Auditor : Findings {
     Expect(KeyStillServes(*ask.app, AppKey(*ask.app, view_.tree)), "its order key is stale");
     OrderKey key = ask.app->key;
     key.request = ask.waiting.back()->ordinal;
-    Expect(ask.group->waiting.slots()[static_cast<ptrdiff_t>(ask.heap_place)].key == key,
+    Expect(ask.group->waiting.slots()[ask.heap_place].key == key,
            "an entry has another key than it has");
   }
 
@@ -178,8 +168,6 @@ class Auditor : Findings {
       Expect(!shape->groups.empty(), "it keeps a shape that nobody asks for");
       Expect(pool.grew || pool.shrank || shape->possible == NodeIndex::CouldEverHold(*shape),
              "it is wrong on whether a shape could ever fit");
-    }
-    for (const auto& [id, shape] : pool.shapes) {
       for (const auto& [leaf, group] : shape->groups) CheckGroup(*group);
     }
   }
@@ -250,12 +238,12 @@ class Auditor : Findings {
 
   const CoreView& view_;
   absl::flat_hash_map<const Request*, int64_t> running_;
-  absl::flat_hash_map<const Queue*, Sums> queue_sums_;
-  absl::flat_hash_map<const App*, Sums> app_sums_;
+  absl::node_hash_map<const Queue*, Sums> queue_sums_;
+  absl::node_hash_map<const App*, Sums> app_sums_;
   absl::flat_hash_map<const ShapeGroup*, int64_t> group_pending_;
   absl::flat_hash_map<const Part*, Quantities> part_demand_;
   absl::flat_hash_map<const ShapeGroup*, int64_t> group_running_;
-  absl::flat_hash_map<std::pair<const Queue*, AccountKey>, Sums> account_sums_;
+  absl::node_hash_map<std::pair<const Queue*, AccountKey>, Sums> account_sums_;
   size_t remembered_ = 0;
   size_t shapes_ = 0;
 };

@@ -1,11 +1,10 @@
-#include "scheduler/inspect/audit_room.h"
-
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "scheduler/holds/holds.h"
 #include "scheduler/holds/notices.h"
+#include "scheduler/inspect/findings.h"
 #include "scheduler/placement/occupancy.h"
 #include "scheduler/placement/room.h"
 
@@ -30,19 +29,19 @@ class RoomAuditor {
         findings_.Expect(request->held == held_[request.get()] &&
                              request->held <= request->pending &&
                              request->leaving == leaving_[request.get()],
-                         "a request's counts of claimed or leaving allocations are wrong");
+                         "a request's counts of held or leaving allocations are wrong");
       }
     }
     for (const auto& queue : view_.tree.queues()) {
       const Sums& sums = sums_[queue.get()];
       findings_.About("queue " + queue->path);
-      findings_.ExpectEqual("claimed room", queue->held, sums.held);
-      findings_.ExpectEqual("seized room", queue->preempting, sums.preempting);
+      findings_.ExpectEqual("held room", queue->held, sums.held);
+      findings_.ExpectEqual("room being preempted for", queue->preempting, sums.preempting);
       findings_.ExpectEqual("leaving usage", queue->leaving, sums.leaving);
     }
     findings_.About("the cluster");
     findings_.ExpectEqual("what holds need", view_.holds.plain_need(), plain_need);
-    findings_.Expect(unmatched_sites_ == 0, "claims and nodes list different holds");
+    findings_.Expect(unmatched_sites_ == 0, "the nodes list other holds than there are");
   }
 
  private:
@@ -59,7 +58,7 @@ class RoomAuditor {
 
   void CheckHold(const Hold& hold) {
     const Request& request = *hold.request;
-    findings_.About(absl::StrCat("a claim of app ", Number(request.app->id())));
+    findings_.About(absl::StrCat("a hold of app ", Number(request.app->id())));
     held_[&request] += hold.count;
     Add(request, &Sums::held, hold.count);
     if (hold.preempts()) Add(request, &Sums::preempting, hold.count);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "resources/kind_table.h"
+#include "scheduler/inspect/core_view.h"
 
 namespace fairshare {
 
@@ -32,5 +32,8 @@ class Findings {
   std::string subject_;
   std::vector<std::string> problems_;
 };
+
+// The part of the audit that checks holds, notices and the nodes' heavy resources.
+void AuditRoom(const CoreView& view, Findings& findings);
 
 }  // namespace fairshare

@@ -146,10 +146,8 @@ struct Request {
   Queue* leaf = nullptr;
   uint32_t ordinal = 0;
   bool progressed = false;  // Listed in Changes.
-                            // As its spec says, which is further from the cache.
-  bool gang = false;
-  bool arrayed = false;   // It has ArrayRules, or has had an index cancelled.
-  bool breaking = false;  // A gang whose members have all been told to stop.
+  bool gang = false;        // As its spec says.
+  bool breaking = false;    // A gang whose members have all been told to stop.
   // Written by the Ledger.
   int64_t running = 0;
   int64_t pending = 0;

@@ -47,7 +47,7 @@ struct Hold {
   uint64_t id = 0;
   Request* request = nullptr;
   int64_t count = 0;
-  int64_t ready = 0;        // The sum over its holds.
+  int64_t ready = 0;        // The sum over its nodes.
   std::vector<Site> sites;  // None while it is a max that it waits for.
 
   absl::Time since;

@@ -10,13 +10,12 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/inlined_vector.h"
 #include "absl/time/time.h"
 #include "resources/resources.h"
 #include "scheduler/model/hold.h"
 #include "scheduler/model/specs.h"
-#include "scheduler/order/ordered_index.h"
 #include "scheduler/order/sketch.h"
+#include "scheduler/order/summary_tree.h"
 
 namespace fairshare {
 
@@ -40,8 +39,6 @@ struct RoomSummary {
 };
 
 using NodeOrder = SummaryTree<Node, PackingKey, RoomSummary, std::less<>>;
-
-using FreedNodes = OrderedIndex<Node, PackingKey, RoomSummary, std::less<>>;
 
 struct PoolMembership {
   explicit PoolMembership(Node* node) : by_room(node), by_capacity(node) {}
@@ -96,9 +93,7 @@ struct Node {
   bool changed = false;        // Listed in Changes::nodes.
   bool must_register = false;  // The core cannot be sure what it runs.
   bool watched = false;        // It has a liveness timer.
-  bool warned = false;         // Some of its work may be under notice of preemption.
   bool draining = false;       // As its facts say.
-  bool withholds = false;      // It has holds or heavy resources, which `free` must allow for.
   bool has_fractions = false;  // Some device of its is, or may be, partly taken.
   bool reserves = false;       // Some of its room is for certain queues.
   KindSet kinds;
@@ -115,7 +110,6 @@ struct Node {
   AllocationId ever_told_through{};              // The same, but a repeat does not wind it back.
   std::vector<AllocationId> untold_stops;
   std::vector<AllocationId> told_stops;  // Since its last heartbeat.
-  int64_t stopping = 0;                  // Allocations in state kStopping.
   // What any one allocation may take: capacity minus allocations, leftovers and `withheld`.
   // Negative if the node shrank under its work, or a hold is still short.
   Quantities free;
@@ -133,7 +127,7 @@ struct Node {
   // By the pool's id.
   std::map<uint64_t, std::pair<NodePool*, std::unique_ptr<PoolMembership>>> pools;
   std::optional<std::string> previous_boot_id;
-  FreedNodes::Entry freed_entry{this};
+  NodeOrder::Entry freed_entry{this};
   Resources capacity;
   NodeFacts facts;
 };

@@ -26,8 +26,8 @@
 #include "scheduler/model/totals.h"
 #include "scheduler/order/comparator.h"
 #include "scheduler/order/key_heap.h"
-#include "scheduler/order/ordered_index.h"
 #include "scheduler/order/sketch.h"
+#include "scheduler/order/summary_tree.h"
 
 namespace fairshare {
 
@@ -66,7 +66,7 @@ struct WaitingSummary {
 };
 
 template <typename Owner>
-using WaitingOrder = OrderedIndex<Owner, OrderKey, WaitingSummary, FairShareComparator>;
+using WaitingOrder = SummaryTree<Owner, OrderKey, WaitingSummary, FairShareComparator>;
 
 // One app's requests of one shape.
 struct Ask {

@@ -1,12 +1,9 @@
 // A min-heap by OrderKey whose items know their place, so that any of them can be moved or removed.
-// As in SummaryTree, an item that becomes the first is only lifted, and its slot keeps its old key.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 #include <limits>
-#include <ranges>
-#include <utility>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -27,13 +24,9 @@ class KeyHeap {
 
   bool empty() const { return slots_.empty(); }
   size_t size() const { return slots_.size(); }
-  const Slot& top() const { return lifted_.item != nullptr ? lifted_ : slots_.front(); }
+  const Slot& top() const { return slots_.front(); }
   // In no set order.
-  auto slots() const {
-    return std::views::transform(slots_, [this](const Slot& slot) -> const Slot& {
-      return slot.item == lifted_.item ? lifted_ : slot;  // NOLINT(*-const-ref-from-parameter)
-    });
-  }
+  const std::vector<Slot>& slots() const { return slots_; }
 
   // Visits the first `count` slots, in order.
   template <typename Visitor>
@@ -42,18 +35,11 @@ class KeyHeap {
       return kGoesBefore(slots_[b].key, slots_[a].key);
     };
     absl::InlinedVector<size_t, 32> next(empty() ? 0 : 1);
-    if (count > 0 && lifted_.item != nullptr) {
-      visit(lifted_);
-      --count;
-    }
-    while (count > 0 && !next.empty()) {
+    for (; count > 0 && !next.empty(); --count) {
       std::ranges::pop_heap(next, later);
       const size_t place = next.back();
       next.pop_back();
-      if (slots_[place].item != lifted_.item) {
-        visit(slots_[place]);
-        --count;
-      }
+      visit(slots_[place]);
       for (size_t child = 2 * place + 1; child < std::min(2 * place + 3, slots_.size()); ++child) {
         next.push_back(child);
         std::ranges::push_heap(next, later);
@@ -68,15 +54,9 @@ class KeyHeap {
 
   // Inserts the item, or moves it.
   void Put(Item& item, const OrderKey& key) {
-    SetDownBefore(item);
     if (item.heap_place == kNotInHeap) {
       item.heap_place = slots_.size();
       slots_.emplace_back();
-    } else if (item.heap_place > 0 && kGoesBefore(key, slots_.front().key)) {
-      lifted_ = {key, &item};
-      return;
-    } else if (key == slots_[item.heap_place].key) {
-      return;
     }
     Settle(item.heap_place, {key, &item});
   }
@@ -84,7 +64,6 @@ class KeyHeap {
   // Does nothing if the item is not in the heap.
   void Remove(Item& item) {
     if (item.heap_place == kNotInHeap) return;
-    SetDownBefore(item);
     const Slot last = slots_.back();
     slots_.pop_back();
     if (last.item != &item) Settle(item.heap_place, last);
@@ -96,15 +75,10 @@ class KeyHeap {
       if (slots_[place].item->heap_place != place) return false;
       if (place > 0 && kGoesBefore(slots_[place].key, slots_[(place - 1) / 2].key)) return false;
     }
-    return lifted_.item == nullptr || kGoesBefore(lifted_.key, slots_.front().key);
+    return true;
   }
 
  private:
-  void SetDownBefore(const Item& changing) {
-    Item* const item = std::exchange(lifted_.item, nullptr);
-    if (item != nullptr && item != &changing) Settle(item->heap_place, {lifted_.key, item});
-  }
-
   void Settle(size_t hole, const Slot& slot) {
     while (hole > 0 && kGoesBefore(slot.key, slots_[(hole - 1) / 2].key)) {
       Fill(hole, slots_[(hole - 1) / 2]);
@@ -127,7 +101,6 @@ class KeyHeap {
   }
 
   std::vector<Slot> slots_;
-  Slot lifted_{};
 };
 
 }  // namespace fairshare

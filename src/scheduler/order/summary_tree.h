@@ -3,17 +3,14 @@
 // nothing allocates, and a change costs O(log n).
 //
 // A release makes its queue the first, and the grant that follows most often gives it its old key
-// back. So an entry that becomes the first is only "lifted": it stays linked where its old key put
-// it, and is really moved only if something else changes first.
+// back. So an entry that becomes the first is only noted as the front runner: it stays linked where
+// its old key put it, and is really moved only if something else changes first.
 #pragma once
 
 #include <cstdint>
 #include <utility>
 
 namespace fairshare {
-
-template <typename Owner, typename Key, typename Summary, typename Less>
-class OrderedIndex;
 
 // Summary needs `void Absorb(const Summary&)` and `==`. Keys must be distinct under Less.
 template <typename Owner, typename Key, typename Summary, typename Less>
@@ -33,7 +30,6 @@ class SummaryTree {
 
    private:
     friend SummaryTree;
-    friend OrderedIndex<Owner, Key, Summary, Less>;
 
     Key key_{};
     Entry* left_ = nullptr;
@@ -47,8 +43,11 @@ class SummaryTree {
   };
 
   bool empty() const { return root_ == nullptr; }
+  bool has_several() const {
+    return !empty() && (root_->left_ != nullptr || root_->right_ != nullptr);
+  }
   // Neither may be called on an empty tree.
-  const Entry& first() const { return lifted_ != nullptr ? *lifted_ : *first_; }
+  const Entry& first() const { return front_runner_ != nullptr ? *front_runner_ : *first_; }
   const Summary& summary() const { return root_->subtree_; }
 
   // Inserts the entry, or moves it.
@@ -57,7 +56,7 @@ class SummaryTree {
       Move(entry, key);
       return;
     }
-    SetDownBefore(entry);
+    CatchUpBefore(entry);
     if (entry.linked_ && StaysInPlace(entry, key)) {
       entry.key_ = key;
       entry.own_ = summary;
@@ -72,20 +71,20 @@ class SummaryTree {
 
   // Gives an entry that is in the tree another key.
   void Move(Entry& entry, const Key& key) {
-    SetDownBefore(entry);
+    CatchUpBefore(entry);
     if (key == entry.key_) return;
     if (first_ == &entry || !Less()(key, first_->key_)) {
       Relink(entry, key);
       return;
     }
     resting_key_ = std::exchange(entry.key_, key);
-    lifted_ = &entry;
+    front_runner_ = &entry;
   }
 
   // Does nothing if the entry is not in the tree.
   void Remove(Entry& entry) {
     if (!entry.linked_) return;
-    SetDownBefore(entry);
+    CatchUpBefore(entry);
     if (first_ == &entry) first_ = Neighbour<&Entry::right_, &Entry::left_>(entry);
     Entry* const old_parent = entry.parent_;
     while (entry.left_ != nullptr && entry.right_ != nullptr) {
@@ -97,6 +96,10 @@ class SummaryTree {
     for (Entry* at = entry.parent_; at != old_parent; at = at->parent_) Resummarize(*at);
     ResummarizeUpFrom(old_parent);
     entry.linked_ = false;
+  }
+
+  void Clear() {
+    while (!empty()) Remove(*root_);
   }
 
   // Calls `stop_at(entry)` in key order, for entries whose summary `may_serve`, until it returns
@@ -112,32 +115,31 @@ class SummaryTree {
   template <typename Filter, typename Visitor>
   void VisitBackwards(const Filter& may_serve, const Visitor& stop_at) const {
     if (VisitFromLast(root_, may_serve, stop_at)) return;
-    if (lifted_ != nullptr && may_serve(lifted_->own_)) stop_at(*lifted_);
+    if (front_runner_ != nullptr && may_serve(front_runner_->own_)) stop_at(*front_runner_);
   }
 
   // The first entry whose key is not before `key`, or null.
   const Entry* LowerBound(const Key& key) const {
-    if (lifted_ != nullptr && !Less()(lifted_->key_, key)) return lifted_;
+    if (front_runner_ != nullptr && !Less()(front_runner_->key_, key)) return front_runner_;
     const Entry* found = nullptr;
     for (const Entry* at = root_; at != nullptr;) {
       const bool before = Less()(RestingKey(*at), key);
       if (!before) found = at;
       at = before ? at->right_ : at->left_;
     }
-    return found != nullptr && found == lifted_ ? Neighbour<&Entry::right_, &Entry::left_>(*found)
-                                                : found;
+    return found != nullptr && found == front_runner_
+               ? Neighbour<&Entry::right_, &Entry::left_>(*found)
+               : found;
   }
 
   // Checks the order, the links and every cached summary, in O(n).
   bool IsSound() const {
     const Entry* previous = nullptr;
-    if (lifted_ != nullptr && !Less()(lifted_->key_, first_->key_)) return false;
+    if (front_runner_ != nullptr && !Less()(front_runner_->key_, first_->key_)) return false;
     return root_ == nullptr ? first_ == nullptr : IsSoundBelow(root_, nullptr, previous);
   }
 
  private:
-  friend OrderedIndex<Owner, Key, Summary, Less>;
-
   template <Entry* Entry::* Toward, Entry* Entry::* Away>
   static Entry* Neighbour(const Entry& entry) {
     if (Entry* at = entry.*Toward) {
@@ -150,13 +152,13 @@ class SummaryTree {
   }
 
   const Key& RestingKey(const Entry& entry) const {
-    return &entry == lifted_ ? resting_key_ : entry.key_;
+    return &entry == front_runner_ ? resting_key_ : entry.key_;
   }
 
-  // Leaves nothing lifted. The entry that is about to change need not be moved for that.
-  void SetDownBefore(const Entry& changing) {
-    if (lifted_ == nullptr) return;
-    Entry& entry = *std::exchange(lifted_, nullptr);
+  // Leaves no front runner. The entry that is about to change need not be moved for that.
+  void CatchUpBefore(const Entry& changing) {
+    if (front_runner_ == nullptr) return;
+    Entry& entry = *std::exchange(front_runner_, nullptr);
     const Key key = std::exchange(entry.key_, resting_key_);
     if (&entry != &changing) Relink(entry, key);
   }
@@ -251,7 +253,7 @@ class SummaryTree {
   bool VisitFromLast(const Entry* at, const Filter& may_serve, const Visitor& stop_at) const {
     for (; at != nullptr && may_serve(at->subtree_); at = at->left_) {
       if (VisitFromLast(at->right_, may_serve, stop_at)) return true;
-      if (at != lifted_ && may_serve(at->own_) && stop_at(*at)) return true;
+      if (at != front_runner_ && may_serve(at->own_) && stop_at(*at)) return true;
     }
     return false;
   }
@@ -269,7 +271,7 @@ class SummaryTree {
 
   Entry* root_ = nullptr;
   Entry* first_ = nullptr;  // By resting keys.
-  Entry* lifted_ = nullptr;
+  Entry* front_runner_ = nullptr;
   Key resting_key_{};
   uint64_t rank_state_ = 0;
 };

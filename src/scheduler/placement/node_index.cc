@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "absl/types/span.h"
-#include "base/prefetch.h"
 
 namespace fairshare {
 namespace {
@@ -30,24 +28,15 @@ void IndexRoom(Node& node, NodePool& pool, PoolMembership& membership) {
   }
 }
 
-// Each stage reads what the one before has fetched.
-[[gnu::always_inline]] inline void PrefetchNext(absl::Span<Node* const> nodes) {
-  if (nodes.size() <= 12) return;
-  Prefetch(*nodes[12], nodes[12]->free, nodes[12]->pools, nodes[12]->facts);
-  if (!nodes[8]->pools.empty()) Prefetch(nodes[8]->pools.begin()->second);
-  if (nodes[4]->pools.empty()) return;
-  const NodeOrder::Entry& entry = nodes[4]->pools.begin()->second.second->by_room;
-  Prefetch(entry, entry.key(), entry.summary());
-}
-
 void Leave(NodePool& pool, PoolMembership& membership) {
   pool.by_room.Remove(membership.by_room);
   pool.by_capacity.Remove(membership.by_capacity);
   if (membership.by_room.owner().reserves) --pool.reserving;
 }
 
-template <typename Order, typename Test>
-Node* FirstThatHolds(const Order& order, const Shape& shape, uint64_t pools, const Test& holds) {
+template <typename Test>
+Node* FirstThatHolds(const NodeOrder& order, const Shape& shape, uint64_t pools,
+                     const Test& holds) {
   Node* found = nullptr;
   order.Visit(
       [&](const RoomSummary& room) {
@@ -183,11 +172,9 @@ void NodeIndex::DropIfUnused(NodePool& pool) {
 }
 
 void NodeIndex::CatchUp() {
-  for (size_t place = 0; place < unindexed_.size(); ++place) {
-    PrefetchNext(absl::MakeConstSpan(unindexed_).subspan(place));
-    Node& node = *unindexed_[place];
-    node.unindexed = false;
-    for (const auto& [id, member] : node.pools) IndexRoom(node, *member.first, *member.second);
+  for (Node* const node : unindexed_) {
+    node->unindexed = false;
+    for (const auto& [id, member] : node->pools) IndexRoom(*node, *member.first, *member.second);
   }
   unindexed_.clear();
 }
@@ -217,7 +204,7 @@ Node* NodeIndex::FindRoom(Shape& shape, const Queue& leaf) {
   return node;
 }
 
-Node* NodeIndex::FindRoomAmong(const FreedNodes& nodes, const Shape& shape, const Queue& leaf) {
+Node* NodeIndex::FindRoomAmong(const NodeOrder& nodes, const Shape& shape, const Queue& leaf) {
   return FirstThatHolds(nodes, shape, shape.pool->bit, [&](const Node& node) {
     return node.takes_work() && HasRoomForOne(node, shape, leaf) && InPool(node, *shape.pool);
   });

@@ -68,7 +68,7 @@ class NodeIndex {
 
   // The first in packing order, or null.
   Node* FindRoom(Shape& shape, const Queue& leaf);
-  static Node* FindRoomAmong(const FreedNodes& nodes, const Shape& shape, const Queue& leaf);
+  static Node* FindRoomAmong(const NodeOrder& nodes, const Shape& shape, const Queue& leaf);
   // All of a gang. With no leaf, reservations are ignored.
   static bool CouldEverHold(const Shape& shape, const Queue* leaf = nullptr);
 

@@ -1,7 +1,6 @@
 #include "scheduler/placement/occupancy.h"
 
 #include <algorithm>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "scheduler/placement/room.h"
@@ -150,7 +149,6 @@ void RecountTaken(Node& node) {
 
 void Rewithhold(Node& node) {
   const HeavyResources* const offered = node.capacity.heavy();
-  node.withholds = offered != nullptr || !node.holds.empty() || node.taken.get() != nullptr;
   node.free += std::exchange(node.withheld, {});
   if (node.holds.empty() && !node.has_fractions && !node.reserves &&
       (offered == nullptr || offered->volumes.empty()))

@@ -17,7 +17,7 @@ CopyOnWrite<HeavyResources> ChooseHeavy(const Node& node, const Shape& shape);
 // The first holder is charged for a volume and the last is refunded, so they must agree.
 void MatchVolumesInUse(const Node& node, CopyOnWrite<HeavyResources>& held);
 
-// Only an intricate node needs these, after the allocation has joined or left its list.
+// After the allocation has joined or left its list.
 void Occupy(const Allocation& allocation);
 void Vacate(const Allocation& allocation);
 

@@ -12,16 +12,13 @@ void Placer::NoteRoom(Node& node) {
   if (!std::exchange(node.freed, true)) newly_freed_.push_back(&node);
 }
 
-bool Placer::HasUntriedWork() const {
-  const Queue& root = tree_.root();
-  return root.reopened || std::ranges::any_of(root.parts, [](const std::unique_ptr<Part>& part) {
-           const WaitingSummary* const waiting = WaitingBelow(*part);
-           return waiting != nullptr && waiting->untried();
-         });
-}
-
 bool Placer::HasWork() const {
-  return !newly_freed_.empty() || !freed_.empty() || HasUntriedWork();
+  const auto has_untried = [](const std::unique_ptr<Part>& part) {
+    const WaitingSummary* const waiting = WaitingBelow(*part);
+    return waiting != nullptr && waiting->untried();
+  };
+  return !newly_freed_.empty() || !freed_.empty() || tree_.root().reopened ||
+         std::ranges::any_of(tree_.root().parts, has_untried);
 }
 
 // Work that has been tried only dwindles, so a node that is too full for all of it can be left out.

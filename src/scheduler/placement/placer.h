@@ -41,7 +41,6 @@ class Placer {
   int64_t visits() const { return search_.visits(); }
 
  private:
-  bool HasUntriedWork() const;
   void Index(Node& node);
   Pick FindPick();
   int64_t work() const { return search_.visits() + ledger_.moved_asks(); }
@@ -53,7 +52,7 @@ class Placer {
   std::vector<Node*> newly_freed_;
   // All that have gained room since nothing last fitted. They are offered together: one at a time,
   // the first in line would lose every node but the first to work that may go anywhere.
-  FreedNodes freed_;
+  NodeOrder freed_;
   NodeChooser chooser_{nodes_, ledger_};
   Search search_{nodes_, chooser_, freed_};
 };

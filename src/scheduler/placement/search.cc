@@ -1,7 +1,5 @@
 #include "scheduler/placement/search.h"
 
-#include <algorithm>
-
 #include "scheduler/accounting/keys.h"
 #include "scheduler/accounting/limits.h"
 

@@ -24,7 +24,7 @@ struct Pick {
 
 class Search {
  public:
-  Search(NodeIndex& nodes, NodeChooser& chooser, const FreedNodes& freed)
+  Search(NodeIndex& nodes, NodeChooser& chooser, const NodeOrder& freed)
       : nodes_(nodes), chooser_(chooser), freed_(freed) {}
 
   // Untried work may go to any node. The rest can fit only on the freed ones.
@@ -57,7 +57,7 @@ class Search {
 
   NodeIndex& nodes_;
   NodeChooser& chooser_;
-  const FreedNodes& freed_;
+  const NodeOrder& freed_;
   const RoomSummary* freed_room_ = nullptr;
   uint64_t last_parent_visit_ = 0;
   int64_t visits_ = 0;

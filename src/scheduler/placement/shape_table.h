@@ -1,8 +1,6 @@
 // Interns shapes, and keeps track of which of them any node could hold.
 #pragma once
 
-#include <utility>
-
 #include "absl/container/node_hash_map.h"
 #include "scheduler/accounting/ledger.h"
 #include "scheduler/model/shape.h"

@@ -1,17 +1,13 @@
 #include "scheduler/planning/backfill.h"
 
-#include <algorithm>
-
 #include "base/duration.h"
 #include "base/status.h"
 #include "scheduler/accounting/limits.h"
-#include "scheduler/execution/executor.h"
 #include "scheduler/holds/holds.h"
 #include "scheduler/holds/precedence.h"
 #include "scheduler/placement/room.h"
 
 namespace fairshare {
-
 namespace {
 
 // A command may take its grace to stop.
@@ -49,9 +45,9 @@ bool Backfill::TryGrant(Request& request) {
   const Shape& shape = *request.shape;
   if (context_.holds.by_id().empty()) return false;
   // Work on nodes that drain is in the usage but takes none of the capacity.
-  if (context_.view.tables.nodes.draining() == 0 &&
+  if (context_.tables.nodes.draining() == 0 &&
       !shape.total.FitsIn(
-          context_.view.tables.nodes.capacity() - context_.view.tables.tree.root().totals.usage(),
+          context_.tables.nodes.capacity() - context_.tables.tree.root().totals.usage(),
           shape.kinds))
     return false;
   work_ += std::ssize(context_.holds.by_id()) / 4;

@@ -2,8 +2,6 @@
 // could start, and work that outranks it.
 #pragma once
 
-#include <vector>
-
 #include "absl/status/status.h"
 #include "scheduler/planning/context.h"
 

@@ -17,11 +17,10 @@ struct PlanningView {
 
 // For those that also act on the result.
 struct PlanningContext {
-  absl::Time now() const { return view.tables.now; }
+  absl::Time now() const { return tables.now; }
 
   const PlanningView view;
-  Timers& timers;
-  Changes& changes;
+  Tables& tables;
   ShareKeeper& shares;
   Placer& placer;
   Holds& holds;

@@ -9,7 +9,6 @@
 #include "scheduler/placement/room.h"
 
 namespace fairshare {
-
 namespace {
 
 // Each way of finding likely nodes gives this many, and two more for each member of a gang.

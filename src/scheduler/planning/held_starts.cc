@@ -1,15 +1,10 @@
-#include "scheduler/planning/held_starts.h"
-
-#include <algorithm>
 #include <vector>
 
-#include "scheduler/accounting/keys.h"
 #include "scheduler/accounting/limits.h"
-#include "scheduler/execution/executor.h"
 #include "scheduler/holds/holds.h"
+#include "scheduler/planning/hold_plan.h"
 
 namespace fairshare {
-
 namespace {
 
 // Holds that come to fruit pay for the passes that make the next ones.

@@ -13,7 +13,6 @@
 #include "scheduler/planning/forecast.h"
 
 namespace fairshare {
-
 namespace {
 
 constexpr int64_t kMostWorkOfHolds = 20'000;
@@ -109,7 +108,7 @@ class HoldPass {
     if (LapseOf(hold) > context_.now()) return true;
     Queue& leaf = *request.leaf;
     if (std::exchange(leaf.endless_before, context_.now()) != context_.now()) ++leaf.lapses;
-    leaf.last_granted_at_lapse = context_.view.tables.allocations.last_id();
+    leaf.last_granted_at_lapse = context_.tables.allocations.last_id();
     return false;
   }
 
@@ -166,8 +165,7 @@ class HoldPass {
     more += holds_.plain_need();
     if (holds_.lead() != nullptr) more -= holds_.lead()->request->shape->total;
     for (const Kind kind : kinds) {
-      if (more[kind] >= context_.view.tables.nodes.capacity()[kind] / kPartsOfTheCluster)
-        return false;
+      if (more[kind] >= context_.tables.nodes.capacity()[kind] / kPartsOfTheCluster) return false;
     }
     return true;
   }
@@ -208,7 +206,7 @@ class HoldPass {
 
     // The order alone serves the smallest. Only the first of them keeps a part that is already
     // free.
-    const bool smallest = IsSmallestIn(context_.view.tables.tree.root(), shape);
+    const bool smallest = IsSmallestIn(context_.tables.tree.root(), shape);
     if (smallest && (!leads || std::exchange(tried_smallest_, true))) return false;
     Forecast forecast(context_.view, context_.placer.index(), request, nullptr, work_);
 
@@ -229,7 +227,7 @@ class HoldPass {
     if (!barring.held.Kinds().empty() || IsSmallestIn(barring, *request.shape)) return;
     // After a lapse the others get their turn, and it takes a cluster that moves to try again.
     if (leaf.endless_before + PatienceOf(leaf) > context_.now() ||
-        leaf.last_granted_at_lapse == context_.view.tables.allocations.last_id())
+        leaf.last_granted_at_lapse == context_.tables.allocations.last_id())
       return;
     Add(request, leads).running_under_max = barring.totals.running();
   }

@@ -13,6 +13,9 @@ namespace fairshare {
 // When the plain hold goes if none of the work in its way ends first.
 absl::Time LapseOf(const Hold& hold);
 
+// Starts the requests for which room has been kept, before the search offers it to anybody else.
+void StartHeld(const PlanningContext& context);
+
 // Drops and moves the plain holds, and then goes down the line until a request fits, backfilling
 // and holding. `pick` is the grant that is about to be made, or null. Returns the work done.
 int64_t PlanHolds(const PlanningContext& context, const std::vector<Request*>& line,

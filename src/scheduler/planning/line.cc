@@ -5,7 +5,6 @@
 #include "scheduler/accounting/keys.h"
 
 namespace fairshare {
-
 namespace {
 
 constexpr size_t kLeastOfALeaf = 16;

@@ -5,7 +5,6 @@
 #include "scheduler/holds/holds.h"
 
 namespace fairshare {
-
 namespace {
 
 // Trying a victim takes about as long as looking at this many.

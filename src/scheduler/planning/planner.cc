@@ -4,13 +4,11 @@
 #include <utility>
 
 #include "scheduler/accounting/keys.h"
-#include "scheduler/planning/held_starts.h"
 #include "scheduler/planning/hold_plan.h"
 #include "scheduler/planning/line.h"
 #include "scheduler/planning/preemption.h"
 
 namespace fairshare {
-
 namespace {
 
 constexpr int64_t kWorkOfAnyPass = 8;
@@ -42,11 +40,11 @@ void ClockShortages(const PlanningContext& context, const std::vector<Request*>&
 }
 
 auto MarkOf(const PlanningContext& context) {
-  return std::pair(context.holds.version(), context.view.tables.allocations.last_id());
+  return std::pair(context.holds.version(), context.tables.allocations.last_id());
 }
 
 int64_t WorkOfLine(const PlanningContext& context, const std::vector<Request*>& line) {
-  return kWorkOfAnyPass + std::ssize(line) + std::ssize(context.view.tables.tree.queues()) / 16;
+  return kWorkOfAnyPass + std::ssize(line) + std::ssize(context.tables.tree.queues()) / 16;
 }
 
 }  // namespace
@@ -78,7 +76,7 @@ bool Planner::PlanWhenSettled() {
   if (next_pass() > context_.now()) return false;
   pacing_.wake = pacing_.next_eviction = absl::InfiniteFuture();
   int64_t work = 0;
-  if (!context_.shares.fresh() && context_.view.tables.tree.root().totals.pending() > 0) {
+  if (!context_.shares.fresh() && context_.tables.tree.root().totals.pending() > 0) {
     context_.shares.Earn(ShareKeeper::kSlice);
     context_.shares.CatchUp();
     if (!context_.shares.fresh()) {

@@ -10,8 +10,7 @@ class Planner {
   Planner(Tables& tables, const Ledger& ledger, ShareKeeper& shares, Placer& placer, Holds& holds,
           Executor& executor)
       : context_{{tables, ledger, shares, holds, executor.deadlines()},
-                 tables.timers,
-                 tables.changes,
+                 tables,
                  shares,
                  placer,
                  holds,
@@ -34,7 +33,7 @@ class Planner {
   absl::Time next_pass() const { return NextPass(pacing_.wake); }
   // When a preemption, a drain or the end of a preference may next change what runs.
   absl::Time next_upheaval() const {
-    return std::min(context_.timers.next_of_work(), NextPass(pacing_.next_eviction));
+    return std::min(context_.tables.timers.next_of_work(), NextPass(pacing_.next_eviction));
   }
   const Pacing& pacing() const { return pacing_; }
 

@@ -6,14 +6,12 @@
 #include "absl/container/flat_hash_set.h"
 #include "base/limits.h"
 #include "scheduler/accounting/limits.h"
-#include "scheduler/execution/executor.h"
 #include "scheduler/holds/holds.h"
 #include "scheduler/holds/notices.h"
-#include "scheduler/planning/held_starts.h"
+#include "scheduler/planning/hold_plan.h"
 #include "scheduler/planning/victim_search.h"
 
 namespace fairshare {
-
 namespace {
 
 constexpr int64_t kMostPlannedAtOnce = 1024;
@@ -69,7 +67,7 @@ bool Replan(const PlanningContext& context, Hold& hold, const PendingPreemptions
   Preemption plan =
       FindVictims(context.view, {request, still, &hold, pending},
                   std::min(hold.count, MostWithinLimits(context, request, &hold)), work);
-  if (plan.count == 0 || !MayPreempt(context.view.tables.nodes)) {
+  if (plan.count == 0 || !MayPreempt(context.tables.nodes)) {
     context.holds.Drop(hold);
     ExpectEviction(context, context.now());
     return false;
@@ -77,11 +75,11 @@ bool Replan(const PlanningContext& context, Hold& hold, const PendingPreemptions
   absl::flat_hash_set<const Allocation*> kept;
   for (const auto& [victim, trigger] : plan.victims) kept.insert(victim);
   std::erase_if(hold.victims, [&](AllocationId id) {
-    Allocation* const victim = context.view.tables.allocations.Find(id);
+    Allocation* const victim = context.tables.allocations.Find(id);
     if (victim == nullptr || kept.contains(victim)) return victim == nullptr;
     // Another hold may have counted on its room.
     if (victim->under_notice()) ExpectEviction(context, context.now());
-    Spare(context.changes, *victim, EndReason::kPreempted);
+    Spare(context.tables.changes, *victim, EndReason::kPreempted);
     return victim->facts.state != AllocationState::kStopping;
   });
   if (plan.count != hold.count) ExpectEviction(context, context.now());
@@ -127,7 +125,7 @@ const Hold& Preempt(const PlanningContext& context, Request& request, const Clai
   for (const auto& [victim, trigger] : plan.victims) {
     const absl::Time deadline =
         context.now() + std::max(least_grace, victim->request->leaf->settings.contention.grace);
-    GiveNotice(context.changes, *victim,
+    GiveNotice(context.tables.changes, *victim,
                {.deadline = deadline,
                 .claimant = app.id,
                 .claimant_name = app.settings.name,
@@ -138,7 +136,7 @@ const Hold& Preempt(const PlanningContext& context, Request& request, const Clai
   }
   for (const absl::Time deadline : deadlines) {
     if (deadline <= context.now()) context.pacing.due.insert(hold.id);
-    if (deadline > context.now()) context.timers.Set({deadline, TimerKind::kGrace, hold.id});
+    if (deadline > context.now()) context.tables.timers.Set({deadline, TimerKind::kGrace, hold.id});
   }
   return hold;
 }
@@ -217,7 +215,7 @@ TriggerTimes TriggerTimesOf(const Pacing& pacing, const Request& request) {
 int64_t PlanPreemptions(const PlanningContext& context, const std::vector<Request*>& line) {
   int64_t work = 0;
   PendingPreemptions pending = ReplanAll(context, work);
-  if (MayPreempt(context.view.tables.nodes)) PlanNewOnes(context, line, pending);
+  if (MayPreempt(context.tables.nodes)) PlanNewOnes(context, line, pending);
   return work / kVictimWorkPerUnit;
 }
 
@@ -233,12 +231,11 @@ void StopVictims(const PlanningContext& context) {
     if (found == context.holds.by_id().end()) continue;
     // Ending a victim may end other things, the hold among them.
     for (const AllocationId victim_id : std::vector(found->second.victims)) {
-      Allocation& victim = *context.view.tables.allocations.Find(victim_id);
+      Allocation& victim = *context.tables.allocations.Find(victim_id);
       if (!HasNotice(victim, EndReason::kPreempted) ||
           victim.facts.notice.get()->deadline > context.now())
         continue;
       context.executor.Stop(victim, EndReason::kPreempted);
-      context.executor.FinishIfDone(*victim.request->app);
     }
   }
   StartHeld(context);

@@ -6,12 +6,10 @@
 
 #include "base/prefetch.h"
 #include "scheduler/accounting/limits.h"
-#include "scheduler/holds/holds.h"
 #include "scheduler/placement/misfit.h"
 #include "scheduler/planning/node_victims.h"
 
 namespace fairshare {
-
 namespace {
 
 // Beyond this many, and two for each allocation, the best that has been weighed will do.

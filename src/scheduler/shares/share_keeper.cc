@@ -62,10 +62,10 @@ bool ShareKeeper::SpendCredit() {
     credit_ = std::min(credit_, IsSmall() ? kMostSavedCredit : 0);
     return true;
   }
-  return Spend();
+  return CatchUp();
 }
 
-bool ShareKeeper::Spend() {
+bool ShareKeeper::CatchUp() {
   if (IsSmall()) {
     const absl::Duration elapsed = now_ - std::exchange(credited_until_, now_);
     credit_ =
@@ -111,7 +111,7 @@ bool ShareKeeper::SharesCouldDecideAGrant() const {
     if (!part->children.empty() && std::exchange(only, part.get()) != nullptr) return true;
   }
   for (; only != nullptr && !only->children.empty(); only = &only->children.first().owner()) {
-    if (only->children.size() > 1) return true;
+    if (only->children.has_several()) return true;
   }
   return false;
 }

@@ -43,14 +43,13 @@ class ShareKeeper {
   // for another slice.
   bool SpendCredit();
   // The same, for a caller to whom shares matter however few are waiting.
-  void CatchUp() { Spend(); }
+  bool CatchUp();
   // Changes up to this time are in the shares.
   absl::Time as_of() const { return fresh() ? now_ : complete_as_of_; }
   // Works for `budget` units, whatever the credit.
   void Work(int64_t budget);
 
  private:
-  bool Spend();
   int64_t RunRefresh(int64_t budget);
   bool IsSmall() const;
   bool SharesCouldDecideAGrant() const;

@@ -1,7 +1,6 @@
 #include "scheduler/shares/steady_shares.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace fairshare {
 namespace {

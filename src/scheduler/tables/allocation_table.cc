@@ -1,7 +1,5 @@
 #include "scheduler/tables/allocation_table.h"
 
-#include <algorithm>
-
 namespace fairshare {
 
 std::vector<Allocation*> AllocationsOf(const App& app) {

@@ -8,16 +8,10 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "base/prefetch.h"
 #include "scheduler/model/app.h"
 #include "scheduler/model/node.h"
 
 namespace fairshare {
-
-[[gnu::always_inline]] inline void PrefetchAll(const Allocation& allocation) {
-  Prefetch(allocation.facts.id, allocation.facts.granted, allocation.facts.notice,
-           allocation.request, allocation.newer);
-}
 
 // Those that have not ended, oldest first.
 std::vector<Allocation*> AllocationsOf(const App& app);
@@ -28,54 +22,41 @@ class AllocationTable {
   AllocationId NextId() { return last_id_ = AllocationId{Number(last_id_) + 1}; }
   void SkipThrough(AllocationId id) { last_id_ = std::max(last_id_, id); }
   AllocationId last_id() const { return last_id_; }
-  size_t size() const { return chunks_.size() * kChunkSize - spare_.size(); }
+  size_t size() const { return size_; }
 
   Allocation& Add(const AllocationFacts& facts) {
-    if (spare_.empty()) AddChunk();
-    Allocation& allocation = *spare_.back();
-    spare_.pop_back();
-    allocation = {.facts = facts};
     std::unique_ptr<Page>& page = pages_[Number(facts.id) / kPageSize];
     if (page == nullptr) page = std::make_unique<Page>();
-    page->slots[Number(facts.id) % kPageSize] = &allocation;
     ++page->used;
-    return allocation;
+    ++size_;
+    return *(page->slots[Number(facts.id) % kPageSize] = std::make_unique<Allocation>(facts));
   }
 
   Allocation* Find(AllocationId id) const {
     const auto page = pages_.find(Number(id) / kPageSize);
-    return page == pages_.end() ? nullptr : page->second->slots[Number(id) % kPageSize];
+    return page == pages_.end() ? nullptr : page->second->slots[Number(id) % kPageSize].get();
   }
 
   // Those of the request that have not ended, oldest first.
   std::vector<Allocation*> Of(const Request& request) const;
 
-  void Erase(Allocation& allocation) {
+  void Erase(const Allocation& allocation) {
     const auto page = pages_.find(Number(allocation.facts.id) / kPageSize);
     page->second->slots[Number(allocation.facts.id) % kPageSize] = nullptr;
     if (--page->second->used == 0) pages_.erase(page);
-    spare_.push_back(&allocation);
+    --size_;
   }
 
  private:
-  // The largest block that jemalloc packs without rounding up to pages.
-  static constexpr size_t kChunkSize = (size_t{14} << 10) / sizeof(Allocation);
-  using Chunk = std::array<Allocation, kChunkSize>;
-  [[gnu::noinline]] void AddChunk() {
-    Chunk& chunk = *chunks_.emplace_back(std::make_unique<Chunk>());
-    for (size_t left = kChunkSize; left > 0; --left) spare_.push_back(&chunk[left - 1]);
-  }
-
   // With its count, a page is 256 bytes.
   static constexpr uint64_t kPageSize = 31;
   struct Page {
     size_t used = 0;
-    std::array<Allocation*, kPageSize> slots{};
+    std::array<std::unique_ptr<Allocation>, kPageSize> slots;
   };
 
   absl::flat_hash_map<uint64_t, std::unique_ptr<Page>> pages_;
-  std::vector<std::unique_ptr<Chunk>> chunks_;
-  std::vector<Allocation*> spare_;
+  size_t size_ = 0;
   AllocationId last_id_{};
 };
 

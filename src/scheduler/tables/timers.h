@@ -21,10 +21,8 @@ struct Timer {
   uint64_t id = 0;  // Of the node, app or hold.
   uint32_t request = 0;
 
-  bool operator>(const Timer& other) const {
-    return std::tie(at, kind, id, request) >
-           std::tie(other.at, other.kind, other.id, other.request);
-  }
+  auto order() const { return std::tie(at, kind, id, request); }
+  bool operator>(const Timer& other) const { return order() > other.order(); }
 };
 
 class Timers {
