@@ -24,7 +24,9 @@ endif()
 file(READ "${source_directory}/config/completion/fairshare.zsh" text)
 install_text("${datadir}/zsh/${zsh_directory}/_fairshare" "${text}")
 
-execute_process(COMMAND "${source_directory}/scripts/manual" "${binary}"
+string(TIMESTAMP date %Y-%m-%d UTC)
+# Defaults must not show the home of whoever installs.
+execute_process(COMMAND "${CMAKE_COMMAND}" -E env HOME=~ XDG_STATE_HOME=~/.local/state "${binary}" __manual ${date}
                 OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
 install_text("${mandir}/man1/fairshare.1" "${text}")
 install_text("${mandir}/man1/fairshare-supervisor.1" ".so man1/fairshare.1\n")

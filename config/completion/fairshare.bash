@@ -1,9 +1,8 @@
 # shellcheck shell=bash
-# Completes from the binary's own --help, so it always matches the installed version.
+# Asks the binary for its commands and flags, so it always matches the installed version.
 
 _fairshare() {
-  local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
-  local command=("${1/#\~\//$HOME/}") help commands word i
+  local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} i
   COMPREPLY=()
 
   for ((i = 1; i < COMP_CWORD; i++)); do
@@ -19,15 +18,6 @@ _fairshare() {
     return
   done
 
-  # Only words that the help lists as commands are passed back to the binary.
-  for ((i = 1; ; i++)); do
-    help=$("${command[@]}" --help 2>/dev/null) || return
-    commands=$(sed -n '/^Commands:/,/^$/s/^  \([a-z][a-z-]*\).*/\1/p' <<<"$help")
-    word=${COMP_WORDS[i]}
-    if ((i == COMP_CWORD)) || [[ $'\n'$commands$'\n' != *$'\n'"$word"$'\n'* ]]; then break; fi
-    command+=("$word")
-  done
-
   # Bash splits --flag=value into three words.
   if [[ $current == = ]]; then
     current=
@@ -35,21 +25,25 @@ _fairshare() {
     previous=${COMP_WORDS[COMP_CWORD - 2]}
   fi
 
-  local names value flags='' choices=$commands
-  while read -r names value; do
-    flags+=" ${names//,/ }"
-    [[ -n $value && ,$names, == *,"$previous",* ]] || continue
-    case $value in
+  local kind name type flags='' choices='' takes_file=''
+  while IFS=: read -r kind name type _; do
+    case $kind in
+      command) choices+=" $name" ;;
+      flag) flags+=" $name" ;;
+      argument) [[ $name != FILE ]] || takes_file=1 ;;
+    esac
+    [[ -n $type && $name == "$previous" ]] || continue
+    case $type in
       FILE) compopt -o default ;;
       DIR) compopt -o dirnames ;;
       FORMAT) mapfile -t COMPREPLY < <(compgen -W 'table json yaml' -- "$current") ;;
     esac
     return
-  done < <(sed -n 's/^  \(-[^ ]* \{0,1\}[A-Z]*\).*/\1/p' <<<"$help")
+  done < <("${1/#\~\//$HOME/}" __complete -- "${COMP_WORDS[@]:0:COMP_CWORD}" 2>/dev/null)
 
   if [[ $current == -* ]]; then
     choices=$flags
-  elif [[ $help == *$'\n  FILE '* ]]; then
+  elif [[ -n $takes_file ]]; then
     compopt -o default
   fi
   mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$current")

@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "cli/outline.h"
 
 namespace fairshare {
 namespace {
@@ -41,7 +42,10 @@ int ComplainOfUsage(const CLI::App& command, absl::string_view message) {
   return kWrongUsage;
 }
 
-std::string Unknown(CLI::App& command, const std::string& word) {
+// CLI11 leaves a command with no group out of the help.
+bool IsListed(const CLI::App* command) { return !command->get_group().empty(); }
+
+std::string Unknown(const CLI::App& command, const std::string& word) {
   std::vector<std::string> known;
   if (word.starts_with('-')) {
     for (const CLI::Option* const option : command.get_options()) {
@@ -49,15 +53,52 @@ std::string Unknown(CLI::App& command, const std::string& word) {
     }
     return "unknown flag " + Quoted(word) + Suggestion(word, known);
   }
-  for (const CLI::App* const child : command.get_subcommands({}))
+  for (const CLI::App* const child : command.get_subcommands(IsListed))
     known.push_back(child->get_name());
   return (known.empty() ? "unexpected argument " : "unknown command ") + Quoted(word) +
          Suggestion(word, known);
 }
 
+OptionOutline OutlineOfOption(const CLI::Option& option) {
+  OptionOutline outline{.type = option.get_items_expected_max() == 0 ? "" : option.get_type_name(),
+                        .takes_several = option.get_expected_max() > 1,
+                        .default_value = option.get_default_str(),
+                        .variable = option.get_envname(),
+                        .help = option.get_description()};
+  for (const std::string& name : option.get_snames()) outline.names.push_back("-" + name);
+  for (const std::string& name : option.get_lnames()) outline.names.push_back("--" + name);
+  if (outline.names.empty()) outline.names.push_back(option.get_name());
+  return outline;
+}
+
 }  // namespace
 
 struct CliCommand::Shared {
+  void SetFooter(CLI::App& command, const std::vector<std::string>& examples,
+                 const std::string& note = "") {
+    footers[&command] = {examples, note};
+    command.footer((examples.empty() ? "" : "Examples:\n  " + absl::StrJoin(examples, "\n  ")) +
+                   (note.empty() ? "" : "\n\n" + note));
+  }
+
+  CommandOutline OutlineOf(const CLI::App& command) const {
+    const auto& [examples, note] = footers.at(&command);
+    CommandOutline outline{.name = command.get_name(),
+                           .full_name = FullName(command),
+                           .summary = command.get_description(),
+                           .runs = actions.contains(&command),
+                           .examples = examples,
+                           .note = note};
+    for (const CLI::Option* const option : command.get_options())
+      outline.options.push_back(OutlineOfOption(*option));
+    std::ranges::stable_partition(outline.options, &OptionOutline::is_argument);
+    for (const CLI::App* const below : command.get_subcommands(IsListed))
+      outline.commands.push_back(OutlineOf(*below));
+    return outline;
+  }
+
+  // CLI11 keeps a footer only as one text.
+  std::map<const CLI::App*, std::pair<std::vector<std::string>, std::string>> footers;
   std::map<const CLI::App*, Action> actions;
   std::map<const CLI::App*, std::vector<std::string>*> trailing;
   CLI::Option* last_option = nullptr;
@@ -85,14 +126,12 @@ int CliCommand::Main(int argc, char** argv, const std::function<void(CliCommand&
   Shared shared;
   CliCommand root(app, shared);
   declare(root);
-  app.footer(
-      "Examples:\n"
-      "  fairshare dev\n"
-      "  fairshare run -- hostname\n"
-      "  fairshare serve --config queues.yaml\n"
-      "  fairshare submit --queue research --count 4 --resources cpu=2,memory=8Gi\n"
-      "  fairshare queues --watch\n"
-      "  fairshare simulate scenario.yaml\n\n"
+  root.AddUnlisted();
+  shared.SetFooter(
+      app,
+      {"fairshare dev", "fairshare run -- hostname", "fairshare serve --config queues.yaml",
+       "fairshare submit --queue research --count 4 --resources cpu=2,memory=8Gi",
+       "fairshare queues --watch", "fairshare simulate scenario.yaml"},
       "Exit status: 0 done, 1 refused or failed, 2 wrong usage.");
 
   // CLI11 would split an argument such as "[a,b]", so it never sees a user's command.
@@ -141,8 +180,26 @@ CliCommand CliCommand::Add(const std::string& name, const std::string& summary,
                            const std::vector<std::string>& examples) {
   CLI::App& command = *app_->add_subcommand(name, summary);
   command.group("Commands");
-  command.footer(examples.empty() ? "" : "Examples:\n  " + absl::StrJoin(examples, "\n  "));
+  shared_->SetFooter(command, examples);
   return {command, *shared_};
+}
+
+void CliCommand::AddUnlisted() {
+  const auto date = std::make_shared<std::string>();
+  CliCommand manual = Add("__manual", "Print the man page");
+  manual.app_->group("");
+  manual.Argument("DATE", *date, "For its foot").Run([date, root = *this] {
+    std::cout << ManPage(root.shared_->OutlineOf(*root.app_), *date);
+    return absl::OkStatus();
+  });
+
+  const auto words = std::make_shared<std::vector<std::string>>();
+  CliCommand complete = Add("__complete", "List what may follow the command line after --");
+  complete.app_->group("");
+  complete.Trailing(*words).Run([words, root = *this] {
+    std::cout << Completions(root.shared_->OutlineOf(*root.app_), *words);
+    return absl::OkStatus();
+  });
 }
 
 CliCommand& CliCommand::Option(const std::string& names, const std::string& type,

@@ -59,6 +59,9 @@ class CliCommand {
 
   CliCommand(CLI::App& app, Shared& shared) : app_(&app), shared_(&shared) {}
 
+  // The commands that the installer and the shells call.
+  void AddUnlisted();
+
   CLI::App* app_;
   Shared* shared_;
 };
