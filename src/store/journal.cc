@@ -1,9 +1,10 @@
 #include "store/journal.h"
 
-#include <libdeflate.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <deque>
+#include <new>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
@@ -35,13 +36,16 @@ std::string UsageKey(uint64_t generation, uint64_t number) {
 // An archived chunk: its date in seconds and its size, as 16 hex digits each, then a zlib stream.
 constexpr size_t kHexDigits = 16;
 
+const Bytef* BytesOf(absl::string_view text) { return reinterpret_cast<const Bytef*>(text.data()); }
+
 std::string Archived(absl::Time now, const std::string& records) {
-  constexpr int kFastest = 1;
-  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> packer(
-      libdeflate_alloc_compressor(kFastest), libdeflate_free_compressor);
-  std::string packed(libdeflate_zlib_compress_bound(packer.get(), records.size()), '\0');
-  packed.resize(libdeflate_zlib_compress(packer.get(), records.data(), records.size(),
-                                         packed.data(), packed.size()));
+  uLongf size = compressBound(records.size());
+  std::string packed(size, '\0');
+  // With that much room, it fails only for want of memory.
+  if (compress2(reinterpret_cast<Bytef*>(packed.data()), &size, BytesOf(records), records.size(),
+                Z_BEST_SPEED) != Z_OK)
+    throw std::bad_alloc();
+  packed.resize(size);
   return absl::StrFormat("%016x%016x%s", absl::ToUnixSeconds(now) + 1, records.size(), packed);
 }
 
@@ -63,9 +67,9 @@ absl::Status Damaged(absl::string_view key, absl::string_view how) {
 // SQLite checks its structure but not its contents. The key is included, so an entry in the wrong
 // place is noticed too.
 std::string Checksum(absl::string_view key, absl::string_view payload) {
-  uint32_t crc = 0;
+  uLong crc = 0;
   for (const absl::string_view part : {key, payload}) {
-    if (!part.empty()) crc = libdeflate_crc32(crc, part.data(), part.size());
+    if (!part.empty()) crc = crc32_z(crc, BytesOf(part), part.size());
   }
   return absl::StrFormat("%08x", crc);
 }
@@ -315,15 +319,15 @@ absl::Status Journal::Read(uint64_t& generation, RecordVisitor visit) {
 }
 
 absl::Status Journal::ReadArchive(absl::Time since, uint64_t generation, RecordVisitor visit) {
-  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> unpacker(
-      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
   return Scan(store_, UsageKey(0, 0), UsageKey(generation + 1, 0), [&](StoreEntry& entry) {
     const absl::string_view payload = PayloadOf(entry);
     if (DateOf(payload) < since) return absl::OkStatus();
     std::string records(HexAt(payload, kHexDigits), '\0');
     const absl::string_view packed = absl::ClippedSubstr(payload, 2 * kHexDigits);
-    if (libdeflate_zlib_decompress(unpacker.get(), packed.data(), packed.size(), records.data(),
-                                   records.size(), nullptr) != LIBDEFLATE_SUCCESS) {
+    uLongf size = records.size();
+    if (uncompress(reinterpret_cast<Bytef*>(records.data()), &size, BytesOf(packed),
+                   packed.size()) != Z_OK ||
+        size != records.size()) {
       return Damaged(entry.key, "cannot be unpacked");
     }
     return ForEachRecord(records,

@@ -1,5 +1,6 @@
 #include "store/journal.h"
 
+#include "absl/strings/escaping.h"
 #include "base/status.h"
 #include "fairshare/v1/types.pb.h"
 #include "store/fake_disk.h"
@@ -158,6 +159,27 @@ TEST(Journal, UsageRecordsAreArchivedOnceAndKeptForTheirTime) {
   ASSERT_TRUE(IsOk(on.Reopen(/*lose_power=*/true)));
   ASSERT_TRUE(IsOk(on.journal->Compact(day(9), {.bytes = 100})));
   EXPECT_THAT(kept(), testing::ElementsAre(3));
+}
+
+TEST(Journal, ReadsAnArchiveFromAnotherCompressorOnlyAtItsStatedSize) {
+  const auto read = [](const char* checksum, const char* size) -> absl::StatusOr<std::string> {
+    // One record, as libdeflate packs it. Stores hold such chunks.
+    const std::string packed = absl::HexStringToBytes(
+        "7801e362676048cdcb4f49d5355480504630da18c280f1a114c9d22519a90aa97929001dc51e87");
+    JournalOnDisk on(1);
+    RETURN_IF_ERROR(on.store->Put("usage/0000000000000001/0000000000000000",
+                                  absl::StrCat(checksum, "0000000000000001", size, packed)));
+    std::string found;
+    const auto take = [&](const RecordKey& key, absl::string_view value) {
+      absl::StrAppend(&found, key.id, " ", value.size(), " ", value.substr(86));
+      return absl::OkStatus();
+    };
+    RETURN_IF_ERROR(on.journal->ReadArchive(absl::InfinitePast(), 1, take));
+    return found;
+  };
+  EXPECT_EQ(read("cd3c17e7", "0000000000000069").value(), "7 100 node-2 the end");
+  EXPECT_TRUE(Fails(read("627885a0", "0000000000000068"), "cannot be unpacked"));
+  EXPECT_TRUE(Fails(read("26d6969c", "000000000000006a"), "cannot be unpacked"));
 }
 
 TEST(Journal, ATrimThatIsCutOffNeverErasesMore) {
