@@ -64,7 +64,7 @@ function(fairshare_library name)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-fairshare_library(base abseil)
+fairshare_library(base abseil protobuf_runtime)
 fairshare_library(resources base)
 fairshare_library(scheduler resources)
 fairshare_library(config scheduler yaml-cpp pugixml::pugixml)

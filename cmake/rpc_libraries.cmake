@@ -1,18 +1,20 @@
-# The targets `abseil` and `rpc`. As shared libraries these are some fifty files, and loading them is
-# most of the time that a command takes. So they are linked statically where the system has the archives.
+# The targets `abseil`, `protobuf_runtime` and `rpc`. As shared libraries these are some fifty files, and loading
+# them is most of the time that a command takes. So they are linked statically where the system has the archives.
 find_package(absl REQUIRED)
 find_package(Protobuf REQUIRED)
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 
 add_library(abseil INTERFACE)
+add_library(protobuf_runtime INTERFACE)
 add_library(rpc INTERFACE)
 find_library(GRPC_ARCHIVE libgrpc++.a)
 option(FAIRSHARE_SHARED_RPC "Link gRPC, protobuf, Abseil and RE2 as shared libraries" OFF)
 if(FAIRSHARE_SHARED_RPC OR NOT GRPC_ARCHIVE)
   target_link_libraries(abseil INTERFACE absl::status absl::statusor absl::strings absl::str_format absl::time
     absl::btree absl::flat_hash_map absl::node_hash_map absl::synchronization PkgConfig::RE2)
-  target_link_libraries(rpc INTERFACE abseil protobuf::libprotobuf PkgConfig::GRPC)
+  target_link_libraries(protobuf_runtime INTERFACE protobuf::libprotobuf)
+  target_link_libraries(rpc INTERFACE abseil protobuf_runtime PkgConfig::GRPC)
   return()
 endif()
 
@@ -28,4 +30,5 @@ foreach(name protobuf address_sorting upb gpr grpc grpc++)
     IMPORTED_LOCATION ${folder}/lib${name}.a INTERFACE_LINK_LIBRARIES "${needed}")
   set(needed archive::${name})
 endforeach()
+target_link_libraries(protobuf_runtime INTERFACE archive::protobuf)
 target_link_libraries(rpc INTERFACE ${needed})

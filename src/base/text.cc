@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <google/protobuf/stubs/common.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -73,8 +75,7 @@ std::string Counted(int64_t count, absl::string_view noun) {
 }
 
 bool IsUtf8(absl::string_view text) {
-  static const RE2 kAnyText(R"([\x{0}-\x{D7FF}\x{E000}-\x{10FFFF}]*)");
-  return RE2::FullMatch(re2::StringPiece(text.data(), text.size()), kAnyText);
+  return google::protobuf::internal::IsStructurallyValidUTF8({text.data(), text.size()});
 }
 
 }  // namespace fairshare

@@ -19,6 +19,16 @@ TEST(Text, NamesMayBeAnyLanguageButNotDriveATerminal) {
   EXPECT_EQ(Printable("équipe"), "équipe");
 }
 
+TEST(Text, Utf8HasNoSurrogatesOverlongFormsOrLooseBytes) {
+  for (const char* text : {"", "équipe 研究", "\xef\xbf\xbf", "\xf4\x8f\xbf\xbf"})
+    EXPECT_TRUE(IsUtf8(text)) << Printable(text);
+  for (const char* text :
+       {"\x80", "a\xc3", "\xc0\xaf", "\xe0\x80\xaf", "\xed\xa0\x80", "\xf4\x90\x80\x80"})
+    EXPECT_FALSE(IsUtf8(text)) << Printable(text);
+  EXPECT_TRUE(IsUtf8({"a\0b", 3}));
+  EXPECT_FALSE(IsUtf8({"a\0\xff", 3}));
+}
+
 TEST(Text, SuggestsTheNearestWord) {
   const std::vector<std::string> known = {"cpu", "memory", "disk", "gpu"};
   EXPECT_EQ(Suggestion("memroy", known), "; did you mean \"memory\"?");
