@@ -9,7 +9,7 @@ install(FILES config/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME fai
 install(FILES config/queues.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/fairshare)
 install(DIRECTORY config/monitoring DESTINATION ${CMAKE_INSTALL_DATADIR}/fairshare)
 install(FILES third_party/uplot/uPlot.LICENSE TYPE DOC)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(FILES config/queues.yaml config/busy-cluster.yaml DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
 

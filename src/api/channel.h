@@ -10,6 +10,7 @@
 #include <string>
 
 #include "api/channel_options.h"
+#include "api/grpc_status.h"
 #include "base/status.h"
 
 namespace fairshare {
@@ -17,8 +18,6 @@ namespace fairshare {
 std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address,
                                            const ChannelOptions& options,
                                            grpc::ChannelArguments arguments);
-
-absl::Status FromGrpc(const grpc::Status& status);
 
 // `path` is "/package.Service/Method".
 absl::Status CallOnce(const std::shared_ptr<grpc::Channel>& channel, grpc::ClientContext& context,

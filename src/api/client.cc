@@ -151,11 +151,9 @@ absl::Status Client::Invoke(const Message& request, Message& response) {
     Prepare(context);
     context.set_deadline(absl::ToChronoTime(absl::Now() + options_.timeout));
     const absl::Status status = CallOnce(channel_, context, path, request, response);
-    const bool busy =
-        absl::IsResourceExhausted(status) && absl::EndsWith(status.message(), kTryAgainShortly);
     // A daemon that stops cancels the calls that it has yet to read.
     const bool away = absl::IsUnavailable(status) || absl::IsCancelled(status);
-    if (!busy && !away) return Explain(status);
+    if (!IsTooBusy(status) && !away) return Explain(status);
     if (IsStandby(status)) from_standby = status;
     if (IsStandby(status) && patience > absl::ZeroDuration())
       patience = std::max(patience, kPatienceForALeader);

@@ -5,6 +5,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 
 #define RETURN_IF_ERROR(expression)                                           \
@@ -47,18 +48,27 @@ absl::Status Exhausted(const Pieces&... pieces) {
   return absl::ResourceExhaustedError(absl::StrCat(pieces...));
 }
 
-// Clients, released ones too, retry a refusal that ends in these words.
-inline constexpr absl::string_view kTryAgainShortly = "try again shortly";
+// The payload of a refusal that will soon pass, unlike one at a limit. It crosses gRPC as a detail.
+inline constexpr absl::string_view kRetryInfo = "type.googleapis.com/google.rpc.RetryInfo";
 
 template <typename... Pieces>
 absl::Status TooBusy(const Pieces&... pieces) {
-  return Exhausted(pieces..., "; ", kTryAgainShortly);
+  absl::Status status = Exhausted(pieces..., "; try again shortly");
+  status.SetPayload(kRetryInfo, absl::Cord());
+  return status;
+}
+
+inline bool IsTooBusy(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) && status.GetPayload(kRetryInfo).has_value();
 }
 
 // Puts `where` before the message of a failure.
 inline absl::Status Within(absl::string_view where, const absl::Status& status) {
   if (status.ok()) return status;
-  return {status.code(), absl::StrCat(where, ": ", status.message())};
+  absl::Status placed(status.code(), absl::StrCat(where, ": ", status.message()));
+  status.ForEachPayload(
+      [&](absl::string_view type, const absl::Cord& value) { placed.SetPayload(type, value); });
+  return placed;
 }
 
 }  // namespace fairshare

@@ -7,6 +7,7 @@
 #include <memory>
 #include <utility>
 
+#include "api/grpc_status.h"
 #include "base/status.h"
 #include "server/monitor.h"
 #include "server/services.h"
@@ -15,10 +16,6 @@ namespace fairshare {
 
 using Context = grpc::CallbackServerContext;
 using UnaryReactor = grpc::ServerUnaryReactor;
-
-inline grpc::Status ToGrpc(const absl::Status& status) {
-  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
-}
 
 // What the steps of a call may use. They run on the loop.
 struct Call {

@@ -225,6 +225,14 @@ TEST_F(Callers, ACallerThatFloodsIsRefusedAndOthersAreServed) {
   EXPECT_TRUE(IsOk(RPC(Heartbeat, "node: 'n'")));
 }
 
+TEST_F(Callers, TheClientWaitsUntilItIsUnderItsRateAgain) {
+  Restart({.calls_per_second = 200});
+  int sent = 0;
+  while (CallWith(client(), "fairshare.v1.QueryService/ListApps") != grpc::RESOURCE_EXHAUSTED)
+    ASSERT_LT(++sent, 1000);
+  for (int i = 0; i < 3; ++i) EXPECT_TRUE(IsOk(RPC(ListApps, "")));
+}
+
 TEST_F(Callers, OpenStreamsAndMessageSizesAreLimited) {
   Submit(1);
   std::deque<grpc::ClientContext> contexts;

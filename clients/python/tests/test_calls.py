@@ -1,13 +1,17 @@
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
+import grpc
 import pytest
 from harness import PATIENCE
 
 import fairshare
 from fairshare import request
 from fairshare._connection import Connection
+from fairshare._errors import from_grpc, is_transient
 from fairshare.v1 import admin_service_pb2 as admin
+from fairshare.v1.errors_pb2 import ErrorStatus
 
 
 def test_refusals_are_typed_and_keep_the_daemons_message(daemon, client):
@@ -52,6 +56,20 @@ def test_a_caller_over_its_rate_is_slowed_down(start):
         [list(hasty.queues()) for _ in range(1000)]
     patient = daemon.client()
     assert [len(list(patient.queues())) for _ in range(3)] == [2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("detail", "repeated"), [("RetryInfo", True), ("QuotaFailure", False), (None, False)]
+)
+def test_a_refusal_is_repeated_for_its_detail_and_not_its_words(detail, repeated):
+    status = ErrorStatus(details=[{"type_url": f"type.googleapis.com/google.rpc.{detail}"}])
+    trailers = [("grpc-status-details-bin", status.SerializeToString())] if detail else None
+    failure = SimpleNamespace(
+        code=lambda: grpc.StatusCode.RESOURCE_EXHAUSTED,
+        details=lambda: "other words" if repeated else "it is full; try again shortly",
+        trailing_metadata=lambda: trailers,
+    )
+    assert is_transient(from_grpc(failure)) == repeated
 
 
 def test_lists_go_beyond_one_page(daemon, client):

@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import grpc
+from google.protobuf.message import DecodeError
+
+from fairshare.v1.errors_pb2 import ErrorStatus
+
+_RETRY_INFO = "type.googleapis.com/google.rpc.RetryInfo"
 
 
 class Error(Exception):
@@ -44,6 +51,8 @@ class OutOfRange(Error):
 class ResourceExhausted(Error):
     """The daemon is full, or the caller stayed over its rate."""
 
+    _passes_soon = False
+
 
 class Unavailable(Error):
     """The daemon or the node stayed away. The call may or may not have happened."""
@@ -73,9 +82,21 @@ def from_grpc(failure: grpc.RpcError) -> Error:
     # gRPC reports some broken connections as UNKNOWN.
     if message.startswith("Stream removed"):
         return Unavailable(message)
-    return _BY_CODE.get(failure.code(), Error)(message)
+    error = _BY_CODE.get(failure.code(), Error)(message)
+    if isinstance(error, ResourceExhausted):
+        error._passes_soon = _has_retry_info(failure)
+    return error
 
 
 def is_transient(error: Error) -> bool:
-    busy = isinstance(error, ResourceExhausted) and str(error).endswith("try again shortly")
+    busy = isinstance(error, ResourceExhausted) and error._passes_soon
     return busy or isinstance(error, Unavailable)
+
+
+def _has_retry_info(failure: grpc.RpcError) -> bool:
+    trailers: Any = failure.trailing_metadata() or ()
+    try:
+        status = ErrorStatus.FromString(dict(trailers).get("grpc-status-details-bin", b""))
+    except DecodeError:
+        return False
+    return any(detail.type_url == _RETRY_INFO for detail in status.details)

@@ -1,0 +1,13 @@
+// A status as it crosses gRPC: its code, its message, and whether it is from TooBusy.
+#pragma once
+
+#include <grpcpp/support/status.h>
+
+#include "absl/status/status.h"
+
+namespace fairshare {
+
+grpc::Status ToGrpc(const absl::Status& status);
+absl::Status FromGrpc(const grpc::Status& status);
+
+}  // namespace fairshare
