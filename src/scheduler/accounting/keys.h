@@ -123,9 +123,8 @@ inline double WeightedMeasure(const Queue& queue, const QueueTree& tree) {
 // What the queue's own max still allows.
 inline Sketch Headroom(const Queue& queue) {
   Sketch headroom = Sketch::Unlimited();
-  for (const Kind kind : queue.max_kinds) {
+  for (const Kind kind : queue.max_kinds)
     headroom.Set(kind, queue.max[kind] - queue.totals.usage()[kind]);
-  }
   return headroom;
 }
 

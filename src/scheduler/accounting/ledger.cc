@@ -79,7 +79,7 @@ void Ledger::PushUp(Request& request, int64_t running, int64_t pending) {
   for (Account* const account : app.accounts) {
     if (!IsChargedTo(request, *account)) continue;
     account->totals.Add(shape.amounts, shape.kinds, running, pending);
-    if (running < 0) Unbar(*account, app.queue);
+    if (running < 0 && !account->barred.empty()) Unbar(*account, app.queue);
   }
 
   if (!waited && request.pending > 0) {

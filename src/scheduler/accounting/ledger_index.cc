@@ -69,9 +69,8 @@ ShapeGroup& Ledger::GroupFor(const Request& request, Shape& shape, bool placeabl
     account->barred.reserve(std::bit_ceil(account->limited.size()));
   }
   for (Queue* queue = &leaf; queue != nullptr; queue = queue->parent) {
-    for (const Kind kind : shape.kinds) {
+    for (const Kind kind : shape.kinds)
       queue->largest_request[kind] = std::max(queue->largest_request[kind], shape.total[kind]);
-    }
   }
   return group;
 }

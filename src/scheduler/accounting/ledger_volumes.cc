@@ -10,7 +10,7 @@ namespace fairshare {
 
 void Ledger::ChargeVolumes(const Allocation& allocation, int64_t holders) {
   const Request& request = *allocation.request;
-  if (request.shape->volumes.empty() || allocation.facts.heavy.get() == nullptr) return;
+  if (allocation.facts.heavy.get() == nullptr || request.shape->volumes.empty()) return;
   const auto charge = [&](Totals& totals) {
     for (const auto& [name, volume] : allocation.facts.heavy.get()->volumes) {
       const auto held = volume_holders_.try_emplace({&totals, allocation.node, name}).first;

@@ -21,9 +21,8 @@ absl::Status CheckReleases(const Tables& tables, const App& app,
     const Allocation* const allocation = tables.allocations.Find(id);
     // One that has been forgotten ended long ago, and releasing it again must still succeed.
     const bool was_granted = id != AllocationId{} && id <= tables.allocations.last_id();
-    if (allocation == nullptr ? !was_granted : allocation->facts.app != app.id()) {
+    if (allocation == nullptr ? !was_granted : allocation->facts.app != app.id())
       return NotFound("app ", Number(app.id()), " has no allocation ", Number(id));
-    }
   }
   return absl::OkStatus();
 }
@@ -54,6 +53,10 @@ bool ChangesNothing(const App& app, const AppUpdate& update) {
            const Request* const known = FindRequest(&app, request.name);
            return known != nullptr && known->spec.number == request.number;
          });
+}
+
+void RenewLease(App& app, absl::Time now) {
+  if (app.facts.settings.lease) app.lease_ends = now + *app.facts.settings.lease;
 }
 
 // It is stored, so what goes into it must never change.
@@ -118,9 +121,8 @@ absl::StatusOr<const App*> AppCommands::Submit(AppSpec spec) {
                                                  " belongs to a different app, ",
                                                  Number(earlier->id())));
   }
-  if (tables_.apps.live() >= limits::kLiveApps) {
+  if (tables_.apps.live() >= limits::kLiveApps)
     return Exhausted("there are already ", limits::kLiveApps, " live apps, which is the limit");
-  }
   ASSIGN_OR_RETURN(Queue* const leaf, Route(tables_.tree, spec));
   RETURN_IF_ERROR(CheckPriority(*leaf, spec.settings.priority));
   RETURN_IF_ERROR(CheckRequests(tables_, ledger_, placer_.index(), *leaf, nullptr, spec.requests));
@@ -191,7 +193,7 @@ absl::StatusOr<const App*> AppCommands::Update(AppUpdate update) {
     if (Allocation* const allocation = tables_.allocations.Find(id))
       executor_.Stop(*allocation, EndReason::kReleased);
   }
-  if (drives) RenewLease(*app);
+  if (drives) RenewLease(*app, tables_.now);
   if (!update.requests.empty() || update.priority || update.weight) planner_.NoteNewDemand();
   executor_.FinishIfDone(*app);
   return app;
@@ -206,7 +208,7 @@ absl::StatusOr<const App*> AppCommands::Attach(AppId id, const std::string& retr
     app->facts.attach_key = retry_key;
     tables_.changes.NoteFacts(*app);
   }
-  RenewLease(*app);
+  RenewLease(*app, tables_.now);
   return app;
 }
 
@@ -233,13 +235,9 @@ void AppCommands::OnPreferenceTimer(AppId id, uint32_t ordinal) {
   request.waiting_since = tables_.now;
 }
 
-void AppCommands::RenewLease(App& app) const {
-  if (app.facts.settings.lease) app.lease_ends = tables_.now + *app.facts.settings.lease;
-}
-
 void AppCommands::StartLease(App& app) {
   if (!app.open()) return;
-  RenewLease(app);
+  RenewLease(app, tables_.now);
   tables_.timers.Set({app.lease_ends, TimerKind::kLease, Number(app.id())});
 }
 

@@ -46,7 +46,6 @@ class AppCommands {
 
  private:
   Shape& ShapeFor(const Request& request);
-  void RenewLease(App& app) const;
   bool Skip(Request& request, int64_t index);
 
   Tables& tables_;

@@ -11,19 +11,16 @@ namespace fairshare {
 namespace {
 
 absl::Status CheckAndSort(Selector& selector) {
-  if (selector.size() > limits::kLabels) {
+  if (selector.size() > limits::kLabels)
     return Invalid("the selector has more than the limit of ", limits::kLabels, " keys");
-  }
   for (auto& [key, values] : selector) {
     RETURN_IF_ERROR(CheckName("a selector key", key));
     if (values.empty()) return Invalid("the selector gives no value for ", Quoted(key));
-    if (values.size() > limits::kSelectorValues) {
+    if (values.size() > limits::kSelectorValues)
       return Invalid("the selector has more than the limit of ", limits::kSelectorValues,
                      " values for ", Quoted(key));
-    }
-    for (const std::string& value : values) {
+    for (const std::string& value : values)
       RETURN_IF_ERROR(CheckOptionalName("a selector value", value));
-    }
     std::ranges::sort(values);
     values.erase(std::ranges::unique(values).begin(), values.end());
   }
@@ -33,10 +30,9 @@ absl::Status CheckAndSort(Selector& selector) {
 absl::Status CheckNumber(const RequestSpec& request) {
   const char* const field = request.mode == RequestMode::kKeep ? "keep" : "count";
   if (request.number < 0) return Invalid(field, " is negative: ", request.number);
-  if (request.number > limits::kAllocationsPerRequest) {
+  if (request.number > limits::kAllocationsPerRequest)
     return Invalid(field, " is ", request.number, ", above the limit of ",
                    limits::kAllocationsPerRequest, " allocations a request");
-  }
   return absl::OkStatus();
 }
 
@@ -97,9 +93,8 @@ absl::Status CheckArray(RequestSpec& request) {
 }
 
 absl::Status CheckCommand(const Command& command) {
-  if (command.arguments.empty() || command.arguments.front().empty()) {
+  if (command.arguments.empty() || command.arguments.front().empty())
     return Invalid("the command names no program");
-  }
   size_t bytes = 0;
   bool has_nul = false;
   const auto take = [&](const std::string& text) {
@@ -110,18 +105,16 @@ absl::Status CheckCommand(const Command& command) {
   take(command.output);
   std::ranges::for_each(command.arguments, take);
   for (const auto& [name, value] : command.environment) {
-    if (name.empty() || name.find('=') != std::string::npos) {
+    if (name.empty() || name.find('=') != std::string::npos)
       return Invalid("the command's environment has a name that is empty or contains \"=\"");
-    }
     take(name);
     take(value);
   }
   if (command.umask > 0777U) return Invalid("the command's umask is above 0777");
   if (has_nul) return Invalid("the command contains a NUL byte");
-  if (bytes > limits::kCommandBytes) {
+  if (bytes > limits::kCommandBytes)
     return Invalid("the command and its environment are above the limit of ", limits::kCommandBytes,
                    " bytes");
-  }
   return absl::OkStatus();
 }
 
@@ -132,17 +125,15 @@ absl::Status CheckOptionalName(absl::string_view what, absl::string_view name) {
 }
 
 absl::Status CheckWeight(double weight) {
-  if (weight == 0 || (weight >= limits::kLeastWeight && weight <= limits::kGreatestWeight)) {
+  if (weight == 0 || (weight >= limits::kLeastWeight && weight <= limits::kGreatestWeight))
     return absl::OkStatus();
-  }
   return Invalid("the weight is ", weight, ", but must be 0 or from ", limits::kLeastWeight, " to ",
                  static_cast<int64_t>(limits::kGreatestWeight));
 }
 
 absl::Status CheckLabels(const Labels& labels) {
-  if (labels.size() > limits::kLabels) {
+  if (labels.size() > limits::kLabels)
     return Invalid("there are more than the limit of ", limits::kLabels, " labels");
-  }
   for (const auto& [key, value] : labels) {
     RETURN_IF_ERROR(CheckName("a label key", key));
     RETURN_IF_ERROR(CheckOptionalName("a label value", value));
@@ -164,13 +155,11 @@ absl::Status CheckAppSettings(const AppSettings& settings) {
   RETURN_IF_ERROR(CheckOptionalName("the retry key", settings.retry_key));
   RETURN_IF_ERROR(CheckLabels(settings.labels));
   RETURN_IF_ERROR(CheckWeight(settings.weight));
-  if (settings.priority < -limits::kPriority || settings.priority > limits::kPriority) {
+  if (settings.priority < -limits::kPriority || settings.priority > limits::kPriority)
     return Invalid("the priority ", settings.priority, " is beyond the limit of ",
                    limits::kPriority, " either way");
-  }
-  if (settings.lease && *settings.lease <= absl::ZeroDuration()) {
+  if (settings.lease && *settings.lease <= absl::ZeroDuration())
     return Invalid("the lease of an open app must be longer than 0");
-  }
   return absl::OkStatus();
 }
 
@@ -201,10 +190,9 @@ void WideTotal::Add(const Quantities& amounts, int64_t times) {
 
 absl::Status WideTotal::Check(absl::string_view what, const KindTable& kinds) const {
   for (Kind kind = 0; kind < kinds.size(); ++kind) {
-    if (lanes_[kind] >= limits::kTotalUnits) {
+    if (lanes_[kind] >= limits::kTotalUnits)
       return Invalid(what, " of ", kinds.name(kind), " would pass the limit of 2^62 ",
                      kinds.unit(kind) == Unit::kBytes ? "bytes" : "thousandths");
-    }
   }
   return absl::OkStatus();
 }

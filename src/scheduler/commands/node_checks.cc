@@ -95,10 +95,9 @@ absl::Status CheckPortRange(PortRange range) {
 absl::Status CheckHeavy(NodeSpec& node, const KindTable& kinds, Quantities& capacity) {
   RETURN_IF_ERROR(CheckAndMerge(node.ports));
   RETURN_IF_ERROR(CheckDeviceIds(node.devices));
-  if (!node.devices.empty() && std::ssize(node.devices) * kWholeDevice != capacity[kGpu]) {
+  if (!node.devices.empty() && std::ssize(node.devices) * kWholeDevice != capacity[kGpu])
     return Invalid("it lists ", Counted(std::ssize(node.devices), "device"), " but offers ",
                    kinds.Text(kGpu, capacity[kGpu]), " gpu");
-  }
   RETURN_IF_ERROR(CheckVolumes(node.volumes, kinds, capacity));
   return CheckReserved(node, kinds, capacity);
 }

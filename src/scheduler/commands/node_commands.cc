@@ -12,12 +12,12 @@ namespace {
 
 absl::Status CheckExit(const Tables& tables, const Node& node, const Exit& exit) {
   const Allocation* const allocation = tables.allocations.Find(exit.allocation);
+  if (allocation != nullptr) PrefetchAll(*allocation);
   const bool was_granted =
       exit.allocation != AllocationId{} && exit.allocation <= tables.allocations.last_id();
   if ((allocation == nullptr ? was_granted : allocation->node == &node) ||
-      node.leftovers.contains(exit.allocation)) {
+      node.leftovers.contains(exit.allocation))
     return absl::OkStatus();
-  }
   return NotFound("node ", Quoted(node.facts.spec.name), " was never granted allocation ",
                   Number(exit.allocation));
 }
@@ -58,6 +58,7 @@ void NodeCommands::ApplyExit(Node& node, const Exit& exit) {
 
 absl::Status NodeCommands::Beat(Node& node, const Heartbeat& heartbeat) {
   if (node.state == NodeState::kLost) return absl::OkStatus();
+  Prefetch(node.unconfirmed_starts, node.told_stops, node.free, node.facts);
   for (const Exit& exit : heartbeat.exits) RETURN_IF_ERROR(CheckExit(tables_, node, exit));
   const bool numbered = heartbeat.sequence != 0;
   const bool duplicate = numbered && heartbeat.sequence == node.sequence;

@@ -63,11 +63,10 @@ absl::Status CheckNewSelectors(const NodeIndex& index, const std::set<Selector>&
   size_t matches = index.memberships();
   for (const Selector& selector : selectors) {
     matches += index.CountMatching(selector);
-    if (matches > limits::kSelectorMatches) {
+    if (matches > limits::kSelectorMatches)
       return Exhausted(
           "the different selectors of live requests would match more than the limit of ",
           limits::kSelectorMatches, " nodes in all");
-    }
   }
   return absl::OkStatus();
 }
@@ -91,9 +90,8 @@ absl::Status CheckRequests(const Tables& tables, const Ledger& ledger, const Nod
   for (RequestSpec& request : requests) {
     const Request* const known = FindRequest(app, request.name);
     if (known == nullptr && ++total > limits::kRequestsPerApp) return TooManyRequests();
-    if (!names.insert(request.name).second) {
+    if (!names.insert(request.name).second)
       return Invalid("request ", Quoted(request.name), " is given twice");
-    }
     absl::StatusOr<RequestSpec> checked = CheckedIn(tables, leaf, request, known);
     if (!checked.ok()) return Within("request " + Quoted(request.name), checked.status());
     request = *std::move(checked);
@@ -107,10 +105,9 @@ absl::Status CheckRequests(const Tables& tables, const Ledger& ledger, const Nod
       new_selectors.insert(std::move(preferred));
   }
   RETURN_IF_ERROR(CheckNewSelectors(index, new_selectors));
-  if (ledger.kind_sets().size() + new_kind_sets.size() > limits::kKindSets) {
+  if (ledger.kind_sets().size() + new_kind_sets.size() > limits::kKindSets)
     return Exhausted("live requests would pass the limit of ", limits::kKindSets,
                      " different combinations of resource kinds");
-  }
   return demand.Check("the total demand", tables.kinds);
 }
 

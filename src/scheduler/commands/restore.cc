@@ -15,9 +15,7 @@
 namespace fairshare {
 namespace {
 
-absl::Status Dangling(absl::string_view what, uint64_t id) {
-  return DamagedFact(what, id, "refers to something that is missing");
-}
+constexpr absl::string_view kDangling = "refers to something that is missing";
 
 struct Restorer {
   Facts& facts;
@@ -148,7 +146,7 @@ struct Restorer {
     for (RequestFacts& stored : facts.requests) {
       App* const app = tables.apps.Find(stored.app);
       if (app == nullptr || stored.ordinal != app->requests.size())
-        return Dangling("a request of app", Number(stored.app));
+        return DamagedFact("a request of app", Number(stored.app), kDangling);
       if (!app->retired()) {
         RETURN_IF_ERROR(KeepKindsOf(stored.spec.resources));
         RETURN_IF_ERROR(CheckSizeOfGang(stored.spec));
@@ -163,7 +161,8 @@ struct Restorer {
     }
     for (const Rerun& rerun : facts.reruns) {
       Request* const request = FindRequest(rerun.app, rerun.request);
-      if (request == nullptr) return Dangling("a lost allocation of app", Number(rerun.app));
+      if (request == nullptr)
+        return DamagedFact("a lost allocation of app", Number(rerun.app), kDangling);
       if (rerun.skipped) {
         request->skipped.insert(rerun.index);
       } else {
@@ -177,7 +176,8 @@ struct Restorer {
     for (const AllocationFacts& stored : facts.allocations) {
       Request* const request = FindRequest(stored.app, stored.request);
       Node* const node = tables.nodes.Find(stored.node);
-      if (request == nullptr || node == nullptr) return Dangling("allocation", Number(stored.id));
+      if (request == nullptr || node == nullptr)
+        return DamagedFact("allocation", Number(stored.id), kDangling);
       if (stored.state != AllocationState::kEnded) {
         RETURN_IF_ERROR(CheckRunning(stored, *request, *node));
         RETURN_IF_ERROR(AddToDemand(*request, 1));

@@ -70,7 +70,7 @@ void Executor::TakeOffNode(Allocation& allocation) {
   if (node.allocations.empty()) node.idle_since = tables_.now;
   Vacate(allocation);
   ledger_.ChargeVolumes(allocation, -1);
-  holds_.NoteRoomOn(node, allocation.facts.granted);
+  if (!node.plain) holds_.NoteRoomOn(node, allocation.facts.granted);
   placer_.NoteRoom(node);
 }
 

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "absl/container/btree_set.h"
-#include "base/prefetch.h"
 #include "scheduler/execution/relocator.h"
 #include "scheduler/shares/share_keeper.h"
 
@@ -17,7 +16,7 @@ namespace fairshare {
   const Queue& leaf = *request.leaf;
   const ShapeGroup& group = *request.group;
   Prefetch(request.progress, request.spec.number, request.spec.resources, request.spec.time_limit,
-           *request.ask);
+           request.spec.array, request.skipped, *request.ask);
   Prefetch(app.queue, app.events, app.accounts, app.totals, app.totals.usage()[kGpu],
            app.totals.wanted(), app.facts, app.facts.settings.weight, app.facts.started);
   for (const Account* const account : app.accounts)

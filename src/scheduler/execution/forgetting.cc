@@ -3,6 +3,18 @@
 namespace fairshare {
 namespace {
 
+// They ended long ago and have left the cache. Each stage reads what the one before has fetched.
+[[gnu::always_inline]] inline void PrefetchNext(const std::deque<Allocation*>& ended) {
+  if (ended.size() <= 4) return;
+  PrefetchAll(*ended[4]);
+  const Allocation& soon = *ended[2];
+  Prefetch(*soon.request, soon.node->remembered_allocations);
+  if (soon.older != nullptr) Prefetch(soon.older->newer);
+  if (soon.newer != nullptr) Prefetch(soon.newer->older);
+  const App& next = *ended.front()->request->app;
+  Prefetch(next.events, next.newest);
+}
+
 void ForgetOldestAllocation(Tables& tables) {
   Allocation& allocation = *tables.past.allocations.front();
   tables.past.allocations.pop_front();
@@ -13,6 +25,7 @@ void ForgetOldestAllocation(Tables& tables) {
   --allocation.node->remembered_allocations;
   tables.changes.forgotten.allocations.push_back(allocation.facts.id);
   tables.allocations.Erase(allocation);
+  PrefetchNext(tables.past.allocations);
 }
 
 }  // namespace

@@ -121,10 +121,8 @@ void Membership::OnSilenceTimer(NodeId id) {
 }
 
 void Membership::SetDrain(Node& node, std::optional<Drain> drain) {
-  const auto deadline_of = [](const std::optional<Drain>& of) {
-    return of.value_or(Drain()).deadline;
-  };
-  const bool same_deadline = deadline_of(drain) == deadline_of(node.facts.drain);
+  const bool same_deadline =
+      drain.value_or(Drain()).deadline == node.facts.drain.value_or(Drain()).deadline;
   const bool served = node.in_service();
   node.facts.drain = std::move(drain);
   tables_.nodes.SetDraining(node, node.facts.drains() && node.state != NodeState::kLost);

@@ -156,7 +156,7 @@ class Auditor : Findings {
     Expect(KeyStillServes(*ask.app, AppKey(*ask.app, view_.tree)), "its order key is stale");
     OrderKey key = ask.app->key;
     key.request = ask.waiting.back()->ordinal;
-    Expect(ask.group->waiting.slots()[ask.heap_place].key == key,
+    Expect(ask.group->waiting.slots()[static_cast<ptrdiff_t>(ask.heap_place)].key == key,
            "an entry has another key than it has");
   }
 

@@ -25,12 +25,11 @@ class RoomAuditor {
     for (const auto& [id, node] : view_.nodes.by_id()) CheckNode(*node);
     for (const auto& [id, app] : view_.apps.by_id()) {
       findings_.About(absl::StrCat("app ", Number(id)));
-      for (const auto& request : app->requests) {
+      for (const auto& request : app->requests)
         findings_.Expect(request->held == held_[request.get()] &&
                              request->held <= request->pending &&
                              request->leaving == leaving_[request.get()],
                          "a request's counts of held or leaving allocations are wrong");
-      }
     }
     for (const auto& queue : view_.tree.queues()) {
       const Sums& sums = sums_[queue.get()];

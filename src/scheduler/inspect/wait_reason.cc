@@ -52,10 +52,9 @@ class Reasons {
           absl::StrCat(which, " could hold ", needs, " beside what is reserved for other queues"),
           "ask for less, or move the app to such a queue"};
     }
-    if (const Bar bar = FindSizeBar(*request_.leaf, shape_.amounts)) {
+    if (const Bar bar = FindSizeBar(*request_.leaf, shape_.amounts))
       return TooLargeFor(WaitCause::kMaxAllocation, bar, "max_allocation",
                          bar.queue->max_allocation, bar.queue->settings.max_allocation);
-    }
     if (const Bar bar = FindLastingBar(*request_.group)) {
       if (bar.account != nullptr) return OfLimit(bar, /*ever=*/true);
       return TooLargeFor(WaitCause::kAboveMax, bar, "max", bar.queue->max, bar.queue->settings.max);

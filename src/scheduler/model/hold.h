@@ -18,8 +18,6 @@ struct Request;
 struct Site {
   Node* node = nullptr;
   int64_t count = 0;
-
-  bool operator==(const Site&) const = default;
 };
 
 // A hold's part of one node.

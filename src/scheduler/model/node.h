@@ -94,6 +94,7 @@ struct Node {
   bool must_register = false;  // The core cannot be sure what it runs.
   bool watched = false;        // It has a liveness timer.
   bool draining = false;       // As its facts say.
+  bool plain = true;           // It has neither holds nor heavy resources, so `free` is a mere sum.
   bool has_fractions = false;  // Some device of its is, or may be, partly taken.
   bool reserves = false;       // Some of its room is for certain queues.
   KindSet kinds;

@@ -1,9 +1,12 @@
 // A min-heap by OrderKey whose items know their place, so that any of them can be moved or removed.
+// As in SummaryTree, an item that becomes the first is only noted as the front runner.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 #include <limits>
+#include <ranges>
+#include <utility>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -24,9 +27,14 @@ class KeyHeap {
 
   bool empty() const { return slots_.empty(); }
   size_t size() const { return slots_.size(); }
-  const Slot& top() const { return slots_.front(); }
+  const Slot& top() const { return front_runner_.item != nullptr ? front_runner_ : slots_.front(); }
   // In no set order.
-  const std::vector<Slot>& slots() const { return slots_; }
+  auto slots() const {
+    return std::views::transform(slots_, [this](const Slot& slot) -> const Slot& {
+      return slot.item == front_runner_.item ? front_runner_
+                                             : slot;  // NOLINT(*-const-ref-from-parameter)
+    });
+  }
 
   // Visits the first `count` slots, in order.
   template <typename Visitor>
@@ -35,11 +43,18 @@ class KeyHeap {
       return kGoesBefore(slots_[b].key, slots_[a].key);
     };
     absl::InlinedVector<size_t, 32> next(empty() ? 0 : 1);
-    for (; count > 0 && !next.empty(); --count) {
+    if (count > 0 && front_runner_.item != nullptr) {
+      visit(front_runner_);
+      --count;
+    }
+    while (count > 0 && !next.empty()) {
       std::ranges::pop_heap(next, later);
       const size_t place = next.back();
       next.pop_back();
-      visit(slots_[place]);
+      if (slots_[place].item != front_runner_.item) {
+        visit(slots_[place]);
+        --count;
+      }
       for (size_t child = 2 * place + 1; child < std::min(2 * place + 3, slots_.size()); ++child) {
         next.push_back(child);
         std::ranges::push_heap(next, later);
@@ -54,9 +69,15 @@ class KeyHeap {
 
   // Inserts the item, or moves it.
   void Put(Item& item, const OrderKey& key) {
+    CatchUpBefore(item);
     if (item.heap_place == kNotInHeap) {
       item.heap_place = slots_.size();
       slots_.emplace_back();
+    } else if (item.heap_place > 0 && kGoesBefore(key, slots_.front().key)) {
+      front_runner_ = {key, &item};
+      return;
+    } else if (key == slots_[item.heap_place].key) {
+      return;
     }
     Settle(item.heap_place, {key, &item});
   }
@@ -64,6 +85,7 @@ class KeyHeap {
   // Does nothing if the item is not in the heap.
   void Remove(Item& item) {
     if (item.heap_place == kNotInHeap) return;
+    CatchUpBefore(item);
     const Slot last = slots_.back();
     slots_.pop_back();
     if (last.item != &item) Settle(item.heap_place, last);
@@ -75,19 +97,23 @@ class KeyHeap {
       if (slots_[place].item->heap_place != place) return false;
       if (place > 0 && kGoesBefore(slots_[place].key, slots_[(place - 1) / 2].key)) return false;
     }
-    return true;
+    return front_runner_.item == nullptr || kGoesBefore(front_runner_.key, slots_.front().key);
   }
 
  private:
+  void CatchUpBefore(const Item& changing) {
+    Item* const item = std::exchange(front_runner_.item, nullptr);
+    if (item != nullptr && item != &changing) Settle(item->heap_place, {front_runner_.key, item});
+  }
+
   void Settle(size_t hole, const Slot& slot) {
     while (hole > 0 && kGoesBefore(slot.key, slots_[(hole - 1) / 2].key)) {
       Fill(hole, slots_[(hole - 1) / 2]);
       hole = (hole - 1) / 2;
     }
     for (size_t child = 2 * hole + 1; child < slots_.size(); child = 2 * hole + 1) {
-      if (child + 1 < slots_.size() && kGoesBefore(slots_[child + 1].key, slots_[child].key)) {
+      if (child + 1 < slots_.size() && kGoesBefore(slots_[child + 1].key, slots_[child].key))
         ++child;
-      }
       if (!kGoesBefore(slots_[child].key, slot.key)) break;
       Fill(hole, slots_[child]);
       hole = child;
@@ -101,6 +127,7 @@ class KeyHeap {
   }
 
   std::vector<Slot> slots_;
+  Slot front_runner_{};
 };
 
 }  // namespace fairshare

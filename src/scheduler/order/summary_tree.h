@@ -171,9 +171,8 @@ class SummaryTree {
   }
 
   bool StaysInPlace(const Entry& entry, const Key& key) const {
-    if (Less()(key, entry.key_)) {
+    if (Less()(key, entry.key_))
       return first_ == &entry || Less()(Neighbour<&Entry::left_, &Entry::right_>(entry)->key_, key);
-    }
     const Entry* const next = Neighbour<&Entry::right_, &Entry::left_>(entry);
     return next == nullptr || Less()(key, next->key_);
   }
@@ -260,9 +259,8 @@ class SummaryTree {
 
   bool IsSoundBelow(const Entry* at, const Entry* parent, const Entry*& previous) const {
     if (at == nullptr) return true;
-    if (!at->linked_ || at->parent_ != parent || !IsSoundBelow(at->left_, at, previous)) {
+    if (!at->linked_ || at->parent_ != parent || !IsSoundBelow(at->left_, at, previous))
       return false;
-    }
     const bool in_order =
         previous == nullptr ? at == first_ : Less()(RestingKey(*previous), RestingKey(*at));
     previous = at;

@@ -88,7 +88,7 @@ Resources CapacityOf(const NodeSpec& spec, const KindTable& kinds) {
 
 CopyOnWrite<HeavyResources> ChooseHeavy(const Node& node, const Shape& shape) {
   CopyOnWrite<HeavyResources> chosen;
-  const HeavyResources* const offered = node.capacity.heavy();
+  const HeavyResources* const offered = node.plain ? nullptr : node.capacity.heavy();
   if (offered == nullptr) return chosen;
   if (shape.kinds.Has(kGpu) && !offered->devices.empty())
     ChooseDevices(node, shape.amounts[kGpu], chosen.Write());
@@ -111,6 +111,7 @@ void MatchVolumesInUse(const Node& node, CopyOnWrite<HeavyResources>& held) {
 
 void Occupy(const Allocation& allocation) {
   Node& node = *allocation.node;
+  if (node.plain && allocation.facts.heavy.get() == nullptr) return;
   AddTaken(allocation, node.taken);
   node.has_fractions |= HasFraction(allocation.facts.heavy.get()) || HasStrayDevice(node);
   Rewithhold(node);
@@ -118,6 +119,7 @@ void Occupy(const Allocation& allocation) {
 
 void Vacate(const Allocation& allocation) {
   Node& node = *allocation.node;
+  if (node.plain) return;
   // A leftover may have the same port.
   if (!node.leftovers.empty() || node.allocations.empty()) {
     RecountTaken(node);
@@ -149,6 +151,7 @@ void RecountTaken(Node& node) {
 
 void Rewithhold(Node& node) {
   const HeavyResources* const offered = node.capacity.heavy();
+  node.plain = offered == nullptr && node.holds.empty() && node.taken.get() == nullptr;
   node.free += std::exchange(node.withheld, {});
   if (node.holds.empty() && !node.has_fractions && !node.reserves &&
       (offered == nullptr || offered->volumes.empty()))

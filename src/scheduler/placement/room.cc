@@ -79,10 +79,9 @@ Room::Room(const Node& node, const Shape* shape, const Queue* leaf, bool empty)
 // A node that has registered anew may no longer offer all that its work holds.
 void Room::AddHeavy(const HeavyResources& heavy, int64_t sign) {
   for (const PortRange held : heavy.ports.ranges()) {
-    for (const PortRange range : offered_->ports.ranges()) {
+    for (const PortRange range : offered_->ports.ranges())
       ports_ += sign * std::max(0, std::min(held.last, range.last) -
                                        std::max(held.first, range.first) + 1);
-    }
   }
   for (const auto& [id, thousandths] : heavy.devices) {
     int64_t* const device = ValueAt(offered_->devices, id, devices_);
@@ -188,10 +187,9 @@ bool Room::WouldGainBy(const Allocation& allocation, int64_t count) const {
 
 double Room::Lack(int64_t count) const {
   double lack = 0;
-  for (const Kind kind : shape_->kinds) {
+  for (const Kind kind : shape_->kinds)
     lack = std::max(lack, static_cast<double>(shape_->amounts[kind] * count - Available(kind)) /
                               static_cast<double>(node_->capacity.quantities()[kind]));
-  }
   // It is a port, a volume or one particular device, so any of its work may be what is in the way.
   return lack > 0 || Slots() >= count ? lack : 1;
 }

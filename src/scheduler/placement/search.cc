@@ -34,14 +34,13 @@ inline bool Search::MayServe(const WaitingSummary& waiting, const Path& path) {
 
 Pick Search::InQueue(Queue& queue, const Path& above) {
   ++visits_;
-  const auto search = [&](const Path& path) {
-    return queue.is_leaf() ? InLeaf(queue, path) : InParent(queue, path);
-  };
-  if (queue.max_kinds.empty() && !queue.reopened) return search(above);
-  Path path{
-      .headroom = Headroom(queue), .capped = true, .reopened = above.reopened || queue.reopened};
-  path.headroom.LowerTo(above.headroom);
-  return search(path);
+  Path path = above;
+  if (!queue.max_kinds.empty() || queue.reopened) {
+    path.headroom.LowerTo(Headroom(queue));
+    path.capped = true;
+    path.reopened |= queue.reopened;
+  }
+  return queue.is_leaf() ? InLeaf(queue, path) : InParent(queue, path);
 }
 
 inline Pick Search::InPart(const Part& part, const Path& path, const Pick& to_beat) {
@@ -120,10 +119,9 @@ Pick Search::InParent(const Queue& parent, const Path& path) {
 // A turn that a child wins by its min may go only to work that the min covers.
 Pick Search::ThroughChild(const WaitingOrder<Part>::Entry& entry, const Path& path) {
   Queue& child = *entry.owner().queue;
-  for (const std::unique_ptr<Part>& part : child.parts) {
+  for (const std::unique_ptr<Part>& part : child.parts)
     part->searchable = part->parent->searchable && part->entry.linked() &&
                        part->entry.key().tier == entry.key().tier;
-  }
   Pick pick = InQueue(child, path);
   if (pick.request == nullptr) return pick;
   const Part* used = pick.turn_of;

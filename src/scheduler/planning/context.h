@@ -1,6 +1,8 @@
 // What the parts of planning are handed.
 #pragma once
 
+#include <vector>
+
 #include "scheduler/execution/executor.h"
 #include "scheduler/planning/pacing.h"
 

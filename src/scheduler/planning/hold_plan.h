@@ -4,8 +4,6 @@
 // it until that starts or is outranked. The others share a tenth of the cluster.
 #pragma once
 
-#include <vector>
-
 #include "scheduler/planning/context.h"
 
 namespace fairshare {

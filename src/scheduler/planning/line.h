@@ -1,8 +1,6 @@
 // The waiting requests in the order in which they would be granted, were there room for all.
 #pragma once
 
-#include <vector>
-
 #include "scheduler/planning/context.h"
 
 namespace fairshare {

@@ -3,8 +3,6 @@
 // those that are no longer needed, or no longer fair game, are spared.
 #pragma once
 
-#include <vector>
-
 #include "scheduler/planning/context.h"
 
 namespace fairshare {

@@ -1,8 +1,6 @@
 // Plans a preemption: on which nodes a request is to start, and who must go for that.
 #pragma once
 
-#include <vector>
-
 #include "scheduler/planning/victims.h"
 
 namespace fairshare {

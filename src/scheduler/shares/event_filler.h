@@ -47,9 +47,8 @@ class EventFiller final : public ShareFiller {
       const auto [kind, capacity] = lanes_[lane];
       member.min[lane] = static_cast<double>((*queue.min)[kind]) / capacity;
       member.has_min |= member.min[lane] > 0;
-      if (queue.max_kinds.Has(kind)) {
+      if (queue.max_kinds.Has(kind))
         member.max[lane] = static_cast<double>((*queue.max)[kind]) / capacity;
-      }
       if (queue.parent < 0) member.max[lane] = std::min(member.max[lane], 1.0);
       if (member.max[lane] > 0 && allowed_above.Has(kind)) member.allowed.Add(kind);
     }
@@ -59,9 +58,8 @@ class EventFiller final : public ShareFiller {
   int AddPart(int leaf, KindSet kinds, const Quantities& demand) override {
     const auto set = std::ranges::lower_bound(kind_sets_, kinds);
     if (set == kind_sets_.end() || *set != kinds || (members_[leaf].allowed & kinds) != kinds ||
-        demand[*kinds] == 0) {
+        demand[*kinds] == 0)
       return -1;
-    }
     Member& part = Add(leaf);
     part.is_part = true;
     part.growing[set - kind_sets_.begin()] = true;
@@ -219,9 +217,8 @@ class EventFiller final : public ShareFiller {
   void Merge(const Member& member, int slot) {
     const Offer* first = &Slot(member, 2 * slot);
     const Offer* second = first + 1;
-    if (std::pair(second->tier, second->level) < std::pair(first->tier, first->level)) {
+    if (std::pair(second->tier, second->level) < std::pair(first->tier, first->level))
       std::swap(first, second);
-    }
     Offer& merged = Slot(member, slot);
     merged = *first;
     merged.child = -1;
@@ -356,9 +353,8 @@ class EventFiller final : public ShareFiller {
       const Offer& top = Slot(member, 1);
       // A due event takes its stored level: a recomputed one could fall short of it for ever.
       double level = top.next_event;
-      if (top.tier != Tier::kFull && size < member.room_below) {
+      if (top.tier != Tier::kFull && size < member.room_below)
         level = std::min(level, top.level + size / member.size_per_child_level);
-      }
       Lift(member, 1, top.tier, level, news);
     }
     FindRoom(member);

@@ -12,9 +12,8 @@ std::unique_ptr<ShareFiller> ShareFiller::Create(const Quantities& capacity,
   for (const KindSet kinds : kind_sets) used = used | kinds;
   // Time grows with the width of the vectors, and few clusters need the full width.
   if (used.size() <= 4) return std::make_unique<EventFiller<4, 64>>(capacity, kind_sets, size);
-  if (used.size() <= 8 && kind_sets.size() <= 64) {
+  if (used.size() <= 8 && kind_sets.size() <= 64)
     return std::make_unique<EventFiller<8, 64>>(capacity, kind_sets, size);
-  }
   return std::make_unique<EventFiller<kLanes, limits::kKindSets>>(capacity, kind_sets, size);
 }
 

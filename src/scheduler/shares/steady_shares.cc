@@ -27,9 +27,8 @@ std::vector<double> Fill(double total, const std::vector<Entitlement>& entitleme
   const auto above =
       std::ranges::partition_point(bends, [&](double at) { return sum_at(at) <= total; });
   double level = above == bends.begin() ? 0 : above[-1];
-  if (above != bends.begin() && above != bends.end()) {
+  if (above != bends.begin() && above != bends.end())
     level += (*above - level) * (total - sum_at(level)) / (sum_at(*above) - sum_at(level));
-  }
   std::vector<double> shares;
   shares.reserve(entitlements.size());
   for (const Entitlement& entitlement : entitlements) shares.push_back(AtLevel(entitlement, level));

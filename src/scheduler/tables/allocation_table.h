@@ -8,10 +8,16 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/prefetch.h"
 #include "scheduler/model/app.h"
 #include "scheduler/model/node.h"
 
 namespace fairshare {
+
+[[gnu::always_inline]] inline void PrefetchAll(const Allocation& allocation) {
+  Prefetch(allocation.facts.id, allocation.facts.granted, allocation.facts.notice,
+           allocation.request, allocation.newer);
+}
 
 // Those that have not ended, oldest first.
 std::vector<Allocation*> AllocationsOf(const App& app);

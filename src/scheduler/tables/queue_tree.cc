@@ -16,8 +16,6 @@ namespace {
 // Keeps a typo in a huge tree from costing the loop a comparison with every path.
 constexpr size_t kMostSuggestions = 1000;
 
-std::string LastName(const std::string& path) { return path.substr(path.rfind('.') + 1); }
-
 uint64_t AgeOf(const std::unique_ptr<Queue>& queue) { return queue->age; }
 
 }  // namespace
@@ -163,7 +161,8 @@ Queue& QueueTree::LeafFor(const std::string& path, bool was_created,
   if (parent->is_leaf()) parent = parent->parent;
   Queue& leaf =
       Add(parent, path,
-          last_settings != nullptr ? *last_settings : parent->settings.ForChild(LastName(path)),
+          last_settings != nullptr ? *last_settings
+                                   : parent->settings.ForChild(path.substr(path.rfind('.') + 1)),
           /*leaf=*/true);
   leaf.origin = QueueOrigin::kDraining;
   return leaf;

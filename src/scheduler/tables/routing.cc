@@ -30,9 +30,8 @@ absl::Status CheckMaySubmit(const Queue& queue, const AppSettings& app) {
   const Queue* deciding = &queue;
   while (deciding != nullptr && !deciding->settings.submit) deciding = deciding->parent;
   if (deciding == nullptr || deciding->settings.submit->Has(app.user, app.groups) ||
-      IsNamedAfter(*deciding, app.user) || Administers(queue, app.user, app.groups)) {
+      IsNamedAfter(*deciding, app.user) || Administers(queue, app.user, app.groups))
     return absl::OkStatus();
-  }
   return absl::PermissionDeniedError(absl::StrCat(
       "user ", Quoted(app.user), " may not submit to ", queue.path, ": the `submit` list of ",
       deciding->path, " has neither them nor their groups"));
