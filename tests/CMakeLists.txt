@@ -21,6 +21,7 @@ function(fairshare_test name)
 endfunction()
 
 fairshare_test(core_tests FILES base/*.cc resources/*.cc scheduler/*.cc config/*.cc)
+fairshare_test(promise_tests FILES promises/*.cc LINK store)
 fairshare_test(heap_use_tests FILES heap_use_test.cc)
 fairshare_test(service_tests FILES api/*.cc sim/*.cc store/*.cc server/*.cc web/*.cc e2e/*.cc LINK web sim)
 add_library(set_clock MODULE e2e/set_clock/set_clock.cc)

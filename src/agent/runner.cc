@@ -141,7 +141,8 @@ void Runner::Collect(uint64_t id) {
   v1::Exit& exit = exits_[id];
   exit.set_allocation_id(id);
   exit.set_exit_code(code);
-  exit.set_interrupted(noted.second == "1");
+  exit.set_at_shutdown(noted.second == "2");
+  exit.set_interrupted(noted.second == "1" || exit.at_shutdown());
 }
 
 void Runner::Tell(uint64_t id, char order) {

@@ -187,7 +187,8 @@ Registration FromProto(const v1::NodeRegistration& node) {
 void FromProto(const google::protobuf::RepeatedPtrField<v1::Exit>& exits, std::vector<Exit>& out) {
   out.clear();
   for (const v1::Exit& exit : exits)
-    out.push_back({AllocationId{exit.allocation_id()}, exit.exit_code(), exit.interrupted()});
+    out.push_back({AllocationId{exit.allocation_id()}, exit.exit_code(), exit.interrupted(),
+                   exit.at_shutdown()});
 }
 
 }  // namespace fairshare

@@ -1,5 +1,7 @@
 #include "api/to_proto.h"
 
+#include <cmath>
+
 #include "api/specs.h"
 #include "base/duration.h"
 #include "base/text.h"
@@ -9,7 +11,7 @@
 #include "scheduler/inspect/explain_holds.h"
 #include "scheduler/placement/occupancy.h"
 #include "scheduler/placement/room.h"
-#include "scheduler/planning/hold_plan.h"
+#include "scheduler/planning/hold_rules.h"
 
 namespace fairshare {
 namespace {
@@ -30,6 +32,34 @@ void Fill(const CoreView& view, const Quantities& amounts, ProtoAmounts& out) {
   Fill(view, amounts, amounts.Kinds(), out);
 }
 
+// Adds to what is there.
+template <typename Message>
+void AddHours(const KindTable& kinds, const Lag* lag, Message& out) {
+  if (lag == nullptr) return;
+  const auto add = [&](const RealQuantities& seconds, ProtoAmounts& hours) {
+    constexpr double kSteps = 1e6;
+    for (Kind kind = 0; kind < kinds.size(); ++kind) {
+      const double amount =
+          std::round(seconds[kind] / 3600 / LaneUnitsPerAmount(kinds.unit(kind)) * kSteps) / kSteps;
+      if (amount != 0) hours[kinds.name(kind)] += amount;
+    }
+  };
+  add(lag->owed, *out.mutable_owed_hours());
+  add(lag->delivered, *out.mutable_delivered_hours());
+  add(lag->due, *out.mutable_due_hours());
+}
+
+void AddSharesBelow(const CoreView& view, const Queue& queue, const std::string& user,
+                    Quantities& share, v1::Account& out) {
+  if (queue.is_leaf()) AddHours(view.kinds, view.ledger.lags().Of(queue, user), out);
+  if (const auto found = queue.users.find(user); found != queue.users.end())
+    share += found->second.fair_share;
+  for (const Queue* const child : queue.children) {
+    if (child->lag != nullptr && child->accounts.contains({Holder::kUser, user}))
+      AddSharesBelow(view, *child, user, share, out);
+  }
+}
+
 void DescribeHeavy(const HeavyResources& heavy, v1::Allocation& out) {
   for (const auto& [id, thousandths] : heavy.devices) out.add_devices(id);
   for (const auto [first, last] : heavy.ports.ranges()) {
@@ -46,7 +76,7 @@ void DescribeHold(const Node& node, const NodeHold& on_node, v1::Hold& out) {
   out.set_allocations(on_node.count);
   out.set_preempts(hold.preempts());
   out.set_waits_on(WaitsOnText(node, on_node));
-  if (hold.starts_by != absl::InfiniteFuture()) out.set_starts_by(UnixSeconds(hold.starts_by));
+  if (hold.certain) out.set_starts_by(UnixSeconds(hold.gap_ends));
   if (LapseOf(hold) != absl::InfiniteFuture()) out.set_lapses(UnixSeconds(LapseOf(hold)));
 }
 
@@ -64,6 +94,7 @@ void DescribeReason(const CoreView& view, const Request& request, const WaitReas
   };
   out.set_held(amount(reason.held));
   out.set_allowed(amount(reason.allowed));
+  if (reason.expected_start) out.set_expected_start(UnixSeconds(*reason.expected_start));
 }
 
 template <typename Message>
@@ -117,7 +148,7 @@ void Describe(const CoreView& view, const Queue& queue, v1::Queue& out) {
   out.set_draining(queue.origin == QueueOrigin::kDraining);
   out.set_created(queue.origin == QueueOrigin::kCreated);
   out.set_effective_weight(queue.effective_weight);
-  if (HasHistory(queue)) out.set_past_usage(PastUsageAt(queue, view.now, view.tree));
+  if (queue.has_history) out.set_past_usage(PastUsageAt(queue, view.now, view.tree));
   Fill(view, queue.min, *out.mutable_min());
   Fill(view, queue.max, queue.max_kinds, *out.mutable_max());
   CopyMap(settings.min.percents, *out.mutable_min_percent());
@@ -133,6 +164,9 @@ void Describe(const CoreView& view, const Queue& queue, v1::Queue& out) {
   out.set_running(queue.totals.running());
   out.set_pending(queue.totals.pending());
   out.set_preempted(queue.preempted);
+  out.set_share_by(kShareByNames[static_cast<size_t>(
+      settings.divides_among_users() ? ShareBy::kUser : ShareBy::kApp)]);
+  AddHours(view.kinds, view.ledger.lags().Of(queue), out);
 }
 
 void Describe(const CoreView& view, const App& app, v1::App& out) {
@@ -147,6 +181,7 @@ void Describe(const CoreView& view, const App& app, v1::App& out) {
   out.set_pending(PendingOf(app));
   out.set_cancelled(app.cancelled);
   out.set_from_admin(facts.settings.from_admin);
+  out.set_promoted(facts.settings.promoted);
   out.set_finished(app.finished);
   out.set_failed(app.failed);
   out.set_preempted(app.preempted);
@@ -243,9 +278,30 @@ void Describe(const CoreView& view, const Account& account, v1::Account& out) {
   out.set_running(account.totals.running());
   out.set_pending(account.totals.pending());
   out.set_apps(account.apps);
+  if (account.holder == Holder::kUser) {
+    Quantities share;
+    AddSharesBelow(view, *account.queue, account.name, share, out);
+    Fill(view, share, *out.mutable_fair_share());
+  }
   if (account.quota == nullptr) return;
   Fill(view, account.quota->max, account.quota->kinds, *out.mutable_max());
   if (account.quota->max_apps) out.set_max_apps(*account.quota->max_apps);
+}
+
+void DescribeHours(const CoreView& view, const std::string& path, v1::Queue& out) {
+  AddHours(view.kinds, view.ledger.lags().OfQueueAt(path), out);
+}
+
+void DescribeUsersOverTime(const CoreView& view,
+                           google::protobuf::RepeatedPtrField<v1::Account>& out) {
+  view.ledger.lags().VisitUsers(
+      [&](const std::string& leaf, const std::string& user, const Lag& lag) {
+        const Queue* const queue = view.tree.Find(leaf);
+        v1::Account& account = *out.Add();
+        account.set_name(user);
+        account.set_queue(queue == nullptr ? leaf : queue->path);
+        AddHours(view.kinds, &lag, account);
+      });
 }
 
 void DescribeWaiting(const CoreView& view, const App& app,

@@ -32,4 +32,10 @@ void DescribeWaiting(const CoreView& view, const App& app,
                      google::protobuf::RepeatedPtrField<v1::Reason>& out);
 void DescribeEvent(const CoreView& view, const App& app, uint64_t cursor, v1::AppEvent& out);
 
+// Only the hours. The queue may have gone.
+void DescribeHours(const CoreView& view, const std::string& path, v1::Queue& out);
+// Every user that a leaf has divided among, with only the names and the hours.
+void DescribeUsersOverTime(const CoreView& view,
+                           google::protobuf::RepeatedPtrField<v1::Account>& out);
+
 }  // namespace fairshare

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,17 @@ std::string BeforeAndAfter(const std::string& before, const std::string& after);
 std::string ShareGauge(const ProtoAmounts& usage, const ProtoAmounts& shares,
                        const KindTable& kinds);
 std::string Seconds(double seconds);
+
+// One kind stands for all in the cells of resource-hours: gpu if there is any, else the first.
+std::optional<Kind> LeadingKind(const ProtoAmounts& hours, const KindTable& kinds);
+// "+1.5 gpu-h".
+std::string OwedCell(const ProtoAmounts& owed, const KindTable& kinds);
+// "48/50 gpu-h".
+std::string DeliveredCell(const ProtoAmounts& delivered, const ProtoAmounts& due,
+                          const KindTable& kinds);
+// The same, after a bar that is full if all that was due has been delivered.
+std::string DeliveredGauge(const ProtoAmounts& delivered, const ProtoAmounts& due,
+                           const KindTable& kinds);
 
 // A column for each kind that some message has in `amounts_of`.
 template <typename Message, typename Getter>

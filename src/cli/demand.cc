@@ -7,7 +7,7 @@ namespace fairshare {
 
 namespace {
 
-absl::Status Demand(const QueryFlags& flags) {
+absl::Status ShowDemand(const QueryFlags& flags) {
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   ASSIGN_OR_RETURN(const auto list,
                    client.List<v1::ListUnmetDemandResponse>(v1::ListUnmetDemandRequest()));
@@ -23,7 +23,7 @@ void AddDemand(CliCommand& root) {
   CliCommand command = root.Add("demand", "List the work that waits only for more nodes",
                                 {"fairshare demand -o json"});
   flags->AddTo(command);
-  command.Run([flags] { return Demand(*flags); });
+  command.Run([flags] { return ShowDemand(*flags); });
 }
 
 }  // namespace fairshare

@@ -64,6 +64,7 @@ absl::StatusOr<ObservedRun> PlayObserved(const Scenario& scenario, VirtualStage&
                      run.observer->Observe(stage.view(), progress.now);
                      bar.Show(progress);
                    }));
+  run.observer->ObserveEnd(stage.view());
   run.kinds = stage.view().kinds;
   return run;
 }

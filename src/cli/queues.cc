@@ -15,6 +15,7 @@ struct QueuesFlags : QueryFlags {
   v1::ListQueuesRequest request;
   bool watch = false;
   bool settings = false;
+  bool over_time = false;
 };
 
 absl::Status Show(const QueuesFlags& flags, Client& client) {
@@ -23,13 +24,16 @@ absl::Status Show(const QueuesFlags& flags, Client& client) {
   flags.output.Print(list, [&] {
     constexpr const char* kClearScreen = "\x1b[H\x1b[2J";
     const char* const between = isatty(STDOUT_FILENO) != 0 ? kClearScreen : "\n";
-    return (flags.watch ? between : "") +
-           (flags.settings ? SettingsView : QueuesView)(list.queues(), kinds);
+    const std::string before = flags.watch ? between : "";
+    if (flags.over_time) return before + OverTimeView(list.queues(), {}, kinds);
+    return before + (flags.settings ? SettingsView : QueuesView)(list.queues(), kinds);
   });
   return absl::OkStatus();
 }
 
 absl::Status Queues(const QueuesFlags& flags) {
+  if (flags.settings && flags.over_time)
+    return WrongUsage("give --settings or --over-time, not both");
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   RETURN_IF_ERROR(Show(flags, client));
   while (flags.watch && std::cout.flush()) {
@@ -53,6 +57,7 @@ void AddQueues(CliCommand& root) {
       .Option("-q,--queue", "PATH", *flags->request.mutable_queue(),
               "Only this queue and those below it")
       .Flag("-w,--watch", flags->watch, "Show it again every second, until Ctrl-C")
+      .Flag("--over-time", flags->over_time, "Show what each has had against what it was due")
       .Flag("--settings", flags->settings, "Show policy, min and max instead of usage");
   flags->AddTo(command);
   command.Run([flags] { return Queues(*flags); });

@@ -27,7 +27,9 @@ class Figures {
                  {"LONGEST", kNumber},
                  {"PREEMPTED", kNumber}}),
         kinds_(kinds),
-        shown_(AddKindColumns(report.by_queue(), &v1::Experience::usage, kinds, columns)) {}
+        shown_(AddKindColumns(report.by_queue(), &v1::Experience::usage, kinds, columns)) {
+    columns.emplace_back("DELIVERED/DUE", kNumber);
+  }
 
   Cells Of(const v1::Experience& one, bool with_share) const {
     Cells cells = {absl::StrCat(one.apps()),
@@ -40,6 +42,7 @@ class Figures {
       cells.push_back(with_share ? OutOf(one.usage(), one.fair_share(), kind, kinds_)
                                  : AmountCell(one.usage(), kind, kinds_));
     }
+    cells.push_back(DeliveredCell(one.delivered_hours(), one.due_hours(), kinds_));
     return cells;
   }
 
@@ -112,7 +115,7 @@ std::string ExperienceView(const v1::Report& report, const KindTable& kinds) {
                                    return user.mean_wait() * static_cast<double>(user.apps());
                                  }),
                       "\nAmounts are means over the run: usage, and for a queue /fair share.\n",
-                      SummaryView(report.summary()));
+                      SummaryView(report.summary(), kinds));
 }
 
 std::string ComparisonView(const v1::Comparison& comparison, const KindTable& kinds) {
@@ -132,8 +135,8 @@ std::string ComparisonView(const v1::Comparison& comparison, const KindTable& ki
       QueuesTable(comparison.queues(), queues), "\n", UsersTable(comparison.users(), users, change),
       "\nFigures read ", base, " -> ", other,
       ". Amounts are means over the longer run: usage, and for a queue /fair share.\n\n");
-  absl::StrAppend(&text, base, ": ", SummaryView(comparison.base().summary()), other, ": ",
-                  SummaryView(comparison.other().summary()), "\n");
+  absl::StrAppend(&text, base, ": ", SummaryView(comparison.base().summary(), kinds), other, ": ",
+                  SummaryView(comparison.other().summary(), kinds), "\n");
   for (const auto& [verdict, word] :
        {std::pair(v1::VERDICT_GAINS, "Gains"), {v1::VERDICT_LOSES, "Loses"}}) {
     absl::StrAppend(&text, word, " under ", other, ": ",

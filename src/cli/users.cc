@@ -1,4 +1,5 @@
 #include "api/specs.h"
+#include "cli/cells.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/table.h"
@@ -19,6 +20,8 @@ std::string UsersView(const v1::ListUsersResponse& list, const KindTable& kinds)
                {"RUNNING", kNumber},
                {"PENDING", kNumber},
                {"USAGE", kText},
+               {"OWED", kNumber},
+               {"DELIVERED/DUE", kText},
                {"LIMIT", kText}});
   for (const auto* const accounts : {&list.users(), &list.groups()}) {
     for (const v1::Account& account : *accounts) {
@@ -28,7 +31,9 @@ std::string UsersView(const v1::ListUsersResponse& list, const KindTable& kinds)
       table.Add({account.queue(), (accounts == &list.users() ? "user " : "group ") + account.name(),
                  absl::StrCat(account.apps()), absl::StrCat(account.running()),
                  absl::StrCat(account.pending()),
-                 account.usage().empty() ? "-" : kinds.Format(ToMap(account.usage())), limit});
+                 account.usage().empty() ? "-" : kinds.Format(ToMap(account.usage())),
+                 OwedCell(account.owed_hours(), kinds),
+                 DeliveredGauge(account.delivered_hours(), account.due_hours(), kinds), limit});
     }
   }
   return table.Render();
@@ -46,8 +51,9 @@ absl::Status Users(const UsersFlags& flags) {
 
 void AddUsers(CliCommand& root) {
   const auto flags = std::make_shared<UsersFlags>();
-  CliCommand command = root.Add("users", "Show what users and groups hold, against their limits",
-                                {"fairshare users", "fairshare users --queue research"});
+  CliCommand command =
+      root.Add("users", "Show what users and groups hold, are owed and are allowed",
+               {"fairshare users", "fairshare users --queue research"});
   command
       .Option("-q,--queue", "PATH", *flags->request.mutable_queue(),
               "Totals over this queue (root), and the limits below it")

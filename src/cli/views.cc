@@ -18,7 +18,7 @@ namespace {
 
 using enum Table::Column;
 
-constexpr int kMostAppsInReport = 40;
+constexpr int kMostRowsInReport = 40;
 
 std::string BoundText(const ProtoAmounts& amounts, const ProtoAmounts& percents,
                       const KindTable& kinds) {
@@ -29,6 +29,10 @@ std::string BoundText(const ProtoAmounts& amounts, const ProtoAmounts& percents,
   for (const auto& [kind, percent] : ToMap(percents))
     terms.push_back(absl::StrCat(kind, "=", percent, "%"));
   return terms.empty() ? "-" : absl::StrJoin(terms, ",");
+}
+
+std::string MoreLine(int left_out) {
+  return left_out > 0 ? absl::StrCat("and ", left_out, " more; -o json lists them all\n") : "";
 }
 
 std::string FromNow(double time) {
@@ -98,7 +102,7 @@ std::string QueuesView(const Messages<v1::Queue>& queues, const KindTable& kinds
   const bool has_history = std::any_of(
       queues.begin(), queues.end(), [](const v1::Queue& queue) { return queue.has_past_usage(); });
   if (has_history) columns.insert(columns.end(), {{"PAST", kNumber}, {"WEIGHT NOW", kNumber}});
-  columns.emplace_back("USED/SHARE", kText);
+  columns.insert(columns.end(), {{"OWED", kNumber}, {"USED/SHARE", kText}});
   return TreeView(queues, &v1::Queue::path, columns, [&](const v1::Queue& queue) {
     Cells cells = {absl::StrCat(queue.weight()), absl::StrCat(queue.running()),
                    absl::StrCat(queue.pending())};
@@ -109,10 +113,36 @@ std::string QueuesView(const Messages<v1::Queue>& queues, const KindTable& kinds
                                              : "-");
       cells.push_back(absl::StrFormat("%.3g", queue.effective_weight()));
     }
+    cells.push_back(OwedCell(queue.owed_hours(), kinds));
     cells.push_back(ShareGauge(queue.usage(), queue.fair_share(), kinds));
     if (queue.draining()) cells.back() += " draining";
     return cells;
   });
+}
+
+std::string OverTimeView(const Messages<v1::Queue>& queues, const Messages<v1::Account>& users,
+                         const KindTable& kinds) {
+  const auto columns = [](const char* title) -> Columns {
+    return {{title, kTree}, {"OWED", kNumber}, {"DELIVERED/DUE", kText}};
+  };
+  const auto cells_of = [&](const auto& one) {
+    return Cells{OwedCell(one.owed_hours(), kinds),
+                 DeliveredGauge(one.delivered_hours(), one.due_hours(), kinds)};
+  };
+  std::string text = TreeView(queues, &v1::Queue::path, columns("QUEUE"), cells_of);
+  absl::flat_hash_map<absl::string_view, int> users_by_leaf;
+  for (const v1::Account& user : users) ++users_by_leaf[user.queue()];
+  Table table(columns("USER"));
+  int sharing = 0;
+  for (const v1::Account& user : users) {
+    if (users_by_leaf[user.queue()] == 1 || ++sharing > kMostRowsInReport) continue;
+    Cells cells = cells_of(user);
+    cells.insert(cells.begin(), absl::StrCat(user.name(), " in ", user.queue()));
+    table.Add(cells);
+  }
+  if (sharing > 0)
+    absl::StrAppend(&text, "\n", table.Render(), MoreLine(sharing - kMostRowsInReport));
+  return text;
 }
 
 std::string SettingsView(const Messages<v1::Queue>& queues, const KindTable& kinds) {
@@ -223,17 +253,25 @@ std::string ExplanationView(const v1::App& app, const Messages<v1::Reason>& reas
   return text;
 }
 
-std::string SummaryView(const v1::Summary& summary) {
+std::string SummaryView(const v1::Summary& summary, const KindTable& kinds) {
   std::vector<std::string> utilization;
   for (const auto& [kind, part] : ToMap(summary.utilization_by_kind())) {
     utilization.push_back(absl::StrFormat("%s %.1f%%", kind, 100 * part));
+  }
+  std::string preempted;
+  if (summary.preempted() > 0) {
+    const std::optional<Kind> kind = LeadingKind(summary.preempted_hours(), kinds);
+    const std::string lost =
+        kind ? absl::StrCat(", after ", AmountCell(summary.preempted_hours(), *kind, kinds), " ",
+                            kinds.name(*kind), "-h")
+             : "";
+    preempted = absl::StrCat(" (", summary.preempted(), " preempted", lost, ")");
   }
   return absl::StrFormat(
       "%s and %s%s in %s. Utilization: %s.\nWait to start: mean %s, longest %s%s. Bounded "
       "slowdown: "
       "%.2f.\n",
-      Counted(summary.apps(), "app"), Counted(summary.granted(), "grant"),
-      summary.preempted() > 0 ? absl::StrCat(" (", summary.preempted(), " preempted)") : "",
+      Counted(summary.apps(), "app"), Counted(summary.granted(), "grant"), preempted,
       Seconds(summary.duration()),
       utilization.empty() ? "no nodes" : absl::StrJoin(utilization, ", "),
       Seconds(summary.mean_wait()), Seconds(summary.max_wait()),
@@ -243,12 +281,13 @@ std::string SummaryView(const v1::Summary& summary) {
 }
 
 std::string ReportView(const v1::Report& report, const KindTable& kinds) {
-  const int shown = std::min(report.apps_size(), kMostAppsInReport);
+  const int shown = std::min(report.apps_size(), kMostRowsInReport);
   std::string text = QueuesView(report.queues(), kinds) + "\n";
+  if (!report.queues().empty() && !report.queues(0).due_hours().empty())
+    text += OverTimeView(report.queues(), report.users(), kinds) + "\n";
   if (shown > 0) text += AppsView(report.apps().begin(), report.apps().begin() + shown);
-  if (shown < report.apps_size())
-    absl::StrAppend(&text, "and ", report.apps_size() - shown, " more; -o json lists them all\n");
-  return text + (shown > 0 ? "\n" : "") + SummaryView(report.summary());
+  text += MoreLine(report.apps_size() - shown);
+  return text + (shown > 0 ? "\n" : "") + SummaryView(report.summary(), kinds);
 }
 
 }  // namespace fairshare

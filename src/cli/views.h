@@ -14,6 +14,9 @@ namespace fairshare {
 // A tree, with usage against fair share.
 std::string QueuesView(const Messages<v1::Queue>& queues, const KindTable& kinds);
 // A tree of the settings alone.
+// Delivered against due. Only the users who share a leaf with another are listed.
+std::string OverTimeView(const Messages<v1::Queue>& queues, const Messages<v1::Account>& users,
+                         const KindTable& kinds);
 std::string SettingsView(const Messages<v1::Queue>& queues, const KindTable& kinds);
 std::string AppsView(const Messages<v1::App>& apps);
 std::string AllocationsView(const Messages<v1::Allocation>& allocations, const KindTable& kinds);
@@ -22,7 +25,7 @@ std::string DemandView(const Messages<v1::UnmetDemand>& demand, const KindTable&
 // "app 7 (train) is running in root.lab: 4 running, 2 pending".
 std::string AppLine(const v1::App& app);
 std::string ExplanationView(const v1::App& app, const Messages<v1::Reason>& reasons);
-std::string SummaryView(const v1::Summary& summary);
+std::string SummaryView(const v1::Summary& summary, const KindTable& kinds);
 std::string ReportView(const v1::Report& report, const KindTable& kinds);
 
 }  // namespace fairshare

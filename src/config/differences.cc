@@ -48,6 +48,7 @@ Wording WordsFor(const QueueSettings& settings, const KindTable& kinds) {
   const ContentionRules& contention = settings.contention;
   Wording words = {{"name", settings.name},
                    {"policy", PolicyName(settings.policy)},
+                   {"share_by", kShareByNames[static_cast<size_t>(settings.share_by)]},
                    {"weight", absl::StrCat(settings.weight)},
                    {"min", BoundWords(settings.min, kinds)},
                    {"max", BoundWords(settings.max, kinds)},

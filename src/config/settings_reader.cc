@@ -164,6 +164,7 @@ std::optional<AccessList> ReadAccessList(const YamlValue& value) {
 
 YamlKeys SettingsKeys() {
   return {.known = {"policy",
+                    "share_by",
                     "weight",
                     "min",
                     "max",
@@ -201,6 +202,8 @@ void ReadSettings(const YamlValue& queue, const KindTable& kinds, QueueSettings&
   if (const auto policy = queue["policy"].Choice(
           std::vector<std::string>(kPolicyNames.begin(), kPolicyNames.end())))
     settings.policy = static_cast<Policy>(*policy);
+  if (const auto share_by = queue["share_by"].Choice({kShareByNames.begin(), kShareByNames.end()}))
+    settings.share_by = static_cast<ShareBy>(*share_by);
   const std::optional<double> weight = queue["weight"].Number();
   if (weight && queue["weight"].Check(CheckWeight(*weight))) settings.weight = std::abs(*weight);
   settings.min = ReadBound(queue["min"], kinds);

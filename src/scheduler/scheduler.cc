@@ -33,6 +33,7 @@ void Scheduler::ApplyClusterChanges() {
 
 void Scheduler::AdvanceTo(absl::Time now) {
   tables_.now = std::max(tables_.now, now);
+  ledger_.NoteTime();
   int silences = kSilencesPerStep;
   while (const std::optional<Timer> timer = tables_.timers.PopDue(tables_.now, silences)) {
     switch (timer->kind) {
@@ -57,22 +58,24 @@ void Scheduler::AdvanceTo(absl::Time now) {
 
 absl::Time Scheduler::next_timer() const {
   const Executor::Deadlines& deadlines = executor_.deadlines();
-  return std::min({tables_.timers.next(), planner_.next_pass(),
+  return std::min({tables_.timers.next(), planner_.next_pass(), shares_.next_refresh(),
                    deadlines.empty() ? absl::InfiniteFuture() : deadlines.begin()->first});
 }
 
 bool Scheduler::Schedule() {
   executor_.StopOverdue();
   ApplyClusterChanges();
+  const bool has_shares = shares_.CatchUp();
   planner_.CarryOutWhatIsDue();
   const auto grant = [&](Request& request, absl::Span<const Site> sites) {
     executor_.Grant(request, sites);
   };
   const auto objects = [&](const Pick& pick) { return planner_.PlanBeforeGrant(pick); };
-  const bool placed = !placer_.HasWork() ||
-                      (shares_.SpendCredit() && placer_.Place(kVisitsPerStep, grant, objects));
+  const bool placed =
+      has_shares && (!placer_.HasWork() || placer_.Place(kVisitsPerStep, grant, objects));
   placer_.index().CatchUpIfFarBehind();
-  settled_ = placed && !planner_.PlanWhenSettled() && !holds_.MayStart();
+  settled_ = placed && !planner_.PlanWhenSettled() && !holds_.MayStart() &&
+             std::min(planner_.next_pass(), shares_.next_refresh()) > tables_.now;
   return settled_;
 }
 
@@ -87,6 +90,7 @@ void Scheduler::WorkOnShares() {
 }
 
 void Scheduler::RenewShares() {
+  ledger_.SettleLags();
   ledger_.set_shares_stale(true);
   do {
     WorkOnShares();
@@ -95,7 +99,7 @@ void Scheduler::RenewShares() {
 
 void Scheduler::ClearChanges() {
   tables_.changes.Clear();
-  ledger_.ClearChangedPasts();
+  ledger_.ClearChanges();
   ForgetOldest(options_.retention, tables_, ledger_, shares_, placer_.index());
 }
 

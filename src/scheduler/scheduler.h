@@ -100,9 +100,9 @@ class Scheduler {
   // The layers, each of which is handed only earlier ones.
   const SchedulerOptions options_;
   Tables tables_;
-  Ledger ledger_{tables_.tree, tables_.now};
-  ShareKeeper shares_{tables_.tree, ledger_, tables_.apps, tables_.now};
-  Placer placer_{tables_.tree, ledger_};
+  Ledger ledger_{tables_.tree, tables_.kinds, tables_.now};
+  ShareKeeper shares_{tables_, ledger_};
+  Placer placer_{tables_, ledger_};
   Holds holds_{tables_, ledger_, placer_};
   Relocator relocator_{tables_, ledger_, placer_, holds_};
   Executor executor_{tables_, ledger_, shares_, placer_, holds_, relocator_};

@@ -91,13 +91,16 @@ class LogTask final : public Task {
   absl::Status status_;
 };
 
+bool AdministersQueueOf(Call call, const App& app) {
+  const std::vector<std::string> groups(call.caller.groups().begin(), call.caller.groups().end());
+  return call.caller.role() == v1::ROLE_ADMIN ||
+         Administers(call.view().tree.Nearest(app.facts.queue), call.caller.name(), groups);
+}
+
 absl::StatusOr<AppId> OwnApp(Call call, uint64_t id) {
   ASSIGN_OR_RETURN(const App* const app, call.view().apps.Require(AppId{id}));
   const std::string& owner = app->facts.settings.user;
-  if (IsOwner(call.caller, *app)) return app->id();
-  const std::vector<std::string> groups(call.caller.groups().begin(), call.caller.groups().end());
-  if (Administers(call.view().tree.Nearest(app->facts.queue), call.caller.name(), groups))
-    return app->id();
+  if (IsOwner(call.caller, *app) || AdministersQueueOf(call, *app)) return app->id();
   return Denied(call.caller, absl::StrCat("change app ", id, ", which belongs to ", Quoted(owner)));
 }
 
@@ -143,8 +146,9 @@ class AppService final : public v1::AppService::CallbackService {
   UnaryReactor* UpdateApp(Context* context, const v1::UpdateAppRequest* request,
                           v1::UpdateAppResponse* response) override {
     return Change(context, request, response, [=, this](Call call) -> ChangedApp {
-      RETURN_IF_ERROR(OwnApp(call, request->app_id()).status());
+      ASSIGN_OR_RETURN(const AppId id, OwnApp(call, request->app_id()));
       ASSIGN_OR_RETURN(AppUpdate update, FromProto(*request));
+      update.by_admin = AdministersQueueOf(call, *call.view().apps.Find(id));
       update.ignores_access_lists = call.caller.role() == v1::ROLE_ADMIN;
       const bool sets_standing = update.priority || update.weight;
       ASSIGN_OR_RETURN(const App* const app, call.scheduler.Update(std::move(update)));

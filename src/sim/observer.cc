@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_split.h"
 #include "api/specs.h"
+#include "api/to_proto.h"
 #include "sim/app_figures.h"
 
 namespace fairshare {
@@ -22,6 +23,13 @@ void FillMeans(const Curve& curve, KindSet shown, const KindTable& kinds, double
     if (const double mean = curve.Mean(kind, end); mean > 0)
       out[kinds.name(kind)] = mean / LaneUnitsPerAmount(kinds.unit(kind));
   }
+}
+
+template <typename Source>
+void AddHoursOf(const Source& source, v1::Experience& out) {
+  for (const auto& [kind, hours] : source.delivered_hours())
+    (*out.mutable_delivered_hours())[kind] += hours;
+  for (const auto& [kind, hours] : source.due_hours()) (*out.mutable_due_hours())[kind] += hours;
 }
 
 }  // namespace
@@ -71,6 +79,10 @@ void Observer::Observe(const CoreView& view, absl::Duration now) {
   }
 }
 
+void Observer::ObserveEnd(const CoreView& view) {
+  for (Subject& queue : queues_.in_order) DescribeHours(view, queue.name, queue.hours);
+}
+
 void Observer::Plot(const KindTable& kinds, v1::Timeline& timeline) const {
   const auto plot = [&](const Curve& curve, google::protobuf::Map<std::string, v1::Series>& out) {
     for (const Kind kind : kinds_) {
@@ -115,6 +127,7 @@ void Observer::Finish(const KindTable& kinds, v1::Report& report, double least_s
     out.set_name(name);
     figures.Fill(out);
     if (const auto seen = subjects.by_name.find(name); seen != subjects.by_name.end()) {
+      AddHoursOf(seen->second->hours, out);
       FillMeans(seen->second->usage, kinds_, kinds, now_, *out.mutable_usage());
       FillMeans(seen->second->share, kinds_, kinds, now_, *out.mutable_fair_share());
     }
@@ -123,7 +136,13 @@ void Observer::Finish(const KindTable& kinds, v1::Report& report, double least_s
   for (const auto& [path, figures] : by_path) paths[KeyOfPath(path)] = path;
   for (const auto& [key, path] : paths)
     fill(std::string(path), by_path[path], queues_, *report.add_by_queue());
-  for (const auto& [user, figures] : by_user) fill(user, figures, users_, *report.add_by_user());
+  absl::flat_hash_map<absl::string_view, std::vector<const v1::Account*>> in_leaves;
+  for (const v1::Account& user : report.users()) in_leaves[user.name()].push_back(&user);
+  for (const auto& [user, figures] : by_user) {
+    v1::Experience& out = *report.add_by_user();
+    fill(user, figures, users_, out);
+    for (const v1::Account* const in_leaf : in_leaves[user]) AddHoursOf(*in_leaf, out);
+  }
   SpreadWaits(report);
 }
 

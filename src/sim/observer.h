@@ -18,6 +18,8 @@ class Observer {
  public:
   // Call when each instant has settled.
   void Observe(const CoreView& view, absl::Duration now);
+  // Call once, after the last.
+  void ObserveEnd(const CoreView& view);
   // Adds `by_queue`, `by_user`, `waits` and `timeline` to a report that is otherwise complete.
   // The first two cover at least `least_seconds`, over which the run's final state lasts.
   void Finish(const KindTable& kinds, v1::Report& report, double least_seconds = 0);
@@ -28,6 +30,7 @@ class Observer {
     Curve usage;
     Curve share;
     Curve demand;
+    v1::Queue hours;  // Only those fields.
   };
   // Queues and accounts come and go, so their ids lead to a subject that lasts.
   struct Subjects {

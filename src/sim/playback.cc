@@ -48,7 +48,8 @@ class Playback {
       if (on_progress) on_progress({LengthSoFar(), FractionDone(), tally_.granted()});
     }
     // Nothing more can happen, so the rest of the run need not be waited for.
-    if (NextInstant() != absl::InfiniteDuration()) RETURN_IF_ERROR(stage_.AdvanceTo(until));
+    if (NextInstant() != absl::InfiniteDuration() || (scenario_.until && stage_.skips_time()))
+      RETURN_IF_ERROR(stage_.AdvanceTo(until));
     if (scenario_.until) tally_.AdvanceTo(*scenario_.until);
     v1::Report report;
     RETURN_IF_ERROR(stage_.Describe(report));
@@ -87,6 +88,7 @@ class Playback {
   struct Running {
     StagedGrant grant;
     size_t app = 0;
+    absl::Duration since;
   };
 
   using Ending = std::pair<absl::Duration, AllocationId>;
@@ -124,15 +126,23 @@ class Playback {
     while (const Cue* const cue = TakeCue(Cue::kSubmit)) RETURN_IF_ERROR(Submit(cue->item));
     RETURN_IF_ERROR(FinishDue());
     RETURN_IF_ERROR(JoinDue());
-    while (const Cue* const cue = TakeCue(Cue::kEvent))
+    bool has_lost_node = false;
+    while (const Cue* const cue = TakeCue(Cue::kEvent)) {
+      has_lost_node |= scenario_.events[cue->item].action == ScenarioEvent::Action::kLoseNode;
       RETURN_IF_ERROR(Happen(scenario_.events[cue->item]));
+    }
     news_.grants.clear();
     news_.stopped.clear();
     RETURN_IF_ERROR(stage_.Settle(news_));
     if (!news_.grants.empty() || !news_.stopped.empty()) tally_.AdvanceTo(now);
     for (const StagedGrant& grant : news_.grants) Start(grant);
     for (const AllocationId id : news_.stopped) {
-      if (const auto stopped = running_.extract(id)) NoteEnd(stopped.mapped());
+      const auto stopped = running_.extract(id);
+      if (!stopped) continue;
+      NoteEnd(stopped.mapped());
+      // What an event or a time limit stops has been dealt with, except the rest of a gang.
+      if (!has_lost_node)
+        tally_.AddPreempted(stopped.mapped().grant.amounts, now - stopped.mapped().since);
     }
     return endless_;
   }
@@ -240,7 +250,7 @@ class Playback {
   }
 
   void Start(const StagedGrant& grant) {
-    const Running running{grant, apps_by_id_.at(grant.app)};
+    const Running running{grant, apps_by_id_.at(grant.app), now_};
     // A daemon may have made the grant before it heard of a loss in the same instant.
     if (IsGone(running)) return;
     PlayedApp& app = apps_[running.app];

@@ -43,6 +43,8 @@ class Stage {
   virtual ~Stage() = default;
 
   virtual absl::Status AdvanceTo(absl::Duration time) = 0;
+  // Whether that takes no real time.
+  virtual bool skips_time() const { return false; }
   virtual absl::Status Submit(const AppSpec& app, Submission& outcome) = 0;
   virtual absl::Status Cancel(AppId app) = 0;
   // `refusal` is why the scheduler would not, if so. The run goes on.

@@ -14,6 +14,11 @@ void Tally::AdvanceTo(absl::Duration now) {
   }
 }
 
+void Tally::AddPreempted(const Quantities& amounts, absl::Duration ran) {
+  for (const Kind kind : amounts.Kinds())
+    preempted_hours_[kind] += static_cast<double>(amounts[kind]) * absl::ToDoubleHours(ran);
+}
+
 void Tally::Summarize(const KindTable& kinds, v1::Report& report) const {
   v1::Summary& summary = *report.mutable_summary();
   summary.set_granted(granted_);
@@ -22,6 +27,9 @@ void Tally::Summarize(const KindTable& kinds, v1::Report& report) const {
   for (const v1::App& app : report.apps()) figures.Add(app, summary.duration());
   figures.Fill(summary);
   for (Kind kind = 0; kind < kinds.size(); ++kind) {
+    if (preempted_hours_[kind] > 0)
+      (*summary.mutable_preempted_hours())[kinds.name(kind)] =
+          preempted_hours_[kind] / LaneUnitsPerAmount(kinds.unit(kind));
     const bool over_time = capacity_seconds_[kind] > 0;
     if (!over_time && capacity_[kind] == 0) continue;
     const double utilization =

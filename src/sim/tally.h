@@ -17,6 +17,7 @@ class Tally {
   void AddCapacity(const Quantities& amounts, int64_t times) {
     capacity_.AddTimes(amounts, amounts.Kinds(), times);
   }
+  void AddPreempted(const Quantities& amounts, absl::Duration ran);
   absl::Duration now() const { return now_; }
   void CountGrant() { ++granted_; }
   int64_t granted() const { return granted_; }
@@ -30,6 +31,7 @@ class Tally {
   Quantities usage_;
   Quantities capacity_;
   RealQuantities usage_seconds_{};
+  RealQuantities preempted_hours_{};
   RealQuantities capacity_seconds_{};
 };
 

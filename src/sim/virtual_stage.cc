@@ -17,7 +17,8 @@ constexpr size_t kAll = std::numeric_limits<size_t>::max();
 
 // The report lists every app and node, and nobody will ask about ended allocations.
 VirtualStage::VirtualStage(const Config& config)
-    : scheduler_(config, {.retention = {.apps = kAll, .allocations = 0, .nodes = kAll}}) {}
+    : scheduler_(config,
+                 {.retention = {.apps = kAll, .allocations = 0, .nodes = kAll, .lags = kAll}}) {}
 
 absl::Status VirtualStage::AdvanceTo(absl::Duration time) {
   scheduler_.AdvanceTo(absl::UnixEpoch() + time);
@@ -102,6 +103,7 @@ absl::Status VirtualStage::Describe(v1::Report& report) {
     if (app->facts.settings.name == to_explain_)
       DescribeWaiting(view, *app, *report.mutable_reasons());
   }
+  DescribeUsersOverTime(view, *report.mutable_users());
   for (const Node* const node : nodes_) fairshare::Describe(view, *node, *report.add_nodes());
   return absl::OkStatus();
 }

@@ -13,6 +13,7 @@ class VirtualStage final : public Stage {
   explicit VirtualStage(const Config& config);
 
   absl::Status AdvanceTo(absl::Duration time) override;
+  bool skips_time() const override { return true; }
   absl::Status Submit(const AppSpec& app, Submission& outcome) override;
   absl::Status Cancel(AppId app) override;
   absl::Status Move(AppId app, const std::string& queue, absl::Status& refusal) override;

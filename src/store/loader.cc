@@ -35,6 +35,15 @@ CopyOnWrite<Notice> NoticeOf(const store::v1::Allocation& allocation) {
   return notice;
 }
 
+CopyOnWrite<Terms> TermsOf(const store::v1::Allocation& allocation) {
+  CopyOnWrite<Terms> terms;
+  if (!allocation.has_terms()) return terms;
+  const store::v1::Terms& stored = allocation.terms();
+  terms.Write() = {stored.turn_of_leaf(), stored.turn_of_user(), AppId{stored.holder()}};
+  if (stored.holder() != 0) terms.Write().gone_by = absl::FromUnixNanos(stored.gone_by());
+  return terms;
+}
+
 class Loader {
  public:
   absl::Status Take(const RecordKey& key, absl::string_view value) {
@@ -59,6 +68,8 @@ class Loader {
         return absl::OkStatus();
       case RecordKind::kPastUsage:
         return Parse<store::v1::PastUsage>(key, value);
+      case RecordKind::kLag:
+        return Parse<store::v1::Lag>(key, value);
       case RecordKind::kSigningKey:
         return Parse<store::v1::SigningKey>(key, value);
       case RecordKind::kQueueFile:
@@ -82,6 +93,7 @@ class Loader {
       request.progress = {progress.next_index(), progress.finished(), progress.failed(),
                           progress.preempted(), progress.cancelled()};
       request.last_event = progress.last_event();
+      if (progress.has_asked()) request.asked = absl::FromUnixNanos(progress.asked());
     }
     return std::move(stored_);
   }
@@ -140,7 +152,8 @@ class Loader {
                               .labels = ToMap(app.labels()),
                               .priority = app.priority(),
                               .weight = app.weight(),
-                              .from_admin = app.from_admin()},
+                              .from_admin = app.from_admin(),
+                              .promoted = app.promoted()},
                  .queue = app.queue(),
                  .in_created_queue = app.in_created_queue(),
                  .epoch = app.epoch(),
@@ -164,6 +177,10 @@ class Loader {
 
   void Add(const RecordKey& /*key*/, const store::v1::PastUsage& past) {
     facts().pasts[past.path()] = {past.share(), absl::FromUnixNanos(past.at())};
+  }
+
+  void Add(const RecordKey& /*key*/, const store::v1::Lag& lag) {
+    facts().lags.push_back({lag.parent(), lag.name(), ToMap(lag.owed())});
   }
 
   void Add(const RecordKey& key, const store::v1::Progress& progress) {
@@ -198,7 +215,8 @@ class Loader {
                                    .notice_event = allocation.notice_event(),
                                    .end_event = allocation.end_event(),
                                    .heavy = HeavyOf(allocation),
-                                   .notice = NoticeOf(allocation)});
+                                   .notice = NoticeOf(allocation),
+                                   .terms = TermsOf(allocation)});
   }
 
   void Add(const RecordKey& /*key*/, const store::v1::Token& token) {

@@ -39,6 +39,7 @@ void RecordApp(const AppFacts& facts, std::string& records) {
   if (settings.lease) app.set_lease(absl::ToInt64Nanoseconds(*settings.lease));
   app.set_queue(facts.queue);
   app.set_from_admin(settings.from_admin);
+  app.set_promoted(settings.promoted);
   app.set_epoch(facts.epoch);
   app.set_in_created_queue(facts.in_created_queue);
   app.set_fingerprint(facts.fingerprint);
@@ -64,6 +65,28 @@ void RecordPast(const Queue& queue, Wire& wire) {
     wire.Double(Out::kShareFieldNumber, queue.past.share);
     wire.Integer(Out::kAtFieldNumber, absl::ToUnixNanos(queue.past.at));
   });
+}
+
+void RecordLag(const LagFacts& facts, std::string& records) {
+  const RecordKey key{RecordKind::kLag, Fingerprint(facts.parent), 0, Fingerprint(facts.name)};
+  if (facts.owed.empty()) {
+    AppendDelete(records, key);
+    return;
+  }
+  store::v1::Lag lag;
+  lag.set_parent(facts.parent);
+  lag.set_name(facts.name);
+  CopyMap(facts.owed, *lag.mutable_owed());
+  AppendPut(records, key, lag);
+}
+
+void EncodeTerms(const Terms& terms, Wire& wire) {
+  using Out = store::v1::Terms;
+  wire.Integer(Out::kTurnOfLeafFieldNumber, terms.turn_of_leaf);
+  wire.Integer(Out::kTurnOfUserFieldNumber, terms.turn_of_user);
+  wire.Integer(Out::kHolderFieldNumber, terms.holder);
+  if (terms.holder != AppId{})
+    wire.Integer(Out::kGoneByFieldNumber, absl::ToUnixNanos(terms.gone_by));
 }
 
 void FillHeavy(const HeavyResources& heavy, store::v1::Allocation& out) {
@@ -114,6 +137,8 @@ void RecordAllocation(const AllocationFacts& facts, Wire& wire) {
     wire.Integer(Out::kNoticeEventFieldNumber, facts.notice_event);
     wire.Integer(Out::kEndEventFieldNumber, facts.end_event);
     wire.Integer(Out::kFailuresFieldNumber, facts.failures);
+    if (facts.terms.get() != nullptr)
+      wire.Nested(Out::kTermsFieldNumber, [&] { EncodeTerms(*facts.terms.get(), wire); });
     if (facts.heavy.get() == nullptr && facts.notice.get() == nullptr) return;
     Out rest;
     if (facts.heavy.get() != nullptr) FillHeavy(*facts.heavy.get(), rest);
@@ -139,6 +164,8 @@ void RecordProgress(const Request& request, Wire& wire) {
     wire.Integer(Out::kLastEventFieldNumber, request.app->events.last());
     wire.Integer(Out::kPreemptedFieldNumber, request.progress.preempted);
     wire.Integer(Out::kCancelledFieldNumber, request.progress.cancelled);
+    if (request.asked != request.app->facts.submitted)
+      wire.Fixed64(Out::kAskedFieldNumber, absl::ToUnixNanos(request.asked));
   });
 }
 
@@ -183,6 +210,7 @@ void Recorder::Record(const CoreView& view, std::string& records) {
   for (const App* const app : changes.apps) RecordApp(app->facts, records);
   for (const Request* const request : changes.request_specs) RecordSpec(*request, records);
   for (const Rerun& rerun : changes.reruns) RecordRerun(rerun, records);
+  for (const LagFacts& lag : view.ledger.changed_lags()) RecordLag(lag, records);
 
   Wire wire(records);
   for (const Request* const request : changes.requests) RecordProgress(*request, wire);

@@ -28,6 +28,7 @@ enum class RecordKind : uint32_t {
   kPastUsage = 11,  // the fingerprint of the lowercase path
   kSigningKey = 12,
   kQueueFile = 13,
+  kLag = 14,  // the fingerprints of the lowercase path above it and, as the index, of its name
 };
 
 struct RecordKey {

@@ -10,7 +10,7 @@ namespace fairshare {
 
 // Each version so far only adds fields to the last, so opening an older store just raises its
 // number.
-inline constexpr int kStoreFormatVersion = 3;
+inline constexpr int kStoreFormatVersion = 4;
 
 // Refuses a store from a newer release. `store` says which.
 inline absl::Status CheckFormatVersion(absl::string_view store, int version) {

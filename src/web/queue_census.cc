@@ -29,11 +29,11 @@ ShareStanding StandingOf(const CoreView& view, const Queue& queue) {
         !IsBelowShare(queue, part->kinds, usage, 1 - kAtShareWithin))
       continue;
     const double gap = PartOfCluster(view, queue.fair_share - usage, part->kinds);
-    if (gap > standing.gap) standing = {Place::kUnder, ShareRatio(queue, part->kinds), gap};
+    if (gap > standing.gap) standing = {Place::kUnder, RatiosOf(queue, part->kinds).second, gap};
   }
   if (standing.place == Place::kUnder) return standing;
   const KindSet kinds = KindsAgainstShare(usage.Kinds(), queue.fair_share.Kinds());
-  const double ratio = ShareRatio(queue, kinds);
+  const double ratio = RatiosOf(queue, kinds).second;
   return {ratio > 1 + kAtShareWithin ? Place::kOver : Place::kAt, ratio,
           PartOfCluster(view, usage - queue.fair_share, kinds)};
 }
@@ -47,9 +47,15 @@ void CountQueue(const CoreView& view, const Queue& queue, CountedQueue& out) {
   out.created = queue.origin == QueueOrigin::kCreated;
   out.standing = StandingOf(view, queue);
   out.size = PartOfCluster(view, demand, view.tree.capacity_kinds());
+  static const Lag kNone;
+  const Lag* const found = view.ledger.lags().Of(queue);
+  const Lag& lag = found == nullptr ? kNone : *found;
   for (Kind kind = 0; kind < view.kinds.size(); ++kind) {
     for (const int64_t units : {queue.totals.usage()[kind], queue.fair_share[kind], demand[kind]})
       out.figures.push_back(static_cast<float>(view.kinds.ToAmount(kind, units)));
+    for (const double seconds : {lag.delivered[kind], lag.due[kind]})
+      out.figures.push_back(
+          static_cast<float>(seconds / 3600 / LaneUnitsPerAmount(view.kinds.unit(kind))));
   }
 }
 

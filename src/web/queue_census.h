@@ -26,9 +26,10 @@ struct ShareStanding {
   double gap = 0;    // How far under or over it is, as a part of the cluster.
 };
 
-// Usage, fair share and demand for each lane in turn, in cores, bytes and counts.
-using QueueFigures = absl::InlinedVector<float, 12>;
-inline constexpr size_t kFiguresPerKind = 3;
+// For each lane in turn: usage, fair share and demand, in cores, bytes and counts, and then the
+// hours of those that were delivered and due.
+using QueueFigures = absl::InlinedVector<float, 20>;
+inline constexpr size_t kFiguresPerKind = 5;
 
 struct CountedQueue {
   std::string path;

@@ -99,7 +99,8 @@ absl::StatusOr<const CountedQueue*> RequireCounted(const ViewCall& call, const Q
 }
 
 ViewJson HistoryJson(const QueueCensus& census, const std::deque<QueueHistory::Point>& points) {
-  constexpr std::array<const char*, kFiguresPerKind> kNames = {"usage", "fair_share", "demand"};
+  constexpr std::array<const char*, kFiguresPerKind> kNames = {"usage", "fair_share", "demand",
+                                                               "delivered", "due"};
   ViewJson json = {{"times", ViewJson::array()}};
   for (const QueueHistory::Point& point : points) json["times"].push_back(UnixSeconds(point.time));
   for (size_t figure = 0; figure < kFiguresPerKind * census.kinds.size(); ++figure) {

@@ -170,7 +170,8 @@ void CompareQueues(benchmark::State& timer, bool cached, TreeSize size, int apps
     OrderKey key{.measure = WeightedMeasure(usage, Policy::kDrf, queue.settings.weight, view.tree),
                  .age = queue.age};
     for (const Kind kind : {kCpu, kMemory})
-      key.ratio = std::max(key.ratio, static_cast<double>(usage[kind]) * queue.inverse_share[kind]);
+      key.standing =
+          std::max(key.standing, static_cast<double>(usage[kind]) * queue.inverse_share[kind]);
     return key;
   };
   const std::vector<Queue*>& rivals = view.tree.root().children;

@@ -16,12 +16,12 @@ inline absl::StatusOr<Imported> ImportText(const std::string& text,
   return Import({"peer", text}, options);
 }
 
-// Whether it has the same settings as the queue file `expected`.
+// Whether it has the same settings as the queue file `expected`, sharing by app as the peers do.
 inline testing::AssertionResult ImportsAs(const std::string& text, const std::string& expected,
                                           const ImportOptions& options = {}) {
   const absl::StatusOr<Imported> imported = ImportText(text, options);
   if (!imported.ok()) return IsOk(imported);
-  const absl::StatusOr<Config> wanted = ParseQueueFile(expected);
+  const absl::StatusOr<Config> wanted = ParseQueueFile("share_by: app\n" + expected);
   if (!wanted.ok()) return IsOk(wanted);
   const Config config = ParseQueueFile(imported->queue_file).value();
   if (config == *wanted) return testing::AssertionSuccess();

@@ -198,7 +198,8 @@ TEST(ImportYarn, TextStaysText) {
   const Config config = ConfigOf(text);
   EXPECT_EQ(config.root.children[0].settings.name, "a\"}: #\\ é");
   EXPECT_EQ(config.root.children[1].settings,
-            (QueueSettings{.name = "b_weight:_9_[2J_2", .policy = Policy::kFair}));
+            (QueueSettings{
+                .name = "b_weight:_9_[2J_2", .policy = Policy::kFair, .share_by = ShareBy::kApp}));
   EXPECT_THAT(WarningsOf(text) + ImportText(text)->queue_file, testing::Not(HasSubstr("\x1b")));
 }
 

@@ -63,8 +63,18 @@ TEST_F(Commands, AClientThatStartsBeforeTheFirstDaemonFindsItsToken) {
 TEST_F(Commands, DriveGivesWhatSimulateGives) {
   const std::string scenario = SOURCE_DIR "/tests/scenarios/selectors-cancel-and-a-late-node.yaml";
   Serve({"--config", files.Write("queues.yaml", "queues: [{name: q}]")});
-  EXPECT_EQ(Output({"drive", scenario, "--speed", "10000", "-o", "json", "--clean"}),
-            Output({"simulate", scenario, "-o", "json"}));
+  // A daemon's lags run in real time.
+  const auto without_lags = [](nlohmann::json report) {
+    report.erase("users");
+    for (const char* const list : {"queues", "by_queue", "by_user"}) {
+      for (nlohmann::json& row : report[list]) {
+        for (const char* const key : {"owed_hours", "delivered_hours", "due_hours"}) row.erase(key);
+      }
+    }
+    return report;
+  };
+  EXPECT_EQ(without_lags(JsonOf({"drive", scenario, "--speed", "10000", "--clean"})),
+            without_lags(JsonOf({"simulate", scenario})));
   EXPECT_EQ(JsonOf({"nodes", "--state", "ready"})["nodes"].size(), 0);
 }
 

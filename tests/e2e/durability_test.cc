@@ -169,6 +169,18 @@ TEST_F(Durability, ABackupRestoresAsTheDocsSay) {
   Output({"audit"});
 }
 
+TEST_F(Durability, TheStoreOfFormatFourOpensWhole) {
+  fs::create_directories(data);
+  fs::copy(SOURCE_DIR "/tests/store/fixtures/format-4.db", store);
+  Serve({"--config", SOURCE_DIR "/tests/store/fixtures/queues.yaml"});
+  EXPECT_THAT(Output({"queues"}), testing::ContainsRegex("default .* -0\\.[0-9]+ cpu-h"));
+  EXPECT_THAT(Output({"users"}), testing::ContainsRegex("ben .*\\+0\\.[0-9]+ cpu-h"));
+  Client client = Connect();
+  EXPECT_TRUE(RPC_AS(client, GetApp, "name: 'urgent'").value().app().promoted());
+
+  Output({"audit"});
+}
+
 TEST_F(Durability, TheStoreOfFormatThreeOpensWhole) {
   const EtcdCluster etcd;
   fs::copy(SOURCE_DIR "/tests/store/fixtures/format-3.db", files.PathOf("backup.db"));

@@ -46,7 +46,7 @@ TEST_F(Teams, LimitsExplainReloadUpdateAndMove) {
   Output({"submit", "--user", "ana", "--name", "job", "--queue", "a", "--count", "5"});
   EXPECT_THAT(Output({"explain", "job"}),
               HasSubstr("user ana holds 2 of the 2 cpu allowed in root.a (queues.yaml:2)"));
-  EXPECT_THAT(Output({"users"}), ContainsRegex("root.a +user ana +1 +2 +3 +cpu=2 +cpu=2"));
+  EXPECT_THAT(Output({"users"}), ContainsRegex("root.a +user ana +1 +2 +3 +cpu=2 .* cpu=2"));
 
   files.Write("queues.yaml", "queues: [{name: a, wieght: 2}, {name: c}]");
   EXPECT_TRUE(Exits(1, {"config", "reload"}, "queues.yaml:1:20: unknown key"));

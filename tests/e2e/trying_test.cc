@@ -61,6 +61,26 @@ TEST_F(Trying, APlanLooksPastTheTriggersAndOnlyAtWhatTheFileChanges) {
   EXPECT_TRUE(Exits(1, {"config", "plan", files.Write("bad.yaml", "wieght: 2")}, "bad.yaml:1:1"));
 }
 
+TEST_F(Trying, SimulateAndCompareReportDeliveredAgainstDue) {
+  const std::string scenario = files.Write("turns.yaml", R"(
+config: {queues: [{name: a}, {name: b}]}
+nodes: [{name: n, resources: {gpu: 8}}]
+apps:
+  - {name: x, queue: a, user: ana, requests: [{count: 99, resources: {gpu: 8}, duration: 1h}]}
+  - {name: y, queue: a, user: ben, requests: [{count: 99, resources: {gpu: 8}, duration: 1h}]}
+  - {name: z, queue: b, user: cy, requests: [{count: 99, resources: {gpu: 8}, duration: 1h}]}
+until: 20h)");
+  const nlohmann::json report = nlohmann::json::parse(Output({"simulate", scenario, "-o", "json"}));
+  EXPECT_NEAR(report["by_queue"][2]["delivered_hours"]["gpu"], 80, 0.1);
+  EXPECT_NEAR(report["by_queue"][2]["due_hours"]["gpu"], 80, 0.1);
+  EXPECT_NEAR(report["by_user"][1]["delivered_hours"]["gpu"], 40, 0.1);
+  EXPECT_NEAR(report["by_user"][1]["due_hours"]["gpu"], 40, 0.1);
+  const std::string heavier =
+      files.Write("heavier.yaml", "queues: [{name: a}, {name: b, weight: 3}]");
+  EXPECT_THAT(Output({"simulate", scenario, "--compare", heavier}),
+              ContainsRegex("b .*80/80 gpu-h -> 120/120 gpu-h"));
+}
+
 TEST_F(Trying, ReplayComparesTwoQueueFiles) {
   const std::string log = files.Write("sacct.txt", R"(JobID|User|Submit|ElapsedRaw|NCPUS
 1|ana|2024-05-01T09:30:00|60|2

@@ -149,8 +149,7 @@ class ContendedRun {
     CheckChanges();
     core_.ClearChanges();
     ASSERT_THAT(Audit(view()), testing::IsEmpty());
-    if (!heavy_ && !view().holds.stale() && view().planner.pacing().wake > view().now)
-      ExpectPreemptionsKeepTheRules(view());
+    if (!heavy_ && view().planner.has_seen_all()) ExpectPreemptionsKeepTheRules(view());
     for (const auto& [id, app] : view().apps.by_id()) {
       for (const auto& request : app->requests)
         ASSERT_EQ(Explain(view(), *request).empty(), request->pending == 0);

@@ -74,11 +74,11 @@ TEST_F(Contention, AHoldBehindEndlessWorkLapses) {
   const Node& node = AddNode("n", 4);
   Submit(AppOf(Cpus(1), "a"));
   const App& big = Submit(AppOf(Cpus(1, 4), "b"));
-  const App& small = Submit(AppOf(Cpus(2), "a"));
+  const App& small = Submit(AppOf(Cpus(9), "a"));
   Wait(Minutes(59));
   EXPECT_EQ(small.totals.running(), 0);
   Wait(Minutes(1));
-  EXPECT_EQ(small.totals.running(), 2);
+  EXPECT_EQ(small.totals.running(), 3);
   EXPECT_THAT(node.holds, IsEmpty());
   EXPECT_THAT(Explained(big), HasSubstr("has outlasted an earlier hold"));
 }

@@ -1,8 +1,6 @@
 #include "scheduler/naive_search.h"
 
 #include <algorithm>
-#include <limits>
-#include <optional>
 #include <set>
 #include <tuple>
 
@@ -16,7 +14,8 @@ using Requests = std::vector<const Request*>;
 struct Choice {
   const Request* request = nullptr;
   KindSet competes_as;
-  double ratio = std::numeric_limits<double>::infinity();
+  double standing = kNoShare;
+  double owed_hours = 0;  // Summed over the contenders below.
 };
 
 template <typename Filter>
@@ -30,8 +29,8 @@ Quantities UsageWhere(const CoreView& view, const Filter& counts) {
   return usage;
 }
 
-Quantities UsageOf(const CoreView& view, const Queue& queue) {
-  return UsageWhere(view, [&](const App& app) { return IsWithin(*app.queue, queue); });
+Quantities UsageOf(const CoreView& view, const Contender& contender) {
+  return UsageWhere(view, [&](const App& app) { return IsWithin(*app.contender, contender); });
 }
 
 // Weight 0 last, then the measure over the weight.
@@ -98,14 +97,14 @@ bool IsWithinLimits(const CoreView& view, const Queue& queue, const Request& ask
   return true;
 }
 
-bool Covered(const Queue& queue, const Quantities& usage, const Request& request) {
+bool Covered(const Contender& contender, const Quantities& usage, const Request& request) {
   int named = 0;
   int short_of = 0;
-  for (const Kind kind : request.shape->kinds & queue.min_kinds) {
+  for (const Kind kind : request.shape->kinds & contender.min_kinds) {
     ++named;
-    if (usage[kind] < queue.min[kind]) ++short_of;
+    if (usage[kind] < contender.queue->min[kind]) ++short_of;
   }
-  return named > 0 && named == short_of;
+  return contender.promoted || (named > 0 && named == short_of);
 }
 
 const Request* FirstInLeaf(const CoreView& view, const Queue& leaf, const Requests& requests) {
@@ -118,36 +117,44 @@ const Request* FirstInLeaf(const CoreView& view, const Queue& leaf, const Reques
   });
 }
 
-double RatioOf(const Queue& queue, const Quantities& usage, KindSet kinds) {
-  double ratio = 0;
+std::vector<double> Ratios(const Contender& contender, const Quantities& usage, KindSet kinds) {
+  std::vector<double> ratios;
   for (const Kind kind : kinds) {
-    const double inverse = queue.inverse_share[kind];
-    ratio =
-        std::max(ratio, inverse == 0 ? Choice().ratio : static_cast<double>(usage[kind]) * inverse);
+    const double inverse = contender.inverse_share[kind];
+    ratios.push_back(inverse == 0 ? kNoShare : static_cast<double>(usage[kind]) * inverse);
   }
-  return ratio;
+  std::ranges::sort(ratios);
+  return ratios;
 }
 
-Choice ChooseInLeaf(const CoreView& view, const Queue& leaf, Requests requests) {
-  const Request* const first = FirstInLeaf(view, leaf, requests);
-  const Quantities usage = UsageOf(view, leaf);
+Choice ChooseAmongApps(const CoreView& view, const Contender& owner, Requests requests) {
+  const Request* const first = FirstInLeaf(view, *owner.queue, requests);
+  const Quantities usage = UsageOf(view, owner);
   std::erase_if(requests, [&](const Request* request) {
-    return RatioOf(leaf, usage, request->shape->kinds) >= 1;
+    return Ratios(owner, usage, request->shape->kinds).back() >= 1;
   });
-  const Request* const short_of = requests.empty() ? first : FirstInLeaf(view, leaf, requests);
-  return {MayTakeTurnOf(leaf, first->shape->kinds, short_of->shape->kinds) ? first : short_of,
+  const Request* const short_of =
+      requests.empty() ? first : FirstInLeaf(view, *owner.queue, requests);
+  return {MayTakeTurnOf(owner, first->shape->kinds, short_of->shape->kinds) ? first : short_of,
           short_of->shape->kinds};
 }
 
-Choice Choose(const CoreView& view, const Queue& queue, const Requests& requests) {
-  if (queue.is_leaf()) return ChooseInLeaf(view, queue, requests);
-  std::vector<std::tuple<bool, double, std::pair<bool, double>, std::pair<double, uint64_t>,
-                         const Request*, KindSet>>
+const Part& PartOf(const Contender& contender, KindSet kinds) {
+  return **std::ranges::find(contender.parts, kinds, [](const auto& part) { return part->kinds; });
+}
+
+Choice Choose(const CoreView& view, const Contender& parent, const Requests& requests) {
+  if (parent.has_apps) return ChooseAmongApps(view, parent, requests);
+  std::vector<const Contender*> children(parent.queue->children.begin(),
+                                         parent.queue->children.end());
+  for (const auto& [name, user] : parent.queue->users) children.push_back(&user);
+  std::vector<
+      std::tuple<bool, double, std::pair<bool, double>, uint64_t, const Request*, KindSet, double>>
       ranking;
-  for (const Queue* const child : queue.children) {
+  for (const Contender* const child : children) {
     Requests below = requests;
     std::erase_if(below,
-                  [&](const Request* request) { return !IsWithin(*request->app->queue, *child); });
+                  [&](const Request* request) { return !IsWithin(*request->contender, *child); });
     if (below.empty()) continue;
     const Quantities usage = UsageOf(view, *child);
     const bool covered = std::ranges::any_of(
@@ -156,14 +163,19 @@ Choice Choose(const CoreView& view, const Queue& queue, const Requests& requests
       std::erase_if(below,
                     [&](const Request* request) { return !Covered(*child, usage, *request); });
     const Choice choice = Choose(view, *child, below);
-    const double ratio = RatioOf(*child, usage, choice.competes_as);
-    ranking.emplace_back(!covered, std::min(ratio, choice.ratio),
-                         Weighed(view, usage, queue.settings.policy, child->effective_weight),
-                         std::pair(child->past_key, child->age), choice.request,
-                         choice.competes_as);
+    const std::vector<double> ratios = Ratios(*child, usage, choice.competes_as);
+    const Part& part = PartOf(*child, choice.competes_as);
+    const double debt = std::min(0.0, choice.owed_hours + kWellOwedHours);
+    ranking.emplace_back(
+        !covered,
+        std::max(ratios.front(), std::min(ratios.back(), choice.standing)) +
+            LagTerm(part, part.owed_hours + debt),
+        Weighed(view, usage, parent.queue->settings.policy, child->effective_weight), child->age,
+        choice.request, choice.competes_as, choice.owed_hours + part.owed_hours);
   }
   std::ranges::sort(ranking);
-  return {std::get<4>(ranking.front()), std::get<5>(ranking.front()), std::get<1>(ranking.front())};
+  return {std::get<4>(ranking.front()), std::get<5>(ranking.front()), std::get<1>(ranking.front()),
+          std::get<6>(ranking.front())};
 }
 
 }  // namespace

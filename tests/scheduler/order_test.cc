@@ -26,10 +26,13 @@ struct Item {
 void CheckPartialViews(const Tree& tree, const KeyHeap<Item>& heap,
                        const std::vector<const Item*>& sorted, Dice& dice) {
   std::vector<const Item*> firsts;
-  heap.VisitFirst(5, [&](const auto& slot) { firsts.push_back(slot.item); });
+  heap.Visit([&](const auto& slot) {
+    firsts.push_back(slot.item);
+    return firsts.size() == 5;
+  });
   ASSERT_THAT(firsts, testing::ElementsAreArray(sorted.data(), std::min<size_t>(5, sorted.size())));
   for (const auto& slot : heap.slots()) ASSERT_EQ(slot.key, slot.item->entry.key());
-  const OrderKey bound{.tier = dice.Between(0, 1), .ratio = dice.Between(0, 4) / 4.0};
+  const OrderKey bound{.tier = dice.Between(0, 1), .standing = dice.Between(0, 4) / 4.0};
   const auto reaches = std::ranges::find_if_not(
       sorted, [&](const Item* item) { return kGoesBefore(item->entry.key(), bound); });
   ASSERT_EQ(tree.LowerBound(bound), reaches == sorted.end() ? nullptr : &(*reaches)->entry);
@@ -39,7 +42,7 @@ void CheckPartialViews(const Tree& tree, const KeyHeap<Item>& heap,
 void PutAtRandom(Item& item, size_t age, int step, Tree& tree, KeyHeap<Item>& heap, Dice& dice) {
   const bool leaps = item.entry.linked() && dice.OneIn(3);
   const OrderKey key{.tier = leaps ? 0 : dice.Between(0, 1),
-                     .ratio = leaps ? -step : dice.Between(0, 4) / 4.0,
+                     .standing = leaps ? -step : dice.Between(0, 4) / 4.0,
                      .measure = dice.Between(0, 2) / 2.0,
                      .age = age};
   tree.Put(item.entry, key,
@@ -71,7 +74,7 @@ TEST(Order, AgreesWithAFullSort) {
       }
       std::ranges::sort(sorted, {}, [](const Item* item) {
         const OrderKey& key = item->entry.key();
-        return std::tie(key.tier, key.ratio, key.measure, key.age);
+        return std::tie(key.tier, key.standing, key.measure, key.age);
       });
       ASSERT_EQ(heap.empty() ? nullptr : heap.top().item,
                 sorted.empty() ? nullptr : sorted.front());

@@ -158,7 +158,7 @@ TEST_F(Policies, HistoryLowersWeightsButNeverAMin) {
   Submit(AppOf(Cpus(100), "b"));
   core().RenewShares();
   EXPECT_DOUBLE_EQ(PastUsageAt(QueueAt("a"), view().now, view().tree), 0.5);
-  EXPECT_DOUBLE_EQ(QueueAt("a").effective_weight, 0.25);
+  EXPECT_DOUBLE_EQ(QueueAt("a").effective_weight, 0.5);
   EXPECT_EQ(QueueAt("a").fair_share[kCpu], 4000);
 }
 
@@ -181,7 +181,9 @@ TEST_F(Policies, ExplanationsGiveTheNumbersAndThePlaceInTheFile) {
   EXPECT_THAT(Explained(last),
               ElementsAre("needs cpu=2 on one node; of 3 nodes, 1 with too little cpu free, 1 with "
                           "too little cpu in all, 1 without rack=a",
-                          "2nd in line in root: root.ml uses 200% of its share",
+                          "no room is held for it, as root.ml already uses or holds its share",
+                          "2nd in line in root: root.ml uses 200% of its share; it is the turn of "
+                          "root.poor, which uses 0% of its share",
                           testing::StartsWith("2nd in line in root.ml")));
 }
 

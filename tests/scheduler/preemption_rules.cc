@@ -36,19 +36,19 @@ Spared WithLaterVictims(const CoreView& view, const Hold& hold, Spared spared = 
   return spared;
 }
 
-Quantities UsageAfter(const CoreView& view, const Hold& hold, const Queue& queue,
+Quantities UsageAfter(const CoreView& view, const Hold& hold, const Contender& contender,
                       Spared spared = {}) {
   spared = WithLaterVictims(view, hold, spared);
   Quantities usage;
   for (const auto& [id, node] : view.nodes.by_id()) {
     for (const Allocation* const allocation : node->allocations) {
-      if (IsWithin(*allocation->request->leaf, queue) &&
+      if (IsWithin(*allocation->request->contender, contender) &&
           (!allocation->leaving() || spared.contains(allocation)))
         usage += allocation->request->shape->amounts;
     }
   }
   for (const auto& [id, other] : view.holds.by_id()) {
-    if (other.preempts() && id <= hold.id && IsWithin(*other.request->leaf, queue))
+    if (other.preempts() && id <= hold.id && IsWithin(*other.request->contender, contender))
       usage += Times(*other.request, other.count);
   }
   return usage;
@@ -86,25 +86,44 @@ bool IsShortOf(const Quantities& usage, const Quantities& owed, KindSet kinds) {
   return !kinds.empty();
 }
 
-void ExpectQueuesAreLeftEnough(const CoreView& view, const Hold& hold, const Allocation& victim) {
+// Work that is larger than its share is taken whole, and work that can run on more nodes gives way.
+bool MayEndBelowShare(const CoreView& view, const Hold& hold, const Request& loser) {
+  const Request& claimant = *hold.request;
+  const bool are_neighbours = loser.leaf == claimant.leaf;
+  const Contender& taker = *(are_neighbours ? claimant.contender : claimant.leaf);
+  const Contender& giver = *(are_neighbours ? loser.contender : loser.leaf);
+  const Quantities with_one =
+      UsageAfter(view, hold, taker) - Times(claimant, hold.count) + claimant.shape->total;
+  return with_one.FitsIn(taker.fair_share, claimant.shape->kinds) &&
+         (!loser.shape->total.FitsIn(giver.fair_share, loser.shape->kinds) ||
+          loser.shape->pool->nodes > claimant.shape->pool->nodes);
+}
+
+void ExpectOthersAreLeftEnough(const CoreView& view, const Hold& hold, const Allocation& victim) {
   const Request& claimant = *hold.request;
   const Request& loser = *victim.request;
-  if (loser.leaf == claimant.leaf) {
+  if (loser.contender == claimant.contender) {
     EXPECT_LT(loser.app->facts.settings.priority, claimant.app->facts.settings.priority);
     return;
   }
-  const Queue* branch = claimant.leaf;
-  while (!IsWithin(*loser.leaf, *branch->parent)) branch = branch->parent;
+  const Contender* branch = claimant.contender;
+  while (!IsWithin(*loser.contender, *branch->parent)) branch = branch->parent;
   const bool covered =
       hold.triggers.min && IsShortOf(UsageAfter(view, hold, *branch) - Times(claimant, hold.count),
-                                     branch->min, claimant.shape->kinds & branch->min_kinds);
-  for (const Queue* queue = loser.leaf; queue != branch->parent; queue = queue->parent) {
-    const Quantities usage = UsageAfter(view, hold, *queue);
-    EXPECT_FALSE(IsShortOf(usage, queue->min, loser.shape->kinds & queue->min_kinds))
-        << queue->path << " ends below its min";
-    EXPECT_TRUE(covered || !IsShortOf(usage, queue->fair_share, loser.shape->kinds))
-        << queue->path << " ends below its share";
+                                     branch->queue->min, claimant.shape->kinds & branch->min_kinds);
+  for (const Contender* at = branch->is_user() ? loser.contender : loser.leaf; at != branch->parent;
+       at = at->parent) {
+    const Quantities usage = UsageAfter(view, hold, *at);
+    EXPECT_FALSE(IsShortOf(usage, at->queue->min, loser.shape->kinds & at->min_kinds))
+        << at->queue->path << " ends below its min";
+    EXPECT_TRUE(covered || MayEndBelowShare(view, hold, loser) ||
+                !IsShortOf(usage, at->fair_share, loser.shape->kinds))
+        << at->queue->path << " ends below its share";
   }
+}
+
+bool WasPreempted(const Allocation& allocation) {
+  return allocation.facts.attempt > 1 && allocation.request->progress.preempted > 0;
 }
 
 void ExpectVictimIsFair(const CoreView& view, const Hold& hold, const Allocation& victim) {
@@ -112,7 +131,7 @@ void ExpectVictimIsFair(const CoreView& view, const Hold& hold, const Allocation
   EXPECT_TRUE(rules.preemptible);
   EXPECT_GE(view.now - victim.facts.granted, rules.min_runtime);
   EXPECT_EQ(victim.facts.notice.get()->claimant, hold.request->app->id());
-  ExpectQueuesAreLeftEnough(view, hold, victim);
+  ExpectOthersAreLeftEnough(view, hold, victim);
   Spared unit = {&victim};
   for (const Allocation* at = victim.request->app->oldest; victim.request->gang && at != nullptr;
        at = at->newer) {
@@ -142,7 +161,7 @@ void ExpectPreemptionsKeepTheRules(const CoreView& view) {
   }
 }
 
-// Another of the same size in the same leaf on the same node would have done just as well.
+// Another of the same size of the same owner on the same node would have done just as well.
 void ExpectVictimsAreTheCheapest(const CoreView& view, const Hold& hold) {
   const auto cost = [&](const Allocation& allocation) {
     return std::tuple(allocation.request->spec.driver,
@@ -153,11 +172,12 @@ void ExpectVictimsAreTheCheapest(const CoreView& view, const Hold& hold) {
     const Request& loser = *victim->request;
     for (const Allocation* const other : victim->node->allocations) {
       const Request& twin = *other->request;
-      if (other->leaving() || loser.gang || twin.gang || twin.leaf != loser.leaf ||
-          twin.shape->amounts != loser.shape->amounts ||
+      if (other->leaving() || loser.gang || twin.gang || twin.contender != loser.contender ||
+          twin.shape != loser.shape || other->facts.terms.get() != nullptr ||
+          WasPreempted(*other) || WasPreempted(*victim) ||
           view.now - other->facts.granted < twin.leaf->settings.contention.min_runtime)
         continue;
-      if (twin.leaf == hold.request->leaf &&
+      if (twin.contender == hold.request->contender &&
           twin.app->facts.settings.priority >= hold.request->app->facts.settings.priority)
         continue;
       EXPECT_LE(cost(*victim), cost(*other))

@@ -23,7 +23,7 @@ class RandomRun {
   int compared() const { return compared_; }
 
   void Step() {
-    core_.AdvanceTo(core_.view().now + absl::Seconds(1));
+    core_.AdvanceTo(core_.view().now + absl::Seconds(dice_.Pick({1, 1, 1, 3000})));
     for (int commands = dice_.Pick({1, 1, 1, 3}); commands > 0; --commands) Command();
     core_.RenewShares();
     ASSERT_TRUE(SchedulerPeer(core_).placer.Place(

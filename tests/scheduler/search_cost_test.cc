@@ -37,7 +37,8 @@ TEST_F(SearchCost, TheIndexOfNodesNeverFallsFarBehind) {
   std::vector<Registration> nodes;
   for (int i = 0; i < 4200; ++i) {
     nodes.push_back({.node = {.name = absl::StrCat("n", i), .capacity = {{"cpu", 1}}}});
-    if (nodes.size() == 100) ASSERT_TRUE(IsOk(core().Register(std::exchange(nodes, {}))));
+    if (nodes.size() < 100) continue;
+    ASSERT_TRUE(IsOk(core().Register(std::exchange(nodes, {}))));
   }
   Submit(AppOf(Cpus(100'000), "busy"));
   size_t most_behind = 0;

@@ -1,16 +1,19 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "scheduler/packing_program.h"
 #include "scheduler/sliver_filling.h"
 #include "support/core_test.h"
 #include "support/random_cluster.h"
+#include "support/seeds.h"
 
 namespace fairshare {
 namespace {
 
 struct Workload {
   Config config;
-  NodeSpec node{.name = "n", .capacity = {{"cpu", 60}, {"memory", 120 * kGi}, {"gpu", 12}}};
+  std::vector<NodeSpec> nodes = {
+      {.name = "n", .capacity = {{"cpu", 60}, {"memory", 120 * kGi}, {"gpu", 12}}}};
   std::vector<AppSpec> apps;
 };
 
@@ -19,7 +22,7 @@ Workload RandomWorkload(Dice& dice, int extra_kinds) {
   std::vector<std::string> leaves;
   workload.config = RandomConfig(dice, leaves);
   for (int kind = 0; kind < extra_kinds; ++kind)
-    workload.node.capacity[absl::StrCat("k", kind)] = 40;
+    workload.nodes[0].capacity[absl::StrCat("k", kind)] = 40;
   for (size_t i = 0; i < std::min<size_t>(leaves.size() + 2, 8); ++i) {
     for (RequestSpec& request : workload.apps.emplace_back(RandomApp(dice, leaves)).requests) {
       request.selector.clear();
@@ -32,29 +35,79 @@ Workload RandomWorkload(Dice& dice, int extra_kinds) {
 
 std::unique_ptr<Scheduler> WithShares(const Workload& workload) {
   auto core = std::make_unique<Scheduler>(workload.config);
-  EXPECT_TRUE(IsOk(core->Register({{.node = workload.node}})));
+  for (const NodeSpec& node : workload.nodes) EXPECT_TRUE(IsOk(core->Register({{.node = node}})));
   for (const AppSpec& app : workload.apps) EXPECT_TRUE(IsOk(core->Submit(app)));
   core->RenewShares();
   return core;
 }
 
-double FractionOf(const CoreView& view, const Queue& queue, Kind kind) {
-  return static_cast<double>(queue.fair_share[kind]) * view.tree.scale()[kind];
+double FractionOf(const CoreView& view, const Contender& contender, Kind kind) {
+  return static_cast<double>(contender.fair_share[kind]) * view.tree.scale()[kind];
+}
+
+void ExpectSharesOfSlivers(const Workload& workload, double sliver, double tolerance) {
+  const auto core = WithShares(workload);
+  const CoreView& view = core->view();
+  for (const auto& [contender, share] : FillInSlivers(view, sliver)) {
+    for (const Kind kind : view.tree.capacity_kinds()) {
+      ASSERT_NEAR(FractionOf(view, *contender, kind), share[kind], tolerance)
+          << contender->queue->path << " " << (contender->is_user() ? *contender->user : "") << ", "
+          << view.kinds.name(kind);
+    }
+  }
 }
 
 TEST(FairShares, AgreeWithSliverFilling) {
   for (uint64_t seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
     Dice dice(seed);
-    const auto core = WithShares(RandomWorkload(dice, seed % 6 == 0 ? 4 : 0));
-    const CoreView& view = core->view();
-    const auto slow = FillInSlivers(view, 2e-4);
-    for (const auto& queue : view.tree.queues()) {
-      for (const Kind kind : view.tree.capacity_kinds()) {
-        ASSERT_NEAR(FractionOf(view, *queue, kind), slow.at(queue->path)[kind], 0.003)
-            << "seed " << seed << ", " << queue->path << ", " << view.kinds.name(kind);
-      }
+    ExpectSharesOfSlivers(RandomWorkload(dice, seed % 6 == 0 ? 4 : 0), 2e-4, 0.003);
+  }
+}
+
+Workload WorkloadInPools(Dice& dice, bool has_one_kind) {
+  Workload workload = RandomWorkload(dice, 0);
+  workload.nodes.clear();
+  for (const char* const model : {"a", "b", "c", "d"}) {
+    const double cpus = 12 * dice.Between(1, 4);
+    workload.nodes.push_back({.name = model,
+                              .capacity = {{"cpu", cpus},
+                                           {"memory", cpus * dice.Pick({1, 2, 4}) * kGi},
+                                           {"gpu", dice.Pick({4, 8})}},
+                              .labels = {{"model", model}}});
+  }
+  for (AppSpec& app : workload.apps) {
+    for (RequestSpec& request : app.requests) {
+      if (has_one_kind) request.resources = {{"cpu", dice.Between(1, 4)}};
+      for (int models = dice.Between(0, 3); models > 0; --models)
+        request.selector["model"].push_back(dice.From(workload.nodes).name);
     }
   }
+  return workload;
+}
+
+TEST(FairShares, InPoolsAgreeWithSliverFilling) {
+  for (uint64_t seed = 0; seed < Scaled(60); ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    ExpectSharesOfSlivers(WorkloadInPools(dice, seed % 2 == 0), 1e-3, 0.01);
+  }
+}
+
+TEST(FairShares, InPoolsCanBePackedExactlyWithOneKindAndNearlyWithSeveral) {
+  constexpr int kSeeds = 200;
+  double sum = 0;
+  double least = 1;
+  for (uint64_t seed = 0; seed < kSeeds; ++seed) {
+    Dice dice(seed);
+    EXPECT_GT(PackablePartOfShares(WithShares(WorkloadInPools(dice, true))->view()), 0.9999)
+        << seed;
+    const double part = PackablePartOfShares(WithShares(WorkloadInPools(dice, false))->view());
+    sum += part;
+    least = std::min(least, part);
+  }
+  EXPECT_GT(sum / kSeeds, 0.97);
+  EXPECT_GT(least, 0.69);
 }
 
 void Reverse(QueueSpec& queue) {
@@ -90,7 +143,7 @@ TEST(FairShares, StayWithinBoundsAtExtremeWeightsAndSizes) {
     Dice dice(seed);
     Workload workload = RandomWorkload(dice, 0);
     Exaggerate(dice, workload.config.root);
-    for (auto& [kind, amount] : workload.node.capacity) amount *= dice.Pick({1.0, 1e3, 1e6});
+    for (auto& [kind, amount] : workload.nodes[0].capacity) amount *= dice.Pick({1.0, 1e3, 1e6});
     for (AppSpec& app : workload.apps) {
       for (RequestSpec& request : app.requests) {
         request.number = dice.Pick({1, 1000, 10'000'000});

@@ -2,13 +2,18 @@
 #pragma once
 
 #include <map>
-#include <string>
 
 #include "scheduler/inspect/core_view.h"
 
 namespace fairshare {
 
-// By queue path, in fractions of the cluster.
-std::map<std::string, RealQuantities> FillInSlivers(const CoreView& view, double sliver);
+// In fractions of the cluster.
+using SliverShares = std::map<const Contender*, RealQuantities>;
+
+// Where work has selectors, it tries every set of nodes, so there must be few.
+SliverShares FillInSlivers(const CoreView& view, double sliver);
+
+// A bit for each node that the demand can use, in the order of their ids.
+uint32_t NodesFor(const CoreView& view, const Demand& demand);
 
 }  // namespace fairshare

@@ -1,4 +1,4 @@
-// Work ends one allocation at a time on a full cluster, and nothing is preempted.
+// Work ends one allocation at a time on a full cluster, and is asked for again.
 
 #include <gtest/gtest.h>
 
@@ -12,17 +12,22 @@ namespace fairshare {
 
 namespace {
 
-void SetHoldAfter(QueueSpec& queue, absl::Duration after) {
-  queue.settings.contention.hold_after = after;
-  for (QueueSpec& child : queue.children) SetHoldAfter(child, after);
+void SetRules(QueueSpec& queue, const ContentionRules& rules) {
+  queue.settings.contention = rules;
+  for (QueueSpec& child : queue.children) SetRules(child, rules);
 }
 
-// The furthest that any queue's mean usage is from its fair share, as a part of the cluster.
-double WorstGap(uint64_t seed, absl::Duration hold_after) {
+struct Outcome {
+  // The furthest that any queue's mean usage is from its fair share, as a part of the cluster.
+  double worst_gap = 0;
+  int64_t preempted_after_half_an_hour = 0;
+};
+
+Outcome TurnOver(uint64_t seed, const ContentionRules& rules) {
   Dice dice(seed);
   std::vector<std::string> leaves;
   Config config = RandomConfig(dice, leaves);
-  SetHoldAfter(config.root, hold_after);
+  SetRules(config.root, rules);
   Scheduler core(config);
   const CoreView& view = core.view();
   for (int i = 0; i < 10; ++i)
@@ -41,7 +46,8 @@ double WorstGap(uint64_t seed, absl::Duration hold_after) {
         {.settings = {.name = "app", .user = "ana"}, .queue = leaf, .requests = {request}})));
     core.ScheduleFully();
   }
-  constexpr int kEndings = 8000;
+  constexpr int kEndings = 12'000;
+  Outcome outcome;
   std::map<const Queue*, Quantities> sums;
   for (int ending = 0; ending < kEndings && view.tree.root().totals.running() > 0; ++ending) {
     core.ClearChanges();
@@ -53,32 +59,41 @@ double WorstGap(uint64_t seed, absl::Duration hold_after) {
     const Exit exit{node->second->allocations[which]->facts.id};
     EXPECT_TRUE(IsOk(core.Beat(*node->second, {.exits = {&exit, 1}})));
     core.ScheduleFully();
+    for (const AllocationFacts& facts : core.changes().allocations)
+      outcome.preempted_after_half_an_hour +=
+          ending > 1800 && facts.reason == EndReason::kPreempted ? 1 : 0;
     if (ending < kEndings / 2) continue;
     for (const auto& queue : view.tree.queues()) sums[queue.get()] += queue->totals.usage();
   }
   core.RenewShares();
-  double worst = 0;
+
   for (const auto& [queue, sum] : sums) {
     for (const Kind kind : view.tree.capacity_kinds()) {
       const double mean = static_cast<double>(sum[kind]) / (kEndings / 2.0);
       double gap = (static_cast<double>(queue->fair_share[kind]) - mean) * view.tree.scale()[kind];
       // More of a kind that the shares leave to spare is taken from nobody.
       if (view.tree.root().fully_shared.Has(kind)) gap = std::abs(gap);
-      worst = std::max(worst, gap);
+      outcome.worst_gap = std::max(outcome.worst_gap, gap);
     }
   }
-  return worst;
+  return outcome;
 }
 
 TEST(Turnover, BringsEachQueueWithinThreePercentOfItsShare) {
   for (uint64_t seed = 0; seed < Scaled(25); ++seed)
-    EXPECT_LT(WorstGap(seed, absl::ZeroDuration()), 0.03) << "seed " << seed;
+    EXPECT_LT(TurnOver(seed, {}).worst_gap, 0.03) << "seed " << seed;
+}
+
+TEST(Turnover, NeedsNoPreemptionOnceTheSharesAreReached) {
+  const ContentionRules rules{.min_after = absl::Seconds(30), .share_after = absl::Minutes(1)};
+  for (uint64_t seed = 0; seed < Scaled(25); ++seed)
+    EXPECT_EQ(TurnOver(seed, rules).preempted_after_half_an_hour, 0) << "seed " << seed;
 }
 
 TEST(Turnover, DoesNotWithoutHolds) {
   int unfair = 0;
   for (uint64_t seed = 0; seed < Scaled(25); ++seed)
-    unfair += WorstGap(seed, absl::InfiniteDuration()) > 0.03 ? 1 : 0;
+    unfair += TurnOver(seed, {.hold_after = absl::InfiniteDuration()}).worst_gap > 0.03 ? 1 : 0;
   EXPECT_GE(unfair, Scaled(3));
 }
 

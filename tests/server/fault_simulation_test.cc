@@ -94,7 +94,7 @@ class World {
     if (daemon_ != nullptr) RunDaemon();
     if (daemon_ == nullptr) return;
     Check();
-    if (view().holds.lead() != nullptr) ++steps_with_holds_;
+    if (!view().holds.by_id().empty()) ++steps_with_holds_;
   }
 
   // Out of order, now and then much later, and now and then twice.

@@ -27,6 +27,7 @@ QueueSpec RandomQueue(Dice& dice, const std::string& name, const std::string& pa
   }
   if (depth == 3 || (depth > 0 && !dice.OneIn(3))) {
     settings.policy = dice.Pick({Policy::kDrf, Policy::kDrf, Policy::kFair, Policy::kFifo});
+    if (dice.OneIn(4)) settings.share_by = ShareBy::kApp;
     leaves.push_back(path);
     return queue;
   }

@@ -10,7 +10,7 @@ struct SchedulerPeer {
       : ledger(core.ledger_),
         placer(core.placer_),
         executor(core.executor_),
-        planning{core.tables_, core.ledger_, core.shares_, core.holds_, executor.deadlines()} {}
+        planning(core.planner_.view()) {}
 
   Ledger& ledger;
   Placer& placer;

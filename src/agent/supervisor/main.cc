@@ -58,7 +58,8 @@ class Supervisor {
       err_.Append("fairshare: killed for using more memory than it asked for\n");
     // Only if it is empty, as it may hold results.
     rmdir(scratch.c_str());
-    return std::to_string(code_) + (interrupted_ || shutting_down_ ? " 1" : " 0");
+    if (shutting_down_ && !interrupted_) return std::to_string(code_) + " 2";
+    return std::to_string(code_) + (interrupted_ ? " 1" : " 0");
   }
 
  private:

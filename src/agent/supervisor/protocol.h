@@ -19,7 +19,8 @@ inline constexpr char kStop = 's';
 
 inline constexpr const char* kStdoutFile = "stdout";
 inline constexpr const char* kStderrFile = "stderr";
-// A symbolic link, made last, to the exit code, a space, and 1 if it was interrupted or else 0.
+// A symbolic link, made last, to the exit code, a space, and 1 if it ended on a warning, 2 if at a
+// shutdown, or else 0.
 inline constexpr const char* kExitFile = "exit";
 
 // As a shell has them.

@@ -194,6 +194,8 @@ class DraftWriter {
   YamlPairs Pairs(const QueueSettings& own, const QueueSettings& above) const {
     YamlPairs pairs;
     if (own.weight != 1) pairs.push_back("weight: " + ExactNumber(own.weight));
+    if (own.share_by != above.share_by)
+      pairs.push_back(absl::StrCat("share_by: ", kShareByNames[static_cast<size_t>(own.share_by)]));
     if (own.policy != above.policy)
       pairs.push_back(absl::StrCat("policy: ", PolicyName(own.policy)));
     AddBound("min", own.min, pairs);

@@ -43,7 +43,7 @@ class YarnConverter {
     for (const auto& [name, line] : file_.resource_lines) {
       if (kinds_.KindFor(name, line)) resource_names_.push_back(name);
     }
-    QueueSettings top{.name = "root"};
+    QueueSettings top{.name = "root", .share_by = ShareBy::kApp};
     default_policy_ = PolicyOf(file_.defaults, Policy::kFair, draft_.notes);
     default_am_share_ = AmShareOf(file_.defaults, kYarnAmShare, draft_.notes);
     if (file_.defaults.max) default_max_ = ToBound(*file_.defaults.max);

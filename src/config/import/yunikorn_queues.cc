@@ -195,7 +195,7 @@ class YunikornConverter {
   const YunikornPartition& partition_;
   Draft& draft_;
   KindMap kinds_{draft_, {{"vcore", "cpu"}, {"memory", "memory"}, {"nvidia.com/gpu", "gpu"}}};
-  QueueSettings defaults_;
+  QueueSettings defaults_{.share_by = ShareBy::kApp};
   SubmitLists lists_;
   bool has_access_list_ = false;
 };

@@ -19,10 +19,13 @@ inline WaitingSummary SummaryOf(const ShapeGroup& group) {
   constexpr float kUsualBytesPerMilliCpu = (4 << 20) * 1.024F;
   const Sketch& needs = group.shape->sketch;
   const bool memory_heavy = needs[kMemory] > needs[kCpu] * kUsualBytesPerMilliCpu;
-  WaitingSummary summary{.smallest = needs,
-                         .marks = group.shape->pool->bit,
-                         .cpu_if_cpu_heavy = memory_heavy ? kNone : needs[kCpu],
-                         .memory_if_memory_heavy = memory_heavy ? needs[kMemory] : kNone};
+  WaitingSummary summary{
+      .smallest = needs,
+      .marks = group.shape->pool->bit |
+               (group.stay == absl::InfiniteDuration() ? WaitingSummary::kWithoutTimeLimit : 0),
+      .cpu_if_cpu_heavy = memory_heavy ? kNone : needs[kCpu],
+      .memory_if_memory_heavy = memory_heavy ? needs[kMemory] : kNone,
+      .shortest_stay = static_cast<float>(absl::ToDoubleSeconds(group.stay))};
   summary.MarkUntried(group.untried);
   return summary;
 }
@@ -33,17 +36,18 @@ inline const WaitingSummary* WaitingBelow(const Part& part) {
   const WaitingSummary* summary = nullptr;
   if (!part.groups.empty()) summary = &part.groups.summary();
   if (!part.children.empty()) summary = &part.children.summary();
-  if (summary == nullptr || part.queue->max_kinds.empty()) return summary;
-  return summary->MayFitIn(Headroom(*part.queue)) ? summary : nullptr;
+  if (summary == nullptr || part.owner->max_kinds.empty()) return summary;
+  return summary->MayFitIn(Headroom(*part.owner->queue)) ? summary : nullptr;
 }
 
-// A lower bound on the ratio of whichever child a search will pick.
-inline double LowestChildRatio(const Part& part) {
+// A lower bound on the standing of whichever child a search will pick.
+inline double LowestChildStanding(const Part& part) {
   if (part.children.empty()) return kNoShare;
   const OrderKey& first = part.children.first().key();
-  if (first.tier != kCoveredTier) return first.ratio;
+  if (first.tier != kCoveredTier) return first.standing;
   const auto* const uncovered = part.children.LowerBound({.tier = kUncoveredTier});
-  return uncovered == nullptr ? first.ratio : std::min(first.ratio, uncovered->key().ratio);
+  return uncovered == nullptr ? first.standing
+                              : std::min(first.standing, uncovered->key().standing);
 }
 
 }  // namespace fairshare

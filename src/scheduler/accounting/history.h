@@ -5,16 +5,13 @@
 
 namespace fairshare {
 
-inline bool HasHistory(const Queue& queue) {
-  return queue.parent != nullptr && queue.parent->settings.half_life;
-}
-
-// These two need HasHistory.
+// These two are for a queue that has history.
 double PastUsageAt(const Queue& queue, absl::Time now, const QueueTree& tree);
 // Call before the queue's usage changes.
 void AccruePastUsage(Queue& queue, absl::Time now, const QueueTree& tree);
 
-// Multiplies each child's weight by 2^-(its part of their past usage / its part of their weight).
-void ApplyHistoryToChildren(const Queue& parent, absl::Time now, const QueueTree& tree);
+// Multiplies each child's weight by 2^-(its past usage / the part of the cluster that weights give
+// it). Returns whether time alone would still move them.
+bool ApplyHistoryToChildren(const Queue& parent, absl::Time now, const QueueTree& tree);
 
 }  // namespace fairshare

@@ -53,71 +53,86 @@ inline bool KeyStillServes(const App& app, const OrderKey& exact) {
 }
 
 // True if work of these kinds uses one that the min names, and all such are still short.
-inline bool MinCovers(const Queue& queue, KindSet kinds, const Quantities& usage) {
-  const KindSet named = kinds & queue.min_kinds;
+inline bool MinCovers(const Contender& contender, KindSet kinds, const Quantities& usage) {
+  const KindSet named = kinds & contender.min_kinds;
   for (const Kind kind : named) {
-    if (usage[kind] >= queue.min[kind]) return false;
+    if (usage[kind] >= contender.queue->min[kind]) return false;
   }
-  return !named.empty();
+  return !named.empty() || contender.promoted;
 }
 
-inline bool MinCovers(const Queue& queue, KindSet kinds) {
-  return MinCovers(queue, kinds, queue.totals.usage());
+inline bool MinCovers(const Contender& contender, KindSet kinds) {
+  return MinCovers(contender, kinds, contender.totals.usage());
 }
 
-// True if usage / fair share would be under `part`, which ShareRatio can miss by a rounding.
-inline bool IsBelowShare(const Queue& queue, KindSet kinds, const Quantities& usage,
+// True if usage / fair share would be under `part`, which a ratio can miss by a rounding.
+inline bool IsBelowShare(const Contender& contender, KindSet kinds, const Quantities& usage,
                          double part = 1) {
   for (const Kind kind : kinds) {
-    if (static_cast<double>(usage[kind]) >= part * static_cast<double>(queue.fair_share[kind]))
+    if (static_cast<double>(usage[kind]) >= part * static_cast<double>(contender.fair_share[kind]))
       return false;
   }
   return true;
 }
 
-// The largest usage / fair share among `kinds`.
-inline double ShareRatio(const Queue& queue, KindSet kinds) {
-  double ratio = 0;
-  for (const Kind kind : kinds) {
-    if (queue.inverse_share[kind] == 0) return kNoShare;
-    ratio = std::max(ratio,
-                     static_cast<double>(queue.totals.usage()[kind]) * queue.inverse_share[kind]);
-  }
-  return ratio;
-}
-
 // Whether a leaf's first request may have a turn that a later one earned. It may if it uses some of
 // the same kinds, and the fair shares leave to spare every kind of which it has had its share.
-inline bool MayTakeTurnOf(const Queue& leaf, KindSet first, KindSet later) {
+inline bool MayTakeTurnOf(const Contender& leaf, KindSet first, KindSet later) {
   for (const Kind kind : first) {
     if (static_cast<double>(leaf.totals.usage()[kind]) * leaf.inverse_share[kind] < 1 &&
         leaf.inverse_share[kind] > 0)
       continue;
-    for (const Queue* queue = &leaf; queue != nullptr; queue = queue->parent) {
+    for (const Contender* queue = &leaf; queue != nullptr; queue = queue->parent) {
       if (queue->fully_shared.Has(kind)) return false;
     }
   }
   return !(first & later).empty();
 }
 
-// A non-root queue's key for work of these kinds, before its children are taken into account.
-inline OrderKey QueueKey(const Queue& queue, KindSet kinds, double weighted_measure) {
-  return {.tier = MinCovers(queue, kinds) ? kCoveredTier : kUncoveredTier,
-          .ratio = ShareRatio(queue, kinds),
+inline double WeightedMeasure(const Contender& contender, const QueueTree& tree) {
+  return WeightedMeasure(contender.totals.usage(), contender.parent->settings.policy,
+                         contender.effective_weight, tree);
+}
+
+// The lowest and the highest usage / fair share among these kinds.
+inline std::pair<double, double> RatiosOf(const Contender& owner, KindSet kinds) {
+  std::pair ratios(kNoShare, 0.0);
+  for (const Kind kind : kinds) {
+    const double inverse = owner.inverse_share[kind];
+    const double ratio =
+        inverse == 0 ? kNoShare : static_cast<double>(owner.totals.usage()[kind]) * inverse;
+    ratios = {std::min(ratios.first, ratio), std::max(ratios.second, ratio)};
+  }
+  return ratios;
+}
+
+// An hour's lag moves it half a share up or down the line. The term levels off, so no lag can shut
+// a newcomer out.
+inline double LagTerm(const Part& part, double owed_hours) {
+  return -owed_hours / (1 + std::abs(owed_hours) / part.most_lag_term);
+}
+
+// What a parent's standing gains when its turn would go to `work`, which is in debt to its
+// siblings. Otherwise a small debtor would use up the turns for which its large creditor does not
+// fit.
+inline double DebtTerm(const Part& parent, const Part& work) {
+  double hours = kWellOwedHours;
+  for (const Part* at = &work; at != &parent; at = at->parent) hours += at->owed_hours;
+  return hours >= 0 ? 0 : LagTerm(parent, parent.owed_hours + hours) - parent.lag_term;
+}
+
+// A parent whose one child rightly holds all the CPUs must not look rich when another asks for a
+// GPU. So between its lowest and highest ratio it stands as the child does whose work it would run.
+// Below that, more children would win it more turns.
+inline double StandingOf(const Part& part, std::pair<double, double> ratios, double of_child) {
+  return std::clamp(of_child, ratios.first, ratios.second) + part.lag_term;
+}
+
+inline OrderKey KeyOf(const Part& part, double standing, double weighted_measure) {
+  return {.tier = MinCovers(*part.owner, part.kinds) ? kCoveredTier : kUncoveredTier,
+          .standing = standing,
           .measure = weighted_measure,
-          .past = queue.past_key,
-          .age = queue.age};
-}
-
-// A parent stands in line no further back than the child whose work it would run.
-inline OrderKey OnBehalfOf(OrderKey key, double ratio_of_child) {
-  key.ratio = std::min(key.ratio, ratio_of_child);
-  return key;
-}
-
-inline double WeightedMeasure(const Queue& queue, const QueueTree& tree) {
-  return WeightedMeasure(queue.totals.usage(), queue.parent->settings.policy,
-                         queue.effective_weight, tree);
+          .age = part.owner->age};
 }
 
 // What the queue's own max still allows.

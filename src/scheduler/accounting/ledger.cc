@@ -79,7 +79,8 @@ void Ledger::PushUp(Request& request, int64_t running, int64_t pending) {
   for (Account* const account : app.accounts) {
     if (!IsChargedTo(request, *account)) continue;
     account->totals.Add(shape.amounts, shape.kinds, running, pending);
-    if (running < 0 && !account->barred.empty()) Unbar(*account, app.queue);
+    if (running < 0 && !account->barred.empty()) Unbar(*account, app.contender);
+    if (running < 0 && !account->holds.empty()) Reopen(*account->queue);
   }
 
   if (!waited && request.pending > 0) {
@@ -97,38 +98,54 @@ void Ledger::PushUp(Request& request, int64_t running, int64_t pending) {
     RefreshGroup(group);
   }
 
-  for (Queue* queue = app.queue; queue != nullptr; queue = queue->parent) {
-    if (running < 0 && MaxMayBar(*queue, shape.kinds)) Reopen(*queue);
-    if (running != 0 && HasHistory(*queue)) NotePastUsage(*queue);
-    queue->totals.Add(shape.amounts, shape.kinds, running, pending);
-    RekeyQueue(*queue);
+  ++changes_;
+  const double missed = static_cast<double>(running) * since_settled_;
+  for (Contender* at = app.contender; at != nullptr; at = at->parent) {
+    if (running < 0 && !at->max_kinds.empty() && MaxMayBar(*at->queue, shape.kinds))
+      Reopen(*at->queue);
+    if (running != 0 && at->has_history) NotePastUsage(*at->queue);
+    at->totals.Add(shape.amounts, shape.kinds, running, pending);
+    for (const Kind kind : shape.kinds)
+      at->unsettled[kind] -= static_cast<double>(shape.amounts[kind]) * missed;
+    Rekey(*at);
   }
 }
 
-void Ledger::PushUpHeld(Request& request, int64_t allocations, bool preempts) {
+void Ledger::PushUpHeld(Hold& hold, int64_t before, int64_t after) {
+  Request& request = *hold.request;
   const Shape& shape = *request.shape;
-  request.held += allocations;
-  bool lets_go = false;
-  for (Queue* queue = request.leaf; queue != nullptr; queue = queue->parent) {
-    if (allocations < 0 && MaxMayBar(*queue, shape.kinds)) {
-      Reopen(*queue);
-      lets_go = true;
-    }
-    queue->held.AddTimes(shape.amounts, shape.kinds, allocations);
-    if (preempts) queue->preempting.AddTimes(shape.amounts, shape.kinds, allocations);
+  if (after < before) ReopenCaps(request);
+  const auto list = [&](std::vector<Hold*>& holds) {
+    if (before == 0) holds.push_back(&hold);
+    if (after == 0) std::erase(holds, &hold);
+  };
+  request.held += after - before;
+  for (Contender* at = request.contender; at != nullptr; at = at->parent) {
+    list(at->holds);
+    at->held.AddTimes(shape.amounts, shape.kinds, after - before);
+    if (hold.preempts()) at->preempting.AddTimes(shape.amounts, shape.kinds, after - before);
   }
-  if (lets_go) RefreshPath(*request.leaf);
+  for (Account* const account : request.group->limits) list(account->holds);
+}
+
+void Ledger::ReopenCaps(const Request& request) {
+  const size_t before = reopened_.size();
+  for (Queue* queue = request.leaf; queue != nullptr; queue = queue->parent) {
+    if (MaxMayBar(*queue, request.shape->kinds)) Reopen(*queue);
+  }
+  for (const Account* const account : request.group->limits) Reopen(*account->queue);
+  if (reopened_.size() > before) RefreshPath(*request.leaf);
 }
 
 void Ledger::PushUpLeaving(Request& request, int64_t allocations) {
   request.leaving += allocations;
-  for (Queue* queue = request.leaf; queue != nullptr; queue = queue->parent)
-    queue->leaving.AddTimes(request.shape->amounts, request.shape->kinds, allocations);
+  for (Contender* at = request.contender; at != nullptr; at = at->parent)
+    at->leaving.AddTimes(request.shape->amounts, request.shape->kinds, allocations);
 }
 
 Ledger::Charge Ledger::Uncharge(Request& request) {
   const Charge charge{request.running, request.pending, request.leaving, request.waiting_since};
-  for (const Hold* const hold : request.holds) PushUpHeld(request, -hold->count, hold->preempts());
+  for (Hold* const hold : request.holds) PushUpHeld(*hold, hold->count, 0);
   PushUpLeaving(request, -charge.leaving);
   PushUp(request, -charge.running, -charge.pending);
   return charge;
@@ -138,15 +155,15 @@ void Ledger::Recharge(Request& request, const Charge& charge) {
   PushUp(request, charge.running, charge.pending);
   request.waiting_since = charge.waiting_since;
   PushUpLeaving(request, charge.leaving);
-  for (const Hold* const hold : request.holds) PushUpHeld(request, hold->count, hold->preempts());
+  for (Hold* const hold : request.holds) PushUpHeld(*hold, 0, hold->count);
 }
 
 void Ledger::AddRunnableDemand(ShapeGroup& group, int64_t allocations) {
   if (allocations == 0) return;
-  Part& part = *group.part;
-  part.runnable_demand.AddTimes(group.shape->amounts, part.kinds, allocations);
+  Demand& demand = *group.demand;
+  demand.runnable.AddTimes(group.shape->amounts, demand.kinds, allocations);
   if (group.limits.empty()) {
-    if (!shares_stale_) shares_stale_ = DemandMovesShare(part);
+    if (!shares_stale_) shares_stale_ = DemandMovesShare(demand);
     return;
   }
   // A backlog beyond what the quotas allow earns nothing, so it may come and go freely.
@@ -154,7 +171,7 @@ void Ledger::AddRunnableDemand(ShapeGroup& group, int64_t allocations) {
   if (std::min(after, after - allocations) < group.most_allowed) {
     shares_stale_ = true;
   } else {
-    part.barred_demand.AddTimes(group.shape->amounts, part.kinds, allocations);
+    demand.barred.AddTimes(group.shape->amounts, demand.kinds, allocations);
   }
 }
 
@@ -163,14 +180,21 @@ void Ledger::NotePastUsage(Queue& queue) {
   if (!std::exchange(queue.past_changed, true)) changed_pasts_.push_back(&queue);
 }
 
-void Ledger::ClearChangedPasts() {
+void Ledger::ClearChanges() {
+  changed_lags_.clear();
   for (Queue* const queue : changed_pasts_) queue->past_changed = false;
   changed_pasts_.clear();
 }
 
 void Ledger::Forget(Queue& queue) {
-  if (queue.reopened) std::erase(reopened_, &queue);
-  if (queue.past_changed) std::erase(changed_pasts_, &queue);
+  if (std::exchange(queue.reopened, false)) std::erase(reopened_, &queue);
+  if (std::exchange(queue.past_changed, false)) std::erase(changed_pasts_, &queue);
+  for (auto& [name, user] : queue.users) {
+    maybe_idle_users_.erase(user.id);
+    Lags::Close(user);
+  }
+  queue.users.clear();
+  Lags::Close(queue);
 }
 
 void Ledger::Bar(ShapeGroup& group, Account& account) {
@@ -179,14 +203,14 @@ void Ledger::Bar(ShapeGroup& group, Account& account) {
   group.barred_place = account.barred.size();
   account.barred.push_back(&group);
   RefreshGroup(group);
-  RefreshPath(*group.part->queue);
+  RefreshPath(*group.part->owner);
 }
 
-void Ledger::Unbar(Account& account, const Queue* refreshed_anyway) {
+void Ledger::Unbar(Account& account, const Contender* refreshed_anyway) {
   for (ShapeGroup* const group : account.barred) {
     group->barred_by = nullptr;
     RefreshGroup(*group);
-    if (group->part->queue != refreshed_anyway) RefreshPath(*group->part->queue);
+    if (group->part->owner != refreshed_anyway) RefreshPath(*group->part->owner);
   }
   account.barred.clear();
 }
@@ -200,26 +224,27 @@ void Ledger::RekeyApp(App& app) {
   moved_asks_ += std::ssize(app.waiting_asks);
 }
 
-void Ledger::RekeyQueue(Queue& queue) {
-  if (queue.parent == nullptr) return;
-  const double measure = WeightedMeasure(queue, tree_);
-  for (const std::unique_ptr<Part>& part : queue.parts) {
+void Ledger::Rekey(Contender& contender) {
+  if (contender.parent == nullptr) return;
+  const double measure = WeightedMeasure(contender, tree_);
+  for (const std::unique_ptr<Part>& part : contender.parts) {
     const WaitingSummary* const below = WaitingBelow(*part);
     if (below == nullptr) {
       part->parent->children.Remove(part->entry);
       continue;
     }
-    const OrderKey own = QueueKey(queue, part->kinds, measure);
-    part->own_ratio = own.ratio;
-    const OrderKey key = OnBehalfOf(own, LowestChildRatio(*part));
+    const auto ratios = RatiosOf(*part->owner, part->kinds);
+    std::tie(part->least_ratio, part->own_ratio) = ratios;
+    const OrderKey key =
+        KeyOf(*part, StandingOf(*part, ratios, LowestChildStanding(*part)), measure);
     WaitingSummary summary = *below;
-    summary.MarkUntried(queue.reopened);
+    summary.MarkUntried(contender.reopened);
     part->parent->children.Put(part->entry, key, summary);
   }
 }
 
-void Ledger::RefreshPath(Queue& leaf) {
-  for (Queue* queue = &leaf; queue != nullptr; queue = queue->parent) RekeyQueue(*queue);
+void Ledger::RefreshPath(Contender& from) {
+  for (Contender* at = &from; at != nullptr; at = at->parent) Rekey(*at);
 }
 
 void Ledger::UpdateViability(ShapeGroup& group) {
@@ -230,12 +255,12 @@ void Ledger::UpdateViability(ShapeGroup& group) {
   group.viable = viable;
   AddRunnableDemand(group, viable ? group.pending : -group.pending);
   RefreshGroup(group);
-  RefreshPath(*group.part->queue);
+  RefreshPath(*group.part->owner);
 }
 
 void Ledger::UpdateViabilityBelow(const Queue& queue) {
   if (queue.parts.empty()) return;
-  for (auto at = groups_.lower_bound({queue.id, 0, false, {}});
+  for (auto at = groups_.lower_bound({queue.id, 0, 0, {}, false, {}});
        at != groups_.end() && std::get<0>(at->first) == queue.id; ++at)
     UpdateViability(at->second);
   for (const Queue* const child : queue.children) UpdateViabilityBelow(*child);
@@ -252,7 +277,7 @@ void Ledger::ApplyNewBounds(const std::vector<Queue*>& queues) {
 void Ledger::MarkTried(ShapeGroup& group) {
   if (!std::exchange(group.untried, false)) return;
   RefreshGroup(group);
-  RefreshPath(*group.part->queue);
+  RefreshPath(*group.part->owner);
 }
 
 void Ledger::Reopen(Queue& queue) {

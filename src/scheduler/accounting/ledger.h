@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
+#include "scheduler/accounting/lags.h"
 #include "scheduler/model/app.h"
 #include "scheduler/model/node.h"
 #include "scheduler/model/queue.h"
@@ -17,7 +18,8 @@ namespace fairshare {
 
 class Ledger {
  public:
-  Ledger(const QueueTree& tree, const absl::Time& now) : tree_(tree), now_(now) {}
+  Ledger(const QueueTree& tree, const KindTable& kinds, const absl::Time& now)
+      : tree_(tree), kinds_(kinds), now_(now) {}
 
   // Changes a request's counts of allocations, and pushes the change up to the root through every
   // total and every order. It cannot fail and does not allocate.
@@ -40,22 +42,35 @@ class Ledger {
   };
   Charge Uncharge(Request& request);
   void Recharge(Request& request, const Charge& charge);
-  // The queue is about to be freed.
+  // The queue has no apps, and is about to be freed or to change its path or what is below it.
   void Forget(Queue& queue);
 
   // Each brings the order up to date with something that changed outside the Ledger.
   void UpdateViability(ShapeGroup& group);
   void ApplyNewBounds(const std::vector<Queue*>& queues);
   void RekeyApp(App& app);
-  void RekeyQueue(Queue& queue);
+  void Rekey(Contender& contender);
+
+  // Call when the time has moved, before anything else changes. It settles the lags if that is due.
+  void NoteTime();
+  void SettleLags();
+  // Users go with their last app, but not while their shares are being worked out.
+  void RemoveIdleUsers();
+  Lags& lags() { return lags_; }
+  const Lags& lags() const { return lags_; }
+  // Those that should be stored.
+  const std::vector<LagFacts>& changed_lags() const { return changed_lags_; }
 
   // No node has room for the group, so only nodes that gain room need try it.
   void MarkTried(ShapeGroup& group);
   // The account's quota has no room for the group.
   void Bar(ShapeGroup& group, Account& account);
   // Each changes a count of the request's allocations in every queue on its path.
-  void PushUpHeld(Request& request, int64_t allocations, bool preempts);
+  void PushUpHeld(Hold& hold, int64_t before, int64_t after);
   static void PushUpLeaving(Request& request, int64_t allocations);
+
+  // Work that a max or limit on the request's path has refused for a hold may fit now.
+  void ReopenCaps(const Request& request);
 
   // A volume is charged, as disk, once to each app, account and queue that has a holder of it.
   void ChargeVolumes(const Allocation& allocation, int64_t holders);
@@ -71,40 +86,59 @@ class Ledger {
   bool shares_stale() const { return shares_stale_; }
   void set_shares_stale(bool stale) { shares_stale_ = stale; }
 
-  // The sets of kinds that live requests use, with the number of leaves that use each.
+  // The sets of kinds that live requests use, with the number of contenders whose apps use each.
   const std::map<KindSet, size_t>& kind_sets() const { return kind_sets_; }
-  size_t leaf_parts() const { return leaf_parts_; }
+  size_t demands() const { return demands_; }
+  size_t demands_with_selector() const { return demands_with_selector_; }
+  // The highest id of a pool that any demand has been for.
+  uint64_t newest_pool() const { return newest_pool_; }
   // The queues whose past usage should be stored.
   const std::vector<Queue*>& changed_pasts() const { return changed_pasts_; }
-  void ClearChangedPasts();
+  void ClearChanges();
+  // Calls of PushUp so far.
+  uint64_t changes() const { return changes_; }
   // So far. It is the part of the cost of a grant that the search does not see.
   int64_t moved_asks() const { return moved_asks_; }
 
  private:
-  // The ids of the leaf and the shape, whether its apps are unstarted, and the ids of its limits.
-  using GroupKey = std::tuple<uint64_t, uint64_t, bool, std::vector<uint64_t>>;
-  static GroupKey KeyOf(const Queue& leaf, const ShapeGroup& group);
+  // The ids of the leaf, the contender and the shape, the stay, whether its apps are unstarted, and
+  // the ids of its limits.
+  using GroupKey =
+      std::tuple<uint64_t, uint64_t, uint64_t, absl::Duration, bool, std::vector<uint64_t>>;
+  static GroupKey KeyOfGroup(const Contender& contender, const ShapeGroup& group);
 
   ShapeGroup& GroupFor(const Request& request, Shape& shape, bool placeable);
   void DropGroup(ShapeGroup& group);
-  void Unbar(Account& account, const Queue* refreshed_anyway);
+  void Unbar(Account& account, const Contender* refreshed_anyway);
   void NotePastUsage(Queue& queue);
-  Part& PartFor(Queue& queue, KindSet kinds);
+  Part& PartFor(Contender& owner, KindSet kinds);
   void DropMember(Part& part);
 
   void AddRunnableDemand(ShapeGroup& group, int64_t allocations);
   void UpdateViabilityBelow(const Queue& queue);
   void Reopen(Queue& queue);
-  void RefreshPath(Queue& leaf);
+  void RefreshPath(Contender& from);
 
   const QueueTree& tree_;
+  const KindTable& kinds_;
   const absl::Time& now_;
   std::map<GroupKey, ShapeGroup> groups_;
   std::vector<Queue*> changed_pasts_;
   uint64_t last_id_ = 0;  // Of a group or an account.
   std::vector<Queue*> reopened_;
   std::map<KindSet, size_t> kind_sets_;
-  size_t leaf_parts_ = 0;
+  size_t demands_ = 0;
+  size_t demands_with_selector_ = 0;
+  uint64_t newest_pool_ = 0;
+  std::map<uint64_t, Contender*> maybe_idle_users_;  // By id.
+
+  Lags lags_;
+  std::vector<LagFacts> changed_lags_;
+  absl::Time lags_settled_ = absl::InfinitePast();
+  absl::Time lags_listed_ = absl::InfinitePast();
+  double since_settled_ = 0;  // In seconds.
+  uint64_t changes_ = 0;
+  uint64_t changes_when_settled_ = 0;
   int64_t moved_asks_ = 0;
   bool shares_stale_ = false;
 

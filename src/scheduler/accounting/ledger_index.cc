@@ -9,9 +9,34 @@
 
 namespace fairshare {
 
+namespace {
+
+absl::Duration StayOf(const Request& request) {
+  const absl::Duration limit = request.spec.time_limit.value_or(absl::InfiniteDuration());
+  return request.spec.command == nullptr ? limit
+                                         : limit + request.app->queue->settings.contention.grace;
+}
+
+}  // namespace
+
 void Ledger::Enter(App& app, Queue& leaf) {
   app.queue = &leaf;
   ++leaf.apps;
+  app.contender = &leaf;
+  if (!leaf.has_apps) {
+    const AppSettings& settings = app.facts.settings;
+    // No user has an empty name.
+    const auto [at, is_new] = leaf.users.try_emplace(settings.promoted ? "" : settings.user);
+    Contender& user = at->second;
+    if (is_new) {
+      user.parent = user.queue = &leaf;
+      user.user = &at->first;
+      user.promoted = settings.promoted;
+      user.id = user.age = ++last_id_;
+    }
+    ++user.apps;
+    app.contender = &user;
+  }
   OpenAccounts(app, last_id_);
   reopened_.reserve(std::bit_ceil(tree_.queues().size()));
   changed_pasts_.reserve(reopened_.capacity());
@@ -19,7 +44,7 @@ void Ledger::Enter(App& app, Queue& leaf) {
 
 void Ledger::Attach(Request& request, Shape& shape, bool placeable) {
   App& app = *request.app;
-  Ask& ask = app.asks[{shape.id, request.spec.driver}];
+  Ask& ask = app.asks[{shape.id, StayOf(request), request.spec.driver}];
   if (ask.app == nullptr) {
     ask.app = &app;
     ask.group = &GroupFor(request, shape, placeable);
@@ -31,19 +56,22 @@ void Ledger::Attach(Request& request, Shape& shape, bool placeable) {
   request.group = ask.group;
   request.shape = &shape;
   request.part = ask.group->part;
+  request.contender = app.contender;
   request.leaf = app.queue;
 }
 
-Ledger::GroupKey Ledger::KeyOf(const Queue& leaf, const ShapeGroup& group) {
-  GroupKey key{leaf.id, group.shape->id, group.unstarted, {}};
-  for (const Account* const account : group.limits) std::get<3>(key).push_back(account->id);
+Ledger::GroupKey Ledger::KeyOfGroup(const Contender& contender, const ShapeGroup& group) {
+  GroupKey key{contender.queue->id, contender.id, group.shape->id, group.stay, group.unstarted, {}};
+  for (const Account* const account : group.limits) std::get<5>(key).push_back(account->id);
   return key;
 }
 
 ShapeGroup& Ledger::GroupFor(const Request& request, Shape& shape, bool placeable) {
   const App& app = *request.app;
   Queue& leaf = *app.queue;
-  ShapeGroup wanted{.shape = &shape, .unstarted = app.under_max_apps && !app.counts_as_started};
+  ShapeGroup wanted{.shape = &shape,
+                    .stay = StayOf(request),
+                    .unstarted = app.under_max_apps && !app.counts_as_started};
   for (Account* const account : app.accounts) {
     const Quota* const quota = account->quota;
     if (quota == nullptr || !IsChargedTo(request, *account)) continue;
@@ -52,20 +80,30 @@ ShapeGroup& Ledger::GroupFor(const Request& request, Shape& shape, bool placeabl
         (wanted.unstarted && quota->max_apps))
       wanted.limits.push_back(account);
   }
-  ShapeGroup& group = groups_[KeyOf(leaf, wanted)];
+  ShapeGroup& group = groups_[KeyOfGroup(*app.contender, wanted)];
   if (group.shape != nullptr) return group;
   group.id = ++last_id_;
   group.shape = &shape;
   group.unstarted = wanted.unstarted;
   group.limits = wanted.limits;
-  group.part = &PartFor(leaf, shape.kinds);
+  group.stay = wanted.stay;
+  group.leaf = &leaf;
+  group.part = &PartFor(*app.contender, shape.kinds);
+  group.demand = &group.part->demands[shape.pool->id];
+  if (group.demand->groups++ == 0) {
+    group.demand->kinds = shape.kinds;
+    group.demand->pool = shape.pool;
+    ++demands_;
+    if (!shape.pool->selector.empty()) ++demands_with_selector_;
+    newest_pool_ = std::max(newest_pool_, shape.pool->id);
+  }
   group.placeable = placeable;
   group.viable = IsViable(group);
   group.most_allowed = MostAllowed(group);
   ++group.part->members;
   shape.groups[group.id] = &group;
   for (Account* const account : group.limits) {
-    group.part->limited_groups[group.id] = account->limited[group.id] = &group;
+    group.demand->limited_groups[group.id] = account->limited[group.id] = &group;
     account->barred.reserve(std::bit_ceil(account->limited.size()));
   }
   for (Queue* queue = &leaf; queue != nullptr; queue = queue->parent) {
@@ -75,21 +113,21 @@ ShapeGroup& Ledger::GroupFor(const Request& request, Shape& shape, bool placeabl
   return group;
 }
 
-Part& Ledger::PartFor(Queue& queue, KindSet kinds) {
-  auto* const place = std::ranges::lower_bound(queue.parts, kinds, {},
+Part& Ledger::PartFor(Contender& owner, KindSet kinds) {
+  auto* const place = std::ranges::lower_bound(owner.parts, kinds, {},
                                                [](const auto& part) { return part->kinds; });
-  if (place != queue.parts.end() && (*place)->kinds == kinds) return **place;
-  Part& part = **queue.parts.insert(place, std::make_unique<Part>());
-  part.queue = &queue;
+  if (place != owner.parts.end() && (*place)->kinds == kinds) return **place;
+  Part& part = **owner.parts.insert(place, std::make_unique<Part>());
+  part.owner = &owner;
   part.kinds = kinds;
-  if (queue.parent != nullptr) {
-    part.parent = &PartFor(*queue.parent, kinds);
+  part.main_kind = *kinds;
+  lags_.Open(owner);
+  WeighLag(owner);
+  if (owner.parent != nullptr) {
+    part.parent = &PartFor(*owner.parent, kinds);
     ++part.parent->members;
   }
-  if (queue.is_leaf()) {
-    ++kind_sets_[kinds];
-    ++leaf_parts_;
-  }
+  if (owner.has_apps) ++kind_sets_[kinds];
   return part;
 }
 
@@ -103,8 +141,14 @@ void Ledger::DropGroup(ShapeGroup& group) {
   for (Account* const account : group.limits) account->limited.erase(group.id);
   group.shape->groups.erase(group.id);
   Part& part = *group.part;
-  part.limited_groups.erase(group.id);
-  groups_.erase(KeyOf(*part.queue, group));
+  group.demand->limited_groups.erase(group.id);
+  if (--group.demand->groups == 0) {
+    --demands_;
+    if (!group.shape->pool->selector.empty()) --demands_with_selector_;
+    part.demands.erase(group.shape->pool->id);
+    shares_stale_ = true;
+  }
+  groups_.erase(KeyOfGroup(*part.owner, group));
   DropMember(part);
 }
 
@@ -112,9 +156,9 @@ Shape* Ledger::Detach(Request& request) {
   Shape* const shape = std::exchange(request.shape, nullptr);
   ShapeGroup& group = *std::exchange(request.group, nullptr);
   request.part = nullptr;
-  request.leaf = nullptr;
+  request.contender = request.leaf = nullptr;
   if (--std::exchange(request.ask, nullptr)->requests > 0) return nullptr;
-  request.app->asks.erase({shape->id, request.spec.driver});
+  request.app->asks.erase({shape->id, group.stay, request.spec.driver});
   if (--group.asks == 0) DropGroup(group);
   return shape->groups.empty() ? shape : nullptr;
 }
@@ -129,20 +173,18 @@ std::vector<Shape*> Ledger::Leave(App& app) {
     shares_stale_ = true;
   }
   CloseAccounts(app);
+  Contender& contender = *std::exchange(app.contender, nullptr);
+  if (contender.is_user() && --contender.apps == 0) maybe_idle_users_[contender.id] = &contender;
   return unused;
 }
 
 void Ledger::DropMember(Part& part) {
   if (--part.members > 0) return;
-  Queue& queue = *part.queue;
-  if (queue.is_leaf()) {
-    if (--kind_sets_[part.kinds] == 0) kind_sets_.erase(part.kinds);
-    --leaf_parts_;
-    shares_stale_ = true;
-  }
+  Contender& owner = *part.owner;
+  if (owner.has_apps && --kind_sets_[part.kinds] == 0) kind_sets_.erase(part.kinds);
   if (part.parent != nullptr) DropMember(*part.parent);
-  queue.parts.erase(std::ranges::find(queue.parts, &part, &std::unique_ptr<Part>::get));
-  if (queue.parts.empty()) queue.largest_request = {};
+  owner.parts.erase(std::ranges::find(owner.parts, &part, &std::unique_ptr<Part>::get));
+  if (owner.parts.empty() && !owner.is_user()) owner.queue->largest_request = {};
 }
 
 }  // namespace fairshare

@@ -28,11 +28,14 @@ void Ledger::ChargeVolumes(const Allocation& allocation, int64_t holders) {
     if (holders < 0) Unbar(*account, nullptr);
   }
   RekeyApp(app);
-  for (Queue* queue = app.queue; queue != nullptr; queue = queue->parent) {
-    if (holders < 0 && queue->max_kinds.Has(kDisk)) Reopen(*queue);
-    if (HasHistory(*queue)) NotePastUsage(*queue);
-    charge(queue->totals);
-    RekeyQueue(*queue);
+  for (Contender* at = app.contender; at != nullptr; at = at->parent) {
+    if (holders < 0 && at->max_kinds.Has(kDisk)) Reopen(*at->queue);
+    if (at->has_history) NotePastUsage(*at->queue);
+    const int64_t before = at->totals.usage()[kDisk];
+    charge(at->totals);
+    at->unsettled[kDisk] -=
+        static_cast<double>(at->totals.usage()[kDisk] - before) * since_settled_;
+    Rekey(*at);
   }
 }
 
@@ -49,7 +52,7 @@ bool Ledger::AllowsVolumes(const ShapeGroup& group, absl::Span<const Site> sites
     }
     return !KindAbove(max, bounded & more.Kinds(), totals.usage() + shape.total + more);
   };
-  for (const Queue* queue = group.part->queue; queue != nullptr; queue = queue->parent) {
+  for (const Queue* queue = group.leaf; queue != nullptr; queue = queue->parent) {
     if (!allows(queue->totals, queue->max_kinds, queue->max)) return false;
   }
   return std::ranges::all_of(group.limits, [&](const Account* account) {

@@ -6,6 +6,8 @@
 #include <limits>
 #include <optional>
 
+#include "scheduler/model/app.h"
+#include "scheduler/model/hold.h"
 #include "scheduler/model/queue.h"
 
 namespace fairshare {
@@ -79,22 +81,48 @@ Allowance AllowedByLimits(const ShapeGroup& group, const LoadOf& load_of) {
 }
 
 enum class MaxCheck : uint8_t {
-  kNow,
   kDespitePlainHolds,  // Only what is being preempted for counts as taken.
   kDespiteHolds,
   kEvenIfEmpty,
 };
 
-inline Bar FindMaxBar(const Queue& leaf, const Shape& shape, MaxCheck check = MaxCheck::kNow) {
+inline Bar FindMaxBar(const Queue& leaf, const Shape& shape, MaxCheck check) {
   const auto taken = [&](const Queue& queue, Kind kind) -> int64_t {
     if (check == MaxCheck::kEvenIfEmpty) return 0;
-    return queue.totals.usage()[kind] + (check == MaxCheck::kNow ? queue.held[kind] : 0) +
+    return queue.totals.usage()[kind] +
            (check == MaxCheck::kDespitePlainHolds ? queue.preempting[kind] : 0);
   };
   return AllowedByMaxes(leaf, shape, taken).bar;
 }
 
 inline Bar FindLimitBar(const ShapeGroup& group) { return AllowedByLimits(group, Load::Of).bar; }
+
+// What these holds keep from the group, under a max or a limit.
+inline Quantities HeldFrom(const ShapeGroup& group, const std::vector<Hold*>& holds,
+                           absl::Time now) {
+  Quantities held;
+  for (const Hold* const hold : holds) {
+    const Shape& shape = *hold->request->shape;
+    if (!hold->LetsIn(group, now)) held.AddTimes(shape.amounts, shape.kinds, hold->count);
+  }
+  return held;
+}
+
+// The max or limit that has no room for the group's next allocation or gang, beside what is held.
+inline Bar FindBar(const ShapeGroup& group, absl::Time now) {
+  const auto of_queue = [&](const Queue& queue, Kind kind) {
+    const int64_t usage = queue.totals.usage()[kind];
+    const bool matters = usage + queue.held[kind] + group.shape->total[kind] > queue.max[kind];
+    return usage + (matters && queue.held[kind] > 0 ? HeldFrom(group, queue.holds, now)[kind] : 0);
+  };
+  const auto of_account = [&](const Account& account) {
+    Load load = Load::Of(account);
+    if (!account.holds.empty()) load.usage += HeldFrom(group, account.holds, now);
+    return load;
+  };
+  const Bar bar = AllowedByLimits(group, of_account).bar;
+  return bar ? bar : AllowedByMaxes(*group.leaf, *group.shape, of_queue).bar;
+}
 
 // For amounts that are no number of allocations: the first of `kinds` that is above `max`.
 inline std::optional<Kind> KindAbove(const Quantities& max, KindSet kinds,
@@ -117,11 +145,11 @@ inline Bar FindSizeBar(const Queue& leaf, const Quantities& amounts) {
 // The limit or max that the group's next allocation or gang would pass even if nothing else ran.
 inline Bar FindLastingBar(const ShapeGroup& group) {
   const Bar bar = AllowedByLimits(group, [](const Account& /*any*/) { return Load(); }).bar;
-  return bar ? bar : FindMaxBar(*group.part->queue, *group.shape, MaxCheck::kEvenIfEmpty);
+  return bar ? bar : FindMaxBar(*group.leaf, *group.shape, MaxCheck::kEvenIfEmpty);
 }
 
 inline bool IsViable(const ShapeGroup& group) {
-  return group.placeable && !FindSizeBar(*group.part->queue, group.shape->amounts) &&
+  return group.placeable && !FindSizeBar(*group.leaf, group.shape->amounts) &&
          !FindLastingBar(group);
 }
 

@@ -94,6 +94,7 @@ Request& AppCommands::AddRequest(App& app, RequestSpec spec, absl::Time asked) {
   request.app = &app;
   request.ordinal = static_cast<uint32_t>(app.requests.size() - 1);
   request.spec = std::move(spec);
+  request.asked = asked;
   request.gang = request.spec.placement.gang;
   if (request.spec.array.max_parallel > 0) app.capped.push_back(&request);
   app.requests_by_name[request.spec.name] = &request;
@@ -141,7 +142,7 @@ absl::StatusOr<const App*> AppCommands::Submit(AppSpec spec) {
     executor_.Recount(AddRequest(app, std::move(request), tables_.now), 0);
   StartLease(app);
   tables_.changes.NoteFacts(app);
-  planner_.NoteNewApp();
+  planner_.NoteNewDemand();
   return &app;
 }
 
@@ -174,6 +175,11 @@ absl::StatusOr<const App*> AppCommands::Update(AppUpdate update) {
     app->facts.settings.priority = settings.priority;
     app->facts.settings.weight = settings.weight;
     ledger_.RekeyApp(*app);
+    if (const bool promoted = update.by_admin && settings.priority > 0;
+        update.priority && std::exchange(app->facts.settings.promoted, promoted) != promoted) {
+      holds_.DropAllOf(*app);
+      relocator_.Move(*app, *app->queue);
+    }
 
     tables_.changes.NoteFacts(*app);
   }
@@ -232,7 +238,6 @@ void AppCommands::OnPreferenceTimer(AppId id, uint32_t ordinal) {
   holds_.DropAllOf(request);
   request.insists_until.reset();
   relocator_.Reshape(request, ShapeFor(request));
-  request.waiting_since = tables_.now;
 }
 
 void AppCommands::StartLease(App& app) {

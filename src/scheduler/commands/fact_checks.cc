@@ -123,6 +123,12 @@ absl::Status CheckFacts(const Facts& facts) {
     if (!IsSound(request))
       return DamagedFact("a request of app", Number(request.app), "has a value that cannot be");
   }
+  for (const LagFacts& lag : facts.lags) {
+    constexpr double kMostOwed = 1e30;
+    if (!std::ranges::all_of(
+            lag.owed, [](const auto& owed) { return InRange(owed.second, -kMostOwed, kMostOwed); }))
+      return absl::DataLossError("the store is damaged: what is owed to " + Quoted(lag.name));
+  }
   for (const auto& [path, past] : facts.pasts) {
     if (!InRange(past.share, 0, static_cast<double>(limits::kTotalUnits)))
       return absl::DataLossError("the store is damaged: the past usage of " + Quoted(path));

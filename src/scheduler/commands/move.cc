@@ -82,6 +82,8 @@ absl::StatusOr<const App*> AppCommands::Move(AppId id, const std::string& queue,
   }
   RETURN_IF_ERROR(CheckArrival(tables_, *app, *leaf));
   holds_.DropAllOf(*app);
+  // Another queue has other admins.
+  app->facts.settings.promoted = false;
   relocator_.Move(*app, *leaf);
   return app;
 }

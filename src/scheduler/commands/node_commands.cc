@@ -41,10 +41,14 @@ Allocation* NodeCommands::FindRunning(const Node& node, AllocationId id) const {
 void NodeCommands::ApplyExit(Node& node, const Exit& exit) {
   if (Allocation* const allocation = FindRunning(node, exit.allocation)) {
     EndReason reason = exit.code == 0 ? EndReason::kCompleted : EndReason::kFailed;
-    // The notice may have been withdrawn since, too late to save it.
-    if (exit.interrupted)
-      reason = allocation->facts.notice.get() != nullptr ? allocation->facts.notice.get()->reason
-                                                         : EndReason::kMissingFromNode;
+    if (exit.interrupted) {
+      // A warning may have been withdrawn too late to save it, but that is no cause of a shutdown.
+      const Notice* const notice = allocation->facts.notice.get();
+      const bool by_notice =
+          notice != nullptr &&
+          (notice->in_force() || (notice->reason == EndReason::kPreempted && !exit.at_shutdown));
+      reason = by_notice ? notice->reason : EndReason::kMissingFromNode;
+    }
     executor_.End(*allocation, reason, exit.code);
   } else if (const auto leftover = node.leftovers.extract(exit.allocation)) {
     node.free += leftover.mapped().quantities();

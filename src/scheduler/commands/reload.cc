@@ -89,6 +89,9 @@ class ReloadPlan {
     }
     if (future == nullptr || to_empty.contains(queue.parent) || future->path != queue.path ||
         future->leaf != queue.is_leaf() ||
+        (queue.is_leaf() &&
+         (future->settings->divides_among_users() != queue.settings.divides_among_users() ||
+          future->settings->contention.grace != queue.settings.contention.grace)) ||
         OutlineOf(future->settings->limits) != OutlineOf(queue.settings.limits) ||
         (queue.origin == QueueOrigin::kCreated &&
          in_file_.contains(absl::AsciiStrToLower(queue.path)))) {
@@ -118,10 +121,11 @@ absl::Status ReloadConfig(const Config& config, Tables& tables, Ledger& ledger, 
 
   tables.kinds = std::move(kinds);
   shares.NoteSettingsChange();
+  ledger.SettleLags();
 
   // History that is switched on, or given another half-life, counts so from now.
   for (const std::unique_ptr<Queue>& queue : tables.tree.queues()) {
-    queue->past = {HasHistory(*queue) ? PastUsageAt(*queue, tables.now, tables.tree) : 0,
+    queue->past = {queue->has_history ? PastUsageAt(*queue, tables.now, tables.tree) : 0,
                    tables.now};
   }
 
@@ -133,7 +137,10 @@ absl::Status ReloadConfig(const Config& config, Tables& tables, Ledger& ledger, 
   }
   for (const App* const app : displaced) holds.DropAllOf(*app);
   for (App* const app : displaced) relocator.TakeOut(*app);
-  tables.tree.Reconfigure(config, plan.doomed, [&](Queue& queue) { ledger.Forget(queue); });
+  for (const std::unique_ptr<Queue>& queue : tables.tree.queues()) {
+    if (plan.to_empty.contains(queue.get())) ledger.Forget(*queue);
+  }
+  tables.tree.Reconfigure(config, plan.doomed, [](Queue& /*forgotten*/) {});
   relocator.PutAllBack([&](const App& app) -> Queue& {
     const auto kept = plan.last_settings.find(app.facts.queue);
     return tables.tree.LeafFor(app.facts.queue, app.facts.in_created_queue,
@@ -142,7 +149,7 @@ absl::Status ReloadConfig(const Config& config, Tables& tables, Ledger& ledger, 
   ledger.ApplyNewBounds(plan.with_other_bounds);
   // The search relies on each entry's tier, which a new min can change.
   const auto& queues = tables.tree.queues();
-  for (size_t left = queues.size(); left > 0; --left) ledger.RekeyQueue(*queues[left - 1]);
+  for (size_t left = queues.size(); left > 0; --left) ledger.Rekey(*queues[left - 1]);
   return absl::OkStatus();
 }
 

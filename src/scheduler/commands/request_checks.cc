@@ -4,12 +4,12 @@
 #include <set>
 
 #include "absl/container/flat_hash_set.h"
+#include "base/duration.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "scheduler/accounting/request_rules.h"
 #include "scheduler/commands/checks.h"
 #include "scheduler/placement/shape_table.h"
-#include "scheduler/planning/backfill.h"
 
 namespace fairshare {
 namespace {
@@ -39,6 +39,23 @@ absl::StatusOr<RequestSpec> CheckedRestatement(RequestSpec given, const RequestS
   return given;
 }
 
+// Work that was let in for its short time limit cannot have that raised at the holder's cost.
+absl::Status CheckDelaysNoHold(const Tables& tables, const Request& request, absl::Duration limit) {
+  if (!request.spec.time_limit) return absl::OkStatus();
+  const absl::Duration grace = request.group->stay - *request.spec.time_limit;
+  for (const Allocation* const allocation : tables.allocations.Of(request)) {
+    const Terms* const terms = allocation->facts.terms.get();
+    const App* const holder = terms == nullptr ? nullptr : tables.apps.Find(terms->holder);
+    if (holder == nullptr || holder->totals.pending() == 0) continue;
+    const absl::Duration allowed = terms->gone_by - allocation->facts.granted;
+    if (limit + grace <= allowed) continue;
+    return WrongState("allocation ", Number(allocation->facts.id),
+                      " runs in room that is held for app ", Number(holder->id()),
+                      ", so it must end within ", DurationText(allowed), " of its start");
+  }
+  return absl::OkStatus();
+}
+
 // A ceiling that was lowered later does not keep a request from being restated as it is.
 absl::StatusOr<RequestSpec> CheckedIn(const Tables& tables, const Queue& leaf, RequestSpec request,
                                       const Request* known) {
@@ -54,7 +71,7 @@ absl::StatusOr<RequestSpec> CheckedIn(const Tables& tables, const Queue& leaf, R
   if (known == nullptr || request.time_limit != known->spec.time_limit)
     RETURN_IF_ERROR(CheckTimeLimit(leaf, request));
   if (known != nullptr && request.time_limit > known->spec.time_limit)
-    RETURN_IF_ERROR(CheckDelaysNoHold(tables.allocations, *known, *request.time_limit));
+    RETURN_IF_ERROR(CheckDelaysNoHold(tables, *known, *request.time_limit));
   return request;
 }
 

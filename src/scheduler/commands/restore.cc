@@ -36,10 +36,12 @@ struct Restorer {
     std::ranges::sort(facts.allocations, {}, &AllocationFacts::id);
     RETURN_IF_ERROR(CheckFacts(facts));
     tables.now = std::max(tables.now, facts.clock);
+    ledger.SettleLags();
     tables.apps.SkipThrough(facts.last_app);
     tables.allocations.SkipThrough(facts.last_allocation);
     tables.nodes.SkipThrough(facts.last_node);
     RETURN_IF_ERROR(RestoreNodes());
+    for (const LagFacts& lag : facts.lags) ledger.lags().Restore(lag, tables.kinds);
     RestoreApps();
     RETURN_IF_ERROR(RestoreRequests());
     RETURN_IF_ERROR(RestoreAllocations());
@@ -48,7 +50,7 @@ struct Restorer {
       Ledger::PushUpLeaving(*allocation->request, 1);
     // Last, or charging the running work again would be taken for a change of usage.
     for (const auto& [path, past] : facts.pasts) tables.tree.KeepPast(path, past);
-    ledger.ClearChangedPasts();
+    ledger.ClearChanges();
     // Each app's events are forgotten from the front, so its allocations must go in that order.
     std::ranges::sort(tables.past.allocations, {}, [](const Allocation* allocation) {
       return std::tie(allocation->facts.ended, allocation->facts.app, allocation->facts.end_event);
@@ -151,8 +153,8 @@ struct Restorer {
         RETURN_IF_ERROR(KeepKindsOf(stored.spec.resources));
         RETURN_IF_ERROR(CheckSizeOfGang(stored.spec));
       }
-      apps.AddRequest(*app, std::move(stored.spec), app->facts.submitted).progress =
-          stored.progress;
+      apps.AddRequest(*app, std::move(stored.spec), stored.asked.value_or(app->facts.submitted))
+          .progress = stored.progress;
       app->finished += stored.progress.finished;
       app->failed += stored.progress.failed;
       app->preempted += stored.progress.preempted;
@@ -213,6 +215,8 @@ struct Restorer {
       RETURN_IF_ERROR(CheckIndexesLeft(*request, running));
       RETURN_IF_ERROR(AddToDemand(*request, PendingOf(*request, running)));
       executor.Recount(*request, running);
+      if (running == 0 && request->progress.next_index == 0)
+        request->waiting_since = request->asked;
     }
     if (app.live()) apps.StartLease(app);
     return absl::OkStatus();

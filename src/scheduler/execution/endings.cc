@@ -24,6 +24,7 @@ void Executor::End(Allocation& allocation, EndReason reason, int32_t exit_code) 
   facts.ended = tables_.now;
 
   CountEnding(allocation);
+  if (!IsLoss(facts.reason)) request.leaf->last_finish = tables_.now;
   if (request.gang && request.running == 1) RegroupGang(request);
   TakeOffNode(allocation);
   Recount(request, -1);

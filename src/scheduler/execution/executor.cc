@@ -5,6 +5,44 @@
 
 namespace fairshare {
 
+namespace {
+
+// Its earliest promise to a hold whose room, or whose part of a max or limit, it is let into.
+void NoteGap(const Request& request, const Hold& hold, absl::Time now, CopyOnWrite<Terms>& terms) {
+  if (hold.request == &request || !request.spec.time_limit ||
+      !hold.LetsIn(request.group->stay, now))
+    return;
+  if (terms.get() != nullptr && terms.get()->gone_by <= hold.gap_ends) return;
+  terms.Write().holder = hold.request->app->id();
+  terms.Write().gone_by = hold.gap_ends;
+}
+
+CopyOnWrite<Terms> TermsOfGrant(const Request& request, const Node& node, absl::Time now) {
+  CopyOnWrite<Terms> terms;
+  // While its share is less than it asks for, others want that room too.
+  const auto has_waited_its_turn = [&](const Contender& contender) {
+    for (const Kind kind : request.shape->kinds) {
+      const double inverse = contender.inverse_share[kind];
+      if (static_cast<double>(request.shape->total[kind]) * inverse > 1 + 1e-6) return true;
+    }
+    return false;
+  };
+  if (has_waited_its_turn(*request.leaf)) terms.Write().turn_of_leaf = true;
+  if (has_waited_its_turn(*request.contender)) terms.Write().turn_of_user = true;
+  if (request.group->stay == absl::InfiniteDuration()) return terms;
+  for (const NodeHold& on_node : node.holds) NoteGap(request, *on_node.hold, now, terms);
+  for (const Queue* queue = request.leaf; queue != nullptr; queue = queue->parent) {
+    if (queue->max_kinds.empty()) continue;
+    for (const Hold* const hold : queue->holds) NoteGap(request, *hold, now, terms);
+  }
+  for (const Account* const account : request.group->limits) {
+    for (const Hold* const hold : account->holds) NoteGap(request, *hold, now, terms);
+  }
+  return terms;
+}
+
+}  // namespace
+
 void Executor::SetRerun(Request& request, int64_t index, Attempt attempt) {
   if (attempt.number == 0) {
     request.reruns.erase(index);
@@ -45,6 +83,12 @@ void Executor::SetTimeLimit(Request& request, const std::optional<absl::Duration
   set_deadlines(false);
   request.spec.time_limit = limit;
   set_deadlines(true);
+  relocator_.Reshape(request, *request.shape);
+  for (const Allocation* const allocation : tables_.allocations.Of(request)) {
+    Rewithhold(*allocation->node);
+    holds_.NoteRoomOn(*allocation->node, absl::InfiniteFuture());
+    placer_.NoteRoom(*allocation->node);
+  }
   tables_.changes.request_specs.push_back(&request);
 }
 
@@ -102,6 +146,7 @@ void Executor::GrantOne(Request& request, Node& node) {
     if (app.under_max_apps) relocator_.Move(app, *app.queue);
   }
   allocation.facts.heavy = ChooseHeavy(node, *request.shape);
+  allocation.facts.terms = TermsOfGrant(request, node, tables_.now);
   Link(allocation, request, node);
   Recount(request, 1);
   node.unconfirmed_starts.push_back(allocation.facts.id);

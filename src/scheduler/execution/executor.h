@@ -19,13 +19,16 @@ namespace fairshare {
            request.spec.array, request.skipped, *request.ask);
   Prefetch(app.queue, app.events, app.accounts, app.totals, app.totals.usage()[kGpu],
            app.totals.wanted(), app.facts, app.facts.settings.weight, app.facts.started);
+  const Contender& contender = *request.contender;
+  Prefetch(contender, contender.totals, contender.totals.wanted(), contender.inverse_share,
+           contender.unsettled);
   for (const Account* const account : app.accounts)
     Prefetch(*account, account->totals.usage(), account->totals.wanted());
   Prefetch(group, group.entry, group.entry.summary());
-  Prefetch(part, part.groups, part.entry, part.entry.summary(), part.runnable_demand,
-           part.last_share, part.last_share.share);
+  Prefetch(part, part.groups, part.entry, part.entry.summary(), *group.demand, group.demand->barred,
+           group.demand->last_share, group.demand->last_share.share);
   Prefetch(leaf, leaf.max_kinds, leaf.effective_weight, leaf.totals, leaf.totals.wanted(),
-           leaf.inverse_share);
+           leaf.inverse_share, leaf.unsettled);
 }
 
 class Executor {

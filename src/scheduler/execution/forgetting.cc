@@ -45,11 +45,13 @@ void ForgetOldest(const Retention& retention, Tables& tables, Ledger& ledger,
   }
   // A refresh keeps its place in the list of queues.
   if (!shares.refreshing()) {
+    ledger.RemoveIdleUsers();
     tables.tree.RemoveIdle([&](Queue& queue) {
       ledger.Forget(queue);
       tables.changes.forgotten.queues.push_back(queue.path);
     });
   }
+  ledger.lags().ForgetIdle(retention.lags);
   tables.changes.forgotten.pasts = tables.tree.ForgetOldPasts();
   while (past.nodes.size() > retention.nodes) {
     Node& node = *tables.nodes.Find(past.nodes.begin()->second);

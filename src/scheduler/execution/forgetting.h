@@ -13,6 +13,7 @@ struct Retention {
   size_t apps = limits::kEndedApps;
   size_t allocations = limits::kEndedAllocations;
   size_t nodes = limits::kLostNodes;
+  size_t lags = limits::kAbsentPasts;
 };
 
 // Frees objects, so nothing may be listed in the tables' changes.

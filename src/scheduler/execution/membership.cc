@@ -9,7 +9,7 @@
 namespace fairshare {
 
 void Membership::EnterService(Node& node) {
-  tables_.nodes.AddToCapacity(node);
+  tables_.nodes.CountInService(node, 1);
   placer_.index().Add(node);
   cluster_changed_ = true;
   shares_.Earn(ShareKeeper::kPerNode);
@@ -18,7 +18,7 @@ void Membership::EnterService(Node& node) {
 void Membership::LeaveService(Node& node) {
   holds_.DropAllOn(node);
   placer_.index().Remove(node);
-  tables_.nodes.TakeFromCapacity(node);
+  tables_.nodes.CountInService(node, -1);
   cluster_changed_ = true;
   shares_.Earn(ShareKeeper::kPerNode);
 }
@@ -157,7 +157,11 @@ bool Membership::ApplyChanges() {
     ledger_.ApplyNewBounds(tables_.tree.SetCapacity(tables_.nodes.capacity()));
     shares_.NoteCapacityChange();
   }
-  if (changed) placer_.shapes().UpdatePossible();
+  if (changed) {
+    placer_.shapes().UpdatePossible();
+    // A label may have changed, and with it what a pool has.
+    ledger_.set_shares_stale(true);
+  }
   shares_.UpdateDriverLimits();
   shares_.NoteTime();
   return changed;

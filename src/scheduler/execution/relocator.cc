@@ -25,7 +25,7 @@ void Relocator::Reshape(Request& request, Shape& shape) {
   const Ledger::Charge charge = ledger_.Uncharge(request);
   Shape* const unused = ledger_.Detach(request);
   placer_.shapes().Attach(request, shape);
-  if (unused != nullptr) placer_.shapes().Drop(*unused);
+  if (unused != nullptr && unused != &shape) placer_.shapes().Drop(*unused);
   ledger_.Recharge(request, charge);
   holds_.NoteChange();
 }

@@ -16,7 +16,7 @@ class Relocator {
   // For an app that is in no queue yet.
   void Enter(App& app, Queue& leaf);
   void Move(App& app, Queue& leaf);
-  // The new shape must have the same amounts, and nothing may be held for the request.
+  // The new shape must have the same amounts, and another pool only if nothing is held for it.
   void Reshape(Request& request, Shape& shape);
 
   // Only the tree may change between these two. An app's holds come along.

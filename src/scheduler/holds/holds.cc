@@ -29,7 +29,8 @@ const NodeHold* HoldOn(const Hold& hold, const Node& node) {
 
 Quantities YieldedOn(const Node& node, const Request& request) {
   const NodeHold* const plain = PlainHoldOn(node);
-  if (plain == nullptr || plain->hold->request == &request || Outranks(request, *plain->hold))
+  if (plain == nullptr || plain->hold->far || plain->hold->request == &request ||
+      Outranks(request, *plain->hold))
     return {};
   Quantities left = Unused(node);
   Quantities yielded;
@@ -49,7 +50,11 @@ void Holds::AddTo(Hold& hold, const Site& site) {
   ++version_;
   NodeHold on_node{.hold = &hold, .count = site.count};
   if (hold.preempts() && hold.yields) on_node.yielded = YieldedOn(node, *hold.request);
-  node.holds.insert(node.holds.end() - (PlainHoldOn(node) == nullptr ? 0 : 1), on_node);
+  const NodeHold* const plain = PlainHoldOn(node);
+  node.holds.insert(
+      plain == nullptr ? node.holds.end() : node.holds.begin() + (plain - node.holds.data()),
+      on_node);
+  for (const NodeHold& other : node.holds) other.hold->touched |= other.hold != &hold;
   Rewithhold(node);
   placer_.index().NoteChange(node);
 }
@@ -75,21 +80,39 @@ Hold& Holds::Make(Request& request, int64_t count, Triggers triggers) {
   Hold& hold = by_id_[id] = {.id = id,
                              .request = &request,
                              .since = tables_.now,
+                             .keeping_since = tables_.now,
                              .progressed = tables_.now,
                              .triggers = triggers};
   request.holds.push_back(&hold);
   SetCount(hold, count);
-  if (request.gang || IsUnderAMax(*request.leaf)) watch_all_nodes_.insert(id);
+  if (hold.preempts()) ++preempting_;
+  if (request.gang || !request.group->limits.empty() || IsUnderAMax(*request.leaf))
+    watch_all_nodes_.insert(id);
   return hold;
 }
 
 void Holds::SetCount(Hold& hold, int64_t count) {
-  const int64_t more = count - std::exchange(hold.count, count);
-  if (more == 0) return;
+  if (count == hold.count) return;
   ++version_;
-  const Shape& shape = *hold.request->shape;
-  ledger_.PushUpHeld(*hold.request, more, hold.preempts());
-  if (!hold.preempts()) plain_need_.AddTimes(shape.amounts, shape.kinds, more);
+  ledger_.PushUpHeld(hold, std::exchange(hold.count, count), count);
+}
+
+void Holds::SetGap(Hold& hold, absl::Time gap_ends, bool certain, bool far) {
+  hold.certain = certain;
+  hold.touched = false;
+  if (gap_ends == hold.gap_ends && far == hold.far) return;
+  const bool lets_go = gap_ends > hold.gap_ends || far;
+  const bool draws_near = std::exchange(hold.far, far) && !far;
+  hold.gap_ends = gap_ends;
+  if (draws_near) hold.keeping_since = hold.progressed = tables_.now;
+  for (const Site& site : hold.sites) {
+    Rewithhold(*site.node);
+    placer_.index().NoteChange(*site.node);
+    if (lets_go) placer_.NoteRoom(*site.node);
+    for (const NodeHold& other : site.node->holds)
+      other.hold->touched |= draws_near && other.hold != &hold;
+  }
+  if (lets_go) ledger_.ReopenCaps(*hold.request);
 }
 
 void Holds::SetSites(Hold& hold, std::vector<Site> sites) {
@@ -127,10 +150,10 @@ void Holds::Drop(Hold& hold) {
       Spare(tables_.changes, *victim, EndReason::kPreempted);
   }
   std::erase(hold.request->holds, &hold);
-  if (lead_ == &hold) lead_ = nullptr;
+  if (hold.preempts()) --preempting_;
   gained_room_.erase(hold.id);
   watch_all_nodes_.erase(hold.id);
-  stale_ = true;
+  NoteChange();
   by_id_.erase(hold.id);
 }
 
@@ -163,6 +186,7 @@ void Holds::Trim(Request& request) {
 void Holds::NoteRoomOn(const Node& node, absl::Time granted) {
   for (const NodeHold& on_node : node.holds) {
     if (granted <= on_node.hold->since) on_node.hold->progressed = tables_.now;
+    on_node.hold->touched = true;
     if (on_node.ready > 0) gained_room_.insert(on_node.hold->id);
   }
 }

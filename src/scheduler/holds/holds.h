@@ -17,7 +17,10 @@ class Holds {
 
   Hold& Make(Request& request, int64_t count, Triggers triggers = {});
   // A hold that preempts goes before a plain one that is there, but leaves it what it has gathered.
+  // A plain one goes before the far ones that are there.
   void SetSites(Hold& hold, std::vector<Site> sites);
+  // When the work in its way will have ended. See Hold for the three.
+  void SetGap(Hold& hold, absl::Time gap_ends, bool certain, bool far);
   void SetCount(Hold& hold, int64_t count);
   // Takes these off its count and its sites. It goes with the last.
   void Shrink(Hold& hold, absl::Span<const Site> sites);
@@ -39,20 +42,15 @@ class Holds {
   std::vector<uint64_t> TakeStartable();
 
   // A mark for planning: something has changed that bears on what should be held.
-  void NoteChange() { stale_ = true; }
-  bool stale() const { return stale_; }
-  void set_stale(bool stale) { stale_ = stale; }
+  void NoteChange() { ++changes_; }
+  uint64_t changes() const { return changes_; }
 
   std::map<uint64_t, Hold>& by_id() { return by_id_; }
   const std::map<uint64_t, Hold>& by_id() const { return by_id_; }
   uint64_t last_id() const { return last_id_; }
   // It rises whenever a hold changes.
   uint64_t version() const { return version_; }
-  // The plain hold that may have all it needs. The others share a tenth of the cluster.
-  Hold* lead() const { return lead_; }
-  void set_lead(Hold* lead) { lead_ = lead; }
-  // Of all plain holds.
-  const Quantities& plain_need() const { return plain_need_; }
+  size_t preempting() const { return preempting_; }
 
  private:
   void AddTo(Hold& hold, const Site& site);
@@ -64,19 +62,22 @@ class Holds {
   std::map<uint64_t, Hold> by_id_;
   uint64_t last_id_ = 0;
   uint64_t version_ = 0;
-  bool stale_ = false;
-  Hold* lead_ = nullptr;
-  Quantities plain_need_;
+  uint64_t changes_ = 0;
+  size_t preempting_ = 0;
   std::set<uint64_t> gained_room_;  // Since they were last tried.
-  // Gangs, and those under a max: room anywhere may let them start, and the search cannot tell.
+  // Gangs, and those under a max or limit: room anywhere may let them start, and the search cannot
+  // tell.
   std::set<uint64_t> watch_all_nodes_;
   uint64_t watched_at_ = 0;  // NodeIndex::room_version() when those were last tried.
 };
 
 const NodeHold* HoldOn(const Hold& hold, const Node& node);
 
+// The one that is to start first, or null.
 inline const NodeHold* PlainHoldOn(const Node& node) {
-  return node.holds.empty() || node.holds.back().hold->preempts() ? nullptr : &node.holds.back();
+  const auto found = std::ranges::find_if(
+      node.holds, [](const NodeHold& on_node) { return !on_node.hold->preempts(); });
+  return found == node.holds.end() ? nullptr : &*found;
 }
 
 // What a request that preempts on this node must leave to the plain hold there.

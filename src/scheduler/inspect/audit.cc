@@ -104,6 +104,7 @@ class Auditor : Findings {
   // Those of its app, and of each queue and account on its path.
   std::vector<Sums*> SumsOf(const Request& request) {
     std::vector<Sums*> sums = {&app_sums_[request.app]};
+    if (request.contender->is_user()) sums.push_back(&queue_sums_[request.contender]);
     for (const Queue* queue = request.app->queue; queue != nullptr; queue = queue->parent) {
       sums.push_back(&queue_sums_[queue]);
       for (const AccountKey& key : AccountKeysOf(*request.app, *queue)) {
@@ -145,8 +146,8 @@ class Auditor : Findings {
     for (Sums* const sums : SumsOf(request)) sums->Add(shape.amounts, running, pending);
     group_running_[&group] += running;
     group_pending_[&group] += pending;
-    part_demand_[group.part].AddTimes(shape.amounts, shape.kinds,
-                                      running + (group.viable ? pending : 0));
+    demands_[group.demand].AddTimes(shape.amounts, shape.kinds,
+                                    running + (group.viable ? pending : 0));
   }
 
   void CheckAsk(const Ask& ask) {
@@ -173,7 +174,7 @@ class Auditor : Findings {
   }
 
   void CheckGroup(const ShapeGroup& group) {
-    About("queue " + group.part->queue->path);
+    About("queue " + group.leaf->path);
     Expect(group.pending == group_pending_[&group] && group.running == group_running_[&group],
            "a shape's counts are wrong");
     Expect(group.barred_by == nullptr || FindLimitBar(group),
@@ -189,13 +190,27 @@ class Auditor : Findings {
 
   void CheckQueue(const Queue& queue) {
     About("queue " + queue.path);
-    ExpectEqual(queue.totals, queue_sums_[&queue]);
     for (const auto& [key, account] : queue.accounts) CheckAccount(queue, key, account);
-    for (const auto& part : queue.parts) {
+    CheckContender(queue);
+    for (const auto& [name, user] : queue.users) {
+      About(absl::StrCat("queue ", queue.path, ", user ", name));
+      CheckContender(user);
+    }
+  }
+
+  void CheckContender(const Contender& contender) {
+    ExpectEqual(contender.totals, queue_sums_[&contender]);
+    Expect(contender.lag == nullptr
+               ? contender.parts.empty()
+               : contender.lag->of == &contender &&
+                     std::ranges::all_of(contender.lag->owed,
+                                         [](double owed) { return std::isfinite(owed); }),
+           "its lag is lost");
+    for (const auto& part : contender.parts) {
       Expect(part->children.IsSound() && part->groups.IsSound(), "an order is broken");
-      if (queue.is_leaf())
-        ExpectEqual("runnable demand", part->runnable_demand, part_demand_[part.get()]);
-      if (queue.parent != nullptr) CheckEntry(*part);
+      for (const auto& [pool, demand] : part->demands)
+        ExpectEqual("runnable demand", demand.runnable, demands_[&demand]);
+      if (contender.parent != nullptr) CheckEntry(*part);
     }
   }
 
@@ -227,21 +242,23 @@ class Auditor : Findings {
     Expect(part.entry.linked() == (below != nullptr), "its place in its parent's order is wrong");
     if (!part.entry.linked() || below == nullptr) return;
     WaitingSummary summary = *below;
-    summary.MarkUntried(part.queue->reopened);
+    summary.MarkUntried(part.owner->reopened);
     Expect(part.entry.summary() == summary, "its summary of waiting work is stale");
     if (!KeysAreCurrent()) return;
-    const OrderKey key =
-        QueueKey(*part.queue, part.kinds, WeightedMeasure(*part.queue, view_.tree));
-    Expect(part.own_ratio == key.ratio, "its usage / fair share is stale");
-    Expect(part.entry.key() == OnBehalfOf(key, LowestChildRatio(part)), "its order key is stale");
+    const auto ratios = RatiosOf(*part.owner, part.kinds);
+    Expect(std::pair(part.least_ratio, part.own_ratio) == ratios,
+           "its usage / fair share is stale");
+    Expect(part.entry.key() == KeyOf(part, StandingOf(part, ratios, LowestChildStanding(part)),
+                                     WeightedMeasure(*part.owner, view_.tree)),
+           "its order key is stale");
   }
 
   const CoreView& view_;
   absl::flat_hash_map<const Request*, int64_t> running_;
-  absl::node_hash_map<const Queue*, Sums> queue_sums_;
+  absl::node_hash_map<const Contender*, Sums> queue_sums_;
   absl::node_hash_map<const App*, Sums> app_sums_;
   absl::flat_hash_map<const ShapeGroup*, int64_t> group_pending_;
-  absl::flat_hash_map<const Part*, Quantities> part_demand_;
+  absl::flat_hash_map<const Demand*, Quantities> demands_;
   absl::flat_hash_map<const ShapeGroup*, int64_t> group_running_;
   absl::node_hash_map<std::pair<const Queue*, AccountKey>, Sums> account_sums_;
   size_t remembered_ = 0;

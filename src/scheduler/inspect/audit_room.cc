@@ -17,11 +17,7 @@ class RoomAuditor {
   RoomAuditor(const CoreView& view, Findings& findings) : view_(view), findings_(findings) {}
 
   void Run() {
-    Quantities plain_need;
-    for (const auto& [id, hold] : view_.holds.by_id()) {
-      CheckHold(hold);
-      if (!hold.preempts()) plain_need += hold.request->shape->total;
-    }
+    for (const auto& [id, hold] : view_.holds.by_id()) CheckHold(hold);
     for (const auto& [id, node] : view_.nodes.by_id()) CheckNode(*node);
     for (const auto& [id, app] : view_.apps.by_id()) {
       findings_.About(absl::StrCat("app ", Number(id)));
@@ -32,14 +28,14 @@ class RoomAuditor {
                          "a request's counts of held or leaving allocations are wrong");
     }
     for (const auto& queue : view_.tree.queues()) {
-      const Sums& sums = sums_[queue.get()];
       findings_.About("queue " + queue->path);
-      findings_.ExpectEqual("held room", queue->held, sums.held);
-      findings_.ExpectEqual("room being preempted for", queue->preempting, sums.preempting);
-      findings_.ExpectEqual("leaving usage", queue->leaving, sums.leaving);
+      CheckContender(*queue);
+      for (const auto& [name, user] : queue->users) CheckContender(user);
+      for (const auto& [key, account] : queue->accounts)
+        findings_.Expect(std::ssize(account.holds) == under_limits_[&account],
+                         "a limit lists other holds than there are");
     }
     findings_.About("the cluster");
-    findings_.ExpectEqual("what holds need", view_.holds.plain_need(), plain_need);
     findings_.Expect(unmatched_sites_ == 0, "the nodes list other holds than there are");
   }
 
@@ -48,10 +44,20 @@ class RoomAuditor {
     Quantities held;
     Quantities preempting;
     Quantities leaving;
+    int64_t holds = 0;
   };
 
+  void CheckContender(const Contender& contender) {
+    const Sums& sums = sums_[&contender];
+    findings_.ExpectEqual("held room", contender.held, sums.held);
+    findings_.ExpectEqual("room being preempted for", contender.preempting, sums.preempting);
+    findings_.ExpectEqual("leaving usage", contender.leaving, sums.leaving);
+    findings_.Expect(std::ssize(contender.holds) == sums.holds,
+                     "it lists other holds than there are");
+  }
+
   void Add(const Request& request, Quantities Sums::* sum, int64_t count) {
-    for (const Queue* queue = request.leaf; queue != nullptr; queue = queue->parent)
+    for (const Contender* queue = request.contender; queue != nullptr; queue = queue->parent)
       (sums_[queue].*sum).AddTimes(request.shape->amounts, request.shape->kinds, count);
   }
 
@@ -60,6 +66,10 @@ class RoomAuditor {
     findings_.About(absl::StrCat("a hold of app ", Number(request.app->id())));
     held_[&request] += hold.count;
     Add(request, &Sums::held, hold.count);
+    for (const Contender* at = request.contender; at != nullptr; at = at->parent) ++sums_[at].holds;
+    for (const Account* const account : request.group->limits) ++under_limits_[account];
+    findings_.Expect(!hold.preempts() || (!hold.far && hold.gap_ends == absl::InfinitePast()),
+                     "it preempts, and yet lets work in");
     if (hold.preempts()) Add(request, &Sums::preempting, hold.count);
     int64_t count = 0;
     int64_t ready = 0;
@@ -85,11 +95,16 @@ class RoomAuditor {
   void CheckNode(const Node& node) {
     findings_.About("node " + node.facts.spec.name);
     unmatched_sites_ -= std::ssize(node.holds);
-    findings_.Expect(std::ranges::count_if(node.holds,
-                                           [](const NodeHold& on_node) {
-                                             return !on_node.hold->preempts();
-                                           }) == (PlainHoldOn(node) == nullptr ? 0 : 1),
-                     "its holds are out of order");
+    findings_.Expect(
+        std::ranges::is_partitioned(
+            node.holds, [](const NodeHold& on_node) { return on_node.hold->preempts(); }),
+        "its holds are out of order");
+    const bool has_gap = !Unused(node).Kinds().empty() &&
+                         std::ranges::any_of(node.holds, [](const NodeHold& on_node) {
+                           return on_node.hold->gap_ends != absl::InfinitePast();
+                         });
+    findings_.Expect(node.gap_entry.linked() == has_gap && node.has_gap == has_gap,
+                     "its place among the gaps is wrong");
     for (const Allocation* const allocation : node.allocations) {
       findings_.Expect(
           !HasNotice(*allocation, EndReason::kPreempted) || victims_.contains(allocation->facts.id),
@@ -134,7 +149,8 @@ class RoomAuditor {
 
   const CoreView& view_;
   Findings& findings_;
-  absl::flat_hash_map<const Queue*, Sums> sums_;
+  absl::flat_hash_map<const Contender*, Sums> sums_;
+  absl::flat_hash_map<const Account*, int64_t> under_limits_;
   absl::flat_hash_map<const Request*, int64_t> held_;
   absl::flat_hash_map<const Request*, int64_t> leaving_;
   absl::flat_hash_set<AllocationId> victims_;

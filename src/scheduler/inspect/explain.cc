@@ -54,7 +54,7 @@ ObstacleWords Obstacle(const CoreView& view, Node& node, const Request& request,
   if (const auto kind = KindAbove(Unused(node), shape.kinds, shape.amounts))
     return {"with too little ", view.kinds.name(*kind), " free"};
   if (const Room room(node, &shape, request.leaf); room.Slots() == 0) return {room.Obstacle()};
-  if (!HasRoomForOne(node, shape, *request.leaf)) {
+  if (RoomWithGaps(node, *request.group, view.now).Slots() == 0) {
     const bool own = std::ranges::any_of(
         node.holds, [&](const NodeHold& on_node) { return on_node.hold->request == &request; });
     return {own ? "with room that is held for it" : "with room that is held for other work"};
@@ -95,37 +95,73 @@ std::string Ordinal(int64_t number) {
                       kSuffixes[number % 10 > 3 || number % 100 / 10 == 1 ? 0 : number % 10]);
 }
 
-// A sibling is ahead if it waits for any of the same kinds with a lower key.
-void AddPlaceOfQueue(const Part& part, std::vector<WaitReason>& reasons) {
-  const Queue& queue = *part.queue;
-  if (queue.parent == nullptr) return;
-  AddPlaceOfQueue(*part.parent, reasons);
+// "uses 40% of its share and is owed 3 gpu-hours".
+std::string StandingText(const CoreView& view, const Part& part) {
+  if (MinCovers(*part.owner, part.kinds))
+    return part.owner->promoted ? "goes before every user" : "is below its min";
+  if (part.own_ratio == kNoShare) return "is owed no share";
+  std::string text = absl::StrFormat("uses %.0f%% of its share", 100 * part.own_ratio);
+  if (std::abs(part.owed_hours) < 0.01) return text;
+  const Kind kind = part.main_kind;
+  const double hours = std::abs(part.owner->lag->owed[kind]) / 3600;
+  const bool in_bytes = view.kinds.unit(kind) == Unit::kBytes;
+  absl::StrAppendFormat(&text, " and %s %.3g %s-hours%s", part.owed_hours > 0 ? "is owed" : "owes",
+                        hours / (in_bytes ? 1 << 30 : 1000),
+                        in_bytes ? "GiB" : view.kinds.name(kind),
+                        in_bytes ? " of " + view.kinds.name(kind) : "");
+  return text;
+}
+
+// A sibling is ahead if it waits for any of the same kinds, on nodes that may be the same, with a
+// lower key.
+void AddPlaceOf(const CoreView& view, const Part& part, std::vector<WaitReason>& reasons) {
+  const Contender& owner = *part.owner;
+  if (owner.parent == nullptr) return;
+  AddPlaceOf(view, *part.parent, reasons);
   if (!part.entry.linked()) return;
-  const auto is_ahead = [&](const std::unique_ptr<Part>& rival) {
-    return rival->entry.linked() && !(rival->kinds & part.kinds).empty() &&
-           kGoesBefore(rival->entry.key(), part.entry.key());
-  };
-  const int64_t ahead = std::ranges::count_if(queue.parent->children, [&](const Queue* sibling) {
-    return sibling != &queue && std::ranges::any_of(sibling->parts, is_ahead);
-  });
-  if (ahead == 0) return;
-  const std::string standing =
-      part.own_ratio == kNoShare
-          ? "is owed no share"
-          : absl::StrFormat("uses %.0f%% of its share", 100 * part.own_ratio);
+  std::set<const Contender*> ahead;
+  const Part* first = nullptr;
+  for (const std::unique_ptr<Part>& above : owner.parent->parts) {
+    if ((above->kinds & part.kinds).empty()) continue;
+    above->children.Visit(
+        [](const WaitingSummary& /*any*/) { return true; },
+        [&](const WaitingOrder<Part>::Entry& entry) {
+          const Part& rival = entry.owner();
+          if (!kGoesBefore(entry.key(), part.entry.key())) return true;
+          if (rival.owner == &owner || (rival.owner->regions & owner.regions) == 0) return false;
+          ahead.insert(rival.owner);
+          if (first == nullptr || kGoesBefore(entry.key(), first->entry.key())) first = &rival;
+          return false;
+        });
+  }
+  if (first == nullptr) {
+    if (part.owed_hours < kEvenHours) return;
+    reasons.push_back(
+        {.cause = WaitCause::kInLine,
+         .text = absl::StrCat("1st in line in ", owner.parent->path, ": it is the turn of ",
+                              NameOf(owner), ", which ", StandingText(view, part)),
+         .remedy = "wait for work to end",
+         .queue = owner.queue});
+    return;
+  }
   reasons.push_back(
       {.cause = WaitCause::kInLine,
-       .text = absl::StrCat(Ordinal(ahead + 1), " in line in ", queue.parent->path, ": ",
-                            queue.path, " ", standing),
-       .remedy = absl::StrCat(
-           "wait until the others have their share, or raise the weight or min of ", queue.path),
-       .queue = &queue});
+       .text =
+           absl::StrCat(Ordinal(std::ssize(ahead) + 1), " in line in ", owner.parent->path, ": ",
+                        NameOf(owner), " ", StandingText(view, part), "; it is the turn of ",
+                        NameOf(*first->owner), ", which ", StandingText(view, *first)),
+       .remedy = owner.is_user()
+                     ? "wait until the other users have their share, or ask an admin of the queue "
+                       "to raise the app's priority"
+                     : "wait until the others have their share, or raise the weight or min of " +
+                           owner.queue->path,
+       .queue = owner.queue});
 }
 
 void AddPlaceOfApp(const Request& request, std::vector<WaitReason>& reasons) {
   const App& app = *request.app;
   std::set<uint64_t> ahead;
-  for (const std::unique_ptr<Part>& part : request.leaf->parts) {
+  for (const std::unique_ptr<Part>& part : request.contender->parts) {
     if ((part->kinds & request.shape->kinds).empty()) continue;
     part->groups.Visit([](const WaitingSummary& /*any*/) { return true; },
                        [&](const WaitingOrder<ShapeGroup>::Entry& entry) {
@@ -141,8 +177,10 @@ void AddPlaceOfApp(const Request& request, std::vector<WaitReason>& reasons) {
                                : "hold less for their weight, or as much and are older";
   reasons.push_back(
       {.cause = WaitCause::kInLine,
-       .text = absl::StrCat(Ordinal(std::ssize(ahead) + 1), " in line in ", request.leaf->path,
-                            ": the apps ahead have a higher priority or ", rule),
+       .text = absl::StrCat(
+           Ordinal(std::ssize(ahead) + 1),
+           request.contender->is_user() ? " in line among the apps of " : " in line in ",
+           NameOf(*request.contender), ": the apps ahead have a higher priority or ", rule),
        .remedy = "raise the app's priority",
        .queue = request.leaf});
 }
@@ -157,10 +195,10 @@ std::vector<WaitReason> Explain(const CoreView& view, const Request& request, in
   if (reasons.front().queue == nullptr && view.nodes.in_cluster() > 0 &&
       cause != WaitCause::kPreferring)
     reasons.front().text = NodesText(view, request, most_nodes);
-  if (cause == WaitCause::kNoRoom || cause == WaitCause::kAtMax)
+  if (cause == WaitCause::kNoRoom || cause == WaitCause::kAtMax || !request.holds.empty())
     ExplainHolds(view, request, reasons);
   if (cause != WaitCause::kNoRoom) return reasons;
-  AddPlaceOfQueue(*request.part, reasons);
+  AddPlaceOf(view, *request.part, reasons);
   AddPlaceOfApp(request, reasons);
   return reasons;
 }

@@ -15,9 +15,11 @@ void ExplainHolds(const CoreView& view, const Request& request, std::vector<Wait
 std::vector<std::pair<const Request*, WaitReason>> ExplainLosses(const CoreView& view,
                                                                  const App& app);
 
-// Whether the request would fit in room that is held for the one first in line, judged by some of
-// that one's nodes.
-bool IsHeldFrom(const CoreView& view, const Request& request, size_t most_nodes);
+// A hold whose room the request would fit in, among so many held nodes, or null.
+const Hold* FindHoldInTheWay(const CoreView& view, const Request& request, size_t most_nodes);
+
+// "root.lab" or "user ana".
+std::string NameOf(const Contender& contender);
 
 // "3 allocations of app 7 (sweep) to end": the work on the node that is in the hold's way.
 std::string WaitsOnText(const Node& node, const NodeHold& on_node);

@@ -27,10 +27,10 @@ class Headcount {
         load.usage[kind] = Taken(account.totals, LimitOf(account).max, kind);
       return load;
     };
-    count = std::min({count, AllowedByMaxes(*group.part->queue, shape, of_queue).allocations,
+    count = std::min({count, AllowedByMaxes(*group.leaf, shape, of_queue).allocations,
                       AllowedByLimits(group, of_account).allocations});
     count = std::max<int64_t>(0, count - count % shape.members);
-    for (const Queue* queue = group.part->queue; queue != nullptr; queue = queue->parent)
+    for (const Queue* queue = group.leaf; queue != nullptr; queue = queue->parent)
       added_[&queue->totals].AddTimes(shape.amounts, shape.kinds, count);
     for (const Account* const account : group.limits)
       added_[&account->totals].AddTimes(shape.amounts, shape.kinds, count);
@@ -63,8 +63,10 @@ int64_t PendingOfAppsThatMayStart(const ShapeGroup& group) {
   }
   if (places == std::ssize(group.waiting)) return group.pending;
   int64_t pending = 0;
-  group.waiting.VisitFirst(std::max<int64_t>(places, 0), [&](const KeyHeap<Ask>::Slot& slot) {
+  group.waiting.Visit([&](const KeyHeap<Ask>::Slot& slot) {
+    if (places-- <= 0) return true;
     for (const Request* const request : slot.item->waiting) pending += request->pending;
+    return false;
   });
   return pending;
 }
@@ -80,7 +82,7 @@ std::vector<UnmetDemand> FindUnmetDemand(const CoreView& view) {
   for (const auto& [id, shape] : shapes) {
     int64_t allocations = 0;
     for (const auto& [group_id, group] : shape->groups) {
-      if (group->pending == 0 || FindSizeBar(*group->part->queue, shape->amounts)) continue;
+      if (group->pending == 0 || FindSizeBar(*group->leaf, shape->amounts)) continue;
       allocations += headcount.Add(*group, PendingOfAppsThatMayStart(*group));
     }
     if (allocations > 0) unmet.push_back({shape, allocations});

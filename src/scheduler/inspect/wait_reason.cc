@@ -23,8 +23,7 @@ class Reasons {
     const Selector& selector = shape_.pool->selector;
     const std::string nodes =
         selector.empty() ? "no node" : "no node with " + SelectorText(selector);
-    if (request_.insists_until && !FindMaxBar(*request_.leaf, shape_) &&
-        !FindLimitBar(*request_.group)) {
+    if (request_.insists_until && !FindBar(*request_.group, view_.now)) {
       return {WaitCause::kPreferring,
               absl::StrCat("it waits up to ", DurationText(*request_.insists_until - view_.now),
                            " more for room on a node with ",
@@ -59,15 +58,16 @@ class Reasons {
       if (bar.account != nullptr) return OfLimit(bar, /*ever=*/true);
       return TooLargeFor(WaitCause::kAboveMax, bar, "max", bar.queue->max, bar.queue->settings.max);
     }
-    if (const Bar bar = FindLimitBar(*request_.group)) return OfLimit(bar, /*ever=*/false);
     // Its own hold does not count against it.
-    const MaxCheck check = request_.held > 0 ? MaxCheck::kDespiteHolds : MaxCheck::kNow;
-    if (const Bar bar = FindMaxBar(*request_.leaf, shape_, check)) return OfMax(bar);
+    Bar bar =
+        request_.held > 0 ? FindLimitBar(*request_.group) : FindBar(*request_.group, view_.now);
+    if (!bar) bar = FindMaxBar(*request_.leaf, shape_, MaxCheck::kDespiteHolds);
+    if (bar) return bar.account != nullptr ? OfLimit(bar, /*ever=*/false) : OfMax(bar);
     if (view_.nodes.CountIn(NodeState::kReady) == 0)
       return {WaitCause::kNoRoom, "every node is unreachable", "bring the nodes back"};
     // A list asks this for every app, so it must not grow with the gang that room is held for.
     constexpr size_t kMostHeldNodes = 16;
-    const bool held = IsHeldFrom(view_, request_, kMostHeldNodes);
+    const bool held = FindHoldInTheWay(view_, request_, kMostHeldNodes) != nullptr;
     return {WaitCause::kNoRoom,
             absl::StrCat(which, " has ", needs, " free", held ? ", apart from held room" : ""),
             "wait for other work to end, ask for less, or add nodes"};
@@ -163,6 +163,8 @@ class Reasons {
     reason.text =
         ever ? absl::StrCat(Needs(kind), ", but ", subject, " has only ", allowed)
              : absl::StrCat(subject, " holds ", Amount(kind, reason.held), " of the ", allowed);
+    if (!ever && !FindLimitBar(*request_.group))
+      reason.text += ", and the rest is kept for another request";
     reason.remedy = absl::StrCat(ever ? "ask for less" : "wait for some of that work to end",
                                  ", or raise that limit to allow ",
                                  Amount(kind, reason.held + shape_.total[kind]));

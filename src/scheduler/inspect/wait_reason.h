@@ -39,6 +39,7 @@ struct WaitReason {
   std::optional<Kind> kind;
   int64_t held = 0;
   int64_t allowed = 0;
+  std::optional<absl::Time> expected_start;  // By the time limits of the work in its way.
 };
 
 // What binds now. It walks the leaf's path, and searches no nodes.

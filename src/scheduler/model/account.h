@@ -12,6 +12,7 @@
 
 namespace fairshare {
 
+struct Hold;
 struct Queue;
 struct ShapeGroup;
 
@@ -32,6 +33,7 @@ struct Account {
   // The groups that its quota has stopped. They are out of the order until it gives something
   // back, and so cost the search nothing. It has capacity for all of `limited`.
   std::vector<ShapeGroup*> barred;
+  std::vector<Hold*> holds;  // Of the groups that its quota applies to.
   Totals totals;
 
   int64_t apps = 0;

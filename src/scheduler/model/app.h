@@ -82,6 +82,16 @@ struct Attempt {
   uint32_t failures = 0;  // Retries that the earlier ones used up.
 };
 
+// What an allocation was promised, or had to promise, when it was granted.
+struct Terms {
+  // It is larger than that share, and had to wait its turn. So the turn is its to keep.
+  bool turn_of_leaf = false;
+  bool turn_of_user = false;
+  // It was let into room that is held for this app, and must be gone by then.
+  AppId holder{};
+  absl::Time gone_by = absl::InfiniteFuture();
+};
+
 struct AllocationFacts {
   AllocationId id{};
   AppId app{};
@@ -101,6 +111,7 @@ struct AllocationFacts {
   uint64_t end_event = 0;
   CopyOnWrite<HeavyResources> heavy;  // Its ports, devices and volumes.
   CopyOnWrite<Notice> notice;
+  CopyOnWrite<Terms> terms;
 };
 
 struct Allocation {
@@ -143,6 +154,7 @@ struct Request {
   ShapeGroup* group = nullptr;
   Shape* shape = nullptr;
   Part* part = nullptr;
+  Contender* contender = nullptr;
   Queue* leaf = nullptr;
   uint32_t ordinal = 0;
   bool progressed = false;  // Listed in Changes.
@@ -160,6 +172,7 @@ struct Request {
   std::set<int64_t> skipped;  // Indexes that were cancelled before their turn.
   RequestSpec spec;
 
+  absl::Time asked;
   absl::Time waiting_since;
   std::optional<absl::Time> insists_until;  // While it takes only the nodes that it prefers.
   // For a gang that runs: the ids of its members lie between these.
@@ -194,6 +207,7 @@ struct App {
   bool retired() const { return queue == nullptr; }
 
   Queue* queue = nullptr;
+  Contender* contender = nullptr;             // Its user in that leaf, or the leaf itself.
   bool changed = false;                       // Listed in Changes::apps.
   bool has_news = false;                      // Listed in Changes::apps_with_news.
   absl::InlinedVector<Ask*, 2> waiting_asks;  // It has capacity for all `asks`.
@@ -216,8 +230,8 @@ struct App {
   std::vector<std::unique_ptr<Request>> requests;  // By ordinal.
   absl::flat_hash_map<std::string, Request*> requests_by_name;
   std::vector<const Request*> capped;  // Those with a max_parallel.
-  std::map<std::pair<uint64_t, bool>, Ask>
-      asks;  // By the id of the shape, and whether for drivers.
+  // By the id of the shape, the stay, and whether for drivers.
+  std::map<std::tuple<uint64_t, absl::Duration, bool>, Ask> asks;
 };
 
 }  // namespace fairshare

@@ -25,6 +25,10 @@ inline constexpr std::array kPolicyNames = {"drf", "fair", "fifo"};
 
 inline const char* PolicyName(Policy policy) { return kPolicyNames[static_cast<size_t>(policy)]; }
 
+// Among whom a leaf divides its share.
+enum class ShareBy : uint8_t { kUser, kApp };
+inline constexpr std::array kShareByNames = {"user", "app"};
+
 // Where the file says something, for explanations. Moving a setting does not change it.
 struct SourceLine {
   int number = 0;
@@ -92,6 +96,9 @@ struct RequestRules {
 
 // How a queue gets room on a full cluster, and how it gives room up. All are inherited.
 struct ContentionRules {
+  bool preempts() const {
+    return std::min({min_after, share_after, priority_after}) != absl::InfiniteDuration();
+  }
   absl::Duration hold_after = absl::ZeroDuration();
   absl::Duration hold_limit = absl::Hours(2);
 
@@ -115,14 +122,17 @@ struct QueueSettings {
   QueueSettings ForChild(std::string child_name) const {
     return {.name = std::move(child_name),
             .policy = policy,
+            .share_by = share_by,
             .half_life = half_life,
             .rules = rules,
             .contention = contention};
   }
+  bool divides_among_users() const { return share_by == ShareBy::kUser && policy != Policy::kFifo; }
   bool operator==(const QueueSettings&) const = default;
 
   std::string name;
   Policy policy = Policy::kDrf;
+  ShareBy share_by = ShareBy::kUser;
   double weight = 1;
   Bound min;
   Bound max;

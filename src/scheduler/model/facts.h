@@ -14,7 +14,14 @@ struct RequestFacts {
   uint32_t ordinal = 0;
   RequestSpec spec;
   RequestProgress progress;
-  uint64_t last_event = 0;  // Of the app, when the request last changed.
+  std::optional<absl::Time> asked;  // Older formats do not have it.
+  uint64_t last_event = 0;          // Of the app, when the request last changed.
+};
+
+struct LagFacts {
+  std::string parent;  // Its path, in lowercase.
+  std::string name;    // Of a user, or the lowercase path of a queue.
+  NamedAmounts owed;   // In lane units times seconds. Empty once it has faded.
 };
 
 // The lists may be in any order.
@@ -25,6 +32,7 @@ struct Facts {
   NodeId last_node{};
   std::map<std::string, Unit> kinds;
   std::map<std::string, PastUsage> pasts;  // By lowercase path.
+  std::vector<LagFacts> lags;
   std::vector<NodeFacts> nodes;
   std::vector<AppFacts> apps;
   std::vector<RequestFacts> requests;

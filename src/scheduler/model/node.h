@@ -29,11 +29,13 @@ using PackingKey = std::array<int64_t, 5>;
 struct RoomSummary {
   Sketch largest;  // In each kind, the most that any one node has.
 
-  uint64_t pools = 0;  // Among freed nodes: the NodePool::bit of each selector that any matches.
+  uint64_t pools = 0;    // Among freed nodes: the NodePool::bit of each selector that any matches.
+  int64_t gap_ends = 0;  // Among nodes with gaps: the latest Hold::gap_ends, in Unix seconds.
 
   void Absorb(const RoomSummary& other) {
     largest.RaiseTo(other.largest);
     pools |= other.pools;
+    gap_ends = std::max(gap_ends, other.gap_ends);
   }
   bool operator==(const RoomSummary&) const = default;
 };
@@ -50,12 +52,13 @@ struct PoolMembership {
 // The nodes that one selector matches, lost ones aside.
 struct NodePool {
   uint64_t id = 0;
-  // One of 63, so summaries can say cheaply that none of their selectors matches a node.
+  // One of 62, so summaries can say cheaply that none of their selectors matches a node.
   uint64_t bit = 0;
   Selector selector;
   NodeOrder by_room;  // Only those that take work.
   NodeOrder by_capacity;
   std::map<uint64_t, Shape*> shapes;  // By id. The pool goes with its last shape.
+  int64_t nodes = 0;
   int64_t preferrers = 0;  // Shapes of other pools that try this one first. They keep it too.
   int64_t reserving = 0;   // Nodes with room reserved for a queue.
 
@@ -95,6 +98,7 @@ struct Node {
   bool watched = false;        // It has a liveness timer.
   bool draining = false;       // As its facts say.
   bool plain = true;           // It has neither holds nor heavy resources, so `free` is a mere sum.
+  bool has_gap = false;        // Its `gap_entry` is linked.
   bool has_fractions = false;  // Some device of its is, or may be, partly taken.
   bool reserves = false;       // Some of its room is for certain queues.
   KindSet kinds;
@@ -121,7 +125,7 @@ struct Node {
 
   // Holds, volumes, unused reservations, and parts of GPUs that no one allocation could combine.
   Quantities withheld;
-  std::vector<NodeHold> holds;  // Those that preempt, oldest first, and then one plain one at most.
+  std::vector<NodeHold> holds;  // Those that preempt, oldest first. Then plain ones, soonest first.
   // The heavy parts of its work, and what that draws on each reservation.
   CopyOnWrite<HeavyResources> taken;
 
@@ -129,6 +133,8 @@ struct Node {
   std::map<uint64_t, std::pair<NodePool*, std::unique_ptr<PoolMembership>>> pools;
   std::optional<std::string> previous_boot_id;
   NodeOrder::Entry freed_entry{this};
+  NodeOrder::Entry gap_entry{this};
+  Quantities counted_unused;  // Its part of NodeIndex::unused.
   Resources capacity;
   NodeFacts facts;
 };

@@ -92,6 +92,7 @@ struct AppSettings {
   double weight = 1;
   std::optional<absl::Duration> lease;  // Makes the app open.
   bool from_admin = false;
+  bool promoted = false;  // An admin raised its priority, so it goes before every user of its leaf.
 
   bool operator==(const AppSettings&) const = default;
 };
@@ -112,6 +113,7 @@ struct AppUpdate {
   std::optional<int32_t> priority;
   std::optional<double> weight;
   bool ignores_access_lists = false;
+  bool by_admin = false;  // Of the cluster, or of its queue.
 };
 
 // A node's word that an allocation is no longer running there.
@@ -119,6 +121,7 @@ struct Exit {
   AllocationId allocation{};
   int32_t code = 0;
   bool interrupted = false;  // By a warning or a shutdown.
+  bool at_shutdown = false;  // Which of the two, if the node can tell.
 };
 
 struct ReportedAllocation {

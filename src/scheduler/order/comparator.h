@@ -7,19 +7,17 @@ namespace fairshare {
 
 // Lower goes first, field by field. accounting/keys.h computes the fields.
 //
-//   field    for a queue                        for an app in its leaf
-//   tier     0 if its min covers the request    minus its priority
-//   ratio    usage / fair share                 0
-//   measure  usage / weight                     usage / weight, or 0 under fifo
-//   past     past usage / weight, with history  0
-//   age      its place in the queue file        its id
-//   request  0                                  which of its requests
+//   field     for a queue or user                 for an app
+//   tier      0 if its min covers the request     minus its priority
+//   standing  usage / fair share, less its lag    0
+//   measure   usage / weight                      usage / weight, or 0 under fifo
+//   age       its place in the file, or arrival   its id
+//   request   0                                   which of its requests
 struct OrderKey {
   int32_t tier = 0;
   uint32_t request = 0;
-  double ratio = 0;
+  double standing = 0;
   double measure = 0;
-  double past = 0;
   uint64_t age = 0;
 
   bool operator==(const OrderKey&) const = default;
@@ -32,9 +30,8 @@ inline constexpr int32_t kUncoveredTier = 1;
 struct FairShareComparator {
   bool operator()(const OrderKey& a, const OrderKey& b) const {
     if (a.tier != b.tier) return a.tier < b.tier;
-    if (a.ratio != b.ratio) return a.ratio < b.ratio;
+    if (a.standing != b.standing) return a.standing < b.standing;
     if (a.measure != b.measure) return a.measure < b.measure;
-    if (a.past != b.past) return a.past < b.past;
     if (a.age != b.age) return a.age < b.age;
     return a.request < b.request;
   }

@@ -36,25 +36,18 @@ class KeyHeap {
     });
   }
 
-  // Visits the first `count` slots, in order.
+  // Calls `stop_at(slot)` in order, until it returns true.
   template <typename Visitor>
-  void VisitFirst(size_t count, const Visitor& visit) const {
+  void Visit(const Visitor& stop_at) const {
+    if (empty() || stop_at(top())) return;
     const auto later = [&](size_t a, size_t b) {
       return kGoesBefore(slots_[b].key, slots_[a].key);
     };
-    absl::InlinedVector<size_t, 32> next(empty() ? 0 : 1);
-    if (count > 0 && front_runner_.item != nullptr) {
-      visit(front_runner_);
-      --count;
-    }
-    while (count > 0 && !next.empty()) {
+    for (absl::InlinedVector<size_t, 32> next(1); !next.empty();) {
       std::ranges::pop_heap(next, later);
       const size_t place = next.back();
       next.pop_back();
-      if (slots_[place].item != front_runner_.item) {
-        visit(slots_[place]);
-        --count;
-      }
+      if (slots_[place].item != top().item && stop_at(slots_[place])) return;
       for (size_t child = 2 * place + 1; child < std::min(2 * place + 3, slots_.size()); ++child) {
         next.push_back(child);
         std::ranges::push_heap(next, later);

@@ -58,7 +58,9 @@ int64_t NodeChooser::SlotsOn(Node& node, const Request& request, const Leeway* l
       room.Keep(on_node.yielded);
       break;
     }
-    if (leeway == nullptr || !leeway->may_pass(*on_node.hold)) room.Keep(on_node);
+    if (!on_node.hold->LetsIn(*request.group, tables_.now) &&
+        (leeway == nullptr || !leeway->may_pass(*on_node.hold)))
+      room.Keep(on_node);
   }
   const int64_t slots = std::min(room.Slots(), request.shape->members);
   const Misfit misfit = slots > 0 ? FindMisfit(node, request, ledger_) : Misfit::kNone;
@@ -85,14 +87,22 @@ std::vector<Site> NodeChooser::FindIn(const NodePool& pool, const Request& reque
   };
 
   absl::flat_hash_set<const Node*> seen;
-  const bool done =
-      leeway != nullptr && std::ranges::any_of(leeway->nodes, [&](Node* node) {
-        return NodeIndex::InPool(*node, pool) && seen.insert(node).second && consider(*node);
-      });
+  const auto consider_once = [&](Node& node) {
+    return seen.insert(&node).second && consider(node);
+  };
+  bool done = leeway != nullptr && std::ranges::any_of(leeway->nodes, [&](Node* node) {
+                return NodeIndex::InPool(*node, pool) && consider_once(*node);
+              });
+  // Gaps come first, which leaves the other room to work that stays longer.
+  if (!done)
+    nodes_.VisitGaps(*request.group, tables_.now, [&](Node& node) {
+      return done = NodeIndex::InPool(node, pool) && consider_once(node);
+    });
   if (!done) {
     using enum NodeIndex::Order;
-    nodes_.Visit(pool, shape.sketch, shape.spread ? kEmptiestFirst : kFullestFirst,
-                 [&](Node& node) { return !seen.contains(&node) && consider(node); });
+    nodes_.CatchUp();
+    NodeIndex::Visit(pool, shape.sketch, shape.spread ? kEmptiestFirst : kFullestFirst,
+                     [&](Node& node) { return !seen.contains(&node) && consider(node); });
   }
   if (best == nullptr) return {};
   std::vector<Site> sites = Fitted(std::move(best->sites), request);
@@ -120,25 +130,31 @@ bool NodeChooser::MayHaveRoomByNow(const Request& request, const Leeway* leeway)
   });
 }
 
+bool NodeChooser::MayHaveRoomFor(const Request& request, int64_t count) {
+  const Shape& shape = *request.shape;
+  const auto take = [&](Node& node) { return (count -= SlotsOn(node, request, nullptr)) <= 0; };
+  nodes_.VisitGaps(*request.group, tables_.now, take);
+  nodes_.CatchUp();
+  if (count > 0) NodeIndex::Visit(*shape.pool, shape.sketch, NodeIndex::Order::kFullestFirst, take);
+  return count <= 0;
+}
+
 std::vector<Site> NodeChooser::Find(const Request& request, const Leeway* leeway) {
   Shape& shape = *request.shape;
-  if (leeway == nullptr && shape.roomless_at == nodes_.room_version()) return {};
+  if (shape.members > 1) nodes_.CatchUp();
+  if (shape.members > 1 && !shape.total.FitsIn(nodes_.unused(), shape.kinds)) return {};
+  bool has_gaps = false;
+  nodes_.VisitGaps(*request.group, tables_.now,
+                   [&](const Node& /*any*/) { return has_gaps = true; });
+  if (leeway == nullptr && !has_gaps && shape.roomless_at == nodes_.room_version()) return {};
   std::vector<Site> sites;
-  if (MayHaveRoomByNow(request, leeway)) {
+  if (has_gaps || MayHaveRoomByNow(request, leeway)) {
     if (shape.preferred != nullptr) sites = FindIn(*shape.preferred, request, leeway);
     if (sites.empty()) sites = FindIn(*shape.pool, request, leeway);
   }
   if (sites.empty() && shape.pool->reserving == 0 && shape.volumes.empty())
     shape.roomless_at = nodes_.room_version();
   return sites;
-}
-
-bool NodeChooser::HasUnheld(const Request& request, int64_t count) {
-  const Shape& shape = *request.shape;
-  if (count <= 0) return true;
-  nodes_.Visit(*shape.pool, shape.sketch, NodeIndex::Order::kFullestFirst,
-               [&](Node& node) { return (count -= SlotsOn(node, request, nullptr)) <= 0; });
-  return count <= 0;
 }
 
 }  // namespace fairshare

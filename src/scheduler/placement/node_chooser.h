@@ -7,6 +7,7 @@
 #include "absl/types/span.h"
 #include "scheduler/accounting/ledger.h"
 #include "scheduler/placement/node_index.h"
+#include "scheduler/tables/tables.h"
 
 namespace fairshare {
 
@@ -20,13 +21,15 @@ struct Leeway {
 
 class NodeChooser {
  public:
-  NodeChooser(NodeIndex& nodes, Ledger& ledger) : nodes_(nodes), ledger_(ledger) {}
+  NodeChooser(const Tables& tables, NodeIndex& nodes, Ledger& ledger)
+      : tables_(tables), nodes_(nodes), ledger_(ledger) {}
 
-  // Room that is free now, or nothing. It does not look at maxes and limits, except for volumes.
+  // Room that is free now, gaps in holds included, or nothing. It does not look at maxes and
+  // limits, except for volumes.
   std::vector<Site> Find(const Request& request, const Leeway* leeway = nullptr);
-  // Whether the room that nobody holds would take `count` allocations, were they no gang.
-  bool HasUnheld(const Request& request, int64_t count);
-
+  // False if the gaps and the room that nobody holds could not take `count` allocations, even were
+  // they no gang.
+  bool MayHaveRoomFor(const Request& request, int64_t count);
   // Nodes looked at so far.
   int64_t visits() const { return visits_; }
 
@@ -35,6 +38,7 @@ class NodeChooser {
   bool MayHaveRoomByNow(const Request& request, const Leeway* leeway);
   int64_t SlotsOn(Node& node, const Request& request, const Leeway* leeway);
 
+  const Tables& tables_;
   NodeIndex& nodes_;
   Ledger& ledger_;
   int64_t visits_ = 0;

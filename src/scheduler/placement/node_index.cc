@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "scheduler/accounting/entries.h"
 
 namespace fairshare {
 namespace {
@@ -12,7 +13,7 @@ constexpr uint64_t kWithoutGpus = 1;
 constexpr uint64_t kWithGpus = 2;
 
 // Bit 0 stands for the empty selector alone, which every node matches.
-uint64_t BitOfPool(uint64_t id) { return id == 0 ? 1 : uint64_t{2} << (id % 62); }
+uint64_t BitOfPool(uint64_t id) { return id == 0 ? 1 : uint64_t{2} << (id % 61); }
 
 PackingKey KeyFor(const Node& node, const Quantities& room) {
   return {node.kinds.Has(kGpu) ? 1 : 0, room[kGpu], room[kCpu], room[kMemory],
@@ -31,6 +32,7 @@ void IndexRoom(Node& node, NodePool& pool, PoolMembership& membership) {
 void Leave(NodePool& pool, PoolMembership& membership) {
   pool.by_room.Remove(membership.by_room);
   pool.by_capacity.Remove(membership.by_capacity);
+  --pool.nodes;
   if (membership.by_room.owner().reserves) --pool.reserving;
 }
 
@@ -84,6 +86,7 @@ NodeIndex::NodeIndex() : everywhere_(&pools_[{}]) { everywhere_->bit = BitOfPool
 void NodeIndex::Add(Node& node) {
   const Labels& labels = node.facts.spec.labels;
   Join(node, *everywhere_);
+  CountUnused(node);
   for (const Label label : labels) {  // NOLINT(performance-for-range-copy): converts the pair.
     nodes_by_label_[{label, node.id()}] = &node;
     ForEachUnder(pools_by_label_, label, [&](NodePool& pool) {
@@ -101,6 +104,7 @@ void NodeIndex::Remove(Node& node) {
     NotePoolChange(*member.first, &NodePool::shrank);
   }
   node.pools.clear();
+  CountUnused(node);
   std::ranges::replace(gainers_, &node, nullptr);
   node.pool_bits = 0;
   for (const auto& label : node.facts.spec.labels) nodes_by_label_.erase({label, node.id()});
@@ -114,7 +118,9 @@ void NodeIndex::Join(Node& node, NodePool& pool) {
   IndexRoom(node, pool, *membership);
   node.pools[pool.id] = {&pool, std::move(membership)};
   node.pool_bits |= pool.bit;
+  if (node.gap_entry.linked()) IndexGap(node);
   ++memberships_;
+  ++pool.nodes;
   if (node.reserves) ++pool.reserving;
   pool.had_reservations |= node.reserves;
 }
@@ -171,9 +177,44 @@ void NodeIndex::DropIfUnused(NodePool& pool) {
   pools_.erase(pools_.find(pool.selector));
 }
 
+void NodeIndex::CountUnused(Node& node) {
+  for (const Kind kind : node.kinds) {
+    const int64_t unused =
+        node.pools.empty() ? 0 : std::max<int64_t>(0, node.free[kind] + node.withheld[kind]);
+    unused_[kind] += unused - std::exchange(node.counted_unused[kind], unused);
+  }
+}
+
+void NodeIndex::IndexGap(Node& node) {
+  RoomSummary gap{.pools = node.pool_bits};
+  for (const NodeHold& on_node : node.holds) {
+    if (on_node.hold->far) gap.pools |= WaitingSummary::kWithoutTimeLimit;
+    gap.gap_ends = std::max(gap.gap_ends, absl::ToUnixSeconds(on_node.hold->gap_ends) + 1);
+  }
+  node.has_gap = gap.gap_ends > 0 && !Unused(node).Kinds().empty();
+  if (!node.has_gap) {
+    gaps_.Remove(node.gap_entry);
+    return;
+  }
+  gap.largest = Sketch(Unused(node), node.kinds);
+  gaps_.Put(node.gap_entry, KeyFor(node, Unused(node)), gap);
+}
+
+void NodeIndex::VisitGaps(const ShapeGroup& group, absl::Time now,
+                          absl::FunctionRef<bool(Node&)> stop_at) const {
+  if (gaps_.empty()) return;
+  const WaitingSummary waiting = SummaryOf(group);
+  const int64_t seconds = absl::ToUnixSeconds(now);
+  gaps_.Visit([&](const RoomSummary& gap) { return MayUseGap(waiting, gap, seconds); },
+              [&](const NodeOrder::Entry& entry) {
+                return InPool(entry.owner(), *group.shape->pool) && stop_at(entry.owner());
+              });
+}
+
 void NodeIndex::CatchUp() {
   for (Node* const node : unindexed_) {
     node->unindexed = false;
+    CountUnused(*node);
     for (const auto& [id, member] : node->pools) IndexRoom(*node, *member.first, *member.second);
   }
   unindexed_.clear();
@@ -221,7 +262,6 @@ bool NodeIndex::CouldEverHold(const Shape& shape, const Queue* leaf) {
 
 void NodeIndex::Visit(const NodePool& pool, const Sketch& room, Order order,
                       absl::FunctionRef<bool(Node&)> stop_at) {
-  CatchUp();
   bool stopped = false;
   const auto visit = [&](const NodeOrder::Entry& entry) {
     return stopped = stop_at(entry.owner());

@@ -30,6 +30,15 @@ inline Sketch RoomSketchOf(const Node& node) {
 // The node's value under the label that a gang's nodes must share, or null if it has none.
 const std::string* SharedLabelOf(const Node& node, const Shape& shape);
 
+// False if none of the waiting work can use any of the gaps. `now` is in Unix seconds.
+inline bool MayUseGap(const WaitingSummary& waiting, const RoomSummary& gap, int64_t now) {
+  const uint64_t common = waiting.marks & gap.pools;
+  return (common & ~WaitingSummary::kWithoutTimeLimit) != 0 &&
+         ((common & WaitingSummary::kWithoutTimeLimit) != 0 ||
+          waiting.shortest_stay <= static_cast<float>(gap.gap_ends - now)) &&
+         waiting.MayFitIn(gap.largest);
+}
+
 class NodeIndex {
  public:
   NodeIndex();
@@ -42,6 +51,7 @@ class NodeIndex {
   // grant on the same node cost it nothing.
   void NoteChange(Node& node) {
     if (!std::exchange(node.unindexed, true)) unindexed_.push_back(&node);
+    if (node.has_gap || (!node.plain && !node.holds.empty())) IndexGap(node);
   }
   void NoteMoreRoom(Node& node) {
     gainers_[++room_version_ % gainers_.size()] = node.pools.empty() ? nullptr : &node;
@@ -74,11 +84,19 @@ class NodeIndex {
 
   enum class Order : uint8_t { kFullestFirst, kEmptiestFirst };
   // Calls `stop_at` for the pool's nodes that may have `room`, until it returns true. In either
-  // order, nodes without GPUs come first.
-  void Visit(const NodePool& pool, const Sketch& room, Order order,
-             absl::FunctionRef<bool(Node&)> stop_at);
+  // order, nodes without GPUs come first. It goes by their room at the last CatchUp.
+  static void Visit(const NodePool& pool, const Sketch& room, Order order,
+                    absl::FunctionRef<bool(Node&)> stop_at);
   // The same for those that may be large enough, smallest first.
   static void VisitLargeEnough(const Shape& shape, absl::FunctionRef<bool(Node&)> stop_at);
+  // The nodes on which held room lies idle, and which let in work that is gone in time.
+  const NodeOrder& gaps() const { return gaps_; }
+  // Calls `stop_at` for those that the group may fit in, until it returns true.
+  void VisitGaps(const ShapeGroup& group, absl::Time now,
+                 absl::FunctionRef<bool(Node&)> stop_at) const;
+
+  // The sum over its nodes, held or not, at the last CatchUp.
+  const Quantities& unused() const { return unused_; }
   uint64_t room_version() const { return room_version_; }
   static bool InPool(const Node& node, const NodePool& pool) {
     return pool.selector.empty() || node.pools.contains(pool.id);
@@ -92,6 +110,8 @@ class NodeIndex {
   using Label = std::pair<std::string, std::string>;
 
   void Join(Node& node, NodePool& pool);
+  void IndexGap(Node& node);
+  void CountUnused(Node& node);
   void NotePoolChange(NodePool& pool, bool NodePool::* how);
   template <typename Visitor>
   void ForEachMatching(const Selector& selector, const Visitor& visit) const;
@@ -105,6 +125,8 @@ class NodeIndex {
   absl::btree_map<std::pair<Label, uint64_t>, NodePool*> pools_by_label_;
   std::vector<NodePool*> changed_pools_;
   std::vector<Node*> unindexed_;
+  NodeOrder gaps_;
+  Quantities unused_;
   uint64_t room_version_ = 1;
   std::array<Node*, 64> gainers_{};  // By version.
   size_t memberships_ = 0;

@@ -53,6 +53,15 @@ void AddTaken(const Allocation& allocation, CopyOnWrite<HeavyResources>& taken) 
   if (allocation.node->reserves) taken.Write() += DrawOf(allocation);
 }
 
+Quantities FreedBy(const Node& node, absl::Time time) {
+  Quantities freed;
+  for (const Allocation* const allocation : node.allocations) {
+    const Shape& shape = *allocation->request->shape;
+    if (LatestEnd(*allocation, time) <= time) freed.AddTimes(shape.amounts, shape.kinds, 1);
+  }
+  return freed;
+}
+
 bool HasFraction(const HeavyResources* heavy) {
   return heavy != nullptr && std::ranges::any_of(heavy->devices, [](const auto& device) {
            return device.second != kWholeDevice;
@@ -159,6 +168,7 @@ void Rewithhold(Node& node) {
 
   for (NodeHold& on_node : node.holds) {
     const Request& request = *on_node.hold->request;
+    if (on_node.hold->far) on_node.coming = FreedBy(node, on_node.hold->gap_ends);
     Room own(node, request.shape, request.leaf);
     for (const NodeHold* earlier = node.holds.data(); earlier != &on_node; ++earlier)
       own.Keep(*earlier);
@@ -176,7 +186,7 @@ Quantities HeldOn(const Node& node) {
   Quantities held;
   for (const NodeHold& on_node : node.holds) {
     const Shape& shape = *on_node.hold->request->shape;
-    held.AddTimes(shape.amounts, shape.kinds, on_node.count);
+    if (!on_node.hold->far) held.AddTimes(shape.amounts, shape.kinds, on_node.count);
   }
   const Quantities unused = Unused(node);
   for (const Kind kind : held.Kinds())

@@ -9,6 +9,7 @@ namespace fairshare {
 void Placer::NoteRoom(Node& node) {
   nodes_.NoteChange(node);
   nodes_.NoteMoreRoom(node);
+  gaps_have_grown_ |= node.has_gap;
   if (!std::exchange(node.freed, true)) newly_freed_.push_back(&node);
 }
 
@@ -17,7 +18,7 @@ bool Placer::HasWork() const {
     const WaitingSummary* const waiting = WaitingBelow(*part);
     return waiting != nullptr && waiting->untried();
   };
-  return !newly_freed_.empty() || !freed_.empty() || tree_.root().reopened ||
+  return !newly_freed_.empty() || gaps_have_grown_ || !freed_.empty() || tree_.root().reopened ||
          std::ranges::any_of(tree_.root().parts, has_untried);
 }
 
@@ -36,7 +37,7 @@ void Placer::Index(Node& node) {
 }
 
 Pick Placer::FindPick() {
-  const Pick pick = search_.Run(tree_.root());
+  const Pick pick = search_.Run(tree_.root(), gaps_have_grown_);
   for (const auto& [group, account] : search_.barred()) ledger_.Bar(*group, *account);
   for (ShapeGroup* const group : search_.roomless()) ledger_.MarkTried(*group);
   return pick;
@@ -53,6 +54,7 @@ bool Placer::Place(int64_t budget, Granter grant, Objector objects) {
     if (pick.request == nullptr) {
       ledger_.CloseReopened();
       freed_.Clear();
+      gaps_have_grown_ = false;
       return true;
     }
     if (search_.passed_over() && objects(pick)) continue;

@@ -18,7 +18,8 @@ namespace fairshare {
 
 class Placer {
  public:
-  Placer(const QueueTree& tree, Ledger& ledger) : tree_(tree), ledger_(ledger) {}
+  Placer(const Tables& tables, Ledger& ledger)
+      : tables_(tables), tree_(tables.tree), ledger_(ledger) {}
 
   using Granter = absl::FunctionRef<void(Request&, absl::Span<const Site>)>;
   // Is asked before a pick that passes over other work. True means that it has changed something,
@@ -45,6 +46,7 @@ class Placer {
   Pick FindPick();
   int64_t work() const { return search_.visits() + ledger_.moved_asks(); }
 
+  const Tables& tables_;
   const QueueTree& tree_;
   Ledger& ledger_;
   NodeIndex nodes_;
@@ -53,8 +55,9 @@ class Placer {
   // All that have gained room since nothing last fitted. They are offered together: one at a time,
   // the first in line would lose every node but the first to work that may go anywhere.
   NodeOrder freed_;
-  NodeChooser chooser_{nodes_, ledger_};
-  Search search_{nodes_, chooser_, freed_};
+  bool gaps_have_grown_ = false;
+  NodeChooser chooser_{tables_, nodes_, ledger_};
+  Search search_{tables_.now, nodes_, chooser_, freed_};
 };
 
 }  // namespace fairshare

@@ -114,6 +114,12 @@ void Room::Keep(const NodeHold& on_node) {
   const Request& request = *on_node.hold->request;
   const Shape& shape = *request.shape;
   Draw(*request.leaf, shape, on_node.count);
+  if (on_node.hold->far) {
+    // Which ports and devices it will get is settled when it draws near.
+    for (const Kind kind : shape.kinds)
+      free_[kind] += std::min(on_node.coming[kind], shape.amounts[kind] * on_node.count);
+    return;
+  }
   if (offered_ == nullptr) return;
   ports_ -= shape.ports * on_node.count;
   for (const std::string& name : shape.volumes)
@@ -215,6 +221,21 @@ Quantities Room::Largest() const {
   largest[kGpu] =
       std::min(largest[kGpu], std::ranges::count(devices, kWholeDevice) * kWholeDevice + part);
   return largest;
+}
+
+Room RoomWithGaps(const Node& node, const ShapeGroup& group, absl::Time now) {
+  Room room(node, group.shape, group.leaf);
+  for (const NodeHold& on_node : node.holds) {
+    if (!on_node.hold->LetsIn(group, now)) room.Keep(on_node);
+  }
+  return room;
+}
+
+absl::Time LatestEnd(const Allocation& allocation, absl::Time now) {
+  if (allocation.facts.state == AllocationState::kStopping) return now;
+  const absl::Time end = allocation.facts.granted +
+                         allocation.request->spec.time_limit.value_or(absl::InfiniteDuration());
+  return allocation.under_notice() ? std::min(end, allocation.facts.notice.get()->deadline) : end;
 }
 
 Room UnheldRoom(const Node& node, const Shape& shape, const Queue& leaf) {

@@ -84,6 +84,12 @@ bool TakeDevices(absl::Span<int64_t> free, int64_t gpu);
 // What the node has for work in this leaf that has no hold there.
 Room UnheldRoom(const Node& node, const Shape& shape, const Queue& leaf);
 
+// The same with the held room that the group's work would have left again in time.
+Room RoomWithGaps(const Node& node, const ShapeGroup& group, absl::Time now);
+
+// When it ends at the latest, or the infinite future.
+absl::Time LatestEnd(const Allocation& allocation, absl::Time now);
+
 inline bool HasRoomForOne(const Node& node, const Shape& shape, const Queue& leaf) {
   if (shape.simple && !node.reserves) [[likely]]
     return shape.amounts.FitsIn(node.free, shape.kinds);

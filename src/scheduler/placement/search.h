@@ -1,6 +1,6 @@
 // Best-first search for the next grant.
 //
-// In a leaf the first request in the leaf's order that fits is picked, but see InLeaf. In a parent
+// Among apps the first request in their order that fits is picked, but see AmongApps. In a parent
 // each child is keyed by its own pick, and the lowest key wins. An entry's cached key is a lower
 // bound on that, so the search stops at the first entry that could not beat the best so far.
 #pragma once
@@ -18,17 +18,18 @@ namespace fairshare {
 struct Pick {
   Request* request = nullptr;  // Null if nothing fits.
   Node* node = nullptr;
-  const Part* turn_of = nullptr;  // The leaf's part whose standing it competes with.
+  const Part* turn_of = nullptr;  // The part whose standing it competes with.
   OrderKey key;                   // Of the child or app that it came from.
 };
 
 class Search {
  public:
-  Search(NodeIndex& nodes, NodeChooser& chooser, const NodeOrder& freed)
-      : nodes_(nodes), chooser_(chooser), freed_(freed) {}
+  Search(const absl::Time& now, NodeIndex& nodes, NodeChooser& chooser, const NodeOrder& freed)
+      : now_(now), nodes_(nodes), chooser_(chooser), freed_(freed) {}
 
-  // Untried work may go to any node. The rest can fit only on the freed ones.
-  Pick Run(Queue& root);
+  // Untried work may go to any node. The rest can fit only on the freed ones, or in a gap
+  // if some have grown.
+  Pick Run(Queue& root, bool gaps_have_grown);
 
   // The untried groups for which the last run found no node.
   const std::vector<ShapeGroup*>& roomless() const { return roomless_; }
@@ -48,17 +49,20 @@ class Search {
   };
 
   bool MayServe(const WaitingSummary& waiting, const Path& path);
-  Pick InQueue(Queue& queue, const Path& above);
+  Pick In(Contender& contender, const Path& above);
   Pick InPart(const Part& part, const Path& path, const Pick& to_beat);
-  Pick InLeaf(const Queue& leaf, const Path& path);
-  Pick InParent(const Queue& parent, const Path& path);
+  Pick AmongApps(const Contender& owner, const Path& path);
+  Pick AmongChildren(const Contender& parent, const Path& path);
   Pick ThroughChild(const WaitingOrder<Part>::Entry& entry, const Path& path);
   Node* NodeFor(ShapeGroup& group, const Path& path);
 
+  const absl::Time& now_;
   NodeIndex& nodes_;
   NodeChooser& chooser_;
   const NodeOrder& freed_;
   const RoomSummary* freed_room_ = nullptr;
+  const RoomSummary* gap_room_ = nullptr;  // Null unless some have grown.
+  int64_t seconds_ = 0;                    // The time, while it is not.
   uint64_t last_parent_visit_ = 0;
   int64_t visits_ = 0;
   bool passed_over_ = false;

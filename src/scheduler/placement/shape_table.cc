@@ -60,7 +60,7 @@ void ShapeTable::UpdatePossible() {
       if (!changes && !pool->had_reservations) continue;
       if (changes) shape->possible = !shape->possible;
       for (const auto& [group_id, group] : shape->groups) {
-        group->placeable = IsPlaceable(*shape, *group->part->queue);
+        group->placeable = IsPlaceable(*shape, *group->leaf);
         ledger_.UpdateViability(*group);
       }
     }

@@ -26,6 +26,7 @@ class ShapeTable {
   // Call after nodes have joined, left or changed.
   void UpdatePossible();
 
+  bool are_alike() const { return shapes_.size() == 1 && shapes_.begin()->second.simple; }
   size_t size() const { return shapes_.size(); }
 
  private:
@@ -42,7 +43,7 @@ class ShapeTable {
 
   NodeIndex& nodes_;
   Ledger& ledger_;
-  // Never iterated, so hash order cannot reach a decision.
+  // Hash order must not reach a decision.
   absl::node_hash_map<Key, Shape> shapes_;
   uint64_t last_id_ = 0;
 };

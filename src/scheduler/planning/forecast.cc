@@ -1,126 +1,59 @@
 #include "scheduler/planning/forecast.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "scheduler/holds/holds.h"
+#include "scheduler/holds/precedence.h"
 #include "scheduler/placement/misfit.h"
-#include "scheduler/placement/room.h"
 
 namespace fairshare {
 namespace {
 
 // Each way of finding likely nodes gives this many, and two more for each member of a gang.
-constexpr int64_t kLikelyNodes = 16;
-constexpr int64_t kGuessesPerNode = 16;
-
-void KeepPreemptingHolds(const Node& node, Room& room) {
-  for (const NodeHold& on_node : node.holds) {
-    if (on_node.hold->preempts()) room.Keep(on_node);
-  }
-}
-
-Room RoomDespiteHolds(const Node& node, const Request& request) {
-  Room room(node, request.shape, request.leaf);
-  KeepPreemptingHolds(node, room);
-  return room;
-}
+constexpr int64_t kLikelyNodes = 8;
+// A node that is of no use counts as this part of one.
+constexpr int64_t kLooksPerNode = 4;
+// In a pool of up to so many nodes, all are compared.
+constexpr int64_t kFewNodes = 32;
 
 }  // namespace
 
 bool Outlook::IsSoonerThan(const Outlook& other) const {
   if (!possible || !other.possible) return possible;
   if (wait != other.wait) return wait < other.wait;
-  return !other.known() && (known() || total_wait < other.total_wait);
+  return !other.certain && (certain || total_wait < other.total_wait);
 }
 
-absl::Time LatestEnd(const Allocation& allocation, absl::Time now) {
-  if (allocation.facts.state == AllocationState::kStopping) return now;
-  const absl::Time end = allocation.facts.granted +
-                         allocation.request->spec.time_limit.value_or(absl::InfiniteDuration());
-  return allocation.under_notice() ? std::min(end, allocation.facts.notice.get()->deadline) : end;
-}
-
-void Forecast::AddOpenings(Node& node, int64_t most, std::vector<Opening>& openings) {
-  const Queue& leaf = *request_.leaf;
-  work_ += 2;
-  Room room = RoomDespiteHolds(node, request_);
-  int64_t slots = 0;
-  absl::Duration wait;
-  const auto open = [&](int64_t up_to, absl::Duration after, bool known) {
-    up_to = std::min(up_to, most);
-    if (up_to <= slots) return;
-    wait = std::max(wait, after);
-    openings.push_back({{&node, up_to - std::exchange(slots, up_to)}, wait, known});
-  };
-  open(room.Slots(), absl::ZeroDuration(), true);
-  if (slots == most) return;
-
-  ends_.clear();
-  endless_.clear();
-  const bool all_alike = view_.deadlines.empty() && leaf.endless_before == absl::InfinitePast() &&
-                         view_.tables.tree.root().leaving == Quantities();
-  for (size_t i = 0; !all_alike && i < node.allocations.size(); ++i) {
-    const Allocation& allocation = *node.allocations[i];
-    if (const absl::Time end = LatestEnd(allocation, view_.tables.now);
-        end != absl::InfiniteFuture()) {
-      ends_.emplace_back(end, &allocation);
-    } else if (allocation.facts.granted < leaf.endless_before) {
-      endless_.push_back(&allocation);
-    }
-  }
-  work_ += std::ssize(ends_) + (all_alike ? 0 : std::ssize(node.allocations) / 8);
-  if (ends_.size() > 1) {
-    std::ranges::sort(ends_, {},
-                      [](const auto& end) { return std::pair(end.first, end.second->facts.id); });
-  }
-  for (auto* end = ends_.begin(); end != ends_.end() && slots < most; ++end) {
-    room.Free(*end->second);
-    open(room.Slots(), end->first - view_.tables.now, true);
-  }
-  const bool all_have_ended = ends_.size() == node.allocations.size() && node.leftovers.empty();
-  if (slots == most || all_have_ended) return;
-
-  const Room now = RoomDespiteHolds(node, request_);
-  Room last = Room::WhenEmpty(node, *request_.shape, &leaf);
-  KeepPreemptingHolds(node, last);
-  for (const Allocation* const allocation : endless_) last.Unfree(*allocation);
-  const int64_t in_the_end = std::min(last.Slots(), most);
-  const int64_t step = 1 + (in_the_end - slots) / kGuessesPerNode;
-  while (slots < in_the_end) {
-    const int64_t up_to = std::min(slots + step, in_the_end);
-    open(up_to, leaf.settings.contention.hold_limit * now.Lack(up_to), false);
-  }
+bool MayGoBefore(const Request& request, const Hold& hold, absl::Time now) {
+  return hold.far && hold.request != &request &&
+         hold.LetsIn(request.group->stay, now + request.leaf->settings.contention.hold_limit);
 }
 
 // Of the first openings that are enough for all members. It has no sites yet.
 Outlook Forecast::Judge(const std::vector<Opening>& openings) const {
   int64_t left = request_.shape->members;
   Outlook outlook;
-  bool known = true;
-  for (auto at = openings.begin(); at != openings.end() && left > 0; ++at) {
+  for (auto at = openings.begin(); at != openings.end() && left > 0; left -= (at++)->site.count) {
     outlook.wait = std::max(outlook.wait, at->wait);
-    known = known && at->known;
-    left -= at->site.count;
+    outlook.gap = std::max(outlook.gap, at->gap);
+    outlook.certain = outlook.certain && at->certain;
+    outlook.total_wait += at->wait * std::min(left, at->site.count);
   }
   outlook.possible = left <= 0;
-  if (!outlook.possible) return outlook;
-  if (known) outlook.starts_by = view_.tables.now + outlook.wait;
-  left = request_.shape->members;
-  for (auto at = openings.begin(); !known && left > 0; left -= (at++)->site.count)
-    outlook.total_wait += at->wait * std::min(left, at->site.count);
   return outlook;
 }
 
-// `openings` are by their wait.
-std::vector<Site> Forecast::Choose(const Outlook& outlook, std::vector<Opening>& openings) const {
-  if (outlook.known()) {
+// `openings` are by their wait, after those of the `needed` node.
+std::vector<Site> Forecast::Choose(const Outlook& outlook, std::vector<Opening>& openings,
+                                   const Node* needed) const {
+  if (outlook.certain) {
     // Of the room that comes in time it takes the last, which leaves the rest to longer work.
     std::erase_if(openings, [&](const Opening& opening) {
-      return !opening.known || opening.wait > outlook.wait;
+      return !opening.certain || opening.wait > outlook.wait;
     });
-    std::ranges::stable_sort(openings, std::greater(), &Opening::wait);
+    std::ranges::stable_sort(openings, std::greater(), [&](const Opening& opening) {
+      return std::pair(opening.site.node == needed, opening.wait);
+    });
   }
   int64_t left = request_.shape->members;
   std::vector<Site> sites;
@@ -138,77 +71,141 @@ std::vector<Site> Forecast::Choose(const Outlook& outlook, std::vector<Opening>&
 Outlook Forecast::Current() {
   std::vector<Opening> openings;
   openings.reserve(own_->sites.size());
-  for (const Site& site : own_->sites) AddOpenings(*site.node, site.count, openings);
+  for (const Site& site : own_->sites) {
+    if (IsOpen(*site.node, {})) AddOpeningsOn(*site.node, site.count, openings);
+  }
   return Judge(openings);
 }
 
-void Forecast::Consider(Node& node, const Scope& scope) {
+// The holds that stand before its own have made sure that they are gone in time.
+bool Forecast::IsOpen(const Node& node, const Scope& scope) {
+  const NodeHold* const own = own_ == nullptr ? nullptr : HoldOn(*own_, node);
+  for (size_t i = own == nullptr ? 0 : own - node.holds.data() + 1; i < node.holds.size(); ++i) {
+    const Hold& other = *node.holds[i].hold;
+    if (other.preempts() || scope.displaces == Scope::kAnybody) continue;
+    if (own != nullptr && own_->certain && own_->gap_ends + request_.group->stay <= other.gap_ends)
+      continue;
+    if (scope.goes_before && MayGoBefore(request_, other, view_.now())) {
+      went_before_ = true;
+      continue;
+    }
+    if (!Outranks(request_, other)) return false;
+    met_outranked_ = true;
+    if (scope.displaces == Scope::kNobody) return false;
+  }
+  return true;
+}
+
+// Its turn on the node comes after that of the holds which stand before its own.
+void Forecast::AddOpeningsOn(Node& node, int64_t most, std::vector<Opening>& openings) {
+  const auto before = std::ssize(openings);
+  AddOpenings(view_, request_, node, most, openings, work_);
+  const NodeHold* const own = own_ == nullptr ? nullptr : HoldOn(*own_, node);
+  for (const NodeHold* earlier = node.holds.data(); own != nullptr && earlier != own; ++earlier) {
+    const absl::Duration gone =
+        earlier->hold->starts_by() + earlier->hold->request->group->stay - view_.now();
+    if (gone == absl::InfiniteDuration()) continue;
+    for (auto at = openings.begin() + before; at != openings.end(); ++at) {
+      at->wait = std::max(at->wait, gone);
+      at->gap = std::max(at->gap, gone);
+    }
+  }
+}
+
+// Returns whether the node is of any use.
+bool Forecast::Consider(Node& node, const Scope& scope) {
   const Shape& shape = *request_.shape;
   ++work_;
-  if (!seen_.insert(&node).second) return;
-  const NodeHold* const plain = PlainHoldOn(node);
-  if ((plain != nullptr && plain->hold != own_ && !scope.displaces) ||
+  if (!seen_.insert(&node).second || !IsOpen(node, scope) ||
       FindMisfit(node, request_, view_.ledger) != Misfit::kNone)
-    return;
+    return false;
   Offer& offer = by_label_[*SharedLabelOf(node, shape)];
   const auto before = std::ssize(offer.openings);
-  AddOpenings(node, shape.members, offer.openings);
-  while (scope.only_known && std::ssize(offer.openings) > before && !offer.openings.back().known)
-    offer.openings.pop_back();
+  AddOpeningsOn(node, shape.members, offer.openings);
+  const auto is_uncertain = [](const Opening& opening) { return !opening.certain; };
+  if (scope.only_certain)
+    offer.openings.erase(
+        std::find_if(offer.openings.begin() + before, offer.openings.end(), is_uncertain),
+        offer.openings.end());
   for (auto at = offer.openings.begin() + before; at != offer.openings.end(); ++at)
     offer.slots += at->site.count;
   slots_ = std::max(slots_, offer.slots);
+  return true;
 }
 
 void Forecast::Gather(const Scope& scope) {
   const Shape& shape = *request_.shape;
-  const int64_t likely = kLikelyNodes + 2 * shape.members;
+  const int64_t likely = kLooksPerNode * (kLikelyNodes + 2 * shape.members);
   int64_t left = 0;
   const auto consider = [&](Node& node) {
-    Consider(node, scope);
-    return --left <= 0 || seen_.size() == view_.tables.nodes.in_cluster();
+    return (left -= Consider(node, scope) ? kLooksPerNode : 1) <= 0;
   };
   if (own_ != nullptr) {
     for (const Site& site : own_->sites) Consider(*site.node, scope);
   }
   if (scope.hint != nullptr) Consider(*scope.hint, scope);
-
+  if (scope.needs_hint && (slots_ == 0 || slots_ >= shape.members)) return;
+  if (scope.only != nullptr) {
+    for (Node* const node : *scope.only) Consider(*node, scope);
+    return;
+  }
+  if (shape.pool->nodes <= kFewNodes + 4 * shape.members) {
+    NodeIndex::VisitLargeEnough(shape, [&](Node& node) {
+      Consider(node, scope);
+      return false;
+    });
+    return;
+  }
   Quantities half;
   for (const Kind kind : shape.kinds) half[kind] = shape.amounts[kind] / 2;
   Quantities any;
   any[kGpu] = 1;
   for (const Quantities& free : {shape.amounts, half, any}) {
     left = likely;
-    index_.Visit(*shape.pool, Sketch(free, shape.kinds), NodeIndex::Order::kEmptiestFirst,
-                 consider);
+    NodeIndex::Visit(*shape.pool, Sketch(free, shape.kinds), NodeIndex::Order::kEmptiestFirst,
+                     consider);
   }
-  left = likely;
+  left = 2 * likely;
   for (const auto& [deadline, id] : view_.deadlines) {
     if (consider(*view_.tables.allocations.Find(id)->node)) break;
   }
-  // After a search of all nodes has failed, the next ones are short.
-  left = request_.group->unholdable ? 4 * likely : std::numeric_limits<int64_t>::max();
   if (slots_ < shape.members)
     NodeIndex::VisitLargeEnough(
-        shape, [&](Node& node) { return consider(node) || slots_ >= shape.members; });
+        shape, [&](Node& node) { return Consider(node, scope) && slots_ >= shape.members; });
 }
 
-Outlook Forecast::Best(const Scope& scope, Outlook to_beat) {
+// It may go before a far hold only if it does start soon.
+Outlook Forecast::Best(Scope scope, const Outlook& to_beat) {
+  went_before_ = false;
+  Outlook best = BestIn(scope, to_beat);
+  if (!went_before_ || best.sites.empty() ||
+      best.wait <= request_.leaf->settings.contention.hold_limit)
+    return best;
+  scope.goes_before = false;
+  return BestIn(scope, to_beat);
+}
+
+Outlook Forecast::BestIn(const Scope& scope, Outlook to_beat) {
   seen_.clear();
   by_label_.clear();
   slots_ = 0;
   Gather(scope);
   Outlook best = std::move(to_beat);
+  const Node* const needed = scope.needs_hint ? scope.hint : nullptr;
   for (auto& [label, offer] : by_label_) {
     // Counting is cheaper than sorting, and most often nothing would be sooner.
     int64_t sooner = 0;
     for (const Opening& opening : offer.openings)
-      sooner += !best.known() || opening.wait < best.wait ? opening.site.count : 0;
+      sooner +=
+          !best.possible || !best.certain || opening.wait < best.wait ? opening.site.count : 0;
     if (sooner < request_.shape->members) continue;
-    std::ranges::stable_sort(offer.openings, {}, &Opening::wait);
+    std::ranges::stable_sort(offer.openings, {}, [&](const Opening& opening) {
+      return std::pair(opening.site.node != needed, opening.wait);
+    });
+    if (needed != nullptr && offer.openings.front().site.node != needed) continue;
     Outlook outlook = Judge(offer.openings);
     if (!outlook.IsSoonerThan(best)) continue;
-    outlook.sites = Choose(outlook, offer.openings);
+    outlook.sites = Choose(outlook, offer.openings, needed);
     if (view_.ledger.AllowsVolumes(*request_.group, outlook.sites)) best = std::move(outlook);
   }
   return best;

@@ -61,12 +61,12 @@ std::optional<Harm> NodeVictims::Guess(const Node& node) {
       PrefetchForGuess(*node.allocations[i + kFetchedAhead]);
     const Allocation* const allocation = node.allocations[i];
     const Shape& held = *allocation->request->shape;
-    const VictimSet::Terms& terms = victims_.TermsOf(*allocation->request);
+    const VictimSet::Price& price = victims_.PriceOf(*allocation->request);
     if (allocation->leaving() && victims_.IsLeaving(*allocation))
       room.AddTimes(held.amounts, shape.kinds, 1);
-    if (!victims_.IsCandidate(*allocation, terms)) continue;
+    if (!victims_.IsCandidate(*allocation, price)) continue;
     offered.AddTimes(held.amounts, shape.kinds, 1);
-    least = std::min(least, terms.each_second.rank);
+    least = std::min(least, price.each_second.rank);
     const int64_t age = now - absl::ToUnixSeconds(allocation->facts.granted);
     oldest = std::max(oldest, age);
     newest = std::min(newest, age);
@@ -129,7 +129,7 @@ std::optional<std::vector<Allocation*>> NodeVictims::Clear(const Node& node, int
                                                            bool desperate) {
   std::vector<std::pair<Harm, Allocation*>> ranked;
   for (Allocation* const allocation : node.allocations) {
-    if (victims_.IsCandidate(*allocation, victims_.TermsOf(*allocation->request)))
+    if (victims_.IsCandidate(*allocation, victims_.PriceOf(*allocation->request)))
       ranked.emplace_back(victims_.HarmOf(*allocation), allocation);
   }
   work_ += 2 * std::ssize(ranked);

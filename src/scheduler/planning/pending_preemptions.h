@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "scheduler/holds/precedence.h"
-#include "scheduler/planning/context.h"
+#include "scheduler/planning/view.h"
 
 namespace fairshare {
 
@@ -21,6 +21,7 @@ class PendingPreemptions {
 
   // All are later, until Reach and Pass have been called for each in turn.
   explicit PendingPreemptions(const PlanningView& view) : view_(view) {
+    if (view.holds.preempting() == 0) return;
     for (const auto& [id, hold] : view.holds.by_id()) {
       if (hold.preempts()) AddLater(hold, 1);
     }
@@ -30,7 +31,9 @@ class PendingPreemptions {
   void Pass(const Hold& hold) {
     ForEachVictim(hold, [&](const Allocation& allocation) {
       const Request& victim = *allocation.request;
-      for (const Queue* queue = victim.leaf; !IsWithin(*hold.request->leaf, *queue);
+      const Contender* const lowest =
+          victim.leaf == hold.request->leaf ? victim.contender : victim.leaf;
+      for (const Contender* queue = lowest; !IsWithin(*hold.request->contender, *queue);
            queue = queue->parent) {
         auto& kinds = effects_[queue].earlier_victims;
         if (std::ranges::count(kinds, victim.shape->kinds) == 0)
@@ -43,7 +46,7 @@ class PendingPreemptions {
     return later_victims_.contains(&allocation);
   }
   // Null if there is none.
-  const Effect* EffectOn(const Queue& queue) const {
+  const Effect* EffectOn(const Contender& queue) const {
     const auto found = effects_.find(&queue);
     return found == effects_.end() ? nullptr : &found->second;
   }
@@ -56,7 +59,7 @@ class PendingPreemptions {
     }
   }
   void AddLater(const Request& request, int64_t allocations) {
-    for (const Queue* queue = request.leaf; queue != nullptr; queue = queue->parent)
+    for (const Contender* queue = request.contender; queue != nullptr; queue = queue->parent)
       effects_[queue].of_later_ones.AddTimes(request.shape->amounts, request.shape->kinds,
                                              allocations);
   }
@@ -73,7 +76,7 @@ class PendingPreemptions {
   }
 
   const PlanningView& view_;
-  absl::flat_hash_map<const Queue*, Effect> effects_;
+  absl::flat_hash_map<const Contender*, Effect> effects_;
   absl::flat_hash_set<const Allocation*> later_victims_;
 };
 
@@ -84,6 +87,8 @@ struct Claimant {
   const Hold* own;  // If it is being planned again. Then it keeps to that hold's nodes and victims.
   const PendingPreemptions& pending;
   bool yields = true;  // It leaves to plain holds what they have gathered.
+  int64_t most_nodes =
+      512;  // Of a larger pool it looks at a sample, with some more for each allocation.
 };
 
 }  // namespace fairshare

@@ -6,6 +6,7 @@
 
 #include "base/prefetch.h"
 #include "scheduler/accounting/limits.h"
+#include "scheduler/holds/precedence.h"
 #include "scheduler/placement/misfit.h"
 #include "scheduler/planning/node_victims.h"
 
@@ -55,7 +56,6 @@ class VictimSearch {
         claimant_(claimant.request),
         shape_(*claimant_.shape),
         own_(claimant.own),
-        may_despair_(claimant.triggers.min),
         yields_(claimant.yields),
         work_(work),
         victims_(view, claimant),
@@ -71,6 +71,7 @@ class VictimSearch {
     while (plan.count + shape_.members <= most && victims_.IsEntitled() && AddUnit())
       plan.count += shape_.members;
     plan.next_of_age = victims_.next_of_age();
+    plan.met_plain_hold = met_plain_hold_;
     SpareNeedless();
     if (needs_victims && taken_.empty()) plan.count = 0;
     if (plan.count == 0) return plan;
@@ -134,7 +135,7 @@ class VictimSearch {
     const auto add = [&](Allocation* allocation) {
       ++work_;
       if (allocation != nullptr && allocation->facts.state == AllocationState::kRunning &&
-          victims_.IsCandidate(*allocation, victims_.TermsOf(*allocation->request)))
+          victims_.IsCandidate(*allocation, victims_.PriceOf(*allocation->request)))
         ranked.emplace_back(victims_.HarmOf(*allocation), allocation);
     };
     if (own_ != nullptr) {
@@ -158,7 +159,7 @@ class VictimSearch {
       ++work_;
       if (victims_.IsTaken(*candidate) || !request.shape->kinds.Has(kind) ||
           !IsWithin(*request.leaf, *bar.queue) ||
-          victims_.TermsOf(request).trigger == Trigger::kNone ||
+          victims_.PriceOf(request).trigger == Trigger::kNone ||
           !victims_.Take(*candidate, desperate))
         continue;
       Record(candidate);
@@ -169,14 +170,14 @@ class VictimSearch {
 
   bool MakeRoomUnderMaxes() {
     for (Bar bar = FindOverdraft(); bar; bar = FindOverdraft()) {
-      if (!TakeOneUnder(bar, false) && !(may_despair_ && TakeOneUnder(bar, true))) return false;
+      if (!TakeOneUnder(bar, false) && !TakeOneUnder(bar, true)) return false;
     }
     return true;
   }
 
   // Each node that it frees room on is worth another look.
   void Record(Allocation* victim, const Node* cleared = nullptr) {
-    taken_.emplace_back(victim, victims_.TermsOf(*victim->request).trigger);
+    taken_.emplace_back(victim, victims_.PriceOf(*victim->request).trigger);
     for (const Allocation* const member : victims_.UnitOf(victim)) {
       if (member->node != cleared &&
           std::ranges::binary_search(hopeful_, Number(member->node->id())))
@@ -204,11 +205,12 @@ class VictimSearch {
   // Takes the victims for one more on the node, and says in the prospect what they cost.
   std::optional<std::vector<Allocation*>> Weigh(Prospect& prospect) {
     ++weighed_;
+    met_plain_hold_ |= PlainHoldOn(*prospect.node) != nullptr;
     if (!AllowsVolumesWith(*prospect.node)) return std::nullopt;
     const int64_t count = counts_[prospect.node] + 1;
     auto taken = on_nodes_.Clear(*prospect.node, count, /*desperate=*/false);
     prospect.desperate = !taken;
-    if (!taken && may_despair_) taken = on_nodes_.Clear(*prospect.node, count, /*desperate=*/true);
+    if (!taken) taken = on_nodes_.Clear(*prospect.node, count, /*desperate=*/true);
     if (!taken) return taken;
     prospect.harm = {};
     for (const Allocation* const victim : *taken) prospect.harm.Add(victims_.HarmOf(*victim));
@@ -268,7 +270,6 @@ class VictimSearch {
   const Request& claimant_;
   const Shape& shape_;
   const Hold* own_;
-  const bool may_despair_;
   const bool yields_;
   int64_t& work_;
   VictimSet victims_;
@@ -278,6 +279,7 @@ class VictimSearch {
   Prospects guesses_;
   Prospects known_;
   int64_t weighed_ = 0;
+  bool met_plain_hold_ = false;
   Candidates& everywhere_;
   // Those before it in `everywhere_` are of no use under that max, calmly or desperately.
   absl::flat_hash_map<std::tuple<const Queue*, Kind, bool>, size_t> next_under_;
@@ -286,6 +288,33 @@ class VictimSearch {
   std::vector<Node*> placed_;
   absl::flat_hash_map<const Node*, int64_t> counts_;
 };
+
+// A large drain makes others short. Were they to preempt there, it would never end.
+bool IsBeingDrained(const Node& node, const Claimant& claimant, absl::Time now) {
+  const Request& request = claimant.request;
+  return claimant.own == nullptr && std::ranges::any_of(node.holds, [&](const NodeHold& on_node) {
+           const Hold& hold = *on_node.hold;
+           return !hold.preempts() && hold.request != &request &&
+                  !hold.LetsIn(request.group->stay, now) && !Outranks(request, hold) &&
+                  (hold.overdue || OwedHours(*hold.request) > OwedHours(request) + kDeepDebtHours);
+         });
+}
+
+// A run of the pool's nodes, which starts somewhere else for each app and each second.
+void VisitSample(const PlanningView& view, const Request& request, int64_t count,
+                 absl::FunctionRef<bool(Node&)> visit) {
+  constexpr uint64_t kScatter = 2654435761;
+  const auto& nodes = view.tables.nodes.by_id();
+  const uint64_t seed = kScatter * (Number(request.app->id()) +
+                                    static_cast<uint64_t>(absl::ToUnixSeconds(view.now())));
+  auto at = nodes.lower_bound(NodeId{seed % Number(nodes.rbegin()->first)});
+  for (size_t left = nodes.size(); left > 0 && count > 0; --left, ++at) {
+    if (at == nodes.end()) at = nodes.begin();
+    if (!NodeIndex::InPool(*at->second, *request.shape->pool)) continue;
+    --count;
+    visit(*at->second);
+  }
+}
 
 }  // namespace
 
@@ -297,15 +326,18 @@ Preemption FindVictims(const PlanningView& view, const Claimant& claimant, int64
   std::map<absl::string_view, std::vector<Node*>> by_label;
   std::vector<Node*>* const unlabelled = shape.same_label.empty() ? &by_label[""] : nullptr;
   const auto add = [&](Node& node) {
-    if (FindMisfit(node, request, view.ledger) == Misfit::kNone)
+    if (!IsBeingDrained(node, claimant, view.now()) &&
+        FindMisfit(node, request, view.ledger) == Misfit::kNone)
       (unlabelled != nullptr ? *unlabelled : by_label[*SharedLabelOf(node, shape)])
           .push_back(&node);
     return false;
   };
   if (claimant.own != nullptr) {
     for (const Site& site : claimant.own->sites) add(*site.node);
-  } else if (shape.pool->selector.empty() && shape.same_label.empty() && shape.volumes.empty() &&
-             !shape.kinds.Has(kGpu)) {
+  } else if (const int64_t enough = claimant.most_nodes + 4 * most; shape.pool->nodes > enough) {
+    VisitSample(view, request, enough, add);
+  } else if (view.holds.by_id().empty() && shape.pool->selector.empty() &&
+             shape.same_label.empty() && shape.volumes.empty() && !shape.kinds.Has(kGpu)) {
     // Nearly all will do, and listing them touches none.
     for (const auto& [id, node] : view.tables.nodes.by_id()) unlabelled->push_back(node.get());
   } else {
@@ -315,12 +347,15 @@ Preemption FindVictims(const PlanningView& view, const Claimant& claimant, int64
   Preemption best;
   Candidates everywhere;
   absl::Time next_of_age = absl::InfiniteFuture();
+  bool met_plain_hold = false;
   for (const auto& [label, nodes] : by_label) {
     Preemption plan = VictimSearch(view, claimant, everywhere, work).Plan(nodes, most);
     next_of_age = std::min(next_of_age, plan.next_of_age);
+    met_plain_hold |= plan.met_plain_hold;
     if (plan.count > 0 && (best.count == 0 || plan.harm < best.harm)) best = std::move(plan);
   }
   best.next_of_age = next_of_age;
+  best.met_plain_hold = met_plain_hold;
   return best;
 }
 

@@ -10,6 +10,9 @@ struct Preemption {
   std::vector<Site> sites;
   std::vector<std::pair<Allocation*, Trigger>> victims;
   Harm harm;
+  Triggers triggers;
+  bool yields = true;                               // As in Claimant.
+  bool met_plain_hold = false;                      // On a node that might otherwise have done.
   absl::Time next_of_age = absl::InfiniteFuture();  // When more victims will be old enough.
 };
 

@@ -39,16 +39,16 @@ const RealQuantities& BarredDemand::AllowedPart(const Account& account) {
   return part;
 }
 
-Quantities BarredDemand::Of(const Part& part) {
+Quantities BarredDemand::Of(const Demand& demand) {
   Quantities barred;
-  for (const auto& [id, group] : part.limited_groups) {
+  for (const auto& [id, group] : demand.limited_groups) {
     double allowed = 1;
     for (const Account* const account : group->limits) {
-      for (const Kind kind : part.kinds & account->quota->kinds)
+      for (const Kind kind : demand.kinds & account->quota->kinds)
         allowed = std::min(allowed, AllowedPart(*account)[kind]);
     }
     const double count = allowed * CappedCount(*group);
-    for (const Kind kind : part.kinds) {
+    for (const Kind kind : demand.kinds) {
       const int64_t each = group->shape->amounts[kind];
       barred[kind] += each * RunnableCount(*group) -
                       static_cast<int64_t>(std::ceil(count * static_cast<double>(each)));

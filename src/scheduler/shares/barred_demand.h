@@ -10,7 +10,7 @@ namespace fairshare {
 // For one refresh of the shares: it remembers what it has worked out for each account.
 class BarredDemand {
  public:
-  Quantities Of(const Part& part);
+  Quantities Of(const Demand& demand);
 
  private:
   const RealQuantities& AllowedPart(const Account& account);

@@ -24,8 +24,9 @@ namespace fairshare {
 template <int Width, size_t MostSets>
 class EventFiller final : public ShareFiller {
  public:
-  EventFiller(const Quantities& capacity, const std::vector<KindSet>& kind_sets, size_t size)
-      : kind_sets_(kind_sets) {
+  EventFiller(const Quantities& capacity, const std::vector<KindSet>& kind_sets, size_t size,
+              double most)
+      : kind_sets_(kind_sets), left_(most) {
     KindSet used;
     for (const KindSet kinds : kind_sets) used = used | kinds;
     for (const Kind kind : used& capacity.Kinds()) {
@@ -45,20 +46,21 @@ class EventFiller final : public ShareFiller {
     member.children_by_memory = queue.children_by_memory;
     for (size_t lane = 0; lane < lanes_.size(); ++lane) {
       const auto [kind, capacity] = lanes_[lane];
-      member.min[lane] = static_cast<double>((*queue.min)[kind]) / capacity;
+      member.min[lane] = static_cast<double>(queue.min[kind]) / capacity;
       member.has_min |= member.min[lane] > 0;
       if (queue.max_kinds.Has(kind))
-        member.max[lane] = static_cast<double>((*queue.max)[kind]) / capacity;
+        member.max[lane] = static_cast<double>(queue.max[kind]) / capacity;
       if (queue.parent < 0) member.max[lane] = std::min(member.max[lane], 1.0);
       if (member.max[lane] > 0 && allowed_above.Has(kind)) member.allowed.Add(kind);
     }
     return LastIndex();
   }
 
-  int AddPart(int leaf, KindSet kinds, const Quantities& demand) override {
+  int AddPart(const FillerPart& given) override {
+    const auto& [leaf, kinds, demand, most, reach] = given;
     const auto set = std::ranges::lower_bound(kind_sets_, kinds);
     if (set == kind_sets_.end() || *set != kinds || (members_[leaf].allowed & kinds) != kinds ||
-        demand[*kinds] == 0)
+        demand[*kinds] == 0 || most <= 0)
       return -1;
     Member& part = Add(leaf);
     part.is_part = true;
@@ -67,7 +69,8 @@ class EventFiller final : public ShareFiller {
     for (size_t lane = 0; lane < lanes_.size(); ++lane) {
       const auto [kind, capacity] = lanes_[lane];
       if (!kinds.Has(kind)) continue;
-      part.max[lane] = wanted[lane] = static_cast<double>(demand[kind]) / capacity;
+      wanted[lane] = static_cast<double>(demand[kind]) / capacity;
+      part.max[lane] = wanted[lane] * most;
       if (kind == kMemory) wanted[kCharge] = wanted[lane];
     }
     if (!kinds.Has(kMemory)) wanted[kCharge] = std::ranges::max(wanted);
@@ -82,10 +85,13 @@ class EventFiller final : public ShareFiller {
       if (budget <= 0) return false;
       Prepare(--unprepared_);
     }
-    while (members_.front().growing.any()) {
+    while (members_.front().growing.any() && left_ > 0) {
       if (budget <= 0) return false;
       visits_ = 0;
-      Grow(members_.front(), members_.front().room, {});
+      const double size = std::min(members_.front().room, left_);
+      left_ -= size;
+      // The last step visits everybody, so that none is left to catch up.
+      Grow(members_.front(), size, {.rekey = left_ <= 0});
       budget -= visits_;
     }
     SumUpwards();
@@ -393,6 +399,7 @@ class EventFiller final : public ShareFiller {
   }
 
   std::vector<KindSet> kind_sets_;
+  double left_;
   std::vector<Lane> lanes_;
   KindSet available_;
   std::array<Sets, Width> sets_using_{};

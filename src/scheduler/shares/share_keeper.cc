@@ -2,20 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace fairshare {
-namespace {
-
-// Up to this many queues and parts are refreshed whole, before the next grant.
-constexpr size_t kSmallTree = 1024;
-// Time earns a small tree credit too, so that it may take about a twentieth of a busy loop.
-constexpr absl::Duration kTimePerCredit = absl::Microseconds(1);
-constexpr int64_t kMostSavedCredit = 200'000;
-// Enough for any tree. Shares of a cluster that has halved or doubled are of no use.
-constexpr int64_t kCreditForNewCluster = int64_t{1} << 40;
-
-}  // namespace
 
 void ShareKeeper::NoteCapacityChange() {
   all_keys_stale_ = true;
@@ -24,7 +12,7 @@ void ShareKeeper::NoteCapacityChange() {
     const int64_t now = tree_.capacity()[kind];
     const int64_t then = capacity_in_shares_[kind];
     if (std::min(now, then) > std::max(now, then) / 2) continue;
-    credit_ = kCreditForNewCluster;
+    urgent_ = true;
     refresh_.reset();
   }
 }
@@ -35,11 +23,14 @@ void ShareKeeper::NoteSettingsChange() {
   ledger_.set_shares_stale(true);
 }
 
-void ShareKeeper::NoteTime() {
-  if (tree_.shortest_half_life() == absl::InfiniteDuration()) return;
+absl::Time ShareKeeper::NextStepOfHistory() const {
   constexpr int kStepsPerHalfLife = 64;
-  if (now_ >=
-      refreshed_at_ + std::min(tree_.shortest_half_life() / kStepsPerHalfLife, absl::Minutes(1)))
+  return refreshed_at_ + tree_.shortest_half_life() / kStepsPerHalfLife;
+}
+
+void ShareKeeper::NoteTime() {
+  if (tree_.shortest_half_life() != absl::InfiniteDuration() &&
+      tables_.now >= std::min(NextStepOfHistory(), refreshed_at_ + absl::Minutes(1)))
     ledger_.set_shares_stale(true);
 }
 
@@ -57,63 +48,50 @@ void ShareKeeper::UpdateDriverLimits() {
   }
 }
 
-bool ShareKeeper::SpendCredit() {
-  if (fresh() || !SharesCouldDecideAGrant()) {
-    credit_ = std::min(credit_, IsSmall() ? kMostSavedCredit : 0);
-    return true;
-  }
-  return CatchUp();
+absl::Time ShareKeeper::next_refresh() const {
+  if (tree_.root().totals.pending() == 0) return absl::InfiniteFuture();
+  if (!fresh())
+    return std::max(tables_.now, refresh_ ? ration_.paid_until() : ration_.allowed_from());
+  return history_moves_ ? NextStepOfHistory() : absl::InfiniteFuture();
 }
 
 bool ShareKeeper::CatchUp() {
-  if (IsSmall()) {
-    const absl::Duration elapsed = now_ - std::exchange(credited_until_, now_);
-    credit_ =
-        std::min(credit_ + std::min(elapsed / kTimePerCredit, kMostSavedCredit), kMostSavedCredit);
-    while (credit_ > 0 && !fresh()) credit_ -= RunRefresh(std::numeric_limits<int32_t>::max());
-    return true;
-  }
-  if (credit_ > 0) credit_ -= RunRefresh(std::min(credit_, kSlice));
+  if (fresh() || tree_.root().totals.pending() == 0) return true;
+  const auto may_work = [&] { return urgent_ || next_refresh() <= tables_.now; };
+  if (!may_work()) return true;
+  const int64_t work = RunRefresh(kSlice);
+  if (!urgent_) ration_.Spend(work, tables_.now);
   // One finished refresh is all that grants wait for, however stale it already is.
-  if (!refresh_) credit_ = std::min<int64_t>(credit_, 0);
-  return credit_ <= 0;
+  urgent_ &= refresh_.has_value();
+  return !refresh_ || !may_work();
 }
 
 void ShareKeeper::Work(int64_t budget) {
   while (budget > 0 && !fresh()) budget -= RunRefresh(budget);
 }
 
+NodeClasses* ShareKeeper::Classes() {
+  if (ledger_.demands_with_selector() == 0 && tables_.nodes.reserving() == 0) return nullptr;
+  const std::pair as_of(tables_.nodes.service_version(), ledger_.newest_pool());
+  if (std::exchange(classes_as_of_, as_of) != as_of || !classes_) classes_.emplace(tables_.nodes);
+  return &*classes_;
+}
+
 int64_t ShareKeeper::RunRefresh(int64_t budget) {
   if (!refresh_) {
-    refresh_.emplace(tree_, ledger_, apps_, now_, std::exchange(all_keys_stale_, false));
-    refreshed_at_ = now_;
+    refresh_.emplace(tree_, ledger_, tables_.apps, tables_.now,
+                     std::exchange(all_keys_stale_, false), Classes());
+    refreshed_at_ = tables_.now;
     capacity_in_shares_ = tree_.capacity();
   }
   int64_t left = budget;
   if (refresh_->Run(left)) {
+    history_moves_ = refresh_->history_moves();
     refresh_.reset();
     complete_as_of_ = refreshed_at_;
+    ++version_;
   }
   return budget - left;
-}
-
-bool ShareKeeper::IsSmall() const {
-  constexpr size_t kAppsPerQueue = 16;
-  const size_t apps = all_keys_stale_ ? apps_.by_id().size() / kAppsPerQueue : 0;
-  return tree_.queues().size() + ledger_.leaf_parts() + apps <= kSmallTree;
-}
-
-// With one leaf waiting for one set of kinds, or none, any shares give the same grants.
-bool ShareKeeper::SharesCouldDecideAGrant() const {
-  if (!keys_current()) return true;
-  const Part* only = nullptr;
-  for (const std::unique_ptr<Part>& part : tree_.root().parts) {
-    if (!part->children.empty() && std::exchange(only, part.get()) != nullptr) return true;
-  }
-  for (; only != nullptr && !only->children.empty(); only = &only->children.first().owner()) {
-    if (only->children.has_several()) return true;
-  }
-  return false;
 }
 
 }  // namespace fairshare

@@ -1,29 +1,29 @@
-// Decides when fair shares are recomputed. The work is rationed by counting, never by a clock that
-// the core would have to read, so the same commands always give the same grants.
+// Decides when fair shares are recomputed.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 
 #include "absl/time/time.h"
+#include "scheduler/shares/ration.h"
 #include "scheduler/shares/share_refresh.h"
 #include "scheduler/shares/steady_shares.h"
+#include "scheduler/tables/tables.h"
 
 namespace fairshare {
 
 class ShareKeeper {
  public:
-  // The credit that each kind of change earns, in the refresh's units of some 50 ns.
-  static constexpr int64_t kPerAllocation = 1;
-  static constexpr int64_t kPerRequest = 50;
+  // What each kind of change pays for, in the refresh's units of some 50 ns.
+  static constexpr int64_t kPerAllocation = 100;
+  static constexpr int64_t kPerRequest = 100;
   static constexpr int64_t kPerNode = 200;
   // About a millisecond.
   static constexpr int64_t kSlice = 10'000;
 
-  ShareKeeper(const QueueTree& tree, Ledger& ledger, const AppTable& apps, const absl::Time& now)
-      : tree_(tree), ledger_(ledger), apps_(apps), now_(now) {}
+  ShareKeeper(const Tables& tables, Ledger& ledger)
+      : tables_(tables), tree_(tables.tree), ledger_(ledger) {}
 
-  void Earn(int64_t credit) { credit_ += credit; }
+  void Earn(int64_t credit) { ration_.Earn(credit); }
   void NoteCapacityChange();
   // Call before queues are removed or reordered by a reload.
   void NoteSettingsChange();
@@ -33,40 +33,47 @@ class ShareKeeper {
   void UpdateDriverLimits();
 
   const SteadyShares& steady() const { return steady_; }
-
   bool fresh() const { return !refresh_ && !ledger_.shares_stale(); }
   bool refreshing() const { return refresh_.has_value(); }
   // While this is false, cached keys may come from older shares or an older cluster size.
   bool keys_current() const { return !refresh_ && !all_keys_stale_; }
-
-  // Spends the credit that has been earned, a slice at most. Returns false if grants should wait
-  // for another slice.
-  bool SpendCredit();
-  // The same, for a caller to whom shares matter however few are waiting.
-  bool CatchUp();
   // Changes up to this time are in the shares.
-  absl::Time as_of() const { return fresh() ? now_ : complete_as_of_; }
-  // Works for `budget` units, whatever the credit.
+  absl::Time as_of() const { return fresh() ? tables_.now : complete_as_of_; }
+  // It rises with each refresh that ends.
+  uint64_t version() const { return version_; }
+
+  // Works for a slice at most, if the ration allows and any work waits. Returns false if grants
+  // should wait for another slice.
+  bool CatchUp();
+  // When that next has something to do.
+  absl::Time next_refresh() const;
+  // Past usage is still fading or growing, and the shares with it.
+  bool history_moves() const { return history_moves_; }
+  // Works for `budget` units, whatever the ration.
   void Work(int64_t budget);
 
  private:
   int64_t RunRefresh(int64_t budget);
-  bool IsSmall() const;
-  bool SharesCouldDecideAGrant() const;
+  NodeClasses* Classes();
+  absl::Time NextStepOfHistory() const;
 
+  const Tables& tables_;
   const QueueTree& tree_;
   Ledger& ledger_;
-  const AppTable& apps_;
-  const absl::Time& now_;
   SteadyShares steady_{tree_};
   uint64_t driver_limits_version_ = 0;  // Of the tree.
+  std::optional<NodeClasses> classes_;
+  std::pair<uint64_t, uint64_t> classes_as_of_;  // The nodes in service, and the newest pool.
+  std::optional<ShareRefresh> refresh_;
   absl::Time refreshed_at_ = absl::InfinitePast();
   absl::Time complete_as_of_ = absl::InfinitePast();
-  std::optional<ShareRefresh> refresh_;
+  uint64_t version_ = 0;
   bool all_keys_stale_ = false;
+  bool history_moves_ = false;
+  bool urgent_ = false;            // The shares are of a cluster that has since halved or doubled.
   Quantities capacity_in_shares_;  // At the start of the last refresh.
-  int64_t credit_ = 0;
-  absl::Time credited_until_ = absl::InfinitePast();
+  // About a twentieth of a busy loop.
+  Ration ration_{{absl::Microseconds(1), 200'000, absl::Seconds(30)}};
 };
 
 }  // namespace fairshare

@@ -50,8 +50,14 @@ class NodeTable {
 
   // The sum over the nodes in service. The tree learns of it once for a batch of changes.
   const Quantities& capacity() const { return capacity_; }
-  void AddToCapacity(const Node& node) { capacity_ += node.capacity.quantities(); }
-  void TakeFromCapacity(const Node& node) { capacity_ -= node.capacity.quantities(); }
+  void CountInService(const Node& node, int64_t times) {
+    capacity_.AddTimes(node.capacity.quantities(), node.kinds, times);
+    if (node.reserves) reserving_ += times;
+    ++service_version_;
+  }
+  int64_t reserving() const { return reserving_; }
+  // It rises whenever a node enters or leaves service.
+  uint64_t service_version() const { return service_version_; }
 
   // After a restart, until each node has registered or is lost, the core's view is partial.
   void NoteUnheard(const Node& node) { unheard_.insert(node.id()); }
@@ -90,6 +96,8 @@ class NodeTable {
   absl::flat_hash_set<NodeId> unheard_;
   int64_t draining_ = 0;
   Quantities capacity_;
+  int64_t reserving_ = 0;
+  uint64_t service_version_ = 0;
   NodeId last_id_{};
 };
 

@@ -35,6 +35,7 @@ std::string QueueTree::Source(int line) const { return absl::StrCat(file_, ":", 
 Queue& QueueTree::Add(Queue* parent, std::string path, QueueSettings settings, bool leaf) {
   Queue& queue = *queues_.emplace_back(std::make_unique<Queue>());
   queue.parent = parent;
+  queue.queue = &queue;
   queue.id = ++last_id_;
   queue.age = ++last_age_;
   queue.leaf = leaf;
@@ -51,7 +52,9 @@ void QueueTree::Configure(Queue& queue, QueueSettings settings) {
   ++version_;
   queue.settings = std::move(settings);
   queue.effective_weight = queue.settings.weight;
-  queue.past_key = 0;
+  queue.has_apps = queue.leaf && !queue.settings.divides_among_users();
+  queue.has_history = queue.parent != nullptr && queue.parent->settings.half_life;
+  any_preempts_ |= queue.settings.contention.preempts();
   if (queue.settings.half_life)
     shortest_half_life_ = std::min(shortest_half_life_, *queue.settings.half_life);
   bool has_percents = !queue.settings.min.percents.empty() || !queue.settings.max.percents.empty();
@@ -89,6 +92,7 @@ void QueueTree::Reconfigure(const Config& config, const std::vector<Queue*>& doo
   routing_ = config.routing;
   file_ = config.file;
   shortest_half_life_ = absl::InfiniteDuration();
+  any_preempts_ = false;
   for (Queue* const queue : doomed) {
     Unlist(*queue, on_removal);
     queue->age = 0;
@@ -280,8 +284,8 @@ Quantities QueueTree::Resolve(const Bound& bound, KindSet& named) const {
   return amounts;
 }
 
-bool IsWithin(const Queue& queue, const Queue& ancestor) {
-  const Queue* at = &queue;
+bool IsWithin(const Contender& contender, const Contender& ancestor) {
+  const Contender* at = &contender;
   while (at != nullptr && at != &ancestor) at = at->parent;
   return at != nullptr;
 }

@@ -63,6 +63,7 @@ class QueueTree {
   // It rises whenever a queue comes or goes, or a setting or the capacity changes.
   uint64_t version() const { return version_; }
   const std::map<uint64_t, Queue*>& with_driver_limits() const { return with_driver_limits_; }
+  bool any_preempts() const { return any_preempts_; }
   absl::Duration shortest_half_life() const { return shortest_half_life_; }
 
   // The past usage of a queue that is not there, by its lowercase path, for when it is back.
@@ -90,6 +91,7 @@ class QueueTree {
   std::map<uint64_t, Queue*> maybe_idle_;
   std::map<std::string, PastUsage> absent_pasts_;
   absl::Duration shortest_half_life_ = absl::InfiniteDuration();
+  bool any_preempts_ = false;
   uint64_t last_id_ = 0;
   uint64_t last_age_ = 0;
   uint64_t version_ = 0;
@@ -101,6 +103,6 @@ class QueueTree {
 // The built-in kinds and those that a checked config declares.
 KindTable KindsOf(const Config& config);
 
-bool IsWithin(const Queue& queue, const Queue& ancestor);
+bool IsWithin(const Contender& contender, const Contender& ancestor);
 
 }  // namespace fairshare

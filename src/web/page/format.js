@@ -96,6 +96,31 @@ export const amounts = (all) =>
     .join(" · ");
 
 /**
+ * One kind stands for all in a figure of resource-hours: the GPU if there is any, else the first.
+ * @param {Amounts} hours
+ */
+export const leadingKind = (hours) => (hours.gpu ? "gpu" : kindsIn(hours).at(0));
+
+/**
+ * "1.5 GPU-h", or "" for none.
+ * @param {Amounts} hours
+ */
+export function hoursText(hours) {
+  const kind = leadingKind(hours);
+  const text = kind && amount(kind, Math.abs(hours[kind] ?? 0));
+  return kind && text !== "0" ? `${(hours[kind] ?? 0) < 0 ? "−" : ""}${text} ${kindName(kind)}-h` : "";
+}
+
+/**
+ * "48 / 50 GPU-h", or "" for none.
+ * @param {Omit<Hours, "owed_hours">} hours
+ */
+export function deliveredText({ delivered_hours, due_hours }) {
+  const kind = leadingKind(due_hours);
+  return kind ? `${amountOf(kind, delivered_hours[kind], due_hours[kind])} ${kindName(kind)}-h` : "";
+}
+
+/**
  * In its two largest units.
  * @param {number} seconds
  */

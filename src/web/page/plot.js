@@ -216,3 +216,26 @@ export function sharePlot(kind, figures, frame, color = "--accent") {
     ],
   });
 }
+
+/**
+ * What a queue has had against what it was due, both added up from the start of the plot.
+ * @param {string} kind
+ * @param {Totals} totals
+ * @param {Pick<PlotSpec, "title" | "xs" | "axis" | "height">} frame
+ */
+export function duePlot(kind, totals, frame) {
+  const [delivered, due] = [totals.delivered, totals.due].map((hours) => {
+    let sum = 0;
+    // The totals start again when another core takes over, and read 0 while the queue is away.
+    return hours.map((total, at) => (sum += hours[at - 1] > 0 ? Math.max(0, total - hours[at - 1]) : 0));
+  });
+  return plot({
+    ...frame,
+    unit: unitFor(kind, Math.max(...delivered, ...due)).size,
+    text: (value) => (value === 0 ? number(0) : `${amount(kind, value)}-h`),
+    lines: [
+      { label: "Delivered", color: "--accent", look: "area", values: delivered },
+      { label: "Due", color: "--text", look: "dashed", values: due },
+    ],
+  });
+}

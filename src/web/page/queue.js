@@ -3,8 +3,8 @@ import { get } from "./api.js";
 import { appsTable } from "./apps.js";
 import { h } from "./dom.js";
 import { eventsCard } from "./events.js";
-import { amount, amounts, counted, duration, kindName, kindsIn, number } from "./format.js";
-import { sharePlot } from "./plot.js";
+import { amount, amounts, counted, deliveredText, duration, hoursText, kindName, kindsIn, number } from "./format.js";
+import { duePlot, sharePlot } from "./plot.js";
 import { link, queueLink, urlOf, userLink } from "./route.js";
 import { extentOf, shareBar, standingPill, treeTable } from "./tree.js";
 import { card, faint, footnote, nothing, table } from "./widgets.js";
@@ -22,6 +22,8 @@ function queueHeading(queue) {
     `${number(queue.pending)} pending`,
     queue.preempted > 0 && `${number(queue.preempted)} preempted`,
     queue.seconds_under > 0 && `${duration(queue.seconds_under)} under its share`,
+    deliveredText(queue) && `has had ${deliveredText(queue)} due`,
+    hoursText(queue.owed_hours) && `owed ${hoursText(queue.owed_hours)}`,
     queue.created && "created by routing",
     queue.draining && "draining",
   ];
@@ -59,6 +61,13 @@ function kindCard(queue, kind, history, cluster) {
         xs: history.times,
         axis: "clock",
       }),
+    history.kinds[kind]?.due.some(Boolean) &&
+      duePlot(kind, history.kinds[kind], {
+        title: `${kindName(kind)} hours delivered to ${queue.path}, and due`,
+        xs: history.times,
+        axis: "clock",
+        height: 130,
+      }),
   );
 }
 
@@ -81,12 +90,14 @@ function usersCard(queue, { users, more_users }, cluster) {
     own.length === 0
       ? nothing("Nobody has an app here.")
       : table(
-          ["User", ...kinds.map((kind) => `#${kindName(kind)}`), "#Apps", "#Running", "#Pending", "#Limit here"],
+          ["User", ...kinds.map((kind) => `#${kindName(kind)}`), "#Owed", "#Delivered / due", "#Apps", "#Running", "#Pending", "#Limit here"],
           own.slice(0, MOST_USERS).map((user) => ({
             key: user.name,
             cells: [
               userLink(user.name),
               ...kinds.map((kind) => amount(kind, user.usage[kind])),
+              hoursText(user.owed_hours) || faint("0"),
+              deliveredText(user) || faint("0"),
               number(user.apps),
               number(user.running),
               number(user.pending),

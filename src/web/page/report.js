@@ -1,6 +1,6 @@
 // The page of `--report`: one run, or the two sides of a comparison.
 import { h, render } from "./dom.js";
-import { amounts, counted, duration, kindName, kindsIn, number, percent, setKinds } from "./format.js";
+import { amounts, counted, duration, hoursText, kindName, kindsIn, number, percent, setKinds } from "./format.js";
 import { plot, sharePlot } from "./plot.js";
 import { experienceTable, remarkCards, sideBySide } from "./report_tables.js";
 import { themeButton } from "./theme.js";
@@ -99,7 +99,7 @@ function summaryTiles() {
     figure(
       "Preempted",
       (all) => number(all.preempted),
-      (all) => `of ${counted(all.granted, "grant")}`,
+      (all) => [`of ${counted(all.granted, "grant")}`, hoursText(all.preempted_hours)].filter(Boolean).join(", after "),
     ),
   );
 }

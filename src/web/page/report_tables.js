@@ -1,6 +1,6 @@
 // The tables of a report.
 import { h } from "./dom.js";
-import { amounts, counted, duration, number } from "./format.js";
+import { amounts, counted, deliveredText, duration, number } from "./format.js";
 import { card, faint, pill, table } from "./widgets.js";
 
 const ROWS_AT_FIRST = 20;
@@ -29,6 +29,7 @@ const COLUMNS = [
   ["#Slowdown", (figures) => number(figures.bounded_slowdown)],
   ["#Preempted", (figures) => number(figures.preempted)],
   ["#Mean usage", (figures) => amounts(figures.usage) || "0"],
+  ["#Delivered / due", (figures) => deliveredText(figures) || "0"],
 ];
 
 /**

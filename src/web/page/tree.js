@@ -1,6 +1,6 @@
 // The queue tree, with a bar for each resource.
 import { h } from "./dom.js";
-import { amount, amountOf, counted, kindName, kindsIn, number, percent } from "./format.js";
+import { amount, amountOf, counted, hoursText, kindName, kindsIn, number, percent } from "./format.js";
 import { currentRoute, link, refine, urlOf } from "./route.js";
 import { cssPercent, faint, pill } from "./widgets.js";
 
@@ -186,7 +186,7 @@ export function treeTable(rows, cluster) {
           { key: `${parent} more` },
           h(
             "td",
-            { colspan: 4 + kinds.length },
+            { colspan: 5 + kinds.length },
             h(
               "div.branch",
               { style: { "--level": levels[up] + 1 } },
@@ -215,6 +215,7 @@ export function treeTable(rows, cluster) {
             h("th", null, "Queue"),
             h("th", null, "Standing"),
             kinds.map((kind) => h("th.bars", null, kindName(kind))),
+            h("th.number", { title: "By its siblings, in resource-hours" }, "Owed"),
             h("th.number", null, "Running"),
             h("th.number", null, "Pending"),
           ),
@@ -233,6 +234,7 @@ export function treeTable(rows, cluster) {
               ),
               h("td", null, standingPill(queue)),
               kinds.map((kind, column) => h("td", null, shareBar(queue, kind, scales[column][at]))),
+              h("td.number", null, hoursText(queue.owed_hours) || faint("0")),
               h("td.number", { class: !queue.running && "faint" }, number(queue.running)),
               h(
                 "td.number",

@@ -19,7 +19,14 @@ interface Cluster {
   time: number;
 }
 
-interface Queue {
+/** In resource-hours. */
+interface Hours {
+  owed_hours: Amounts;
+  delivered_hours: Amounts;
+  due_hours: Amounts;
+}
+
+interface Queue extends Hours {
   path: string;
   weight: number;
   policy: string;
@@ -54,7 +61,7 @@ interface QueueRows {
   queues: QueueRow[];
 }
 
-interface Account {
+interface Account extends Hours {
   name: string;
   queue: string;
   usage: Amounts;
@@ -71,10 +78,16 @@ interface Figures {
   demand: number[];
 }
 
+/** In resource-hours since the daemon started. */
+interface Totals {
+  delivered: number[];
+  due: number[];
+}
+
 interface QueueDetail {
   users: Account[];
   more_users: boolean;
-  history: { times: number[]; kinds: Record<string, Figures> };
+  history: { times: number[]; kinds: Record<string, Figures & Totals> };
 }
 
 interface App {
@@ -250,7 +263,7 @@ type Content = Tag | string | false | null | undefined | Content[];
 /** It fetches what it needs, and gives a function that draws it. */
 type View = (route: Route) => Promise<(cluster: Cluster) => Content>;
 
-interface Experience {
+interface Experience extends Omit<Hours, "owed_hours"> {
   name: string;
   apps: number;
   not_started: number;
@@ -283,6 +296,7 @@ interface Run {
     bounded_slowdown: number;
     duration: number;
     never_started: number;
+    preempted_hours: Amounts;
   };
   expectations: { subject: string; expected: string; actual: string; met: boolean }[];
   notes: string[];
