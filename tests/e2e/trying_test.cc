@@ -71,10 +71,10 @@ apps:
   - {name: z, queue: b, user: cy, requests: [{count: 99, resources: {gpu: 8}, duration: 1h}]}
 until: 20h)");
   const nlohmann::json report = nlohmann::json::parse(Output({"simulate", scenario, "-o", "json"}));
-  EXPECT_NEAR(report["by_queue"][2]["delivered_hours"]["gpu"], 80, 0.1);
-  EXPECT_NEAR(report["by_queue"][2]["due_hours"]["gpu"], 80, 0.1);
-  EXPECT_NEAR(report["by_user"][1]["delivered_hours"]["gpu"], 40, 0.1);
-  EXPECT_NEAR(report["by_user"][1]["due_hours"]["gpu"], 40, 0.1);
+  EXPECT_NEAR(report.at("queues").at(2)["delivered_hours"]["gpu"], 80, 0.1);
+  EXPECT_NEAR(report.at("queues").at(2)["due_hours"]["gpu"], 80, 0.1);
+  EXPECT_NEAR(report.at("users").at(1)["delivered_hours"]["gpu"], 40, 0.1);
+  EXPECT_NEAR(report.at("users").at(1)["due_hours"]["gpu"], 40, 0.1);
   const std::string heavier =
       files.Write("heavier.yaml", "queues: [{name: a}, {name: b, weight: 3}]");
   EXPECT_THAT(Output({"simulate", scenario, "--compare", heavier}),

@@ -8,8 +8,7 @@ namespace fairshare {
 class Pace {
  public:
   // A unit of work is some 100 ns, so passes of one kind take a hundredth of a busy loop.
-  explicit Pace(absl::Duration longest_wait)
-      : ration_({absl::Microseconds(10), kBurst, longest_wait}) {}
+  explicit Pace(absl::Duration longest_wait) : ration_({kTimeForEach, kBurst, longest_wait}) {}
 
   // `changes` is any count that rises whenever there is something new to look at.
   absl::Time next(uint64_t changes, absl::Time now) const {
@@ -32,8 +31,11 @@ class Pace {
     }
   }
   void WakeAt(absl::Time time) { wake_ = std::min(wake_, time); }
-  void End(int64_t work, bool finished, absl::Time now) {
+  // Passes that keep finding nothing to do take more and more rest.
+  void End(int64_t work, bool finished, bool acted, absl::Time now) {
+    idleness_ = finished && !acted ? std::min(2 * idleness_, kMostIdleness) : 1;
     ration_.Spend(work, now);
+    ration_.Rest(std::min(kTimeForEach * work * (idleness_ - 1), kLongestRest));
     if (!finished) return;
     ++round_;
     // What was judged in an earlier pass of the round may have changed since.
@@ -47,8 +49,12 @@ class Pace {
  private:
   static constexpr uint64_t kNotBegun = UINT64_MAX;
   static constexpr int64_t kBurst = 100'000;
+  static constexpr int64_t kMostIdleness = 64;
+  static constexpr absl::Duration kTimeForEach = absl::Microseconds(10);
+  static constexpr absl::Duration kLongestRest = absl::Milliseconds(500);
 
   Ration ration_;
+  int64_t idleness_ = 1;
   uint64_t seen_ = 0;
   absl::Time wake_ = absl::InfiniteFuture();
   uint64_t pass_ = 0;

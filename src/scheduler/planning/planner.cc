@@ -98,6 +98,7 @@ bool Planner::PlanWhenSettled() {
 // Each has one turn a round, so that no request takes all the nodes that may be held.
 void Planner::PlanHolds(const Pick* pick) {
   const int64_t began = work_;
+  const uint64_t version = holds_.version();
   work_ += kWorkOfAnyPass;
   of_holds_.Begin(Changes());
   placer_.index().CatchUp();
@@ -124,7 +125,7 @@ void Planner::PlanHolds(const Pick* pick) {
     std::erase_if(line,
                   [&](const Place& place) { return work_ < most_work && !TryToHold(place, pick); });
   if (pick != nullptr) of_holds_.WakeAt(view_.now());
-  of_holds_.End(work_ - began, line.empty(), view_.now());
+  of_holds_.End(work_ - began, line.empty(), holds_.version() != version, view_.now());
 }
 
 // The newest go first when a queue holds too much.
@@ -210,6 +211,7 @@ void Planner::NoteShortages(const std::vector<Place>& line) {
 
 void Planner::PlanPreemptions(const Pick* pick) {
   const int64_t began = work_;
+  const uint64_t version = holds_.version();
   work_ += kWorkOfAnyPass;
   of_preemption_.Begin(Changes());
   if (shares_.history_moves()) demand_changed_ = view_.now();
@@ -233,7 +235,7 @@ void Planner::PlanPreemptions(const Pick* pick) {
     finished &= group.preemption_round == of_preemption_.round();
   }
   if (pick != nullptr) of_preemption_.WakeAt(view_.now());
-  of_preemption_.End(work_ - began, finished, view_.now());
+  of_preemption_.End(work_ - began, finished, holds_.version() != version, view_.now());
 }
 
 void Planner::NoteFailedSearch(ShapeGroup& group, absl::Time look_again) {

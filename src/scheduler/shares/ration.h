@@ -34,6 +34,7 @@ class Ration {
     credit_ = std::max<int64_t>(credit_, 0) - units;
     last_spent_ = now;
   }
+  void Rest(absl::Duration time) { paid_until_ += time; }
 
  private:
   Terms terms_;
