@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "agent/connection.h"
 #include "agent/machine.h"
+#include "agent/process.h"
 #include "api/specs.h"
 #include "api/standby.h"
 #include "base/address.h"
@@ -19,6 +20,7 @@ namespace fairshare {
 
 namespace {
 
+constexpr size_t kDigitsOfName = 12;
 constexpr absl::Duration kFirstPause = absl::Milliseconds(50);
 constexpr absl::Duration kLongestPause = absl::Seconds(3);
 // While a standby answers, a leader is only moments away.
@@ -58,8 +60,9 @@ absl::StatusOr<std::unique_ptr<Agent>> Agent::Make(AgentOptions options, ClientO
   // A machine's own name need not resolve on it.
   if (options.node.address.empty() && ParseAddress(daemon.addresses.front()).value().loopback)
     options.node.address = "127.0.0.1";
-  options.node = DescribeMachine(std::move(options.node), workplace->path());
   options.node.boot_id = workplace->boot_id();
+  options.node.machine_id = workplace->machine_id();
+  options.node.keeps_time = true;
   daemon.timeout = absl::Seconds(10);
   daemon.patience = absl::ZeroDuration();
   // A supervisor may end just as it is told something.
@@ -73,10 +76,13 @@ Agent::Agent(AgentOptions options, ClientOptions daemon, std::unique_ptr<Workpla
     : options_(std::move(options)),
       client_(std::move(daemon)),
       workplace_(std::move(workplace)),
-      cgroups_("fairshare-" + workplace_->boot_id()),
-      runner_(options_, *workplace_, cgroups_, std::move(way_to_daemon)) {
-  options_.node.remark = cgroups_.remark();
-  if (!cgroups_.remark().empty()) spdlog::warn("{}", cgroups_.remark());
+      cgroups_("fairshare-commands-" + workplace_->machine_id().substr(0, kDigitsOfName)),
+      runner_(options_, *workplace_, cgroups_, gpus_, std::move(way_to_daemon)) {
+  options_.node = DescribeMachine(std::move(options_.node), gpus_, workplace_->path());
+  std::vector<std::string> remarks = {cgroups_.remark(), gpus_.remark()};
+  std::erase(remarks, "");
+  options_.node.remark = absl::StrJoin(remarks, "; ");
+  if (!remarks.empty()) spdlog::warn("{}", options_.node.remark);
 }
 
 void Agent::Stop(bool and_commands) {
@@ -151,6 +157,7 @@ absl::Status Agent::Run(const std::function<void()>& on_joined) {
     Wait(pause * std::uniform_real_distribution(0.5, 1.5)(random));
   }
   if (leaving_) Leave();
+  if (runner_.running() == 0) cgroups_.Release();
   return absl::OkStatus();
 }
 

@@ -37,6 +37,7 @@ class Agent {
   Client client_;
   std::unique_ptr<Workplace> workplace_;
   Cgroups cgroups_;
+  Gpus gpus_ = Gpus::Find();
   Runner runner_;
   TermGuard terms_{workplace_->path() + "/term"};
   Doorbell bell_;

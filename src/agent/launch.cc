@@ -6,13 +6,14 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <filesystem>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "agent/process.h"
 #include "api/specs.h"
+#include "base/output_pattern.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -84,7 +85,7 @@ std::vector<int64_t> GroupsOf(const UnixAccount& account) {
   return {groups.begin(), groups.end()};
 }
 
-Variables OwnVariables(const v1::StartOrder& order) {
+Variables OwnVariables(const v1::StartOrder& order, const GpuView& gpus) {
   const v1::Allocation& allocation = order.allocation();
   Variables variables = {{"FAIRSHARE_APP", order.app()},
                          {"FAIRSHARE_APP_ID", absl::StrCat(allocation.app_id())},
@@ -95,7 +96,7 @@ Variables OwnVariables(const v1::StartOrder& order) {
                          {"FAIRSHARE_NODE", allocation.node()},
                          {"FAIRSHARE_PORTS", absl::StrJoin(allocation.ports(), ",")},
                          {"FAIRSHARE_TOKEN", order.app_token()},
-                         {"CUDA_VISIBLE_DEVICES", absl::StrJoin(allocation.devices(), ",")},
+                         {"CUDA_VISIBLE_DEVICES", absl::StrJoin(gpus.names, ",")},
                          // As nvidia-smi numbers them.
                          {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"}};
   if (!order.has_gang()) return variables;
@@ -103,13 +104,16 @@ Variables OwnVariables(const v1::StartOrder& order) {
   variables["WORLD_SIZE"] = variables["FAIRSHARE_GANG_SIZE"] = absl::StrCat(order.gang().size());
   variables["MASTER_ADDR"] = order.gang().leader_address();
   variables["MASTER_PORT"] = absl::StrCat(order.gang().leader_port());
+  // Each member sees only its own GPUs, so to a framework it is alone on a machine.
+  variables["LOCAL_RANK"] = "0";
+  variables["LOCAL_WORLD_SIZE"] = "1";
   return variables;
 }
 
 std::vector<std::string> EnvironmentFor(const v1::StartOrder& order, const UnixAccount& account,
-                                        const Variables& way_to_daemon) {
+                                        const GpuView& gpus, const Variables& way_to_daemon) {
   // The first to name a variable wins.
-  Variables variables = OwnVariables(order);
+  Variables variables = OwnVariables(order, gpus);
   variables.insert(way_to_daemon.begin(), way_to_daemon.end());
   for (const auto& [name, value] : order.command().environment()) {
     if (std::ranges::count(kSubmittersOwn, name) == 0) variables.emplace(name, value);
@@ -121,32 +125,50 @@ std::vector<std::string> EnvironmentFor(const v1::StartOrder& order, const UnixA
   return environment;
 }
 
+std::vector<std::string> OutputsFor(const v1::StartOrder& order, const UnixAccount& account) {
+  const v1::Allocation& allocation = order.allocation();
+  if (order.command().output().empty()) return {};
+  const std::string file = ExpandOutputPattern(order.command().output(), allocation.app_id(),
+                                               allocation.index(), allocation.attempt());
+  if (!order.command().output_is_default()) return {file};
+  const auto home = order.command().environment().find("HOME");
+  return {file, std::filesystem::path(home == order.command().environment().end() ? account.home
+                                                                                  : home->second) /
+                    file};
+}
+
 }  // namespace
+
+int64_t LimitInMilliseconds(double seconds) { return std::llround(std::ceil(seconds * 1000)); }
 
 absl::Status CheckRunAs(const AgentOptions& options) {
   return geteuid() == 0 ? Within("--run-as", Named(options.run_as).status()) : absl::OkStatus();
 }
 
 absl::StatusOr<supervisor::Launch> LaunchFor(const v1::StartOrder& order,
-                                             const AgentOptions& options,
+                                             const AgentOptions& options, const Gpus& gpus,
                                              const Variables& way_to_daemon) {
   ASSIGN_OR_RETURN(const UnixAccount account, AccountFor(order, options));
   const v1::Command& command = order.command();
   const v1::Allocation& allocation = order.allocation();
   NamedAmounts resources = ToMap(allocation.resources());
+  const auto& shared = order.gang().devices_on_node();
+  const GpuView view = gpus.ViewFor({allocation.devices().begin(), allocation.devices().end()},
+                                    {shared.begin(), shared.end()});
   supervisor::Launch launch{
       .arguments = {command.arguments().begin(), command.arguments().end()},
-      .environment = EnvironmentFor(order, account, way_to_daemon),
+      .environment = EnvironmentFor(order, account, view, way_to_daemon),
       .directory = command.directory(),
-      .output = absl::StrReplaceAll(command.output(), {{"%%", "%"},
-                                                       {"%a", absl::StrCat(allocation.app_id())},
-                                                       {"%i", absl::StrCat(allocation.index())},
-                                                       {"%t", absl::StrCat(allocation.attempt())}}),
       .umask = command.has_umask() ? command.umask() : S_IWGRP | S_IWOTH,
+      .outputs = OutputsFor(order, account),
+      .output_is_default = command.output_is_default() ? 1 : 0,
+      .merges_streams = command.merges_streams() || command.output_is_default() ? 1 : 0,
+      .most_log_bytes = options.most_log_bytes ? std::max<int64_t>(*options.most_log_bytes, 1) : 0,
+      .hidden_devices = view.hidden_files,
       .memory_bytes = std::llround(resources["memory"]),
       .cpu_thousandths = std::llround(resources["cpu"] * 1000),
       .grace_ms = std::llround(order.grace_seconds() * 1000),
-      .most_log_bytes = options.most_log_bytes};
+      .time_limit_ms = LimitInMilliseconds(order.time_limit_seconds())};
   if (geteuid() != 0) return launch;
   launch.user = account.user;
   launch.group = account.group;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "absl/status/statusor.h"
+#include "agent/gpus.h"
 #include "agent/options.h"
 #include "agent/supervisor/protocol.h"
 #include "fairshare/v1/node_service.pb.h"
@@ -13,9 +14,12 @@ using Variables = std::map<std::string, std::string>;
 // Refuses options under which no command of an admin could run.
 absl::Status CheckRunAs(const AgentOptions& options);
 
+// Rounded up, as 0 would mean none.
+int64_t LimitInMilliseconds(double seconds);
+
 // `way_to_daemon` are the variables by which a command finds the daemon. A failure is a refusal.
 absl::StatusOr<supervisor::Launch> LaunchFor(const v1::StartOrder& order,
-                                             const AgentOptions& options,
+                                             const AgentOptions& options, const Gpus& gpus,
                                              const Variables& way_to_daemon);
 
 }  // namespace fairshare

@@ -1,10 +1,12 @@
-// Answers the daemon's queries for output, at once or when there is something to say.
+// Answers the daemon's queries for output, at once or when there is something to say. The files are
+// read on another thread, so that a file system that hangs cannot silence the node.
 #pragma once
 
+#include <future>
+#include <optional>
 #include <vector>
 
 #include "agent/runner.h"
-#include "base/limits.h"
 
 namespace fairshare {
 
@@ -13,40 +15,27 @@ class LogDesk {
   LogDesk(const Workplace& workplace, const Runner& runner)
       : workplace_(workplace), runner_(runner) {}
 
-  void Take(const v1::LogQuery& query, absl::Time now) {
-    waiting_.push_back({query, query.wait() ? now + absl::Seconds(10) : now});
-  }
-  bool is_waiting() const { return !waiting_.empty(); }
+  void Take(const v1::LogQuery& query, absl::Time now);
+  bool is_waiting() const { return !waiting_.empty() || reading_.valid(); }
 
   // Adds the answers that are ready, up to a few megabytes.
-  void Answer(absl::Time now, v1::HeartbeatRequest& heartbeat) {
-    size_t bytes = 0;
-    std::erase_if(waiting_, [&](const Waiting& waiting) {
-      if (bytes > 2 * limits::kPageBytes) return false;
-      std::optional<v1::Logs> logs = workplace_.ReadLogs(waiting.query);
-      const bool runs = runner_.IsRunning(waiting.query.allocation_id());
-      const size_t size =
-          logs ? logs->standard_output().data().size() + logs->standard_error().data().size() : 0;
-      if (runs && size == 0 && now < waiting.until) return false;
-      bytes += size;
-      v1::LogAnswer& answer = *heartbeat.add_log_answers();
-      answer.set_id(waiting.query.id());
-      if (!logs) return true;
-      logs->set_done(!runs && !logs->more());
-      *answer.mutable_logs() = *std::move(logs);
-      return true;
-    });
-  }
+  void Answer(absl::Time now, v1::HeartbeatRequest& heartbeat);
 
  private:
   struct Waiting {
     v1::LogQuery query;
     absl::Time until;
+    bool ran = false;  // Just before it was read.
+    bool was_read = false;
+    std::optional<v1::Logs> logs;
   };
+
+  void StartReading();
 
   const Workplace& workplace_;
   const Runner& runner_;
   std::vector<Waiting> waiting_;
+  std::future<std::vector<Waiting>> reading_;
 };
 
 }  // namespace fairshare

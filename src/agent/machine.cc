@@ -1,15 +1,15 @@
 #include "agent/machine.h"
 
 #include <sched.h>
-#include <spdlog/spdlog.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
-#include "agent/process.h"
+#include <algorithm>
+#include <cmath>
+
+#include "absl/types/span.h"
 #include "base/address.h"
-#include "base/text.h"
+#include "scheduler/placement/selectors.h"
 
 namespace fairshare {
 
@@ -18,26 +18,32 @@ namespace {
 // Below the ports that Linux gives to outgoing connections.
 constexpr PortRange kUsualPorts = {31'000, 31'999};
 
-void AddGpus(NodeSpec& node) {
-  const absl::StatusOr<std::string> list = OutputOf(
-      {"nvidia-smi", "--query-gpu=index,name", "--format=csv,noheader"}, absl::Seconds(30));
-  if (!list.ok()) {
-    if (absl::IsFailedPrecondition(list.status()))
-      spdlog::warn("no GPUs are offered, as nvidia-smi failed: {}",
-                   Printable(list.status().message()));
-    return;
+void AddGpus(const Gpus& gpus, NodeSpec& node) {
+  const auto given = node.capacity.find("gpu");
+  const double count =
+      given == node.capacity.end() ? static_cast<double>(gpus.listed().size()) : given->second;
+  if (node.devices.empty() && count == std::floor(count) &&
+      count <= static_cast<double>(gpus.listed().size())) {
+    for (const Gpu& gpu : absl::MakeSpan(gpus.listed()).first(static_cast<size_t>(count)))
+      node.devices.push_back(gpu.id);
   }
-  for (const absl::string_view line : absl::StrSplit(*list, '\n', absl::SkipWhitespace())) {
-    const std::pair<std::string, std::string> gpu = absl::StrSplit(line, absl::MaxSplits(", ", 1));
-    if (gpu.first.empty() || !std::ranges::all_of(gpu.first, absl::ascii_isdigit)) continue;
-    node.devices.push_back(gpu.first);
-    node.labels.try_emplace("gpu_model", absl::StripAsciiWhitespace(gpu.second));
+  node.capacity.try_emplace("gpu", static_cast<double>(node.devices.size()));
+  std::vector<std::string> models;
+  for (const std::string& device : node.devices) {
+    if (const Gpu* const gpu = gpus.Named(device)) models.push_back(gpu->model);
+  }
+  if (models.empty() || models.size() < node.devices.size() || node.labels.contains(kModelLabel))
+    return;
+  if (std::ranges::count(models, models.front()) == std::ssize(models)) {
+    node.labels[kModelLabel] = models.front();
+  } else {
+    node.device_models = std::move(models);
   }
 }
 
 }  // namespace
 
-NodeSpec DescribeMachine(NodeSpec given, const std::string& directory) {
+NodeSpec DescribeMachine(NodeSpec given, const Gpus& gpus, const std::string& directory) {
   if (given.name.empty()) given.name = HostName();
   if (given.address.empty()) given.address = HostName();
   if (given.ports.empty()) given.ports = {kUsualPorts};
@@ -48,8 +54,7 @@ NodeSpec DescribeMachine(NodeSpec given, const std::string& directory) {
                              static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)));
   if (struct statvfs disk{}; statvfs(directory.c_str(), &disk) == 0)
     given.capacity.try_emplace("disk", static_cast<double>(disk.f_blocks * disk.f_frsize));
-  if (given.devices.empty() && !given.capacity.contains("gpu")) AddGpus(given);
-  given.capacity.try_emplace("gpu", static_cast<double>(given.devices.size()));
+  AddGpus(gpus, given);
   return given;
 }
 

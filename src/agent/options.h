@@ -1,6 +1,7 @@
 // How an agent is set up.
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 
@@ -17,8 +18,9 @@ struct AgentOptions {
   std::set<std::string> allowed_users;
   std::string health_script;
   absl::Duration health_interval = absl::Seconds(30);
-  int64_t most_log_bytes = int64_t{64} << 20;  // For each stream of each command.
-  int64_t kept_log_bytes = int64_t{1} << 30;   // For all that have ended.
+  // By default these two follow the size of the disk.
+  std::optional<int64_t> most_log_bytes;  // For each stream of each command.
+  std::optional<int64_t> kept_log_bytes;  // For all that have ended.
 };
 
 }  // namespace fairshare

@@ -8,13 +8,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <deque>
+#include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/duration.h"
 #include "base/files.h"
+#include "base/limits.h"
 #include "base/status.h"
 
 namespace fairshare {
@@ -30,6 +33,12 @@ std::vector<char*> PointersTo(const std::vector<std::string>& texts) {
 }
 
 }  // namespace
+
+std::string SupervisorPath() {
+  static const std::string kPath =
+      std::filesystem::read_symlink("/proc/self/exe").replace_filename("fairshare-supervisor");
+  return kPath;
+}
 
 absl::StatusOr<pid_t> Spawn(const std::vector<std::string>& arguments,
                             const std::vector<int>& descriptors,
@@ -81,7 +90,8 @@ absl::StatusOr<std::string> OutputOf(const std::vector<std::string>& arguments,
   kill(-child, SIGKILL);
   int status = 0;
   waitpid(child, &status, 0);
-  std::string text(size_t{1} << 16, '\0');
+  std::string text(std::clamp<off_t>(lseek(output.get(), 0, SEEK_END), 0, limits::kFileBytes),
+                   '\0');
   text.resize(std::max<ssize_t>(0, pread(output.get(), text.data(), text.size(), 0)));
   if (!in_time) return WrongState("it did not end within ", DurationText(timeout));
   if (status == 0) return text;

@@ -21,6 +21,9 @@ absl::StatusOr<pid_t> Spawn(const std::vector<std::string>& arguments,
 absl::StatusOr<std::string> OutputOf(const std::vector<std::string>& arguments,
                                      absl::Duration timeout);
 
+// Beside this program.
+std::string SupervisorPath();
+
 inline constexpr const char* kUsualPath =
     "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 

@@ -7,13 +7,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <csignal>
-#include <filesystem>
 #include <fstream>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
+#include "agent/owner.h"
 #include "agent/process.h"
+#include "agent/supervisor/cgroup.h"
+#include "api/specs.h"
+#include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -22,56 +24,55 @@ namespace fairshare {
 namespace {
 
 constexpr const char* kHoldsFile = "/holds";
-constexpr const char* kControlPipe = "/control";
+using supervisor::Cause;
 
-// It fails unless a supervisor has the other end.
-std::unique_ptr<FileHandle> OpenControl(const std::string& directory) {
-  return std::make_unique<FileHandle>(
-      open((directory + kControlPipe).c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
-}
-
-std::string ExitPath(const std::string& directory) {
-  return directory + "/" + supervisor::kExitFile;
+// Within what the daemon keeps, and never half a character.
+std::string ShortRefusal(absl::string_view text) {
+  std::string shown = Printable(text);
+  while (shown.size() > limits::kNameBytes || !IsUtf8(shown)) shown.pop_back();
+  return shown;
 }
 
 }  // namespace
 
-std::string SupervisorPath() {
-  static const std::string kPath =
-      std::filesystem::read_symlink("/proc/self/exe").replace_filename("fairshare-supervisor");
-  return kPath;
-}
-
 Runner::Runner(const AgentOptions& options, Workplace& workplace, const Cgroups& cgroups,
-               Variables way_to_daemon)
+               const Gpus& gpus, Variables way_to_daemon)
     : options_(options),
       workplace_(workplace),
       cgroups_(cgroups),
+      gpus_(gpus),
       way_to_daemon_(std::move(way_to_daemon)),
       cursor_(workplace.last_id()) {
   for (const uint64_t id : workplace_.Running()) Adopt(id);
 }
 
 void Runner::Adopt(uint64_t id) {
-  const std::string directory = workplace_.DirectoryOf(id);
-  Running running;
-  // The last agent died in starting it. The daemon will find it missing, and run it again.
-  if (!running.holds.ParseFromString(ReadFile(directory + kHoldsFile).value_or("")) ||
-      running.holds.allocation_id() != id) {
-    workplace_.Retire(id);
-    return;
+  Running& running = running_[id];
+  // Without this, the last agent died in starting it.
+  const bool is_whole = running.holds.ParseFromString(
+                            ReadFile(workplace_.DirectoryOf(id) + kHoldsFile).value_or("")) &&
+                        running.holds.allocation_id() == id;
+  if (is_whole && !Exists(workplace_.ControlOf(id))) return;
+  running.control = workplace_.OpenControl(id);
+  if (running.control->get() < 0) {
+    Collect(id);
+  } else if (const std::string cgroup = cgroups_.PathFor(id); !cgroup.empty()) {
+    // Restarting the agent's unit takes the controllers away from what is below it.
+    supervisor::SetLimits(cgroup, std::llround(AmountOf(running.holds.resources(), "memory")),
+                          std::llround(AmountOf(running.holds.resources(), "cpu") * 1000));
   }
-  if (Exists(directory + kControlPipe)) running.control = OpenControl(directory);
-  const bool has_ended = running.control != nullptr && running.control->get() < 0;
-  running_[id] = std::move(running);
-  if (has_ended) Collect(id);
 }
 
 void Runner::Obey(const v1::HeartbeatResponse& orders) {
   for (const v1::StartOrder& order : orders.start()) {
     if (order.allocation().id() > cursor_) Start(order);
   }
-  for (const uint64_t id : orders.warn()) Tell(id, supervisor::kWarn);
+  for (const v1::LimitOrder& order : orders.limits()) {
+    const int64_t limit = LimitInMilliseconds(order.time_limit_seconds());
+    Tell(order.allocation_id(),
+         supervisor::kLimit + std::string(reinterpret_cast<const char*>(&limit), sizeof limit));
+  }
+  for (const uint64_t id : orders.warn()) Tell(id, {&supervisor::kWarn, 1});
   for (const uint64_t id : orders.stop()) Stop(id);
   cursor_ = std::max(cursor_, orders.order_cursor());
 }
@@ -80,21 +81,26 @@ absl::Status Runner::Launch(const v1::StartOrder& order, Running& running) {
   const uint64_t id = order.allocation().id();
   const std::string directory = workplace_.DirectoryOf(id);
   RETURN_IF_ERROR(workplace_.Add(id));
-  const std::string pipe = directory + kControlPipe;
-  if (order.has_command() && mkfifo(pipe.c_str(), S_IRUSR | S_IWUSR) != 0)
-    return FileError("make", pipe);
-  if (!(std::ofstream(directory + kHoldsFile) << running.holds.SerializeAsString() << std::flush))
+  absl::StatusOr<supervisor::Launch> launch =
+      order.has_command() ? LaunchFor(order, options_, gpus_, way_to_daemon_)
+                          : supervisor::Launch();
+  const Owner owner = launch.ok() ? Owner{order.user(), launch->user, launch->group, launch->groups}
+                                  : Owner{order.user()};
+  const std::string pipe = workplace_.ControlOf(id);
+  if (!owner.Write(directory) ||
+      (order.has_command() && mkfifo(pipe.c_str(), S_IRUSR | S_IWUSR) != 0) ||
+      !(std::ofstream(directory + kHoldsFile) << running.holds.SerializeAsString() << std::flush))
     return FileError("write to", directory);
-  if (!order.has_command()) return absl::OkStatus();
+  if (!order.has_command() || !launch.ok()) return launch.status();
 
-  ASSIGN_OR_RETURN(supervisor::Launch launch, LaunchFor(order, options_, way_to_daemon_));
-  launch.cgroup = cgroups_.PathFor(id);
+  launch->cgroup = cgroups_.PathFor(id);
+  launch->supervisors_cgroup = cgroups_.PathForSupervisors();
   // In memory, as it holds the user's secrets.
-  const std::string bytes = supervisor::Encode(launch);
+  const std::string bytes = supervisor::Encode(*launch);
   const FileHandle encoded(memfd_create("launch", MFD_CLOEXEC));
   const FileHandle orders(open(pipe.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
   const FileHandle folder(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  running.control = OpenControl(directory);
+  running.control = workplace_.OpenControl(id);
   if (write(encoded.get(), bytes.data(), bytes.size()) != std::ssize(bytes) || orders.get() < 0 ||
       folder.get() < 0 || running.control->get() < 0)
     return FileError("prepare", directory);
@@ -111,53 +117,78 @@ void Runner::Start(const v1::StartOrder& order) {
   *running.holds.mutable_devices() = allocation.devices();
   *running.holds.mutable_ports() = allocation.ports();
   if (const absl::Status status = Launch(order, running); !status.ok())
-    EndWith(allocation.id(), supervisor::kCannotRun,
-            absl::StrCat("node ", allocation.node(), " did not run it: ", status.message()));
+    EndWith(allocation.id(), {supervisor::kCannotRun, Cause::kRefusal},
+            std::string(status.message()));
 }
 
-void Runner::EndWith(uint64_t id, int code, absl::string_view complaint) {
-  const std::string directory = workplace_.DirectoryOf(id);
+// In the place of a supervisor.
+void Runner::EndWith(uint64_t id, const supervisor::Result& result, const std::string& complaint) {
+  const std::string directory = workplace_.DirectoryOf(id) + "/";
   spdlog::warn("allocation {}: {}", id, Printable(complaint));
-  std::ofstream(directory + "/" + supervisor::kStderrFile, std::ios::app)
+  std::ofstream(directory + supervisor::kStderrFile, std::ios::app)
       << "fairshare: " << complaint << '\n';
-  std::ignore = symlink(absl::StrCat(code, " 0").c_str(), ExitPath(directory).c_str());
+  if (result.cause == Cause::kRefusal)
+    std::ignore = symlink(complaint.c_str(), (directory + supervisor::kRefusalLink).c_str());
+  std::ignore = symlink(Encode(result).c_str(), (directory + supervisor::kExitLink).c_str());
+  Note(id, result, complaint);
+}
+
+void Runner::Note(uint64_t id, const supervisor::Result& result, const std::string& refusal) {
   running_.erase(id);
-  exits_[id].set_allocation_id(id);
-  exits_[id].set_exit_code(code);
+  exits_[id].at_ms = result.ended_ms;
+  v1::Exit& exit = exits_[id].exit;
+  exit.set_allocation_id(id);
+  exit.set_exit_code(result.code);
+  exit.set_at_shutdown(result.cause == Cause::kShutdown);
+  exit.set_interrupted(result.cause == Cause::kWarning || exit.at_shutdown());
+  exit.set_stopped(result.cause == Cause::kStopOrder);
+  exit.set_timed_out(result.cause == Cause::kTimeLimit);
+  exit.set_never_started(result.cause == Cause::kRefusal);
+  if (exit.never_started()) exit.set_refusal(ShortRefusal(refusal));
+  if (result.ran_ms >= 0) exit.set_ran_seconds(static_cast<double>(result.ran_ms) / 1000);
 }
 
 void Runner::Collect(uint64_t id) {
-  if (const pid_t child = running_.at(id).child; child != 0) waitpid(child, nullptr, 0);
-  std::error_code ignored;
-  const std::pair<std::string, std::string> noted = absl::StrSplit(
-      std::filesystem::read_symlink(ExitPath(workplace_.DirectoryOf(id)), ignored).string(), ' ');
-  int code = 0;
-  if (!absl::SimpleAtoi(noted.first, &code)) {
-    cgroups_.KillAndRemove(id);
-    EndWith(id, supervisor::kKilledBySignal + SIGKILL, "its supervisor was killed");
+  const Running& running = running_.at(id);
+  if (running.child != 0) waitpid(running.child, nullptr, 0);
+  const std::string directory = workplace_.DirectoryOf(id);
+  const FileHandle folder(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (const std::optional<supervisor::Result> result = supervisor::ReadResult(folder.get())) {
+    Note(id, *result, supervisor::ReadLink(folder.get(), supervisor::kRefusalLink));
     return;
   }
-  running_.erase(id);
-  v1::Exit& exit = exits_[id];
-  exit.set_allocation_id(id);
-  exit.set_exit_code(code);
-  exit.set_at_shutdown(noted.second == "2");
-  exit.set_interrupted(noted.second == "1" || exit.at_shutdown());
+  cgroups_.KillAndRemove(id);
+  // Only a directory that names its owner has a mark for the start.
+  const bool may_have_started =
+      !supervisor::ReadLink(folder.get(), supervisor::kStartedLink).empty() ||
+      (running.holds.allocation_id() == id && !Owner::Read(directory));
+  if (may_have_started) {
+    EndWith(id, {supervisor::kKilledBySignal + SIGKILL}, "its supervisor was killed");
+  } else if (running.child != 0) {
+    EndWith(id, {supervisor::kCannotRun, Cause::kRefusal},
+            "its supervisor ended before starting it");
+  } else {
+    Note(id, {.cause = Cause::kRefusal}, "");
+  }
 }
 
-void Runner::Tell(uint64_t id, char order) {
+void Runner::Tell(uint64_t id, absl::string_view order) {
   const auto found = running_.find(id);
   // It fails only if the supervisor has just ended, which Wait will see.
   if (found != running_.end() && found->second.control != nullptr)
-    std::ignore = write(found->second.control->get(), &order, 1);
+    std::ignore = write(found->second.control->get(), order.data(), order.size());
 }
 
 void Runner::Stop(uint64_t id) {
   if (IsRunning(id) && running_[id].control != nullptr) {
-    Tell(id, supervisor::kStop);
-  } else {
-    running_.erase(id);
-    exits_[id].set_allocation_id(id);
+    Tell(id, {&supervisor::kStop, 1});
+  } else if (!exits_.contains(id)) {
+    // The daemon sends no start order for what it is stopping already.
+    Note(id,
+         {.cause = IsRunning(id) || Exists(Workplace::DirectoriesOf(workplace_.path(), id)[1])
+                       ? Cause::kStopOrder
+                       : Cause::kRefusal},
+         "");
   }
 }
 
@@ -165,14 +196,21 @@ void Runner::StopAll() {
   for (auto next = running_.begin(); next != running_.end();) Stop((next++)->first);
 }
 
-void Runner::Report(v1::HeartbeatRequest& heartbeat) const {
-  heartbeat.set_order_cursor(cursor_);
-  for (const auto& [id, exit] : exits_) *heartbeat.add_exits() = exit;
+template <typename Message>
+void Runner::AddExits(Message& message) const {
+  message.set_order_cursor(cursor_);
+  const int64_t now = supervisor::MillisecondsSinceBoot();
+  for (const auto& [id, ended] : exits_) {
+    v1::Exit& exit = *message.add_exits() = ended.exit;
+    if (ended.at_ms >= 0 && ended.at_ms <= now)
+      exit.set_ended_seconds_ago(static_cast<double>(now - ended.at_ms) / 1000);
+  }
 }
 
+void Runner::Report(v1::HeartbeatRequest& heartbeat) const { AddExits(heartbeat); }
+
 void Runner::Report(v1::NodeRegistration& registration) const {
-  registration.set_order_cursor(cursor_);
-  for (const auto& [id, exit] : exits_) *registration.add_exits() = exit;
+  AddExits(registration);
   for (const auto& [id, running] : running_) *registration.add_running() = running.holds;
 }
 

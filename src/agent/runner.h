@@ -18,7 +18,7 @@ class Runner {
  public:
   // It takes over what an earlier agent left running.
   Runner(const AgentOptions& options, Workplace& workplace, const Cgroups& cgroups,
-         Variables way_to_daemon);
+         const Gpus& gpus, Variables way_to_daemon);
 
   void Obey(const v1::HeartbeatResponse& orders);
   void StopAll();
@@ -41,24 +41,30 @@ class Runner {
     pid_t child = 0;                      // 0 if an earlier agent started it.
   };
 
+  struct Ended {
+    v1::Exit exit;
+    int64_t at_ms = -1;  // Since the machine booted, if that is known.
+  };
+
+  void Note(uint64_t id, const supervisor::Result& result, const std::string& refusal);
   void Adopt(uint64_t id);
   void Start(const v1::StartOrder& order);
   absl::Status Launch(const v1::StartOrder& order, Running& running);
   void Stop(uint64_t id);
-  void Tell(uint64_t id, char order);
+  void Tell(uint64_t id, absl::string_view order);
   void Collect(uint64_t id);
-  void EndWith(uint64_t id, int code, absl::string_view complaint);
+  void EndWith(uint64_t id, const supervisor::Result& result, const std::string& complaint);
+  template <typename Message>
+  void AddExits(Message& message) const;
 
   const AgentOptions& options_;
   Workplace& workplace_;
   const Cgroups& cgroups_;
+  const Gpus& gpus_;
   Variables way_to_daemon_;
   uint64_t cursor_;
   std::map<uint64_t, Running> running_;
-  std::map<uint64_t, v1::Exit> exits_;
+  std::map<uint64_t, Ended> exits_;
 };
-
-// Beside this program.
-std::string SupervisorPath();
 
 }  // namespace fairshare

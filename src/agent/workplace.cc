@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,9 +12,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "agent/owner.h"
 #include "agent/supervisor/protocol.h"
 #include "api/client.h"
-#include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -27,26 +29,25 @@ constexpr const char* kRunning = "running";
 constexpr const char* kEnded = "ended";
 constexpr size_t kMostEnded = 100'000;
 
-// Returns whether there is more.
-bool ReadPiece(const std::string& path, int64_t offset, v1::LogPiece& piece) {
-  const FileHandle file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  // What the supervisor has dropped is a hole.
-  const off_t start = lseek(file.get(), offset, SEEK_DATA);
-  piece.set_offset(std::max<int64_t>(start, offset));
-  if (start < 0) return false;
-  const auto left = static_cast<size_t>(lseek(file.get(), 0, SEEK_END) - start);
-  std::string& data = *piece.mutable_data();
-  data.resize(std::min(left, limits::kLogPieceBytes));
-  data.resize(std::max<ssize_t>(0, pread(file.get(), data.data(), data.size(), start)));
-  // The hole may have grown over it meanwhile.
-  if (lseek(file.get(), start, SEEK_DATA) != start) data.clear();
-  return data.size() < left;
+// When the first process started, which tells one life of a container from the next.
+std::string StartOfInit() {
+  constexpr size_t kStartTime = 19;
+  const std::string status = ReadFile("/proc/1/stat").value_or("");
+  const std::vector<std::string> fields =
+      absl::StrSplit(status.substr(status.rfind(')') + 1), ' ', absl::SkipEmpty());
+  return fields.size() > kStartTime ? fields[kStartTime] : "";
+}
+
+int64_t TenthOfDisk(const std::string& path) {
+  struct statvfs disk{};
+  statvfs(path.c_str(), &disk);
+  return static_cast<int64_t>(disk.f_blocks * disk.f_frsize / 10);
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Workplace>> Workplace::Open(const std::string& path,
-                                                           int64_t kept_log_bytes) {
+                                                           std::optional<int64_t> kept_log_bytes) {
   RETURN_IF_ERROR(MakePrivateDirectory(path));
   std::error_code ignored;
   if ((fs::status(path, ignored).permissions() & fs::perms::others_write) != fs::perms::none)
@@ -68,19 +69,48 @@ absl::StatusOr<std::unique_ptr<Workplace>> Workplace::Open(const std::string& pa
   return workplace;
 }
 
+Workplace::Workplace(std::string path, int lock, std::optional<int64_t> kept_log_bytes)
+    : path_(std::move(path)),
+      lock_(lock),
+      kept_log_bytes_(kept_log_bytes.value_or(TenthOfDisk(path_))) {}
+
+bool Workplace::HasRestarted() {
+  const auto lives = [&](uint64_t id) { return OpenControl(id)->get() >= 0; };
+  const std::string init = StartOfInit();
+  return ReadFile(path_ + "/init").value_or(init) != init && std::ranges::none_of(Running(), lives);
+}
+
 absl::Status Workplace::Load() {
+  machine_id_ = ReadFile(path_ + "/machine").value_or("");
+  if (machine_id_.empty())
+    RETURN_IF_ERROR(WritePrivateFile(path_ + "/machine", machine_id_ = UniqueKey()));
   ASSIGN_OR_RETURN(std::string boot, ReadFile("/proc/sys/kernel/random/boot_id"));
   absl::StripAsciiWhitespace(&boot);
   for (const uint64_t id : IdsIn(kEnded)) Keep(id);
   for (const uint64_t id : Running()) last_id_ = std::max(last_id_, id);
-  const std::string noted = ReadFile(path_ + "/boot").value_or("");
-  if (noted.starts_with(boot)) {
+  if (const std::string noted = ReadFile(path_ + "/boot").value_or("");
+      noted.starts_with(boot) && !HasRestarted()) {
     boot_id_ = noted.substr(boot.size());
-    return absl::OkStatus();
+  } else {
+    // What had ended has yet to be reported.
+    for (const uint64_t id : Running()) {
+      std::error_code ignored;
+      if (!fs::is_symlink(fs::path(DirectoryOf(id)) / supervisor::kExitLink, ignored)) Retire(id);
+    }
+    boot_id_ = UniqueKey();
+    RETURN_IF_ERROR(WritePrivateFile(path_ + "/boot", boot + boot_id_));
   }
-  for (const uint64_t id : Running()) Retire(id);
-  boot_id_ = UniqueKey();
-  return WritePrivateFile(path_ + "/boot", boot + boot_id_);
+  if (ReadFile(path_ + "/init").value_or("none") == StartOfInit()) return absl::OkStatus();
+  return WritePrivateFile(path_ + "/init", StartOfInit());
+}
+
+std::array<std::string, 2> Workplace::DirectoriesOf(const std::string& path, uint64_t id) {
+  return {absl::StrCat(path, "/", kRunning, "/", id), absl::StrCat(path, "/", kEnded, "/", id)};
+}
+
+std::unique_ptr<FileHandle> Workplace::OpenControl(uint64_t id) const {
+  return std::make_unique<FileHandle>(
+      open(ControlOf(id).c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
 }
 
 std::string Workplace::PathIn(const char* folder, uint64_t id) const {
@@ -110,11 +140,15 @@ absl::Status Workplace::Add(uint64_t id) {
 
 void Workplace::Keep(uint64_t id) {
   int64_t bytes = 0;
-  for (const char* const name : {supervisor::kStdoutFile, supervisor::kStderrFile}) {
+  for (const char* const name :
+       {supervisor::kStdoutFile, supervisor::kStderrFile, supervisor::kTurnsFile}) {
     if (struct stat file{}; stat(absl::StrCat(PathIn(kEnded, id), "/", name).c_str(), &file) == 0)
       bytes += file.st_blocks * S_BLKSIZE;
   }
-  ended_.emplace_back(id, bytes);
+  Ended& ended = ended_[Owner::Read(PathIn(kEnded, id)).value_or(Owner()).name];
+  ended.outputs.emplace_back(id, bytes);
+  ended.bytes += bytes;
+  ++ended_count_;
   ended_bytes_ += bytes;
   last_id_ = std::max(last_id_, id);
 }
@@ -122,29 +156,29 @@ void Workplace::Keep(uint64_t id) {
 void Workplace::Retire(uint64_t id) {
   if (rename(DirectoryOf(id).c_str(), PathIn(kEnded, id).c_str()) != 0) return;
   Keep(id);
-  while (ended_.size() > 1 && (ended_.size() > kMostEnded || ended_bytes_ > kept_log_bytes_)) {
-    // The highest stays, as the record of how far the orders have come.
-    if (ended_[0].first == last_id_) std::swap(ended_[0], ended_[1]);
-    std::error_code ignored;
-    fs::remove_all(PathIn(kEnded, ended_.front().first), ignored);
-    ended_bytes_ -= ended_.front().second;
-    ended_.pop_front();
+  while ((ended_count_ > kMostEnded || ended_bytes_ > kept_log_bytes_) && DropOldestOfHeaviest()) {
   }
 }
 
-std::optional<v1::Logs> Workplace::ReadLogs(const v1::LogQuery& query) const {
-  for (const char* const folder : {kRunning, kEnded}) {
-    const fs::path directory = PathIn(folder, query.allocation_id());
-    if (!Exists(directory)) continue;
-    v1::Logs logs;
-    const bool more = ReadPiece(directory / supervisor::kStdoutFile, query.stdout_offset(),
-                                *logs.mutable_standard_output());
-    logs.set_more(ReadPiece(directory / supervisor::kStderrFile, query.stderr_offset(),
-                            *logs.mutable_standard_error()) ||
-                  more);
-    return logs;
+bool Workplace::DropOldestOfHeaviest() {
+  const bool by_count = ended_count_ > kMostEnded;
+  const auto heaviest = std::ranges::max_element(ended_, {}, [&](const auto& entry) {
+    return by_count ? std::ssize(entry.second.outputs) : entry.second.bytes;
+  });
+  auto& [outputs, bytes] = heaviest->second;
+  // The highest stays, as the record of how far the orders have come.
+  if (outputs.front().first == last_id_) {
+    if (outputs.size() == 1) return false;
+    std::swap(outputs[0], outputs[1]);
   }
-  return std::nullopt;
+  std::error_code ignored;
+  fs::remove_all(PathIn(kEnded, outputs.front().first), ignored);
+  bytes -= outputs.front().second;
+  ended_bytes_ -= outputs.front().second;
+  --ended_count_;
+  outputs.pop_front();
+  if (outputs.empty()) ended_.erase(heaviest);
+  return true;
 }
 
 }  // namespace fairshare

@@ -31,10 +31,11 @@ using google::protobuf::Message;
 constexpr absl::Duration kRetryPause = absl::Milliseconds(100);
 constexpr absl::Duration kPatienceForALeader = absl::Seconds(20);
 constexpr size_t kMostLearnedAddresses = 16;
-// A machine that is lost closes no connection. With another daemon to turn to, it pays to find out
-// soon.
+// A link or a machine that is lost closes no connection, so only a ping finds out. With another
+// daemon to turn to, it pays to find out soon.
 constexpr int kPingMillis = 3000;
 constexpr int kAnswerMillis = 2000;
+constexpr int kLonePingMillis = 10'000;
 
 absl::StatusOr<std::string> MethodPath(const Message& request, const Message& response) {
   const google::protobuf::FileDescriptor& file = *request.GetDescriptor()->file();
@@ -89,13 +90,12 @@ void Client::ConnectTo(size_t address) {
   current_ = address;
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(limits::kMessageBytes);
-  if (addresses_.size() > 1) {
-    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMillis);
-    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kAnswerMillis);
-    arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-    // Despite its name, this is how long a connection may take to make.
-    arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kAnswerMillis);
-  }
+  const bool alone = addresses_.size() == 1;
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, alone ? kLonePingMillis : kPingMillis);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, alone ? kLonePingMillis : kAnswerMillis);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // Despite its name, this is how long a connection may take to make.
+  if (!alone) arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kAnswerMillis);
   channel_ = OpenChannel(addresses_[current_], options_.channel, arguments);
 }
 
@@ -190,16 +190,20 @@ absl::Status Client::Backup(absl::FunctionRef<absl::Status(const v1::BackupRespo
   return status;
 }
 
-absl::Status Client::ReadUsage(double since, absl::FunctionRef<void(const v1::UsageRecord&)> take) {
+absl::StatusOr<double> Client::ReadUsage(double since,
+                                         absl::FunctionRef<void(const v1::UsageRecord&)> take) {
   grpc::ClientContext context;
   Prepare(context);
   v1::ReadUsageRequest request;
   request.set_since(since);
   const auto stream = v1::UsageService::NewStub(channel_)->ReadUsage(&context, request);
+  double complete_since = 0;
   for (v1::ReadUsageResponse page; stream->Read(&page);) {
     for (const v1::UsageRecord& record : page.records()) take(record);
+    complete_since = page.complete_since();
   }
-  return Explain(FromGrpc(stream->Finish()));
+  RETURN_IF_ERROR(Explain(FromGrpc(stream->Finish())));
+  return complete_since;
 }
 
 absl::Status Client::Watch(const v1::WatchAppEventsRequest& request,

@@ -92,7 +92,9 @@ class Client {
                            absl::FunctionRef<bool(const v1::WatchEventsResponse&)> take);
   absl::Status Backup(absl::FunctionRef<absl::Status(const v1::BackupResponse&)> take);
 
-  absl::Status ReadUsage(double since, absl::FunctionRef<void(const v1::UsageRecord&)> take);
+  // Returns the time from which no record has been dropped.
+  absl::StatusOr<double> ReadUsage(double since,
+                                   absl::FunctionRef<void(const v1::UsageRecord&)> take);
 
   // Leaves the daemon that it has been talking to for the next.
   void MoveOn();

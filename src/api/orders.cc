@@ -11,7 +11,7 @@ void EncodeCommand(const Command& command, Wire& wire) {
   using Out = v1::Command;
   for (const std::string& argument : command.arguments)
     wire.Element(Out::kArgumentsFieldNumber, argument);
-  for (const auto& variable : command.environment) {
+  for (const auto& variable : command.environment.variables()) {
     wire.Nested(Out::kEnvironmentFieldNumber, [&] {
       wire.Text(1, variable.first);
       wire.Text(2, variable.second);
@@ -20,6 +20,8 @@ void EncodeCommand(const Command& command, Wire& wire) {
   wire.Text(Out::kDirectoryFieldNumber, command.directory);
   wire.Text(Out::kOutputFieldNumber, command.output);
   if (command.umask) wire.Present(Out::kUmaskFieldNumber, *command.umask);
+  wire.Integer(Out::kOutputIsDefaultFieldNumber, command.output_is_default);
+  wire.Integer(Out::kMergesStreamsFieldNumber, command.merges_streams);
 }
 
 v1::GangPlace PlaceInGang(const CoreView& view, const Allocation& allocation) {
@@ -27,6 +29,11 @@ v1::GangPlace PlaceInGang(const CoreView& view, const Allocation& allocation) {
   v1::GangPlace place;
   place.set_size(shape.members);
   place.set_rank(allocation.facts.index % place.size());
+  for (const Allocation* const other : allocation.node->allocations) {
+    if (other->request != allocation.request || other->facts.heavy.get() == nullptr) continue;
+    for (const auto& [id, thousandths] : other->facts.heavy.get()->devices)
+      place.add_devices_on_node(id);
+  }
   // A gang's members are granted one after another, by index.
   const Allocation* const leader =
       view.allocations.Find(AllocationId{Number(allocation.facts.id) - place.rank()});
@@ -109,6 +116,13 @@ void EncodeOrders(const CoreView& view, const Node& node, const Orders& orders, 
   wire.Integer(Out::kResyncFieldNumber, node.must_register);
   wire.Integer(Out::kMoreFieldNumber, orders.more);
   list(Out::kWarnFieldNumber, orders.warn);
+  for (const Allocation* const allocation : orders.limits) {
+    wire.Nested(Out::kLimitsFieldNumber, [&] {
+      wire.Integer(v1::LimitOrder::kAllocationIdFieldNumber, allocation->facts.id);
+      wire.Double(v1::LimitOrder::kTimeLimitSecondsFieldNumber,
+                  absl::ToDoubleSeconds(*allocation->request->spec.time_limit));
+    });
+  }
 }
 
 v1::HeartbeatResponse DescribeOrders(const CoreView& view, const Node& node, const Orders& orders,

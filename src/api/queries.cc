@@ -151,6 +151,7 @@ absl::Status Answer(const CoreView& view, const v1::GetAppRequest& request, cons
     page.Add(view, *app->requests[at], shown);
     if (viewer.user == app->facts.settings.user || !shown.request().has_command()) continue;
     shown.mutable_request()->mutable_command()->clear_environment();
+    shown.mutable_request()->mutable_command()->clear_environment_digest();
     if (!viewer.sees_all_commands) shown.mutable_request()->clear_command();
   }
   return absl::OkStatus();
@@ -284,12 +285,19 @@ absl::Status Answer(const CoreView& view, const v1::ListUsersRequest& request,
 }
 
 absl::Status Answer(const CoreView& view, const v1::ListUnmetDemandRequest& request,
-                    v1::ListUnmetDemandResponse& response) {
+                    DemandCounts& counts, v1::ListUnmetDemandResponse& response) {
   ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), request.page_token()));
-  for (const UnmetDemand& demand : FindUnmetDemand(view)) {
-    if (demand.shape->id < page.start()) continue;
-    if (page.IsFull()) return ContinueAt(demand.shape->id, response);
-    page.Add(view, demand, *response.add_demand());
+  if (request.page_token().empty() || counts.empty()) {
+    counts.clear();
+    for (const UnmetDemand& demand : FindUnmetDemand(view))
+      counts.emplace_back(demand.shape->id, demand.allocations);
+  }
+  const auto& shapes = view.placer.shapes().by_id();
+  for (auto at = std::ranges::lower_bound(counts, std::pair(page.start(), int64_t{0}));
+       at != counts.end(); ++at) {
+    if (page.IsFull()) return ContinueAt(at->first, response);
+    if (const auto shape = shapes.find(at->first); shape != shapes.end())
+      page.Add(view, UnmetDemand{shape->second, at->second}, *response.add_demand());
   }
   return absl::OkStatus();
 }

@@ -1,6 +1,8 @@
 // The API's questions, answered from the core's state. Each does a bounded amount of work.
 #pragma once
 
+#include <vector>
+
 #include "absl/status/status.h"
 #include "fairshare/v1/app_service.pb.h"
 #include "fairshare/v1/query_service.pb.h"
@@ -30,8 +32,15 @@ absl::Status Answer(const CoreView& view, const v1::ReadAppEventsRequest& reques
 absl::Status Answer(const CoreView& view, const v1::ListUsersRequest& request,
                     v1::ListUsersResponse& response);
 // The exceptions: these read every shape, every rival, and everything.
+// The first page fills `counts`, by the ids of shapes, and later pages only read it.
+using DemandCounts = std::vector<std::pair<uint64_t, int64_t>>;
 absl::Status Answer(const CoreView& view, const v1::ListUnmetDemandRequest& request,
-                    v1::ListUnmetDemandResponse& response);
+                    DemandCounts& counts, v1::ListUnmetDemandResponse& response);
+inline absl::Status Answer(const CoreView& view, const v1::ListUnmetDemandRequest& request,
+                           v1::ListUnmetDemandResponse& response) {
+  DemandCounts counts;
+  return Answer(view, request, counts, response);
+}
 absl::Status Answer(const CoreView& view, const v1::ExplainAppRequest& request,
                     v1::ExplainAppResponse& response);
 absl::Status Answer(const CoreView& view, const v1::AuditRequest& request,

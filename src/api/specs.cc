@@ -40,10 +40,13 @@ void ToProto(const VolumeSpec& volume, v1::Volume& out) {
 
 void ToProto(const Command& command, v1::Command& out) {
   out.mutable_arguments()->Assign(command.arguments.begin(), command.arguments.end());
-  CopyMap(command.environment, *out.mutable_environment());
+  CopyMap(command.environment.variables(), *out.mutable_environment());
   out.set_directory(command.directory);
   out.set_output(command.output);
   if (command.umask) out.set_umask(*command.umask);
+  out.set_output_is_default(command.output_is_default);
+  out.set_merges_streams(command.merges_streams);
+  out.set_environment_digest(command.erased_digest);
 }
 
 void ToProto(const RequestSpec& request, v1::Request& out) {
@@ -58,6 +61,7 @@ void ToProto(const RequestSpec& request, v1::Request& out) {
   if (request.command != nullptr) ToProto(*request.command, *out.mutable_command());
   if (request.time_limit) out.set_time_limit_seconds(absl::ToDoubleSeconds(*request.time_limit));
   out.set_driver(request.driver);
+  out.set_requeue(static_cast<v1::Requeue>(request.requeue));
   out.set_max_parallel(request.array.max_parallel);
   out.set_retries(request.array.retries);
   out.mutable_indexes()->Assign(request.array.indexes.begin(), request.array.indexes.end());
@@ -86,14 +90,14 @@ void ToProto(const AppSpec& app, v1::SubmitAppRequest& out) {
   if (settings.lease) out.set_lease_seconds(absl::ToDoubleSeconds(*settings.lease));
 }
 
-void ToProto(const NodeSpec& node, v1::NodeRegistration& out) {
-  CopyNodeSpec(node, out);
-  out.set_boot_id(node.boot_id);
-}
+void ToProto(const NodeSpec& node, v1::NodeRegistration& out) { CopyWholeNodeSpec(node, out); }
 
 absl::StatusOr<RequestSpec> FromProto(const v1::Request& request) {
   RequestSpec spec{.name = request.name(), .resources = ToMap(request.resources())};
   spec.driver = request.driver();
+  if (!v1::Requeue_IsValid(request.requeue()))
+    return Invalid("requeue has the unknown value ", request.requeue());
+  spec.requeue = static_cast<Requeue>(request.requeue());
   if (request.has_time_limit_seconds()) {
     const absl::StatusOr<absl::Duration> limit = DurationFromSeconds(request.time_limit_seconds());
     if (!limit.ok()) return Within("time_limit_seconds", limit.status());
@@ -124,10 +128,13 @@ absl::StatusOr<RequestSpec> FromProto(const v1::Request& request) {
     const v1::Command& command = request.command();
     spec.command = std::make_shared<const Command>(
         Command{.arguments = {command.arguments().begin(), command.arguments().end()},
-                .environment = ToMap(command.environment()),
+                .environment = Environment(ToMap(command.environment())),
                 .directory = command.directory(),
                 .output = command.output(),
-                .umask = command.has_umask() ? std::optional(command.umask()) : std::nullopt});
+                .umask = command.has_umask() ? std::optional(command.umask()) : std::nullopt,
+                .output_is_default = command.output_is_default(),
+                .merges_streams = command.merges_streams(),
+                .erased_digest = command.environment_digest()});
   }
   return spec;
 }
@@ -186,9 +193,23 @@ Registration FromProto(const v1::NodeRegistration& node) {
 
 void FromProto(const google::protobuf::RepeatedPtrField<v1::Exit>& exits, std::vector<Exit>& out) {
   out.clear();
-  for (const v1::Exit& exit : exits)
-    out.push_back({AllocationId{exit.allocation_id()}, exit.exit_code(), exit.interrupted(),
-                   exit.at_shutdown()});
+  const auto duration = [](bool is_given, double seconds) -> std::optional<absl::Duration> {
+    if (!is_given) return std::nullopt;
+    const absl::StatusOr<absl::Duration> length = DurationFromSeconds(seconds);
+    return length.ok() ? std::optional(*length) : std::nullopt;
+  };
+  for (const v1::Exit& exit : exits) {
+    out.push_back({.allocation = AllocationId{exit.allocation_id()},
+                   .code = exit.exit_code(),
+                   .interrupted = exit.interrupted(),
+                   .at_shutdown = exit.at_shutdown(),
+                   .stopped = exit.stopped(),
+                   .timed_out = exit.timed_out(),
+                   .never_started = exit.never_started(),
+                   .ran = duration(exit.has_ran_seconds(), exit.ran_seconds()),
+                   .ended_ago = duration(exit.has_ended_seconds_ago(), exit.ended_seconds_ago()),
+                   .refusal = exit.refusal()});
+  }
 }
 
 }  // namespace fairshare

@@ -19,6 +19,10 @@ inline double AmountOf(const ProtoAmounts& amounts, const std::string& kind) {
   return found == amounts.end() ? 0 : found->second;
 }
 
+inline double BilledFrom(const v1::UsageRecord& record) {
+  return record.has_started() ? record.started() : record.granted();
+}
+
 template <typename Value>
 void CopyMap(const std::map<std::string, Value>& from,
              google::protobuf::Map<std::string, Value>& to) {
@@ -47,12 +51,22 @@ void CopyNodeSpec(const NodeSpec& node, Message& out) {
   out.set_fault(node.fault);
   ToProto(node.ports, *out.mutable_ports());
   out.mutable_devices()->Assign(node.devices.begin(), node.devices.end());
+  out.mutable_device_models()->Assign(node.device_models.begin(), node.device_models.end());
   for (const VolumeSpec& volume : node.volumes) ToProto(volume, *out.add_volumes());
   for (const auto& [queue, amounts] : node.reserved) {
     v1::Reservation& reservation = *out.add_reserved();
     reservation.set_queue(queue);
     CopyMap(amounts, *reservation.mutable_resources());
   }
+}
+
+// With what the listing leaves out.
+template <typename Message>
+void CopyWholeNodeSpec(const NodeSpec& node, Message& out) {
+  CopyNodeSpec(node, out);
+  out.set_boot_id(node.boot_id);
+  out.set_machine_id(node.machine_id);
+  out.set_keeps_time(node.keeps_time);
 }
 
 template <typename Message>
@@ -64,7 +78,10 @@ NodeSpec NodeSpecOf(const Message& node) {
                 .labels = ToMap(node.labels()),
                 .devices = {node.devices().begin(), node.devices().end()},
                 .remark = node.remark(),
-                .fault = node.fault()};
+                .fault = node.fault(),
+                .machine_id = node.machine_id(),
+                .keeps_time = node.keeps_time(),
+                .device_models = {node.device_models().begin(), node.device_models().end()}};
   for (const v1::PortRange& range : node.ports())
     spec.ports.push_back({range.first(), range.last()});
   for (const v1::Volume& volume : node.volumes())

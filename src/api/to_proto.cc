@@ -17,9 +17,10 @@ namespace fairshare {
 namespace {
 
 // The core's enums that are cast below list their values in the API's order.
-static_assert(static_cast<int>(EndReason::kGangFailed) == v1::END_REASON_GANG_FAILED);
+static_assert(static_cast<int>(EndReason::kNotStarted) == v1::END_REASON_NOT_STARTED);
 static_assert(static_cast<int>(Trigger::kPriority) == v1::TRIGGER_PRIORITY);
-static_assert(static_cast<int>(WaitCause::kMaxParallel) == v1::WAIT_CAUSE_MAX_PARALLEL);
+static_assert(static_cast<int>(WaitCause::kAvoiding) == v1::WAIT_CAUSE_AVOIDING);
+static_assert(static_cast<int>(Requeue::kNever) == v1::REQUEUE_NEVER);
 static_assert(static_cast<int>(AllocationState::kEnded) + 1 == v1::ALLOCATION_STATE_ENDED);
 static_assert(static_cast<int>(NodeState::kLost) + 1 == v1::NODE_STATE_LOST);
 
@@ -235,7 +236,12 @@ void Describe(const CoreView& /*view*/, const Allocation& allocation, v1::Alloca
   out.set_end_reason(static_cast<v1::EndReason>(facts.reason));
   out.set_exit_code(facts.exit_code);
   out.set_granted(UnixSeconds(facts.granted));
-  if (facts.state == AllocationState::kEnded) out.set_ended(UnixSeconds(facts.ended));
+  if (facts.state == AllocationState::kEnded) {
+    out.set_started(UnixSeconds(facts.really_started()));
+    out.set_ended(UnixSeconds(facts.really_ended()));
+  }
+  out.set_given_up(facts.given_up);
+  if (allocation.refusal.get() != nullptr) out.set_refusal(*allocation.refusal.get());
   if (facts.heavy.get() != nullptr) DescribeHeavy(*facts.heavy.get(), out);
   if (const Notice* const notice = facts.notice.get();
       notice != nullptr && (notice->in_force() || facts.reason == notice->reason))
@@ -252,6 +258,10 @@ void Describe(const CoreView& view, const Node& node, v1::Node& out) {
       out.set_drain_deadline(UnixSeconds(drain->deadline));
   }
   if (node.state == NodeState::kLost) return;
+  constexpr int kMostListed = 16;
+  for (const auto& [user, trouble] : node.troubles) {
+    if (trouble.avoided_until && out.avoided_by_size() < kMostListed) out.add_avoided_by(user);
+  }
   Fill(view, node.capacity.quantities() - Unused(node), *out.mutable_usage());
   Fill(view, HeldOn(node), *out.mutable_held());
   for (const NodeHold& on_node : node.holds) DescribeHold(node, on_node, *out.add_holds());

@@ -18,13 +18,14 @@ void AppTokens::SetKey(std::string key) {
   key_ = std::move(key);
 }
 
-bool AppTokens::has_key() const {
+std::string AppTokens::key() const {
   const std::lock_guard lock(mutex_);
-  return !key_.empty();
+  return key_;
 }
 
 std::string AppTokens::Derive(AppIdentity app) const {
-  const std::string claim = absl::StrCat(kPrefix, app.id, "_", app.submitted, "_");
+  const std::string claim = absl::StrCat(kPrefix, app.id, "_", app.submitted,
+                                         app.owner == 0 ? "" : absl::StrCat("-", app.owner), "_");
   std::string signature(SHA256_DIGEST_LENGTH, '\0');
   const std::lock_guard lock(mutex_);
   HMAC(EVP_sha256(), key_.data(), static_cast<int>(key_.size()),
@@ -34,21 +35,23 @@ std::string AppTokens::Derive(AppIdentity app) const {
 }
 
 std::shared_ptr<Credential> AppTokens::Authenticate(absl::string_view secret) const {
-  constexpr size_t kMostRecent = 10'000;
   const std::vector<absl::string_view> parts = absl::StrSplit(secret, absl::MaxSplits('_', 3));
+  if (parts.size() != 4 || key().empty()) return nullptr;
+  const std::pair<absl::string_view, absl::string_view> origin = absl::StrSplit(parts[2], '-');
   AppIdentity app;
-  if (parts.size() != 4 || !absl::SimpleAtoi(parts[1], &app.id) ||
-      !absl::SimpleAtoi(parts[2], &app.submitted) || !has_key())
+  if (!absl::SimpleAtoi(parts[1], &app.id) || !absl::SimpleAtoi(origin.first, &app.submitted) ||
+      (!origin.second.empty() && !absl::SimpleAtoi(origin.second, &app.owner)))
     return nullptr;
   const std::string genuine = Derive(app);
   if (genuine.size() != secret.size() ||
       CRYPTO_memcmp(genuine.data(), secret.data(), secret.size()) != 0)
     return nullptr;
   const std::lock_guard lock(mutex_);
-  if (recent_.size() >= kMostRecent) recent_.clear();
-  std::shared_ptr<Credential>& credential = recent_[genuine];
-  if (credential == nullptr) credential = std::make_shared<Credential>(app);
-  return credential;
+  constexpr size_t kMostOwners = 10'000;
+  if (allowances_.size() >= kMostOwners) allowances_.clear();
+  std::shared_ptr<CallBudget>& allowance = allowances_[app.owner];
+  if (allowance == nullptr) allowance = std::make_shared<CallBudget>();
+  return std::make_shared<Credential>(app, allowance);
 }
 
 }  // namespace fairshare

@@ -1,5 +1,5 @@
-// The tokens that commands get for their own app. Each is "fsapp_ID_SUBMITTED_SIGNATURE", so only
-// the key is stored. Thread-safe.
+// The tokens that commands get for their own app. Each is "fsapp_ID_SUBMITTED-OWNER_SIGNATURE", so
+// only the key is stored. Thread-safe.
 #pragma once
 
 #include <memory>
@@ -16,7 +16,7 @@ class AppTokens {
   static constexpr absl::string_view kPrefix = "fsapp_";
 
   void SetKey(std::string key);
-  bool has_key() const;
+  std::string key() const;
   std::string Derive(AppIdentity app) const;
   // Null if it is not genuine. Whether the app is still live is for the caller to check.
   std::shared_ptr<Credential> Authenticate(absl::string_view secret) const;
@@ -24,8 +24,8 @@ class AppTokens {
  private:
   mutable std::mutex mutex_;
   std::string key_;
-  // The commands of an app share one allowance of calls.
-  mutable absl::flat_hash_map<std::string, std::shared_ptr<Credential>> recent_;
+  // All the commands of a user share one allowance, or more apps would buy more calls.
+  mutable absl::flat_hash_map<uint64_t, std::shared_ptr<CallBudget>> allowances_;
 };
 
 }  // namespace fairshare

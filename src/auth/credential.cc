@@ -32,7 +32,8 @@ Credential::Credential(store::v1::Token stored)
     expires_ = absl::UnixEpoch() + absl::Seconds(stored_.token().expires());
 }
 
-Credential::Credential(AppIdentity app) : revoked_(false), app_(app) {}
+Credential::Credential(AppIdentity app, std::shared_ptr<CallBudget> allowance)
+    : revoked_(false), app_(app), as_client_(std::move(allowance)) {}
 
 store::v1::Token Credential::ToStored() const {
   store::v1::Token stored = stored_;

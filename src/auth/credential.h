@@ -3,8 +3,10 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <optional>
+#include <semaphore>
 #include <string>
 
 #include "absl/status/status.h"
@@ -30,13 +32,20 @@ class RateBucket {
 struct AppIdentity {
   uint64_t id = 0;
   int64_t submitted = 0;  // In microseconds since 1970.
+  uint64_t owner = 0;     // A hash of its user's name, or 0.
+};
+
+struct CallBudget {
+  RateBucket calls;
+  std::atomic<int64_t> open_streams = 0;
+  std::binary_semaphore turn_at_store{1};
 };
 
 class Credential {
  public:
   explicit Credential(store::v1::Token stored);
   // One that a command has for its own app. It has no role.
-  explicit Credential(AppIdentity app);
+  Credential(AppIdentity app, std::shared_ptr<CallBudget> allowance);
 
   // Absent unless it is such a token.
   const std::optional<AppIdentity>& app() const { return app_; }
@@ -45,10 +54,6 @@ class Credential {
   v1::Role role() const { return stored_.token().role(); }
   store::v1::Token ToStored() const;
   const std::string& hash() const { return stored_.hash(); }
-  const google::protobuf::RepeatedPtrField<std::string>& groups() const {
-    return stored_.token().groups();
-  }
-
   // Fails once it is revoked or has expired.
   absl::Status CheckValid(absl::Time now) const;
   void Revoke() { revoked_ = true; }
@@ -57,19 +62,15 @@ class Credential {
   absl::Status CheckSpeaksFor(const std::string& node) const;
 
   // Calls as a node are counted apart, so that no flood of other calls can hold up a heartbeat.
-  struct Allowance {
-    RateBucket calls;
-    std::atomic<int64_t> open_streams = 0;
-  };
-  Allowance& allowance(bool as_node) { return as_node ? as_node_ : as_client_; }
+  CallBudget& allowance(bool as_node) { return as_node ? as_node_ : *as_client_; }
 
  private:
   const store::v1::Token stored_;
   absl::Time expires_ = absl::InfiniteFuture();
   std::atomic<bool> revoked_;
   std::optional<AppIdentity> app_;
-  Allowance as_node_;
-  Allowance as_client_;
+  CallBudget as_node_;
+  std::shared_ptr<CallBudget> as_client_ = std::make_shared<CallBudget>();
 };
 
 }  // namespace fairshare

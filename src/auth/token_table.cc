@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
@@ -14,10 +13,12 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "base/duration.h"
+#include "base/fingerprint.h"
 #include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "scheduler/commands/checks.h"
+#include "store/access_copy.h"
 #include "store/records.h"
 
 namespace fairshare {
@@ -26,6 +27,7 @@ namespace {
 constexpr absl::string_view kPrefix = "fs_";
 constexpr size_t kIdDigits = 12;
 constexpr size_t kSecretBytes = 32;
+constexpr absl::Duration kLifetimeOfUserToken = absl::Hours(90 * 24);
 
 absl::StatusOr<std::string> RandomHex(size_t bytes) {
   std::string random(bytes, '\0');
@@ -49,11 +51,17 @@ uint64_t IdNumber(absl::string_view id) {
   return id.size() == kIdDigits && absl::SimpleHexAtoi(id, &number) ? number : 0;
 }
 
+bool CanSubmit(v1::Role role) { return role != v1::ROLE_NODE && role != v1::ROLE_READ_ONLY; }
+
+RecordKey KeyOf(const store::v1::Person& person) {
+  return {RecordKind::kPerson, Fingerprint(person.name())};
+}
+
 absl::Status CheckScope(const v1::CreateTokenRequest& request) {
   const v1::Role role = request.role();
   if (role == v1::ROLE_UNSPECIFIED || !v1::Role_IsValid(role))
     return Invalid("give the token a role");
-  if (!request.groups().empty() && (role == v1::ROLE_NODE || role == v1::ROLE_READ_ONLY)) {
+  if (!request.groups().empty() && !CanSubmit(role)) {
     return Invalid("a token that cannot submit has no groups");
   }
   RETURN_IF_ERROR(CheckGroups({request.groups().begin(), request.groups().end()}));
@@ -78,7 +86,7 @@ absl::StatusOr<v1::Token> ToToken(const v1::CreateTokenRequest& request, absl::T
   v1::Token token;
   token.set_name(request.name());
   token.set_role(request.role());
-  *token.mutable_groups() = request.groups();
+
   *token.mutable_nodes() = request.nodes();
   if (token.role() == v1::ROLE_NODE && token.nodes().empty()) token.add_nodes(request.name());
   token.set_created(UnixSeconds(now));
@@ -87,7 +95,10 @@ absl::StatusOr<v1::Token> ToToken(const v1::CreateTokenRequest& request, absl::T
                      DurationFromSeconds(request.lifetime_seconds()));
     if (lifetime == absl::ZeroDuration())
       return Invalid("the token's lifetime must be longer than 0");
+    if (request.never_expires()) return Invalid("give a lifetime or never_expires, not both");
     token.set_expires(UnixSeconds(now + lifetime));
+  } else if (token.role() == v1::ROLE_USER && !request.never_expires()) {
+    token.set_expires(UnixSeconds(now + kLifetimeOfUserToken));
   }
   return token;
 }
@@ -95,7 +106,7 @@ absl::StatusOr<v1::Token> ToToken(const v1::CreateTokenRequest& request, absl::T
 }  // namespace
 
 absl::Status TokenTable::EnsureSigningKey() {
-  if (app_tokens_.has_key()) return absl::OkStatus();
+  if (!app_tokens_.key().empty()) return absl::OkStatus();
   store::v1::SigningKey signing;
   ASSIGN_OR_RETURN(*signing.mutable_key(), RandomHex(kSecretBytes));
   app_tokens_.SetKey(signing.key());
@@ -103,7 +114,8 @@ absl::Status TokenTable::EnsureSigningKey() {
   return absl::OkStatus();
 }
 
-void TokenTable::Reset(const std::vector<store::v1::Token>& stored, std::string signing_key) {
+void TokenTable::Reset(const std::vector<store::v1::Token>& stored, std::string signing_key,
+                       const std::vector<store::v1::Person>& people) {
   app_tokens_.SetKey(std::move(signing_key));
   const std::lock_guard lock(mutex_);
   // Open streams hold their credential, and must go on seeing what happens to it.
@@ -119,6 +131,37 @@ void TokenTable::Reset(const std::vector<store::v1::Token>& stored, std::string 
     by_name_.emplace(token.token().name(), id);
   }
   for (const auto& [id, never_stored] : old) never_stored->Revoke();
+
+  people_.clear();
+  for (const store::v1::Person& person : people) people_[person.name()] = person;
+  // Up to format 3, each token has groups of its own. Their order matters to routing.
+  std::map<std::string, store::v1::Person> migrated;
+  for (const auto& [id, credential] : by_id_) {
+    if (people_.contains(credential->name()) || !credential->CheckValid(absl::Now()).ok()) continue;
+    const store::v1::Token token = credential->ToStored();
+    for (const std::string& group : token.token().groups()) {
+      store::v1::Person& person = migrated[credential->name()];
+      person.set_name(credential->name());
+      if (std::ranges::count(person.groups(), group) == 0) person.add_groups(group);
+    }
+  }
+  for (auto& [name, person] : migrated) PutPerson(std::move(person));
+}
+
+void TokenTable::KeepCopyAt(std::string path) {
+  std::string records;
+  store::v1::SigningKey signing;
+  signing.set_key(app_tokens_.key());
+  AppendPut(records, {RecordKind::kSigningKey}, signing);
+  for (const auto& [id, credential] : by_id_)
+    AppendPut(records, {RecordKind::kToken, id}, credential->ToStored());
+  for (const auto& [name, person] : people_) AppendPut(records, KeyOf(person), person);
+  ReplaceAccessCopy(copy_path_ = std::move(path), records);
+}
+
+void TokenTable::Record(std::string& records) {
+  if (!unrecorded_.empty() && !copy_path_.empty()) AppendToAccessCopy(copy_path_, unrecorded_);
+  records += std::exchange(unrecorded_, {});
 }
 
 absl::StatusOr<std::shared_ptr<Credential>> TokenTable::Authenticate(absl::string_view secret,
@@ -165,6 +208,9 @@ absl::StatusOr<v1::CreateTokenResponse> TokenTable::Create(const v1::CreateToken
                                                            absl::Time now) {
   v1::CreateTokenResponse response;
   ASSIGN_OR_RETURN(*response.mutable_token(), ToToken(request, now));
+  if (PersonNamed(request.name()).disabled())
+    return WrongState("user ", Quoted(request.name()),
+                      " is disabled; `fairshare user enable` lets them back in");
   std::string id;
   while (IdNumber(id) == 0 || by_id_.contains(IdNumber(id))) {
     ASSIGN_OR_RETURN(id, RandomHex(kIdDigits / 2));
@@ -192,6 +238,8 @@ absl::StatusOr<v1::CreateTokenResponse> TokenTable::Create(const v1::CreateToken
   stored.set_hash(Hash(response.secret()));
   stored.set_retry_key(request.retry_key());
   Put(IdNumber(id), stored);
+  if (!request.groups().empty()) RETURN_IF_ERROR(SetGroups(request.name(), request.groups()));
+  *response.mutable_token() = Shown(*by_id_[IdNumber(id)]);
   return response;
 }
 
@@ -204,11 +252,19 @@ absl::StatusOr<v1::Token> TokenTable::Revoke(const std::string& id_or_name, absl
       std::ranges::partition(ids, [&](uint64_t id) { return by_id_[id]->CheckValid(now).ok(); });
   if (ids.size() - ended.size() > 1)
     return Invalid("several valid tokens have that name; give an id from `fairshare token list`");
-  Credential& credential = *by_id_[ids.front()];
-  credential.Revoke();
-  const store::v1::Token stored = credential.ToStored();
-  AppendPut(unrecorded_, {RecordKind::kToken, ids.front()}, stored);
-  return stored.token();
+  RevokeById(ids.front());
+  return Shown(*by_id_[ids.front()]);
+}
+
+void TokenTable::RevokeById(uint64_t id) {
+  by_id_[id]->Revoke();
+  AppendPut(unrecorded_, {RecordKind::kToken, id}, by_id_[id]->ToStored());
+}
+
+v1::Token TokenTable::Shown(const Credential& credential) const {
+  v1::Token token = credential.ToStored().token();
+  if (CanSubmit(token.role())) *token.mutable_groups() = PersonNamed(token.name()).groups();
+  return token;
 }
 
 absl::Status TokenTable::List(const v1::ListTokensRequest& request,
@@ -221,7 +277,7 @@ absl::Status TokenTable::List(const v1::ListTokensRequest& request,
                                             : std::min(request.page_size(), limits::kPageSize);
   size_t bytes = 0;
   for (auto at = by_id_.lower_bound(start); at != by_id_.end(); ++at) {
-    const v1::Token token = at->second->ToStored().token();
+    const v1::Token token = Shown(*at->second);
     if (response.tokens_size() == size || bytes > limits::kPageBytes) {
       response.set_next_page_token(token.id());
       break;
@@ -232,14 +288,38 @@ absl::Status TokenTable::List(const v1::ListTokensRequest& request,
   return absl::OkStatus();
 }
 
-std::vector<std::string> TokenTable::GroupsOf(const std::string& user, absl::Time now) const {
-  std::set<std::string> groups;
-  for (const uint64_t id : Named(user)) {
-    const Credential& credential = *by_id_.at(id);
-    if (credential.CheckValid(now).ok())
-      groups.insert(credential.groups().begin(), credential.groups().end());
+const store::v1::Person& TokenTable::PersonNamed(const std::string& name) const {
+  const auto found = people_.find(name);
+  return found == people_.end() ? store::v1::Person::default_instance() : found->second;
+}
+
+void TokenTable::PutPerson(store::v1::Person person) {
+  AppendPut(unrecorded_, KeyOf(person), person);
+  people_[person.name()].Swap(&person);
+}
+
+absl::Status TokenTable::SetGroups(const std::string& name,
+                                   const google::protobuf::RepeatedPtrField<std::string>& groups) {
+  RETURN_IF_ERROR(CheckGroups({groups.begin(), groups.end()}));
+  store::v1::Person person = PersonNamed(name);
+  person.set_name(name);
+  *person.mutable_groups() = groups;
+  PutPerson(std::move(person));
+  return absl::OkStatus();
+}
+
+int64_t TokenTable::SetDisabled(const std::string& name, bool disabled, absl::Time now) {
+  store::v1::Person person = PersonNamed(name);
+  person.set_name(name);
+  person.set_disabled(disabled);
+  PutPerson(std::move(person));
+  int64_t revoked = 0;
+  for (const uint64_t id : Named(name)) {
+    if (!disabled || !by_id_[id]->CheckValid(now).ok()) continue;
+    RevokeById(id);
+    ++revoked;
   }
-  return {groups.begin(), groups.end()};
+  return revoked;
 }
 
 }  // namespace fairshare

@@ -1,5 +1,5 @@
-// The tokens. A secret is "fs_ID_RANDOM"; the id finds the token, and only a hash is kept of the
-// whole. Any thread may authenticate. All else belongs to the loop.
+// The tokens, and the people whose they are. A secret is "fs_ID_RANDOM"; the id finds the token,
+// and only a hash is kept of the whole. Any thread may authenticate. All else belongs to the loop.
 #pragma once
 
 #include <map>
@@ -18,7 +18,10 @@ namespace fairshare {
 class TokenTable {
  public:
   // Replaces all tokens.
-  void Reset(const std::vector<store::v1::Token>& stored, std::string signing_key);
+  void Reset(const std::vector<store::v1::Token>& stored, std::string signing_key,
+             const std::vector<store::v1::Person>& people = {});
+  // Writes the copy that a restore goes by, and keeps it up from now on.
+  void KeepCopyAt(std::string path);
   // Makes the key for the tokens of apps, if there is none.
   absl::Status EnsureSigningKey();
   const AppTokens& app_tokens() const { return app_tokens_; }
@@ -30,21 +33,33 @@ class TokenTable {
                                                  absl::Time now);
   absl::StatusOr<v1::Token> Revoke(const std::string& id_or_name, absl::Time now);
   absl::Status List(const v1::ListTokensRequest& request, v1::ListTokensResponse& response) const;
-  // Those of all the user's valid tokens.
-  std::vector<std::string> GroupsOf(const std::string& user, absl::Time now) const;
+  // One who is not known has no groups.
+  const store::v1::Person& PersonNamed(const std::string& name) const;
+  bool Knows(const std::string& name) const {
+    return people_.contains(name) || by_name_.contains(name);
+  }
+  absl::Status SetGroups(const std::string& name,
+                         const google::protobuf::RepeatedPtrField<std::string>& groups);
+  // Returns how many tokens that has revoked.
+  int64_t SetDisabled(const std::string& name, bool disabled, absl::Time now);
 
   // Appends the changes since the last call.
-  void Record(std::string& records) { records += std::exchange(unrecorded_, {}); }
+  void Record(std::string& records);
 
  private:
   void Put(uint64_t id, const store::v1::Token& stored);
   void Erase(uint64_t id);
+  void RevokeById(uint64_t id);
+  void PutPerson(store::v1::Person person);
+  v1::Token Shown(const Credential& credential) const;
   std::vector<uint64_t> Named(const std::string& name) const;
 
   mutable std::shared_mutex mutex_;  // Guards by_id_ against the threads that authenticate.
   std::map<uint64_t, std::shared_ptr<Credential>> by_id_;
   std::multimap<std::string, uint64_t> by_name_;
   std::string unrecorded_;
+  std::map<std::string, store::v1::Person> people_;
+  std::string copy_path_;
   AppTokens app_tokens_;
 };
 

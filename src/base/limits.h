@@ -18,6 +18,9 @@ inline constexpr int64_t kGangSize = 200'000;
 inline constexpr size_t kListedIndexes = 100'000;
 inline constexpr int32_t kRetries = 1000;
 inline constexpr size_t kFileBytes = size_t{64} << 20;
+// Counted by their separators, before anything is parsed.
+inline constexpr size_t kQueueFileValues = 2'000'000;
+inline constexpr size_t kYamlValues = 5'000'000;
 inline constexpr int64_t kLogBytes = int64_t{4} << 30;  // Of a workload log, unpacked.
 inline constexpr size_t kLogLineBytes = 65'536;
 inline constexpr size_t kLoggedJobs = kLiveApps;
@@ -61,6 +64,21 @@ inline constexpr size_t kNodePatterns = 1024;
 // For each token. One node token may speak for a whole cluster.
 inline constexpr int64_t kOpenStreams = 1024;
 inline constexpr int64_t kOpenNodeStreams = kNodes;
+
+// One user's part of the bounds that all share. An admin token passes them.
+namespace of_user {
+inline constexpr size_t kLiveApps = 100'000;
+inline constexpr size_t kRequests = 200'000;
+inline constexpr size_t kBytes = size_t{64} << 20;  // For live apps, and again for ended ones.
+inline constexpr int64_t kDemandUnits = int64_t{1} << 56;
+inline constexpr size_t kKindSets = 64;
+inline constexpr size_t kSelectors = 1000;
+inline constexpr size_t kSelectorMatches = 1'000'000;
+inline constexpr size_t kCreatedQueues = 1000;
+inline constexpr size_t kHolds = 1024;
+inline constexpr size_t kLogQueriesPerNode = 256;
+inline constexpr size_t kPlanBytes = size_t{1} << 20;  // Beyond the size of the file in force.
+}  // namespace of_user
 
 inline constexpr size_t kEndedApps = 100'000;
 inline constexpr size_t kEndedAllocations = 200'000;

@@ -3,12 +3,19 @@
 
 #include <string>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
 
 namespace fairshare {
 
 inline constexpr absl::string_view kRootPrefix = "root.";
+
+// The same for all the ways to write one name or path.
+inline std::string QueueKey(absl::string_view path) {
+  return absl::AsciiStrToLower(Composed(path));
+}
 
 // A queue is under itself.
 inline bool IsUnder(absl::string_view path, absl::string_view top) {

@@ -1,8 +1,10 @@
 #include "base/text.h"
 
 #include <google/protobuf/stubs/common.h>
+#include <utf8proc.h>
 
 #include <algorithm>
+#include <memory>
 #include <numeric>
 
 #include "absl/strings/ascii.h"
@@ -72,6 +74,16 @@ std::string Suggestion(absl::string_view word, const std::vector<std::string>& k
 
 std::string Counted(int64_t count, absl::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+std::string Composed(absl::string_view text) {
+  if (std::ranges::all_of(text, absl::ascii_isascii)) return std::string(text);
+  utf8proc_uint8_t* bytes = nullptr;
+  const utf8proc_ssize_t size =
+      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                   static_cast<utf8proc_ssize_t>(text.size()), &bytes, UTF8PROC_COMPOSE);
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> owner(bytes, std::free);
+  return size < 0 ? std::string(text) : std::string(bytes, bytes + size);
 }
 
 bool IsUtf8(absl::string_view text) {

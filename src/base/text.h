@@ -18,6 +18,9 @@ std::string Quoted(absl::string_view text);
 // Protobuf cannot carry other text.
 bool IsUtf8(absl::string_view text);
 
+// Unicode's composed form, NFC, in which texts that are canonically equal have the same bytes.
+std::string Composed(absl::string_view text);
+
 // Names are short, non-empty UTF-8 with no control characters. `what` is, say, "the app name".
 absl::Status CheckName(absl::string_view what, absl::string_view name);
 

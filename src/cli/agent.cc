@@ -147,9 +147,10 @@ void AddAgent(CliCommand& root) {
       .Option("--health-interval", "TIME", Into(options.health_interval, interval),
               "Between its runs (30s)")
       .Option("--max-log", "SIZE", Into(options.most_log_bytes, ParseSize),
-              "The latest output to keep, for each stream of each command (64Mi)")
+              "The latest output to keep, for each stream of each command; by default all, while a "
+              "tenth of the disk is free")
       .Option("--keep-logs", "SIZE", Into(options.kept_log_bytes, ParseSize),
-              "The output to keep of all commands that have ended (1Gi)");
+              "The output to keep of all commands that have ended; by default a tenth of the disk");
   flags->log.AddTo(command);
   flags->server.AddTo(command);
   command.Run([flags] { return RunAgent(*flags); });

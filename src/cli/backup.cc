@@ -50,7 +50,9 @@ absl::Status Backup(const BackupFlags& flags) {
     Journal journal(copy);
     ASSIGN_OR_RETURN(const Stored stored, LoadStored(journal));
     contents = ContentsText(stored);
-    return absl::OkStatus();
+    std::string mark;
+    AppendPut(mark, {RecordKind::kBackupMark}, "");
+    return journal.Append(mark);
   }));
   std::cerr << "Wrote " << contents << " to " << Printable(flags.file) << ".\n";
   return absl::OkStatus();

@@ -33,12 +33,14 @@ absl::Status Cancel(const CancelFlags& flags) {
     return WrongUsage("with --index, give one app");
   if (!flags.request.empty() && flags.indexes.empty()) return WrongUsage("--request needs --index");
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
-  // All are looked up first, so that a typo cancels nothing.
-  ASSIGN_OR_RETURN(const std::vector<v1::App> apps, FindApps(client, flags.apps));
-  if (!flags.indexes.empty()) return CancelSome(flags, client, apps.front());
+  if (!flags.indexes.empty()) {
+    ASSIGN_OR_RETURN(const v1::App app, FindApp(client, flags.apps.front()));
+    return CancelSome(flags, client, app);
+  }
   v1::ListAppsResponse after;
   std::string lines;
-  for (const v1::App& app : apps) {
+  const absl::Status status = ForEachNamed(flags.apps, [&](const std::string& name) {
+    ASSIGN_OR_RETURN(const v1::App app, FindApp(client, name));
     v1::CancelAppRequest request;
     request.set_app_id(app.id());
     ASSIGN_OR_RETURN(const auto response, client.Call<v1::CancelAppResponse>(request));
@@ -46,9 +48,10 @@ absl::Status Cancel(const CancelFlags& flags) {
     absl::StrAppend(&lines, "app ", app.id(), " (", Printable(app.name()), ") ",
                     app.has_ended() ? "had already ended: " : "is ",
                     ShortName(*v1::AppState_descriptor(), response.app().state()), "\n");
-  }
-  flags.output.Print(after, [&] { return lines; });
-  return absl::OkStatus();
+    return absl::OkStatus();
+  });
+  if (!after.apps().empty()) flags.output.Print(after, [&] { return lines; });
+  return status;
 }
 
 }  // namespace

@@ -148,6 +148,16 @@ CliCommand::Reader IntoLabels(google::protobuf::Map<std::string, std::string>& l
   };
 }
 
+CliCommand::Reader IntoNames(google::protobuf::RepeatedPtrField<std::string>& names) {
+  return [&names](const std::string& text) {
+    for (const absl::string_view name : absl::StrSplit(text, ',')) {
+      RETURN_IF_ERROR(CheckName("the name", absl::StripAsciiWhitespace(name)));
+      names.Add(std::string(absl::StripAsciiWhitespace(name)));
+    }
+    return absl::OkStatus();
+  };
+}
+
 CliCommand::Reader IntoStates(google::protobuf::RepeatedField<int>& states,
                               const google::protobuf::EnumDescriptor& type) {
   return [&states, &type](const std::string& text) {

@@ -59,6 +59,9 @@ struct QueryFlags {
 // Reads "key=value,key=value".
 CliCommand::Reader IntoLabels(google::protobuf::Map<std::string, std::string>& labels);
 
+// Reads "a,b".
+CliCommand::Reader IntoNames(google::protobuf::RepeatedPtrField<std::string>& names);
+
 // Reads "running,pending" as values of an enum whose names end so.
 CliCommand::Reader IntoStates(google::protobuf::RepeatedField<int>& states,
                               const google::protobuf::EnumDescriptor& type);

@@ -15,6 +15,10 @@ absl::StatusOr<std::vector<v1::Allocation>> AllocationsOfApp(Client& client, uin
 // The position of the app's latest event.
 absl::StatusOr<uint64_t> CursorOfApp(Client& client, uint64_t app);
 
+inline bool HasSeveral(const v1::App& app) {
+  return app.running() + app.pending() + app.finished() + app.failed() + app.cancelled() > 1;
+}
+
 inline bool HasSucceeded(const v1::App& app) {
   return app.state() == v1::APP_STATE_FINISHED && app.cancelled() == 0;
 }

@@ -1,6 +1,9 @@
+#include <filesystem>
 #include <iostream>
 #include <map>
 
+#include "base/files.h"
+#include "base/output_pattern.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
@@ -21,11 +24,12 @@ struct LogsFlags {
   ServerFlags server;
 };
 
-void SayWhereOutputWent(Client& client, uint64_t app) {
-  const absl::StatusOr<v1::Request> request = FindRequest(client, app, "");
-  if (request.ok() && !request->command().output().empty())
-    std::cerr << "fairshare: the command's own output goes to "
-              << Printable(request->command().output()) << "\n";
+std::vector<std::string> FilesOf(const v1::Command& command, const v1::Allocation& allocation) {
+  if (command.output().empty()) return {};
+  const std::filesystem::path file = ExpandOutputPattern(command.output(), allocation.app_id(),
+                                                         allocation.index(), allocation.attempt());
+  if (!command.output_is_default()) return {command.directory() / file};
+  return {command.directory() / file, HomeDirectory() / file};
 }
 
 absl::Status ShowLogs(const LogsFlags& flags) {
@@ -47,14 +51,21 @@ absl::Status ShowLogs(const LogsFlags& flags) {
     return NotFound("app ", app.id(),
                     allocations.empty() ? " has run nothing" : " has no such allocation",
                     app.reason().empty() ? "" : ": ", app.reason());
-  SayWhereOutputWent(client, app.id());
+  const v1::Command command = FindRequest(client, app.id(), "").value_or(v1::Request()).command();
+  const bool is_shared =
+      HasSeveral(app) && !command.output().empty() && !TellsIndexesApart(command.output());
+  if (is_shared)
+    std::cerr << "fairshare: the output of all indexes is in " << Printable(command.output())
+              << "\n";
 
-  const bool several =
-      flags.indexes.size() != 1 &&
-      app.running() + app.pending() + app.finished() + app.failed() + app.cancelled() > 1;
   OutputPrinter printer(
-      client,
-      {.follows = flags.follow, .names_indexes = several || latest.size() > 1, .escapes = true});
+      client, {.follows = flags.follow,
+               .names_indexes = (flags.indexes.size() != 1 && HasSeveral(app)) || latest.size() > 1,
+               .escapes = true,
+               .shows_own_file = !is_shared,
+               .local_files = [&](const v1::Allocation& allocation) {
+                 return FilesOf(is_shared ? v1::Command() : command, allocation);
+               }});
   for (const auto& [index, allocation] : latest) printer.Note(allocation);
   absl::Status status;
   if (flags.follow) {

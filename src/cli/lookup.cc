@@ -10,6 +10,19 @@
 
 namespace fairshare {
 
+absl::Status ForEachNamed(const std::vector<std::string>& names,
+                          absl::FunctionRef<absl::Status(const std::string&)> act) {
+  absl::Status all;
+  for (const std::string& name : names) {
+    const absl::Status status = act(name);
+    if (status.ok()) continue;
+    all = all.ok() ? status
+                   : absl::Status(all.code(), absl::StrCat(all.message(), "\n", status.message()));
+    if (absl::IsUnavailable(status) || absl::IsUnauthenticated(status)) break;
+  }
+  return all;
+}
+
 absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name) {
   RETURN_IF_ERROR(CheckName("the app", id_or_name));
   v1::GetAppRequest request;

@@ -9,6 +9,10 @@
 
 namespace fairshare {
 
+// A name that is refused does not keep the others from their turn. The error has a line for each.
+absl::Status ForEachNamed(const std::vector<std::string>& names,
+                          absl::FunctionRef<absl::Status(const std::string&)> act);
+
 // By id or by name.
 absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name);
 absl::StatusOr<std::vector<v1::App>> FindApps(Client& client,

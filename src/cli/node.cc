@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/lookup.h"
 #include "cli/views.h"
 #include "fairshare/v1/admin_service.pb.h"
 #include "fairshare/v1/app_service.pb.h"
@@ -24,15 +25,13 @@ template <typename Response, typename Request>
 absl::Status ChangeEach(const NodeFlags& flags, Request request) {
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   v1::ListNodesResponse list;
-  absl::Status status;
-  for (const std::string& name : flags.names) {
+  const absl::Status status = ForEachNamed(flags.names, [&](const std::string& name) {
     RETURN_IF_ERROR(CheckName("the node name", name));
     request.set_node(name);
-    const absl::StatusOr<Response> response = client.Call<Response>(request);
-    status = response.status();
-    if (!status.ok()) break;
-    *list.add_nodes() = response->node();
-  }
+    ASSIGN_OR_RETURN(const Response response, client.Call<Response>(request));
+    *list.add_nodes() = response.node();
+    return absl::OkStatus();
+  });
   if (list.nodes().empty()) return status;
   ASSIGN_OR_RETURN(const KindTable kinds, client.Kinds());
   flags.output.Print(list, [&] { return NodesView(list.nodes(), kinds); });
@@ -51,13 +50,13 @@ absl::Status RemoveNodes(const NodeFlags& flags) {
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   v1::RemoveNodeRequest request;
   request.set_force(flags.force);
-  for (const std::string& name : flags.names) {
+  return ForEachNamed(flags.names, [&](const std::string& name) {
     RETURN_IF_ERROR(CheckName("the node name", name));
     request.set_node(name);
     RETURN_IF_ERROR(client.Call<v1::RemoveNodeResponse>(request).status());
     std::cerr << "Removed " << Printable(name) << ".\n";
-  }
-  return absl::OkStatus();
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace
@@ -72,7 +71,8 @@ void AddNode(CliCommand& root) {
                 "fairshare node drain gpu-3 gpu-4 --deadline 30m --reason 'new driver'"});
   drain.Arguments("NODE", flags->names, "Their names")
       .Option("--deadline", "TIME", Into(flags->deadline, ParseDuration),
-              "Stop what still runs after this long, and run it elsewhere; by default never")
+              "Stop what still runs after this long, and run it elsewhere; by default as an "
+              "earlier drain said, or never")
       .Option("--reason", "TEXT", flags->reason, "Shown by `nodes`");
   flags->AddTo(drain);
   drain.Run([flags] { return DrainNodes(*flags); });
@@ -87,7 +87,7 @@ void AddNode(CliCommand& root) {
   CliCommand remove =
       node.Add("remove", "Take nodes out of the cluster for good", {"fairshare node remove gpu-3"});
   remove.Arguments("NODE", flags->names, "Their names")
-      .Flag("--force", flags->force, "Even if they run work, which is then pending again");
+      .Flag("--force", flags->force, "Even if they run work, which is then lost");
   flags->server.AddTo(remove);
   remove.Run([flags] { return RemoveNodes(*flags); });
 }

@@ -1,14 +1,15 @@
 #include "cli/output_printer.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
 
 #include <iostream>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "base/files.h"
+#include "base/limits.h"
 #include "base/text.h"
 
 namespace fairshare {
@@ -40,7 +41,7 @@ std::string WithCarets(absl::string_view text) {
 void OutputPrinter::Note(const v1::Allocation& allocation) {
   const std::lock_guard lock(mutex_);
   const auto [known, is_new] = ended_.try_emplace(allocation.id());
-  known->second |= allocation.state() == v1::ALLOCATION_STATE_ENDED;
+  if (allocation.state() == v1::ALLOCATION_STATE_ENDED) known->second = allocation.end_reason();
   if (!is_new) return;
   waiting_.push_back(allocation);
   if (workers_ == (style_.follows ? kMostFollowed : 1)) return;
@@ -56,7 +57,7 @@ OutputPrinter::Outcome OutputPrinter::Finish() {
   return outcome_;
 }
 
-bool OutputPrinter::HasEnded(uint64_t allocation) {
+v1::EndReason OutputPrinter::EndOf(uint64_t allocation) {
   const std::lock_guard lock(mutex_);
   return ended_[allocation];
 }
@@ -84,42 +85,108 @@ absl::Status OutputPrinter::Copy(Client& client, const v1::Allocation& allocatio
   request.set_app_id(allocation.app_id());
   request.set_allocation_id(allocation.id());
   request.set_wait(style_.follows);
-  Stream out{STDOUT_FILENO};
-  Stream err{STDERR_FILENO};
+  Streams streams = {{{STDOUT_FILENO}, {STDERR_FILENO}}};
   for (bool last = false; !last;) {
-    request.set_stdout_offset(out.offset);
-    request.set_stderr_offset(err.offset);
-    const bool had_ended = HasEnded(allocation.id());
+    request.set_stdout_offset(streams[0].offset);
+    request.set_stderr_offset(streams[1].offset);
+    const bool had_ended = EndOf(allocation.id()) != v1::END_REASON_UNSPECIFIED;
     const auto response = client.Call<v1::ReadLogsResponse>(request);
-    if (absl::IsUnavailable(response.status()) && style_.follows && !had_ended) continue;
+    const bool is_away = absl::IsUnavailable(response.status());
+    // If it is the daemon that is away, FollowApp says so.
+    if (response.ok() || (is_away && style_.follows && !had_ended && client.Kinds().ok()))
+      NoteSilence(allocation.node(), is_away);
+    if (is_away && style_.follows && !had_ended) continue;
+    if (is_away || absl::IsNotFound(response.status())) {
+      if (EndOf(allocation.id()) == v1::END_REASON_NOT_STARTED ||
+          CopyLocalFile(allocation, streams[0]))
+        break;
+    }
     RETURN_IF_ERROR(response.status());
-    const v1::Logs& logs = response->logs();
+    v1::Logs logs = response->logs();
+    if (!logs.file().empty() && !style_.shows_own_file) {
+      logs.mutable_standard_output()->clear_data();
+      logs.mutable_standard_output()->set_offset(streams[0].offset = limits::kTotalUnits);
+    } else if (logs.file_is_gone()) {
+      return NotFound("it was written to ", logs.file(), ", which has been moved or deleted since");
+    }
     // A node that was given up for lost may still be running it.
     last = !logs.more() && (logs.done() || had_ended || !style_.follows);
-    Print(logs.standard_output(), last, allocation.index(), out);
-    Print(logs.standard_error(), last, allocation.index(), err);
+    Print(logs, last, allocation.index(), streams);
   }
   return absl::OkStatus();
 }
 
-void OutputPrinter::Print(const v1::LogPiece& piece, bool last, int64_t index, Stream& stream) {
-  const int64_t dropped = piece.offset() - stream.offset;
-  stream.offset = piece.offset() + std::ssize(piece.data());
-  std::string text = piece.data();
-  if (style_.names_indexes) {
-    std::vector<std::string> lines =
-        absl::StrSplit(std::exchange(stream.unfinished_line, {}) + std::exchange(text, {}), '\n');
-    if (lines.back().empty() || (!last && lines.back().size() < kLongestLine)) {
-      stream.unfinished_line = std::move(lines.back());
-      lines.pop_back();
+void OutputPrinter::NoteSilence(const std::string& node, bool is_silent) {
+  const std::lock_guard lock(printing_);
+  if (is_silent ? !silent_nodes_.insert(node).second : silent_nodes_.erase(node) == 0) return;
+  std::cerr << absl::StrCat(
+      "fairshare: node ", Printable(node),
+      is_silent ? " is unreachable; waiting for it, as its work may go on\n" : " answers again\n");
+}
+
+bool OutputPrinter::CopyLocalFile(const v1::Allocation& allocation, Stream& stream) {
+  if (!style_.local_files || (stream.offset > 0 && allocation.attempt() > 1)) return false;
+  for (const std::string& path : style_.local_files(allocation)) {
+    const FileHandle file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    if (file.get() < 0) continue;
+    std::string data(limits::kLogPieceBytes, '\0');
+    for (ssize_t size = 1; size > 0; stream.offset += size) {
+      size = std::max<ssize_t>(0, pread(file.get(), data.data(), data.size(), stream.offset));
+      Print(absl::string_view(data).substr(0, size), size == 0, allocation.index(), stream);
     }
-    for (const std::string& line : lines) absl::StrAppend(&text, index, ": ", line, "\n");
+    return true;
   }
+  return false;
+}
+
+void OutputPrinter::Print(const v1::Logs& logs, bool last, int64_t index, Streams& streams) {
+  const std::array pieces = {&logs.standard_output(), &logs.standard_error()};
+  std::array<absl::string_view, 2> left;
+  for (const size_t i : {0, 1}) {
+    if (const int64_t dropped = pieces[i]->offset() - streams[i].offset; dropped > 0)
+      std::cerr << absl::StrCat("fairshare: the node has dropped ", dropped,
+                                " bytes of older output\n");
+    streams[i].offset = pieces[i]->offset() + std::ssize(pieces[i]->data());
+    left[i] = pieces[i]->data();
+  }
+  for (int turn = 0; turn < logs.turns_size(); ++turn) {
+    const absl::string_view part = left[turn % 2].substr(0, logs.turns(turn));
+    Print(part, /*last=*/false, index, streams[turn % 2]);
+    left[turn % 2].remove_prefix(part.size());
+  }
+  for (const size_t i : {0, 1}) Print(left[i], last, index, streams[i]);
+}
+
+// A line waits until it is whole, so that those of two indexes do not mix. One that is being
+// redrawn never is.
+std::string OutputPrinter::WithIndex(absl::string_view data, bool last, int64_t index,
+                                     Stream& stream) {
+  std::string text;
+  std::string& line = stream.unfinished_line;
+  const auto flush = [&](char end) {
+    absl::StrAppend(&text, index, ": ", std::exchange(line, {}), std::string(1, end));
+  };
+  for (size_t i = 0; i < data.size(); ++i) {
+    if (data[i] == '\n') {
+      flush('\n');
+      stream.redraws = false;
+    } else if (data[i] == '\r' && data.substr(i + 1, 1) != "\n") {
+      if (!line.empty()) flush('\r');
+      stream.redraws = true;
+    } else {
+      line += data[i];
+    }
+  }
+  if (!line.empty() && (last || stream.redraws || line.size() >= kLongestLine))
+    flush(stream.redraws && !last ? '\r' : '\n');
+  return text;
+}
+
+void OutputPrinter::Print(absl::string_view data, bool last, int64_t index, Stream& stream) {
+  std::string text =
+      style_.names_indexes ? WithIndex(data, last, index, stream) : std::string(data);
   if (style_.escapes && isatty(stream.descriptor) != 0) text = WithCarets(text);
   const std::lock_guard lock(printing_);
-  if (dropped > 0)
-    std::cerr << absl::StrCat("fairshare: the node has dropped ", dropped,
-                              " bytes of older output\n");
   Write(stream.descriptor, text);
 }
 

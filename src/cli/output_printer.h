@@ -1,12 +1,14 @@
 // Copies the output of allocations to this process's own two streams.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <functional>
 #include <future>
 #include <list>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "api/client.h"
 
@@ -14,8 +16,11 @@ namespace fairshare {
 
 struct OutputStyle {
   bool follows = false;
-  bool names_indexes = false;       // Before each line.
-  bool escapes = false;             // Control characters, on a terminal.
+  bool names_indexes = false;  // Before each line.
+  bool escapes = false;        // Control characters, on a terminal.
+  bool shows_own_file = true;  // What the command has written to a file of the user's.
+  // Where that file may be on this machine, for when the node cannot give it.
+  std::function<std::vector<std::string>(const v1::Allocation&)> local_files;
   std::function<void()> on_closed;  // Nobody reads this process's output any more.
 };
 
@@ -38,19 +43,26 @@ class OutputPrinter {
     int descriptor;
     int64_t offset = 0;
     std::string unfinished_line;
+    bool redraws = false;  // Its line began with a carriage return, as a progress bar's does.
   };
+  using Streams = std::array<Stream, 2>;
 
   void Work();
   absl::Status Copy(Client& client, const v1::Allocation& allocation);
-  bool HasEnded(uint64_t allocation);
+  bool CopyLocalFile(const v1::Allocation& allocation, Stream& stream);
+  v1::EndReason EndOf(uint64_t allocation);
+  void NoteSilence(const std::string& node, bool is_silent);
   void Write(int descriptor, absl::string_view text);
-  void Print(const v1::LogPiece& piece, bool last, int64_t index, Stream& stream);
+  void Print(const v1::Logs& logs, bool last, int64_t index, Streams& streams);
+  void Print(absl::string_view data, bool last, int64_t index, Stream& stream);
+  static std::string WithIndex(absl::string_view data, bool last, int64_t index, Stream& stream);
 
   const Client client_;
   const OutputStyle style_;
   std::mutex printing_;
   std::mutex mutex_;
-  std::map<uint64_t, bool> ended_;  // By allocation.
+  std::map<uint64_t, v1::EndReason> ended_;  // By allocation. Unspecified until it has.
+  std::set<std::string> silent_nodes_;
   std::deque<v1::Allocation> waiting_;
   int workers_ = 0;
   Outcome outcome_;

@@ -52,6 +52,15 @@ void ReportFlag::AddTo(CliCommand& command) {
   command.Option("--report", "FILE", path_, "Also write a page of plots, as one HTML file");
 }
 
+absl::Status ReportFlag::CheckSpares(const std::vector<std::string>& inputs) const {
+  for (const std::string& input : inputs) {
+    if (std::error_code missing; std::filesystem::equivalent(path_, input, missing))
+      return WrongUsage(
+          absl::StrCat("--report would overwrite ", Printable(input), ", which is being read"));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<v1::Report> PlayWithProgress(const Scenario& scenario, Stage& stage) {
   ProgressBar bar;
   return Play(scenario, stage, [&](const Progress& progress) { bar.Show(progress); });

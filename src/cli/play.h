@@ -19,6 +19,7 @@ class ReportFlag {
  public:
   void AddTo(CliCommand& command);
   bool given() const { return !path_.empty(); }
+  absl::Status CheckSpares(const std::vector<std::string>& inputs) const;
   // Does nothing unless the flag is given. `source` is the file that was played.
   template <typename Outcome>
   absl::Status Write(const std::string& source, const Outcome& outcome,

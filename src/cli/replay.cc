@@ -45,6 +45,7 @@ absl::Status ReplayLog(const ReplayFlags& flags) {
   ASSIGN_OR_RETURN(Config config,
                    flags.config.empty() ? FirstComeConfig() : ReadQueueFile(flags.config));
   ASSIGN_OR_RETURN(Config other, flags.compare.empty() ? Config() : ReadQueueFile(flags.compare));
+  RETURN_IF_ERROR(flags.page.CheckSpares({flags.file, flags.compare, flags.config}));
   ASSIGN_OR_RETURN(const Trace trace, ReadTrace(flags.file));
   ASSIGN_OR_RETURN(Replay replay, MakeReplay(trace, flags.cluster, std::move(config)));
   for (const auto& [reason, count] : replay.left_out.by_reason())

@@ -16,6 +16,7 @@ struct RerunFlags : QueryFlags {
   std::string app;
   std::string request;
   std::vector<int64_t> indexes;
+  bool new_environment = false;
 };
 
 // Those whose last attempt failed.
@@ -25,13 +26,14 @@ absl::StatusOr<std::vector<int64_t>> FailedIndexes(Client& client, const v1::App
     return WrongState("app ", app.id(), " has not ended, so name the indexes with --index");
   ASSIGN_OR_RETURN(const std::vector<v1::Allocation> allocations,
                    AllocationsOfApp(client, app.id()));
-  std::map<std::pair<std::string, int64_t>, v1::EndReason> last;
+  std::map<std::pair<std::string, int64_t>, bool> last;
   for (const v1::Allocation& allocation : allocations)
-    last[{allocation.request(), allocation.index()}] = allocation.end_reason();
+    last[{allocation.request(), allocation.index()}] =
+        IsFailure(allocation.end_reason()) || allocation.given_up();
   std::vector<int64_t> failed;
   int64_t in_all = 0;
-  for (const auto& [which, reason] : last) {
-    if (!IsFailure(reason)) continue;
+  for (const auto& [which, has_failed] : last) {
+    if (!has_failed) continue;
     ++in_all;
     if (which.first == request) failed.push_back(which.second);
   }
@@ -43,15 +45,28 @@ absl::StatusOr<std::vector<int64_t>> FailedIndexes(Client& client, const v1::App
   return failed;
 }
 
-// The daemon erases an app's environment when it ends, and shows it only to its user.
-absl::Status FillEnvironment(Client& client, uint64_t app, v1::Command& command) {
-  if (!command.environment().empty()) return absl::OkStatus();
+// The daemon shows an environment only to its user, and not for ever.
+absl::Status FillEnvironment(const RerunFlags& flags, Client& client, uint64_t app,
+                             v1::Command& command) {
   v1::GetAppRequest question;
   question.set_app_id(app);
   ASSIGN_OR_RETURN(const auto answer, client.Call<v1::GetAppResponse>(question));
-  if (answer.own()) CopyMap(EnvironmentToSend(), *command.mutable_environment());
-  std::cerr << (answer.own() ? "It gets this shell's environment, as the old one has been erased.\n"
-                             : "It gets no environment, as it is another user's.\n");
+  const uint64_t erased = command.environment_digest();
+  command.clear_environment_digest();
+  if (!answer.own()) {
+    return flags.new_environment
+               ? absl::OkStatus()
+               : WrongState("only its own user can give app ", app,
+                            " its environment again; --new-environment runs it with none");
+  }
+  if (!flags.new_environment && erased == 0) return absl::OkStatus();
+  const Environment here(EnvironmentToSend());
+  if (!flags.new_environment && here.Digest() != erased)
+    return WrongState("the environment of app ", app,
+                      " has been erased, and this shell's is not the same; --new-environment runs "
+                      "it with this one");
+  command.clear_environment();
+  CopyMap(here.variables(), *command.mutable_environment());
   return absl::OkStatus();
 }
 
@@ -72,7 +87,7 @@ absl::Status RunAgain(RerunFlags& flags) {
     request.mutable_indexes()->Assign(flags.indexes.begin(), flags.indexes.end());
     request.set_count(request.indexes_size());
   }
-  RETURN_IF_ERROR(FillEnvironment(client, app.id(), *request.mutable_command()));
+  RETURN_IF_ERROR(FillEnvironment(flags, client, app.id(), *request.mutable_command()));
   again.set_name(app.name());
   again.set_queue(app.queue());
   again.set_user(app.from_admin() ? "" : app.user());
@@ -95,7 +110,9 @@ void AddRerun(CliCommand& root) {
                {"fairshare rerun sweep", "fairshare rerun sweep --index 3,10-19"});
   command.Argument("APP", flags->app, "Its id or name")
       .Option("--index", "I,J-K", Into(flags->indexes, ParseIndexes), "These instead")
-      .Option("--request", "NAME", flags->request, "Which request, if there are several");
+      .Option("--request", "NAME", flags->request, "Which request, if there are several")
+      .Flag("--new-environment", flags->new_environment,
+            "Give it this shell's variables instead of those that it had");
   flags->AddTo(command);
   command.Run([flags] { return RunAgain(*flags); });
 }

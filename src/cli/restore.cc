@@ -1,11 +1,13 @@
 #include <iostream>
 
 #include "api/client.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/etcd_flags.h"
 #include "cli/flags.h"
 #include "resources/amounts.h"
 #include "store/backup.h"
+#include "store/data_directory.h"
 
 namespace fairshare {
 namespace {
@@ -14,8 +16,9 @@ namespace {
 constexpr int64_t kMostBytesForEtcd = int64_t{1} << 30;
 
 struct RestoreFlags {
-  std::string file;
+  RestoreOptions options;
   std::string data_directory;
+  std::string witness;
   EtcdFlags etcd;
   std::optional<int64_t> max_bytes;
   bool allow_plaintext = false;
@@ -27,11 +30,26 @@ absl::Status RestoreFile(const RestoreFlags& flags) {
   SendGrpcLogsTo([](absl::string_view /*line*/) {});
   if (etcd.has_value() != flags.data_directory.empty())
     return WrongUsage("give either --data-dir or --etcd");
-  ASSIGN_OR_RETURN(
-      const Stored stored,
-      etcd ? RestoreToEtcd(flags.file, *etcd, flags.max_bytes.value_or(kMostBytesForEtcd))
-           : RestoreToDirectory(flags.file, flags.data_directory));
-  std::cerr << "Restored " << ContentsText(stored) << ".\n";
+  RestoreOptions options = flags.options;
+  if (flags.witness.empty()) {
+    options.witnesses = LocalDataDirectories();
+    options.witnesses.push_back(DefaultDataDirectory());
+    if (!etcd) options.witnesses.insert(options.witnesses.begin(), flags.data_directory);
+  } else {
+    options.witnesses = {flags.witness};
+  }
+  ASSIGN_OR_RETURN(const Restored restored,
+                   etcd ? RestoreToEtcd(options, *etcd, flags.max_bytes.value_or(kMostBytesForEtcd))
+                        : RestoreToDirectory(options, flags.data_directory));
+  std::cerr << "Restored " << restored.contents << ".\n";
+  if (!restored.witness.empty()) {
+    std::cerr << "Tokens and groups are as the daemon in " << Printable(restored.witness)
+              << " last knew them.\n";
+  } else if (!options.keeps_tokens) {
+    std::cerr << "Every token has been revoked, as nothing here says which were revoked after the "
+                 "backup. Make new ones, or "
+                 "restore again with --tokens-from or --keep-tokens.\n";
+  }
   return absl::OkStatus();
 }
 
@@ -43,8 +61,14 @@ void AddRestore(CliCommand& root) {
       root.Add("restore", "Put a backup into an empty store, before any daemon uses that",
                {"fairshare restore monday.db --data-dir restored",
                 "fairshare restore monday.db --etcd https://etcd-1:2379 --etcd-ca-file ca.crt"});
-  command.Argument("FILE", flags->file, "From `fairshare backup`, of either kind of store")
-      .Option("--data-dir", "DIR", flags->data_directory, "Restore to SQLite in this directory");
+  command
+      .Argument("FILE", flags->options.backup, "From `fairshare backup`, of either kind of store")
+      .Option("--data-dir", "DIR", flags->data_directory, "Restore to SQLite in this directory")
+      .Option("--tokens-from", "DIR", flags->witness,
+              "A data directory of the same cluster, which knows what has become of the tokens; by "
+              "default this account's are tried")
+      .Flag("--keep-tokens", flags->options.keeps_tokens,
+            "If there is none, trust the backup's tokens, even those that were revoked since");
   flags->etcd.AddTo(command);
   command
       .Option("--max-size", "SIZE", Into(flags->max_bytes, ParseSize),

@@ -1,4 +1,3 @@
-
 #include "cli/serve.h"
 
 #include <spdlog/spdlog.h>
@@ -34,22 +33,24 @@ std::string InDataDirectory(const ServeFlags& flags, const char* name) {
 
 // Without flags it takes what `tls init` made, if anything.
 absl::Status ReadTls(ServeFlags& flags) {
-  if (flags.certificate_file.empty() != flags.key_file.empty())
+  if (flags.daemon.certificate_file.empty() != flags.daemon.key_file.empty())
     return WrongUsage("give both --tls-cert and --tls-key");
-  if (flags.daemon.allow_plaintext && !flags.certificate_file.empty())
+  if (flags.daemon.allow_plaintext && !flags.daemon.certificate_file.empty())
     return WrongUsage("give --tls-cert or --insecure-no-tls, not both");
-  if (flags.certificate_file.empty() && !flags.daemon.allow_plaintext &&
+  if (flags.daemon.certificate_file.empty() && !flags.daemon.allow_plaintext &&
       Exists(InDataDirectory(flags, "tls/server.crt"))) {
-    flags.certificate_file = InDataDirectory(flags, "tls/server.crt");
-    flags.key_file = InDataDirectory(flags, "tls/server.key");
+    flags.daemon.certificate_file = InDataDirectory(flags, "tls/server.crt");
+    flags.daemon.key_file = InDataDirectory(flags, "tls/server.key");
   }
-  if (!flags.certificate_file.empty()) {
-    ASSIGN_OR_RETURN(flags.daemon.tls, ReadIdentity(flags.certificate_file, flags.key_file));
+  if (!flags.daemon.certificate_file.empty()) {
+    ASSIGN_OR_RETURN(flags.daemon.tls,
+                     ReadIdentity(flags.daemon.certificate_file, flags.daemon.key_file));
   }
-  if (flags.client_authority_file.empty()) return absl::OkStatus();
+  if (flags.daemon.client_authority_file.empty()) return absl::OkStatus();
   if (!flags.daemon.tls)
     return WrongUsage("--tls-client-ca needs TLS; run `fairshare tls init` first");
-  ASSIGN_OR_RETURN(flags.daemon.client_authority, ReadCertificate(flags.client_authority_file));
+  ASSIGN_OR_RETURN(flags.daemon.client_authority,
+                   ReadCertificate(flags.daemon.client_authority_file));
   return absl::OkStatus();
 }
 
@@ -75,9 +76,9 @@ ClientProfile LocalProfile(const ServeFlags& flags, Address address) {
   if (!flags.daemon.tls) return profile;
   profile.server_name = FirstHostOf(flags.daemon.tls->certificate);
   const std::filesystem::path beside =
-      std::filesystem::absolute(flags.certificate_file).parent_path();
+      std::filesystem::absolute(flags.daemon.certificate_file).parent_path();
   if (Exists(beside / "ca.crt")) profile.ca_file = beside / "ca.crt";
-  if (!flags.client_authority_file.empty() && Exists(beside / "client.crt")) {
+  if (!flags.daemon.client_authority_file.empty() && Exists(beside / "client.crt")) {
     profile.cert_file = beside / "client.crt";
     profile.key_file = beside / "client.key";
   }
@@ -130,7 +131,7 @@ absl::StatusOr<std::unique_ptr<Daemon>> StartDaemon(ServeFlags& flags) {
   }
   if (flags.daemon.tls)
     spdlog::info("TLS is on{}",
-                 flags.client_authority_file.empty() ? "" : ", with client certificates");
+                 flags.daemon.client_authority_file.empty() ? "" : ", with client certificates");
   if (flags.daemon.allow_plaintext)
     spdlog::warn("TLS is off, so anyone on the network can read tokens");
   return daemon;
@@ -172,14 +173,14 @@ void AddServe(CliCommand& root) {
   command
       .Option("--http", "ADDR", flags->http,
               "HOST:PORT for the status page and /metrics; by default none")
-      .Option("--tls-cert", "FILE", flags->certificate_file,
+      .Option("--tls-cert", "FILE", flags->daemon.certificate_file,
               "The daemon's certificate; by default the one from `tls init`")
-      .Option("--tls-key", "FILE", flags->key_file, "Its key")
-      .Option("--tls-client-ca", "FILE", flags->client_authority_file,
+      .Option("--tls-key", "FILE", flags->daemon.key_file, "Its key")
+      .Option("--tls-client-ca", "FILE", flags->daemon.client_authority_file,
               "Also require a client certificate signed by this authority")
       .Flag("--insecure-no-tls", flags->daemon.allow_plaintext, "Use no TLS, even beyond loopback")
       .Option("--keep-usage", "TIME", Into(flags->daemon.keep_usage, ParseDuration),
-              "How long accounting records are kept (90d)")
+              "How long accounting records are kept (for ever)")
       .Option("--keep-usage-size", "SIZE", Into(flags->keep_usage_bytes, ParseSize),
               "How much room they may take (on etcd 512Mi, otherwise any)")
       .Option("--rate-limit", "N",
@@ -189,7 +190,7 @@ void AddServe(CliCommand& root) {
       .Option("--node-unreachable-after", "TIME", Into(timeouts.node_unreachable, ParseTimeout),
               "Silence after which a node gets no new work (30s)")
       .Option("--node-lost-after", "TIME", Into(timeouts.node_lost, ParseTimeout),
-              "Silence after which its work is pending again (5m)");
+              "Silence after which its work is given up as lost (5m)");
   flags->etcd.AddTo(command);
   command
       .Option("--advertise", "ADDR", flags->daemon.advertise,

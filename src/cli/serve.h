@@ -18,9 +18,7 @@ struct ServeFlags {
   std::string config;
   DaemonOptions daemon;
   std::string http;  // Empty for none.
-  std::string certificate_file;
-  std::string key_file;
-  std::string client_authority_file;
+
   EtcdFlags etcd;
   std::optional<int64_t> keep_usage_bytes;
   LogFlag log;

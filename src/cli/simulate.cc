@@ -58,6 +58,7 @@ absl::Status SimulateBoth(const Scenario& scenario, const SimulateFlags& flags) 
 
 absl::Status Simulate(const SimulateFlags& flags) {
   ASSIGN_OR_RETURN(const Scenario scenario, ReadScenarioFile(flags.file));
+  RETURN_IF_ERROR(flags.page.CheckSpares({flags.file, flags.compare, scenario.config.file}));
   if (!flags.compare.empty()) return SimulateBoth(scenario, flags);
   ASSIGN_OR_RETURN(v1::Report report, SimulateOne(scenario, flags));
   const absl::Status written = flags.page.Write(flags.file, report, scenario.kinds);

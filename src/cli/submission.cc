@@ -6,10 +6,14 @@
 #include <filesystem>
 #include <iostream>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "api/specs.h"
 #include "base/duration.h"
+#include "base/output_pattern.h"
 #include "base/text.h"
+#include "fairshare/v1/query_service.pb.h"
 
 namespace fairshare {
 
@@ -18,9 +22,14 @@ namespace {
 absl::Status AddToSelector(Selector& selector, const std::string& text) {
   google::protobuf::Map<std::string, std::string> terms;
   RETURN_IF_ERROR(IntoLabels(terms)(text));
-  for (const auto& [key, values] : terms) {
-    for (const absl::string_view value : absl::StrSplit(values, '|'))
-      selector[key].emplace_back(value);
+  for (const auto& [given, values] : terms) {
+    absl::string_view key = absl::StripAsciiWhitespace(given);
+    const char* const negation = absl::ConsumeSuffix(&key, "!") ? "!" : "";
+    if (key.find_first_of("<>") != absl::string_view::npos)
+      return Invalid("a selector can compare only with = and !=");
+    for (const absl::string_view value : absl::StrSplit(absl::StripPrefix(values, "="), '|'))
+      selector[absl::StrCat(absl::StripAsciiWhitespace(key), negation)].emplace_back(
+          absl::StripAsciiWhitespace(value));
   }
   return absl::OkStatus();
 }
@@ -34,10 +43,27 @@ absl::StatusOr<NamedAmounts> ParseResources(const std::string& text, Client& cli
   return amounts.ok() ? amounts : Within("--resources", amounts.status());
 }
 
-absl::StatusOr<std::shared_ptr<const Command>> CommandOf(const SubmissionFlags& flags) {
-  std::error_code ignored;
-  Command command{flags.arguments, EnvironmentToSend(), std::filesystem::current_path(ignored),
-                  flags.output_file};
+absl::StatusOr<bool> IsForAnother(const SubmissionFlags& flags, Client& client) {
+  if (flags.user.empty()) return false;
+  ASSIGN_OR_RETURN(const auto cluster,
+                   client.Call<v1::GetClusterResponse>(v1::GetClusterRequest()));
+  return cluster.caller() != flags.user;
+}
+
+absl::StatusOr<std::shared_ptr<const Command>> CommandOf(const SubmissionFlags& flags,
+                                                         Client& client) {
+  // Its user can read a command's environment, so they must not get the submitter's.
+  ASSIGN_OR_RETURN(const bool for_another, IsForAnother(flags, client));
+  Environment::Variables variables = flags.variables;
+  if (!for_another) variables.merge(EnvironmentToSend());
+  std::error_code lost;
+  Command command{.arguments = flags.arguments,
+                  .environment = Environment(std::move(variables)),
+                  .directory = std::filesystem::current_path(lost),
+                  .output = flags.OutputPattern(),
+                  .output_is_default = flags.keeps_output && flags.output_file.empty(),
+                  .merges_streams = flags.merges_streams};
+  if (lost) return WrongState("cannot tell the current directory: ", lost.message());
   // It can be read only by setting it.
   command.umask = umask(0);
   umask(*command.umask);
@@ -68,21 +94,38 @@ std::map<std::string, std::string> EnvironmentToSend() {
   return environment;
 }
 
+int64_t SubmissionFlags::HowMany() const {
+  return keep.value_or(count.value_or(std::max<int64_t>(1, std::ssize(array.indexes))));
+}
+
+std::string SubmissionFlags::OutputPattern() const {
+  if (!keeps_output || !output_file.empty()) return output_file;
+  return HowMany() > 1 || keep || !array.indexes.empty() ? "fairshare-%j-%i.out"
+                                                         : "fairshare-%j.out";
+}
+
 absl::StatusOr<v1::App> SubmissionFlags::Submit(Client& client) const {
   if ((count ? 1 : 0) + (keep ? 1 : 0) + (array.indexes.empty() ? 0 : 1) > 1)
     return WrongUsage(array.indexes.empty() ? "give --count or --keep, not both"
                                             : "--index takes the place of --count and --keep");
-  RequestSpec request{
-      .mode = keep ? RequestMode::kKeep : RequestMode::kCount,
-      .number = keep.value_or(count.value_or(std::max<int64_t>(1, std::ssize(array.indexes)))),
-      .selector = selector,
-      .time_limit = time_limit,
-      .driver = driver,
-      .placement = placement,
-      .array = array};
+  RequestSpec request{.mode = keep ? RequestMode::kKeep : RequestMode::kCount,
+                      .number = HowMany(),
+                      .selector = selector,
+                      .time_limit = time_limit,
+                      .driver = driver,
+                      .placement = placement,
+                      .array = array};
+  if (requeue && no_requeue) return WrongUsage("give --requeue or --no-requeue, not both");
+  if (requeue || no_requeue) request.requeue = requeue ? Requeue::kAlways : Requeue::kNever;
+  if (const absl::Status status = CheckOutputPattern(output_file, HowMany() > 1); !status.ok())
+    return WrongUsage(std::string(status.message()));
+  if (HowMany() > 1 && !output_file.empty() && !output_file.starts_with("/dev/") &&
+      !TellsIndexesApart(output_file))
+    std::cerr << "fairshare: all " << HowMany() << " will write to the one file "
+              << Printable(output_file) << "; with %i in its name each gets its own\n";
   ASSIGN_OR_RETURN(request.resources, ParseResources(resources, client));
   if (!arguments.empty()) {
-    ASSIGN_OR_RETURN(request.command, CommandOf(*this));
+    ASSIGN_OR_RETURN(request.command, CommandOf(*this, client));
   }
   const AppSpec app{
       .settings = {.name = name.value_or(arguments.empty()
@@ -114,15 +157,28 @@ void SubmissionFlags::AddTo(CliCommand& to) {
     return ParseInteger(text, 1, limits::kAllocationsPerRequest);
   };
   const auto as_is = [](const std::string& text) { return absl::StatusOr<std::string>(text); };
+  const auto file_name = [](const std::string& text) -> absl::StatusOr<std::string> {
+    if (!OutputFlag().Set(text).ok()) return text;
+    return Invalid("it names a file here; write ./", text,
+                   " for a file of that name, or on `submit` -o ", text, " for the format");
+  };
+  const auto variable = [this](const std::string& text) {
+    const size_t sign = text.find('=');
+    if (sign == 0 || sign == std::string::npos || !IsUtf8(text))
+      return Invalid(Quoted(text), " is not NAME=VALUE");
+    variables[text.substr(0, sign)] = text.substr(sign + 1);
+    return absl::OkStatus();
+  };
   to.Option("-n,--name", "NAME", Into(name, as_is), "By default the program's name, else \"app\"")
       .Option("-q,--queue", "PATH", queue, "A leaf; by default where the routing rules send it")
       .Option("-c,--count", "K", Into(count, number), "Allocations to run in all (1)")
       .Option("--keep", "K", Into(keep, number),
               "Allocations to hold at a time, replacing those that end")
       .Option("-r,--resources", "R", resources,
-              "For each allocation, as in cpu=0.5,memory=8Gi; by default the queue's, or cpu=1")
+              "For each allocation, as in cpu=0.5,memory=8Gi. What is left out has the queue's "
+              "default, or else a CPU for each GPU and 2Gi for each CPU plus 8Gi for each GPU")
       .Option("-t,--time-limit", "TIME", Into(time_limit, ParseDuration),
-              "Stop each allocation this long after its grant")
+              "Stop each allocation this long after its start")
       .Option("--index", "I,J-K", Into(array.indexes, ParseIndexes),
               "Run these indexes, instead of 0 to count - 1")
       .Option("--max-parallel", "K", Into(array.max_parallel, number), "The most to run at a time")
@@ -130,11 +186,18 @@ void SubmissionFlags::AddTo(CliCommand& to) {
               Into(array.retries,
                    [](const std::string& text) { return ParseInteger(text, 0, limits::kRetries); }),
               "How often to run an index again if it fails (0)")
+      .Flag("--requeue", requeue, "Run it again if its node is lost, where it may still be running")
+      .Flag("--no-requeue", no_requeue, "Never run it again, even after a preemption")
+      .Option("--output", "FILE", Into(output_file, file_name),
+              "Append the command's output here, with %j for the app's id, %i for the index and %t "
+              "for the attempt")
+      .Options("--env", "NAME=VALUE", variable, "A variable for the command, beside this shell's")
       .Flag("--driver", driver, "It only steers other work, so max_driver_share applies")
       .Options(
           "--selector", "K=V|V,...",
           [this](const std::string& text) { return AddToSelector(selector, text); },
-          "Only nodes with these labels")
+          "Only nodes with these labels, or with K!=V without them. The label `node` is a node's "
+          "name")
       .Flag("--gang", placement.gang, "Start all its allocations at once, or none")
       .Option("--same-label", "KEY", placement.same_label,
               "Put a gang on nodes with one value of this label")
@@ -164,7 +227,8 @@ void SubmissionFlags::AddTo(CliCommand& to) {
       .Option("--weight", "W", Into(weight, ParseNumber),
               "Its claim against other apps in its queue (1)")
       .Option("-u,--user", "NAME", user,
-              "Submit for this user; only with an admin or service token")
+              "Submit for this user; only with an admin or service token. This shell's variables "
+              "are then left out")
       .Option("--retry-key", "KEY", retry_key,
               "Submitting again with the same key makes no second app")
       .Trailing(arguments);

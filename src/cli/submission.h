@@ -13,6 +13,8 @@ namespace fairshare {
 struct SubmissionFlags {
   void AddTo(CliCommand& to);
   absl::StatusOr<v1::App> Submit(Client& client) const;
+  int64_t HowMany() const;
+  std::string OutputPattern() const;
 
   std::optional<std::string> name;
   std::string queue;
@@ -31,6 +33,11 @@ struct SubmissionFlags {
   std::string retry_key;
   std::vector<std::string> arguments;
   std::string output_file;
+  bool keeps_output = false;  // In a file, even if none is named.
+  bool merges_streams = false;
+  std::map<std::string, std::string> variables;
+  bool requeue = false;
+  bool no_requeue = false;
 };
 
 // This process's environment, without its own secrets.

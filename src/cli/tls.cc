@@ -67,7 +67,8 @@ absl::Status InitTls(TlsFlags& flags) {
   if (!has_authority) RETURN_IF_ERROR(WriteIdentity(directory + "/ca", authority));
   RETURN_IF_ERROR(WriteIdentity(directory + "/client", local_client));
   RETURN_IF_ERROR(WriteIdentity(directory + "/server", server));
-  std::cerr << "The daemon uses these from its next start. They are valid for "
+  std::cerr << "A daemon that has TLS on takes these within seconds, and any other at its next "
+               "start. They are valid for "
             << absl::StrJoin(flags.hosts, ", ")
             << ".\nGive clients a copy of ca.crt, and never ca.key.\n";
   return absl::OkStatus();

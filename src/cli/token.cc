@@ -4,7 +4,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "auth/credential.h"
 #include "base/address.h"
@@ -38,14 +37,9 @@ absl::StatusOr<v1::Role> ParseRole(const std::string& text) {
   return Invalid(Quoted(text), " is not user, node, read-only, service or admin");
 }
 
-CliCommand::Reader IntoNames(google::protobuf::RepeatedPtrField<std::string>& names) {
-  return [&names](const std::string& text) {
-    for (const absl::string_view name : absl::StrSplit(text, ',')) {
-      RETURN_IF_ERROR(CheckName("the name", absl::StripAsciiWhitespace(name)));
-      names.Add(std::string(absl::StripAsciiWhitespace(name)));
-    }
-    return absl::OkStatus();
-  };
+absl::StatusOr<absl::Duration> ParseExpiry(const std::string& text) {
+  if (absl::EqualsIgnoreCase(text, "never")) return absl::InfiniteDuration();
+  return ParseDuration(text);
 }
 
 std::string DateOf(double unix_seconds) {
@@ -102,7 +96,9 @@ absl::Status CreateToken(CreateTokenFlags& flags) {
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   flags.request.set_role(flags.role);
   flags.request.set_retry_key(UniqueKey());
-  if (flags.lifetime) flags.request.set_lifetime_seconds(absl::ToDoubleSeconds(*flags.lifetime));
+  flags.request.set_never_expires(flags.lifetime == absl::InfiniteDuration());
+  if (flags.lifetime && !flags.request.never_expires())
+    flags.request.set_lifetime_seconds(absl::ToDoubleSeconds(*flags.lifetime));
   ASSIGN_OR_RETURN(auto made, client.Call<v1::CreateTokenResponse>(flags.request));
   if (!flags.file.empty()) {
     if (absl::Status written = WritePrivateFile(flags.file, made.secret() + "\n"); !written.ok()) {
@@ -115,6 +111,7 @@ absl::Status CreateToken(CreateTokenFlags& flags) {
   }
   std::cerr << "Made the " << RoleName(flags.role) << " token " << made.token().id() << " for "
             << Printable(made.token().name())
+            << (made.token().has_expires() ? ", until " + DateOf(made.token().expires()) : "")
             << (flags.file.empty() ? ". It is shown only this once.\n"
                                    : ", in " + Printable(flags.file) + ".\n");
   if (flags.role == v1::ROLE_NODE)
@@ -134,6 +131,10 @@ absl::Status ListTokens(const QueryFlags& flags) {
 absl::Status RevokeToken(const RevokeFlags& flags) {
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   ASSIGN_OR_RETURN(const auto revoked, client.Call<v1::RevokeTokenResponse>(flags.request));
+  if (revoked.token().role() == v1::ROLE_USER)
+    std::cerr
+        << "Their other tokens and their apps go on. To shut them out: fairshare user disable "
+        << Printable(ShellWord(revoked.token().name())) << "\n";
   flags.output.Print(revoked, [&] {
     return absl::StrCat("token ", revoked.token().id(), " of ", Printable(revoked.token().name()),
                         " is revoked\n");
@@ -156,11 +157,11 @@ void AddToken(CliCommand& root) {
       .Option("--role", "ROLE", Into(making->role, ParseRole),
               "user (default), node, read-only, service or admin")
       .Options("--groups", "G,...", IntoNames(*making->request.mutable_groups()),
-               "The user's groups")
+               "The user's groups, for all their tokens; by default they stay")
       .Options("--nodes", "N,...", IntoNames(*making->request.mutable_nodes()),
                "The nodes that a node token speaks for; a name may end in * (NAME)")
-      .Option("--expires", "TIME", Into(making->lifetime, ParseDuration),
-              "How long it lasts, as in 90d (for ever)")
+      .Option("--expires", "TIME", Into(making->lifetime, ParseExpiry),
+              "How long it lasts, or never (90d for a user, otherwise never)")
       .Option("--file", "FILE", making->file, "Write the secret to this private file instead");
   making->AddTo(create);
   create.Run([making] { return CreateToken(*making); });

@@ -1,3 +1,4 @@
+#include <iostream>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -91,11 +92,16 @@ std::string TotalsView(const v1::UsageReport& report, const KindTable& kinds,
   return Render(rows, 1, flags.output.is_csv());
 }
 
+std::string Stamp(double seconds) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::UnixEpoch() + absl::Seconds(seconds),
+                          absl::UTCTimeZone());
+}
+
+bool WasMoved(const v1::UsageRecord& record) {
+  return record.has_ended() && record.end_reason() == v1::END_REASON_UNSPECIFIED;
+}
+
 std::string RecordsView(const v1::UsageReport& report, const KindTable& kinds, bool csv) {
-  const auto stamp = [](double seconds) {
-    return absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::UnixEpoch() + absl::Seconds(seconds),
-                            absl::UTCTimeZone());
-  };
   Rows rows = {{"app", "user", "queue", "node", "granted", "ended", "end_reason", "app_id",
                 "allocation_id", "exit_code"}};
   std::set<std::string> used;
@@ -104,11 +110,12 @@ std::string RecordsView(const v1::UsageReport& report, const KindTable& kinds, b
   }
   rows[0].insert(rows[0].end(), used.begin(), used.end());
   for (const v1::UsageRecord& record : report.records()) {
-    rows.push_back({record.app(), record.user(), record.queue(), record.node(),
-                    stamp(record.granted()), record.has_ended() ? stamp(record.ended()) : "",
-                    ShortName(*v1::EndReason_descriptor(), record.end_reason()),
-                    absl::StrCat(record.app_id()), absl::StrCat(record.allocation_id()),
-                    absl::StrCat(record.exit_code())});
+    rows.push_back(
+        {record.app(), record.user(), record.queue(), record.node(), Stamp(BilledFrom(record)),
+         record.has_ended() ? Stamp(record.ended()) : "",
+         WasMoved(record) ? "moved" : ShortName(*v1::EndReason_descriptor(), record.end_reason()),
+         absl::StrCat(record.app_id()), absl::StrCat(record.allocation_id()),
+         absl::StrCat(record.exit_code())});
     NamedAmounts amounts = ToMap(record.resources());
     for (const std::string& kind : used)
       rows.back().push_back(
@@ -125,24 +132,31 @@ absl::Status Usage(const UsageFlags& flags) {
   report.set_since(std::max(0.0, UnixSeconds(flags.since)));
   report.set_until(UnixSeconds(flags.until));
   std::map<std::string, v1::UsageTotal> totals;
-  RETURN_IF_ERROR(client.ReadUsage(report.since(), [&](const v1::UsageRecord& record) {
-    if (record.granted() > report.until()) return;
+  const auto add = [&](const v1::UsageRecord& record) {
+    if (BilledFrom(record) > report.until()) return;
     if (flags.records) *report.add_records() = record;
     const double end =
         std::min(record.has_ended() ? record.ended() : UnixSeconds(flags.now), report.until());
-    const double hours = std::max(0.0, end - std::max(record.granted(), report.since())) / 3600;
+    const double hours = std::max(0.0, end - std::max(BilledFrom(record), report.since())) / 3600;
     v1::UsageTotal& total = totals[flags.by_queue ? record.queue() : record.user()];
-    total.set_allocations(total.allocations() + 1);
+    if (flags.by_queue || !WasMoved(record)) total.set_allocations(total.allocations() + 1);
     for (const auto& [kind, amount] : record.resources())
       (*total.mutable_resource_hours())[kind] += amount * hours;
-  }));
+  };
+  ASSIGN_OR_RETURN(const double complete_since, client.ReadUsage(report.since(), add));
+  if (complete_since > report.since()) {
+    std::cerr << "fairshare: records from before " << Stamp(complete_since)
+              << " have been dropped, so this is complete only from then\n";
+    report.set_since(complete_since);
+  }
   for (auto& [name, total] : totals) {
     total.set_name(name);
     *report.add_usage() = std::move(total);
   }
   std::sort(report.mutable_records()->pointer_begin(), report.mutable_records()->pointer_end(),
             [](const v1::UsageRecord* a, const v1::UsageRecord* b) {
-              return a->allocation_id() < b->allocation_id();
+              return std::pair(a->allocation_id(), BilledFrom(*a)) <
+                     std::pair(b->allocation_id(), BilledFrom(*b));
             });
   flags.output.Print(report, [&] {
     return flags.records ? RecordsView(report, kinds, flags.output.is_csv())

@@ -42,6 +42,11 @@ std::string FromNow(double time) {
 std::string NodeNote(const v1::Node& node, const KindTable& kinds) {
   std::vector<std::string> notes;
   if (!node.fault().empty()) notes.push_back(node.fault());
+  if (!node.avoided_by().empty())
+    notes.push_back("avoided for " + absl::StrJoin(node.avoided_by(), ", ") +
+                    ", whose commands keep failing here");
+  if (!node.device_models().empty())
+    notes.push_back("GPUs: " + absl::StrJoin(node.device_models(), ", "));
   if (!node.drain_reason().empty()) notes.push_back(node.drain_reason());
   if (node.has_drain_deadline() && node.running() > 0)
     notes.push_back("its work is stopped in " + FromNow(node.drain_deadline()));
@@ -178,12 +183,15 @@ std::string AllocationsView(const Messages<v1::Allocation>& allocations, const K
       absl::StrAppend(&reason, " ", notice.text());
     if (allocation.exit_code() != 0)
       absl::StrAppend(&reason, " (exit code ", allocation.exit_code(), ")");
+    if (!allocation.refusal().empty()) absl::StrAppend(&reason, ": ", allocation.refusal());
+    if (allocation.given_up()) reason += ", and not run again";
+    const double from = allocation.has_started() ? allocation.started() : allocation.granted();
     const double until = allocation.has_ended() ? allocation.ended() : UnixSeconds(absl::Now());
     table.Add({absl::StrCat(allocation.id()), allocation.request(),
                absl::StrCat(allocation.index()), absl::StrCat(allocation.attempt()),
                allocation.node(), HoldingsText(allocation, kinds),
                ShortName(*v1::AllocationState_descriptor(), allocation.state()),
-               Seconds(std::max(0.0, until - allocation.granted())), reason});
+               Seconds(std::max(0.0, until - from)), reason});
   }
   return table.Render();
 }

@@ -101,6 +101,13 @@ absl::StatusOr<ClientProfile> CompleteProfile(ClientProfile given) {
   return given;
 }
 
+std::vector<std::string> LocalDataDirectories() {
+  std::vector<std::string> directories;
+  for (const auto& [path, note] : LocalNotes())
+    directories.push_back(fs::path(note.token_file).parent_path());
+  return directories;
+}
+
 absl::Status NoteLocalDaemon(const ClientProfile& profile) {
   std::error_code ignored;
   for (const auto& [path, note] : LocalNotes()) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -21,6 +22,9 @@ struct ClientProfile {
 // Fills in what `given` leaves out: from the user's config file, or from the note that a daemon of
 // this account left, if that is the one meant.
 absl::StatusOr<ClientProfile> CompleteProfile(ClientProfile given);
+
+// The data directories of this account's daemons, the last to start first.
+std::vector<std::string> LocalDataDirectories();
 
 // Leaves that note. It holds paths, and no secret.
 absl::Status NoteLocalDaemon(const ClientProfile& profile);

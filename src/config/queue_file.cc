@@ -30,7 +30,7 @@ absl::StatusOr<std::string> ParseQueueName(const std::string& name) {
         Quoted(name),
         " has a dot, which separates the levels of a path; nest it under `queues` instead");
   }
-  return name;
+  return Composed(name);
 }
 
 class ConfigReader {
@@ -100,9 +100,9 @@ class ConfigReader {
       const std::string name = item.Required("name").Parsed(ParseQueueName).value_or("");
       const auto [first, is_new] = lines.emplace(absl::AsciiStrToLower(name), item.line());
       if (!is_new && !name.empty()) {
-        item["name"].Report(absl::StrCat(Quoted(name), " is also the name of the queue on line ",
-                                         first->second,
-                                         "; letter case does not tell queues apart"));
+        item["name"].Report(absl::StrCat(
+            Quoted(name), " is also the name of the queue on line ", first->second,
+            "; neither letter case nor the way that accents are encoded tells queues apart"));
       }
       parent.children.push_back(ReadQueue(item, parent.settings.ForChild(name), depth));
     }
@@ -134,7 +134,8 @@ absl::StatusOr<Config> ReadQueueFile(const std::string& path) {
 }
 
 absl::StatusOr<Config> ParseQueueFile(const std::string& text, const std::string& path) {
-  absl::StatusOr<Config> config = ToConfig(YamlDocument::Parse(Printable(path), text));
+  absl::StatusOr<Config> config = ToConfig(YamlDocument::Parse(
+      Printable(path), text, YamlDocument::Count::kOne, limits::kQueueFileValues));
   if (config.ok()) return config;
   const std::optional<Peer> peer = PeerOf(text);
   if (!peer) return config;

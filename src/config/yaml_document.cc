@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "base/files.h"
 #include "base/status.h"
@@ -28,6 +29,19 @@ std::string LikelyCause(const std::string& text) {
   if (has("```")) return " (remove the Markdown fence)";
   if (has("\xC2\xA0")) return " (it has a no-break space; use plain ones)";
   return has("\n\t") || has(" \t") ? " (YAML is indented with spaces, not tabs)" : "";
+}
+
+// At least as many as there are. yaml-cpp can read a whole file ahead before it reports the first,
+// at some 200 bytes for each.
+size_t CountValues(absl::string_view text) {
+  size_t values = 0;
+  char before = '\n';
+  for (const char mark : text) {
+    const bool follows_dash = (before == '-' || before == '?') && absl::ascii_isspace(mark);
+    if (mark == ',' || mark == ':' || mark == '[' || mark == '{' || follows_dash) ++values;
+    before = mark;
+  }
+  return values;
 }
 
 std::string TooDeep() {
@@ -163,13 +177,15 @@ class YamlDocument::Builder : public YAML::EventHandler {
 
 absl::StatusOr<std::unique_ptr<YamlDocument>> YamlDocument::Parse(std::string name,
                                                                   const std::string& text,
-                                                                  Count count) {
+                                                                  Count count, size_t most_values) {
   auto document = std::make_unique<YamlDocument>();
   document->name_ = std::move(name);
   const auto fail = [&](const YAML::Mark& mark, std::string message) {
     document->Report({.line = mark.line + 1, .column = mark.column + 1}, std::move(message));
     return document->status();
   };
+  if (CountValues(text) > most_values)
+    return fail({}, absl::StrCat("the file has more than the limit of ", most_values, " values"));
   try {
     std::istringstream stream(text);
     YAML::Parser parser(stream);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/limits.h"
 
 namespace fairshare {
 
@@ -45,9 +46,9 @@ class YamlDocument {
   enum class Count : uint8_t { kOne, kAny };
 
   // `name` stands before every message.
-  static absl::StatusOr<std::unique_ptr<YamlDocument>> Parse(std::string name,
-                                                             const std::string& text,
-                                                             Count count = Count::kOne);
+  static absl::StatusOr<std::unique_ptr<YamlDocument>> Parse(
+      std::string name, const std::string& text, Count count = Count::kOne,
+      size_t most_values = limits::kYamlValues);
   static absl::StatusOr<std::unique_ptr<YamlDocument>> Read(const std::string& path);
 
   const std::string& name() const { return name_; }

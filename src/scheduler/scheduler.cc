@@ -34,6 +34,7 @@ void Scheduler::ApplyClusterChanges() {
 void Scheduler::AdvanceTo(absl::Time now) {
   tables_.now = std::max(tables_.now, now);
   ledger_.NoteTime();
+  executor_.EraseOldEnvironments();
   int silences = kSilencesPerStep;
   while (const std::optional<Timer> timer = tables_.timers.PopDue(tables_.now, silences)) {
     switch (timer->kind) {
@@ -52,14 +53,19 @@ void Scheduler::AdvanceTo(absl::Time now) {
       case TimerKind::kGrace:
         planner_.OnGraceTimer(timer->id);
         break;
+      case TimerKind::kBackOff:
+        executor_.EndBackOff(AppId{timer->id}, timer->request);
+        break;
+      case TimerKind::kAvoidance:
+        steering_.OnTimer(NodeId{timer->id});
+        break;
     }
   }
 }
 
 absl::Time Scheduler::next_timer() const {
-  const Executor::Deadlines& deadlines = executor_.deadlines();
   return std::min({tables_.timers.next(), planner_.next_pass(), shares_.next_refresh(),
-                   deadlines.empty() ? absl::InfiniteFuture() : deadlines.begin()->first});
+                   executor_.NextDeadline()});
 }
 
 bool Scheduler::Schedule() {

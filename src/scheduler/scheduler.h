@@ -61,6 +61,12 @@ class Scheduler {
                                   bool ignores_access_lists = false) {
     return apps_.Move(app, queue, ignores_access_lists);
   }
+  void SetGroups(const std::string& user, const std::vector<std::string>& groups) {
+    apps_.SetGroups(user, groups);
+  }
+  int64_t ShutOut(const std::string& user, bool stop_running) {
+    return apps_.ShutOut(user, stop_running);
+  }
   absl::Status Reload(const Config& config);
 
   absl::Status Register(std::vector<Registration> nodes) {
@@ -72,6 +78,10 @@ class Scheduler {
   }
   absl::StatusOr<const Node*> Undrain(absl::string_view node) { return nodes_.Undrain(node); }
   absl::Status Remove(absl::string_view node, bool force) { return nodes_.Remove(node, force); }
+  void Disconnect(Node& node) {
+    membership_.Disconnect(node);
+    settled_ = false;
+  }
   absl::Status Beat(Node& node, const Heartbeat& heartbeat) { return nodes_.Beat(node, heartbeat); }
 
   // Stops what is past its time limit or its grace, which an exit in the same instant forestalls.
@@ -107,9 +117,11 @@ class Scheduler {
   Relocator relocator_{tables_, ledger_, placer_, holds_};
   Executor executor_{tables_, ledger_, shares_, placer_, holds_, relocator_};
   Membership membership_{tables_, ledger_, shares_, placer_, holds_, executor_, options_.timeouts};
+  Steering steering_{tables_, placer_, holds_, relocator_};
   Planner planner_{tables_, ledger_, shares_, placer_, holds_, executor_};
-  AppCommands apps_{tables_, ledger_, shares_, placer_, holds_, relocator_, executor_, planner_};
-  NodeCommands nodes_{tables_, placer_, holds_, executor_, membership_};
+  AppCommands apps_{tables_,    ledger_,   shares_,   placer_, holds_,
+                    relocator_, executor_, steering_, planner_};
+  NodeCommands nodes_{tables_, placer_, holds_, executor_, membership_, steering_};
   bool settled_ = true;
   const CoreView view_{tables_.now,     tables_.kinds, tables_.tree,
                        tables_.nodes,   tables_.apps,  tables_.allocations,

@@ -1,8 +1,10 @@
 #include <spdlog/spdlog.h>
 
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "api/to_proto.h"
 #include "base/duration.h"
+#include "base/text.h"
 #include "fairshare/v1/admin_service.grpc.pb.h"
 #include "server/engine.h"
 #include "server/events.h"
@@ -18,7 +20,8 @@ using NodeMethods =
         v1::AdminService::WithCallbackMethod_RemoveNode<v1::AdminService::Service>>>;
 using AdminServiceBase = v1::AdminService::WithCallbackMethod_CreateToken<
     v1::AdminService::WithCallbackMethod_ListTokens<
-        v1::AdminService::WithCallbackMethod_RevokeToken<NodeMethods>>>;
+        v1::AdminService::WithCallbackMethod_RevokeToken<
+            v1::AdminService::WithCallbackMethod_UpdateUser<NodeMethods>>>>;
 
 absl::Status SendEntry(const StoreEntry& entry, grpc::ServerWriter<v1::BackupResponse>& writer) {
   for (size_t sent = 0; sent < entry.value.size(); sent += limits::kPageBytes) {
@@ -55,6 +58,9 @@ class AdminService final : public AdminServiceBase {
                             v1::CreateTokenResponse* response) override {
     return UnaryCall{entrance_, Access::kAdmin, context, request}.Mutate([=, this](Call call) {
       ASSIGN_OR_RETURN(*response, entrance_.tokens.Create(*request, absl::Now()));
+      if (!request->groups().empty())
+        call.scheduler.SetGroups(request->name(),
+                                 {request->groups().begin(), request->groups().end()});
       spdlog::info("{} created the {} token {} for {}", call.caller.name(),
                    RoleName(request->role()), response->token().id(), request->name());
       Note(call, EventOfToken(response->token(), v1::EVENT_TYPE_TOKEN_CREATED, "created"));
@@ -78,6 +84,12 @@ class AdminService final : public AdminServiceBase {
       Note(call, EventOfToken(response->token(), v1::EVENT_TYPE_TOKEN_REVOKED, "revoked"));
       return absl::OkStatus();
     });
+  }
+
+  UnaryReactor* UpdateUser(Context* context, const v1::UpdateUserRequest* request,
+                           v1::UpdateUserResponse* response) override {
+    return UnaryCall{entrance_, Access::kAdmin, context, request}.Mutate(
+        [=, this](Call call) { return ChangePerson(call, *request, *response); });
   }
 
   UnaryReactor* DrainNode(Context* context, const v1::DrainNodeRequest* request,
@@ -155,6 +167,40 @@ class AdminService final : public AdminServiceBase {
   }
 
  private:
+  absl::Status ChangePerson(Call call, const v1::UpdateUserRequest& request,
+                            v1::UpdateUserResponse& response) {
+    const std::string& user = request.user();
+    TokenTable& tokens = entrance_.tokens;
+    RETURN_IF_ERROR(CheckName("the user name", user));
+    // A typo must not look like success.
+    if (!request.has_groups() && !tokens.Knows(user) && call.view().apps.Of(user).empty())
+      return NotFound("there is no user ", Quoted(user), "; see `fairshare token list`");
+    if (request.disabled() && user == call.caller.name())
+      return WrongState("you cannot disable yourself");
+    const auto note = [&](const std::string& what) {
+      v1::Event event =
+          PlainEvent(v1::EVENT_TYPE_USER_CHANGED, absl::StrCat("user ", user, " ", what));
+      event.set_user(user);
+      spdlog::info("{}, by {}", event.text(), call.caller.name());
+      Note(call, std::move(event));
+    };
+    if (const auto& groups = request.groups().names(); request.has_groups()) {
+      RETURN_IF_ERROR(tokens.SetGroups(user, groups));
+      call.scheduler.SetGroups(user, {groups.begin(), groups.end()});
+      note(groups.empty() ? "was given no groups"
+                          : "was given the groups " + absl::StrJoin(groups, ", "));
+    }
+    if (request.has_disabled()) {
+      response.set_revoked_tokens(tokens.SetDisabled(user, request.disabled(), absl::Now()));
+      if (request.disabled())
+        response.set_cancelled_apps(call.scheduler.ShutOut(user, request.stop_running()));
+      note(request.disabled() ? "was disabled" : "was enabled");
+    }
+    *response.mutable_groups() = tokens.PersonNamed(user).groups();
+    response.set_disabled(tokens.PersonNamed(user).disabled());
+    return absl::OkStatus();
+  }
+
   void Note(Call call, v1::Event event) {
     entrance_.monitor.Note(std::move(event), call.caller.name());
   }

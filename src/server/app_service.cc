@@ -1,4 +1,4 @@
-#include "absl/time/clock.h"
+
 #include "api/queries.h"
 #include "api/specs.h"
 #include "api/to_proto.h"
@@ -27,15 +27,12 @@ absl::Status SetOwner(Call call, const TokenTable& tokens, AppSettings& app) {
   if (app.user.empty()) app.user = caller.name();
   if (app.user != caller.name() && !caller.ActsForOthers())
     return Denied(caller, "submit as " + Quoted(app.user));
-  if (!app.groups.empty())
-    return caller.role() == v1::ROLE_ADMIN
-               ? absl::OkStatus()
-               : Denied(caller, "name groups; they come from the token");
-  if (app.user == caller.name()) {
-    app.groups.assign(caller.groups().begin(), caller.groups().end());
-  } else {
-    app.groups = tokens.GroupsOf(app.user, absl::Now());
-  }
+  const store::v1::Person& person = tokens.PersonNamed(app.user);
+  if (person.disabled())
+    return absl::PermissionDeniedError(absl::StrCat("user ", Quoted(app.user), " is disabled"));
+  if (!app.groups.empty() && caller.role() != v1::ROLE_ADMIN)
+    return Denied(caller, "name groups; an admin sets them");
+  if (app.groups.empty()) app.groups.assign(person.groups().begin(), person.groups().end());
   return absl::OkStatus();
 }
 
@@ -91,24 +88,12 @@ class LogTask final : public Task {
   absl::Status status_;
 };
 
-bool AdministersQueueOf(Call call, const App& app) {
-  const std::vector<std::string> groups(call.caller.groups().begin(), call.caller.groups().end());
-  return call.caller.role() == v1::ROLE_ADMIN ||
-         Administers(call.view().tree.Nearest(app.facts.queue), call.caller.name(), groups);
-}
-
-absl::StatusOr<AppId> OwnApp(Call call, uint64_t id) {
-  ASSIGN_OR_RETURN(const App* const app, call.view().apps.Require(AppId{id}));
-  const std::string& owner = app->facts.settings.user;
-  if (IsOwner(call.caller, *app) || AdministersQueueOf(call, *app)) return app->id();
-  return Denied(call.caller, absl::StrCat("change app ", id, ", which belongs to ", Quoted(owner)));
-}
-
 ChangedApp SubmitAs(Call call, const TokenTable& tokens, const v1::SubmitAppRequest& request) {
   ASSIGN_OR_RETURN(AppSpec spec, FromProto(request));
   RETURN_IF_ERROR(SetOwner(call, tokens, spec.settings));
   spec.ignores_access_lists = call.caller.role() == v1::ROLE_ADMIN && request.user().empty();
   spec.settings.from_admin = spec.ignores_access_lists;
+  spec.rationed = call.caller.role() != v1::ROLE_ADMIN;
   return call.scheduler.Submit(std::move(spec));
 }
 
@@ -150,6 +135,7 @@ class AppService final : public v1::AppService::CallbackService {
       ASSIGN_OR_RETURN(AppUpdate update, FromProto(*request));
       update.by_admin = AdministersQueueOf(call, *call.view().apps.Find(id));
       update.ignores_access_lists = call.caller.role() == v1::ROLE_ADMIN;
+      update.rationed = !update.ignores_access_lists;
       const bool sets_standing = update.priority || update.weight;
       ASSIGN_OR_RETURN(const App* const app, call.scheduler.Update(std::move(update)));
       const AppSettings& now = app->facts.settings;
@@ -259,6 +245,21 @@ class AppService final : public v1::AppService::CallbackService {
   }
 
  private:
+  bool AdministersQueueOf(Call call, const App& app) const {
+    const auto& groups = entrance_.tokens.PersonNamed(call.caller.name()).groups();
+    return call.caller.role() == v1::ROLE_ADMIN ||
+           Administers(call.view().tree.Nearest(app.facts.queue), call.caller.name(),
+                       {groups.begin(), groups.end()});
+  }
+
+  absl::StatusOr<AppId> OwnApp(Call call, uint64_t id) const {
+    ASSIGN_OR_RETURN(const App* const app, call.view().apps.Require(AppId{id}));
+    const std::string& owner = app->facts.settings.user;
+    if (IsOwner(call.caller, *app) || AdministersQueueOf(call, *app)) return app->id();
+    return Denied(call.caller,
+                  absl::StrCat("change app ", id, ", which belongs to ", Quoted(owner)));
+  }
+
   void Note(Call call, const App& app, v1::EventType type, absl::string_view rest) {
     entrance_.monitor.Note(
         EventOf(app, type, rest),

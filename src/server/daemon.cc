@@ -2,6 +2,7 @@
 
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/security/tls_credentials_options.h>
 #include <spdlog/spdlog.h>
 
 #include "absl/time/clock.h"
@@ -28,13 +29,17 @@ constexpr int kShortestClientPingMillis = 1000;
 
 std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const DaemonOptions& options) {
   if (!options.tls) return grpc::InsecureServerCredentials();
-  grpc::SslServerCredentialsOptions tls(
-      options.client_authority.empty()
-          ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
-          : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-  tls.pem_root_certs = options.client_authority;
-  tls.pem_key_cert_pairs.push_back({options.tls->key, options.tls->certificate});
-  return grpc::SslServerCredentials(tls);
+  constexpr unsigned kSecondsBetweenReads = 1;
+  grpc::experimental::TlsServerCredentialsOptions tls(
+      std::make_shared<grpc::experimental::FileWatcherCertificateProvider>(
+          options.key_file, options.certificate_file, options.client_authority_file,
+          kSecondsBetweenReads));
+  tls.watch_identity_key_cert_pairs();
+  if (!options.client_authority_file.empty()) {
+    tls.watch_root_certs();
+    tls.set_cert_request_type(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  }
+  return grpc::experimental::TlsServerCredentials(tls);
 }
 
 std::string AdvertisedAddress(const DaemonOptions& options, const std::string& host, int port) {

@@ -24,10 +24,14 @@ struct DaemonOptions {
   std::optional<EtcdOptions> etcd;  // Without it the store is in the data directory.
   std::string advertise;            // Where standbys send callers. By default it follows `listen`.
   std::optional<Identity> tls;
-  std::string client_authority;    // If set, clients must show a certificate that it signed.
+  std::string client_authority;  // If set, clients must show a certificate that it signed.
+  // Where those three were read from. New connections get what the files have by then.
+  std::string certificate_file;
+  std::string key_file;
+  std::string client_authority_file;
   bool allow_plaintext = false;    // Even beyond loopback.
   double calls_per_second = 2000;  // For each token.
-  absl::Duration keep_usage = absl::Hours(90 * 24);
+  absl::Duration keep_usage = absl::InfiniteDuration();
   uint64_t keep_usage_bytes = ~uint64_t{0};
   Timeouts timeouts{.node_unreachable = absl::Seconds(30), .node_lost = absl::Minutes(5)};
 };

@@ -7,10 +7,13 @@
 #include "base/fingerprint.h"
 #include "base/steady_clock.h"
 #include "base/text.h"
+#include "config/client_profile.h"
 #include "server/admin_token.h"
 #include "server/compactor.h"
 #include "server/loop.h"
 #include "server/monitor.h"
+#include "store/access_copy.h"
+#include "store/backup.h"
 #include "store/etcd/election.h"
 
 namespace fairshare {
@@ -26,6 +29,18 @@ absl::Status DaemonIsStopping() { return absl::UnavailableError("the daemon is s
 // The signing key is made with the store, and goes with it into every backup.
 uint64_t MarkOfCluster(const TokenTable& tokens) {
   return Fingerprint(tokens.app_tokens().Derive({})) | 1;
+}
+
+// Somebody has copied a backup into the data directory.
+absl::Status RestoreInPlace(const Stored& stored, const DataDirectory& directory, Tenure& tenure) {
+  RestoreOptions options{.witnesses = LocalDataDirectories()};
+  options.witnesses.insert(options.witnesses.begin(), directory.PathOf("."));
+  std::string records;
+  if (AmendBackup(stored, options, records).empty())
+    spdlog::warn(
+        "the store is a backup, and nothing here says which tokens were revoked since, so all are");
+  RETURN_IF_ERROR(tenure.StartWriting());
+  return tenure.journal().Append(records);
 }
 
 void LogLoaded(const CoreView& view) {
@@ -91,9 +106,10 @@ absl::Status Engine::Load(const std::string& address) {
     return TakeOver();
   }
   const auto take_tokens = [this](Stored stored) {
-    entrance_.tokens.Reset(stored.tokens, std::move(stored.signing_key));
+    entrance_.tokens.Reset(stored.tokens, std::move(stored.signing_key), stored.people);
     RETURN_IF_ERROR(directory_.CheckSameCluster(MarkOfCluster(entrance_.tokens)));
     directory_.NoteCluster(MarkOfCluster(entrance_.tokens));
+    entrance_.tokens.KeepCopyAt(directory_.PathOf(kAccessCopyFile));
     return absl::OkStatus();
   };
   succession_ = EtcdSuccession(*options_.etcd, directory_, address, take_tokens);
@@ -109,8 +125,13 @@ absl::Status Engine::TakeOver() {
   absl::StatusOr<Stored> stored = tenure.Load();
   RETURN_IF_ERROR(Within(tenure.name(), stored.status()));
   RETURN_IF_ERROR(Within(tenure.name(), directory_.CheckNothingIsLost(tenure.journal().last())));
-  std::string records;
-  ASSIGN_OR_RETURN(const Config config, queue_file_.Adopt(stored->queue_file, records));
+  if (stored->is_backup) {
+    RETURN_IF_ERROR(RestoreInPlace(*stored, directory_, tenure));
+    won.reset();
+    return TakeOver();
+  }
+  ASSIGN_OR_RETURN(const Config config, queue_file_.Adopt(*stored));
+  const std::optional<store::v1::QueueFile> stored_file = std::move(stored->queue_file);
   const auto loaded = std::make_shared<Loaded>(std::move(won), config,
                                                SchedulerOptions{.timeouts = options_.timeouts});
   RETURN_IF_ERROR(Within(tenure.name(), Recover(*std::move(stored), absl::Now(), loaded->scheduler,
@@ -120,7 +141,10 @@ absl::Status Engine::TakeOver() {
   if (options_.etcd && tenure.journal().last() == 0)
     spdlog::warn("starting a new cluster under {}", tenure.name());
   RETURN_IF_ERROR(tenure.StartWriting());
+  std::string records;
+  queue_file_.NoteLoaded(stored_file, loaded->scheduler.view(), records);
   if (!records.empty()) RETURN_IF_ERROR(tenure.journal().Append(records));
+  entrance_.tokens.KeepCopyAt(directory_.PathOf(kAccessCopyFile));
   RETURN_IF_ERROR(EnsureAdminToken(directory_, /*shares_store=*/options_.etcd.has_value(),
                                    entrance_.tokens, tenure.journal()));
   directory_.NoteCommit(tenure.journal().last());

@@ -18,7 +18,7 @@ constexpr size_t kRunDigits = 8;
 
 bool IsOnlyForAdmins(v1::EventType type) {
   return type == v1::EVENT_TYPE_TOKEN_CREATED || type == v1::EVENT_TYPE_TOKEN_REVOKED ||
-         type == v1::EVENT_TYPE_BACKUP_STARTED;
+         type == v1::EVENT_TYPE_BACKUP_STARTED || type == v1::EVENT_TYPE_USER_CHANGED;
 }
 
 // The queue may be gone by now, so only its path can be asked.

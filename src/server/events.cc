@@ -17,8 +17,8 @@ struct Loss {
   NamedAmounts resources;
 };
 
-const char* LossCause(EndReason reason) {
-  switch (reason) {
+std::string LossCause(const Allocation& allocation) {
+  switch (allocation.facts.reason) {
     case EndReason::kNodeLost:
       return "with a lost node";
     case EndReason::kNodeRebooted:
@@ -27,6 +27,10 @@ const char* LossCause(EndReason reason) {
       return "to a drain";
     case EndReason::kGangBroken:
       return "with another member of the gang";
+    case EndReason::kNotStarted:
+      return absl::StrCat(
+          "that node ", allocation.node->facts.spec.name, " did not start",
+          allocation.refusal.get() == nullptr ? "" : ": " + *allocation.refusal.get());
     default:
       return "that the node no longer had";
   }
@@ -36,12 +40,13 @@ v1::Event EventOfLoss(const CoreView& view, const Loss& loss) {
   v1::Allocation first;
   Describe(view, *loss.first, first);
   const bool preempted = first.end_reason() == v1::END_REASON_PREEMPTED;
-  v1::Event event = EventOf(
-      *loss.first->request->app,
-      preempted ? v1::EVENT_TYPE_APP_PREEMPTED : v1::EVENT_TYPE_APP_INTERRUPTED,
-      absl::StrCat("lost ", Counted(loss.count, "allocation"), " (",
-                   view.kinds.Format(loss.resources), ") ",
-                   preempted ? first.notice().text() : LossCause(loss.first->facts.reason)));
+  v1::Event event =
+      EventOf(*loss.first->request->app,
+              preempted ? v1::EVENT_TYPE_APP_PREEMPTED : v1::EVENT_TYPE_APP_INTERRUPTED,
+              absl::StrCat("lost ", Counted(loss.count, "allocation"), " (",
+                           view.kinds.Format(loss.resources), ") ",
+                           preempted ? first.notice().text() : LossCause(*loss.first),
+                           first.given_up() ? ", and may not run that again" : ""));
   event.set_node(first.node());
   event.set_allocations(loss.count);
   CopyMap(loss.resources, *event.mutable_resources());

@@ -54,14 +54,14 @@ absl::StatusOr<absl::string_view> SecretOf(absl::string_view authorization) {
       "the call has no token; send one as \"authorization: Bearer TOKEN\"");
 }
 
-absl::Status Charge(Credential::Allowance& allowance, size_t cost, double rate) {
+absl::Status Charge(CallBudget& allowance, size_t cost, double rate) {
   // Setting the wall clock back must not put everybody in debt.
   if (allowance.calls.Take(static_cast<double>(cost), rate, SteadyNow())) return absl::OkStatus();
   return TooBusy("the caller is over the limit of ", rate, " calls a second");
 }
 
 absl::StatusOr<StreamPass> TakeSlot(const std::shared_ptr<Credential>& caller,
-                                    Credential::Allowance& allowance, int64_t limit, double rate) {
+                                    CallBudget& allowance, int64_t limit, double rate) {
   const bool over = ++allowance.open_streams > limit;
   // The deleter's copy of `caller` keeps the allowance alive.
   StreamPass pass{caller,

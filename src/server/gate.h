@@ -30,7 +30,7 @@ struct StreamPass {
 
   std::shared_ptr<Credential> caller;
   std::shared_ptr<void> slot;  // One of the caller's open streams, until it is reset.
-  Credential::Allowance* allowance = nullptr;
+  CallBudget* allowance = nullptr;
   double rate = 0;
 };
 
@@ -69,7 +69,7 @@ class Gate {
   TokenTable& tokens_;
   double calls_per_second_;
   Meters& meters_;
-  Credential::Allowance strangers_;
+  CallBudget strangers_;
   std::atomic<bool> stands_aside_ = false;
   mutable std::mutex answer_mutex_;
   absl::Status answer_;

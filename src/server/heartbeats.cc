@@ -31,12 +31,13 @@ class Heartbeats::NodeStream final : public Stream<Reactor, v1::StreamHeartbeats
     IfOpen([&] { StartRead(&request_); });
   }
   void OnOver() override {
-    PostChore(owner_.inbox_, [self = shared_from_this()] {
+    PostChore(owner_.inbox_, [self = shared_from_this()](Scheduler& scheduler) {
       for (const NodeId node : self->nodes) {
         const auto bound = self->owner_.streams_.find(node);
         if (bound == self->owner_.streams_.end() || bound->second != self) continue;
         self->owner_.streams_.erase(bound);
         self->owner_.logs_.GiveUpOn(node);
+        if (Node* const gone = scheduler.view().nodes.Find(node)) scheduler.Disconnect(*gone);
       }
     });
   }
@@ -55,8 +56,7 @@ class Heartbeats::Responses final : public Delivery {
     Orders& orders = owner.orders_;
     do {
       TakeOrders(view.allocations, node, orders);
-      if (orders.start.empty() && orders.stop.empty() && orders.warn.empty() && !node.must_register)
-        return;
+      if (orders.empty() && !node.must_register) return;
       Add(owner.Encode(view, node));
     } while (orders.more);
   }
@@ -200,7 +200,7 @@ absl::Status Heartbeats::AskForLogs(const CoreView& view, const Allocation& allo
     return absl::UnavailableError(absl::StrCat("the daemon has no stream to node ",
                                                Quoted(node.facts.spec.name),
                                                ", which has that output"));
-  return logs_.Ask(node, request, std::move(call), view.now);
+  return logs_.Ask(allocation, request, std::move(call), view.now);
 }
 
 void Heartbeats::Drop(const absl::Status& status) {

@@ -25,14 +25,22 @@ void LogCall::Fail(const absl::Status& status) {
   if (!finished_.exchange(true)) reactor_.Finish(ToGrpc(status));
 }
 
-absl::Status LogRelay::Ask(const Node& node, const v1::ReadLogsRequest& request,
+absl::Status LogRelay::Ask(const Allocation& allocation, const v1::ReadLogsRequest& request,
                            std::shared_ptr<LogCall> call, absl::Time now) {
+  const Node& node = *allocation.node;
+  const std::string& user = allocation.request->app->facts.settings.user;
   std::set<uint64_t>& of_node = by_node_[node.id()];
   if (of_node.size() >= limits::kLogQueriesPerNode)
     return TooBusy("the limit of ", limits::kLogQueriesPerNode,
                    " calls already wait for the node's output");
+  if (of_node.size() >= limits::of_user::kLogQueriesPerNode &&
+      std::cmp_greater_equal(
+          std::ranges::count_if(of_node, [&](uint64_t id) { return waiting_.at(id).user == user; }),
+          limits::of_user::kLogQueriesPerNode))
+    return TooBusy("the limit for one user of ", limits::of_user::kLogQueriesPerNode,
+                   " calls already wait for the node's output");
   of_node.insert(++last_id_);
-  waiting_[last_id_] = {node.id(), now + kLongestAnswer, std::move(call)};
+  waiting_[last_id_] = {node.id(), now + kLongestAnswer, user, std::move(call)};
   v1::HeartbeatResponse& message = unsent_[node.id()];
   message.set_node(node.facts.spec.name);
   v1::LogQuery& query = *message.add_log_queries();

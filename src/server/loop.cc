@@ -68,7 +68,7 @@ void LogChanges(const CoreView& view) {
 absl::Status Recover(Stored stored, absl::Time now, Scheduler& scheduler, TokenTable& tokens) {
   scheduler.AdvanceTo(now);
   RETURN_IF_ERROR(scheduler.Restore(std::move(stored.facts)));
-  tokens.Reset(stored.tokens, std::move(stored.signing_key));
+  tokens.Reset(stored.tokens, std::move(stored.signing_key), stored.people);
   return tokens.EnsureSigningKey();
 }
 

@@ -137,6 +137,14 @@ void Monitor::AddNodes(const CoreView& view, std::vector<v1::Event>& events) {
     AddNode(view, *node, events);
   }
   for (const Node* const node : view.changes.nodes_heard_or_missed) AddNode(view, *node, events);
+  for (const auto& [node, user] : view.changes.avoided) {
+    const absl::Duration pause =
+        node->troubles.at(user).avoided_until.value_or(view.now) - view.now;
+    events.push_back(EventOfNode(node->facts.spec.name, v1::EVENT_TYPE_NODE_AVOIDED,
+                                 absl::StrCat("keeps failing the commands of ", user,
+                                              ", which go elsewhere for ", DurationText(pause))));
+    events.back().set_user(user);
+  }
   if (view.nodes.draining() == 0) return;
   for (const AllocationFacts& facts : view.changes.allocations) {
     if (facts.state != AllocationState::kEnded) continue;

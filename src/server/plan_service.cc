@@ -19,7 +19,15 @@ class PlanService final : public v1::PlanService::Service {
   grpc::Status PlanConfig(grpc::ServerContext* context, const v1::PlanConfigRequest* request,
                           v1::PlanConfigResponse* response) override {
     const auto caller = entrance_.gate.Admit(*context, Access::kAudit, kCost);
-    return ToGrpc(caller.ok() ? Plan(request->file(), *response) : caller.status());
+    if (!caller.ok()) return ToGrpc(caller.status());
+    // Parsing takes a hundred times a file's size in memory.
+    if ((*caller)->role() != v1::ROLE_ADMIN &&
+        request->file().size() > engine_.queue_file().text().size() + limits::of_user::kPlanBytes) {
+      return ToGrpc(Invalid("the file is larger than the one in force by more than the limit of ",
+                            limits::of_user::kPlanBytes >> 20,
+                            " MiB, so only an admin may plan it"));
+    }
+    return ToGrpc(Plan(request->file(), *response));
   }
 
  private:
@@ -47,6 +55,7 @@ class PlanService final : public v1::PlanService::Service {
                          return journal.Read(generation, take);
                        }));
       cluster.facts = std::move(stored.facts);
+      if (stored.queue_file) cluster.facts.earlier_configs = EarlierConfigs(*stored.queue_file);
       return absl::OkStatus();
     }));
     return PlanReload(cluster, next, plan);

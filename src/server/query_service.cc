@@ -16,7 +16,10 @@ class QueryService final : public v1::QueryService::CallbackService {
 
   UnaryReactor* GetCluster(Context* context, const v1::GetClusterRequest* request,
                            v1::GetClusterResponse* response) override {
-    return Ask(context, request, response);
+    return UnaryCall{entrance_, Access::kQuery, context, request}.Query([=](Call call) {
+      response->set_caller(ViewerOf(call.caller).user);
+      return Answer(call.view(), *request, *response);
+    });
   }
   UnaryReactor* ListQueues(Context* context, const v1::ListQueuesRequest* request,
                            v1::ListQueuesResponse* response) override {
@@ -49,7 +52,8 @@ class QueryService final : public v1::QueryService::CallbackService {
   }
   UnaryReactor* ListUnmetDemand(Context* context, const v1::ListUnmetDemandRequest* request,
                                 v1::ListUnmetDemandResponse* response) override {
-    return Ask(context, request, response);
+    return UnaryCall{entrance_, Access::kQuery, context, request, kPageCost}.Query(
+        [=, this](Call call) { return Answer(call.view(), *request, demand_counts_, *response); });
   }
   UnaryReactor* ExplainApp(Context* context, const v1::ExplainAppRequest* request,
                            v1::ExplainAppResponse* response) override {
@@ -73,6 +77,7 @@ class QueryService final : public v1::QueryService::CallbackService {
   }
 
   Entrance entrance_;
+  DemandCounts demand_counts_;  // Only the loop touches it.
 };
 
 }  // namespace

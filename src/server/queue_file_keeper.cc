@@ -3,6 +3,8 @@
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
+#include <set>
+
 #include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 #include "base/files.h"
@@ -23,7 +25,42 @@ absl::StatusOr<Config> ConfigOf(const store::v1::QueueFile& file) {
   return file.path().empty() ? DefaultConfig() : ParseQueueFile(file.text(), file.path());
 }
 
+// Gives `next` the files before it under whose settings leaves drain.
+void KeepEarlier(const store::v1::QueueFile& previous, const CoreView& view,
+                 store::v1::QueueFile& next) {
+  std::set<std::string> draining;
+  for (const auto& queue : view.tree.queues()) {
+    if (queue->origin == QueueOrigin::kDraining) draining.insert(queue->path);
+  }
+  std::vector<store::v1::EarlierQueueFile> kept(1);
+  for (const store::v1::EarlierQueueFile& earlier : previous.earlier()) {
+    kept.push_back(earlier);
+    kept.back().clear_leaves();
+    for (const std::string& leaf : earlier.leaves()) {
+      if (draining.erase(leaf) > 0) kept.back().add_leaves(leaf);
+    }
+  }
+  if (!previous.path().empty() && previous.text() != next.text()) {
+    kept.front().set_path(previous.path());
+    kept.front().set_text(previous.text());
+    kept.front().mutable_leaves()->Assign(draining.begin(), draining.end());
+  }
+  next.clear_earlier();
+  for (store::v1::EarlierQueueFile& earlier : kept) {
+    if (!earlier.leaves().empty()) *next.add_earlier() = std::move(earlier);
+  }
+}
+
 }  // namespace
+
+std::vector<Config> EarlierConfigs(const store::v1::QueueFile& file) {
+  std::vector<Config> configs;
+  for (const store::v1::EarlierQueueFile& earlier : file.earlier()) {
+    if (absl::StatusOr<Config> config = ParseQueueFile(earlier.text(), earlier.path()); config.ok())
+      configs.push_back(*std::move(config));
+  }
+  return configs;
+}
 
 QueueFileKeeper::QueueFileKeeper(const DaemonOptions& options, Entrance entrance)
     : options_(options), entrance_(entrance), config_(options.config) {
@@ -31,9 +68,10 @@ QueueFileKeeper::QueueFileKeeper(const DaemonOptions& options, Entrance entrance
   file_.set_text(options.config_text);
 }
 
-absl::StatusOr<Config> QueueFileKeeper::Adopt(const std::optional<store::v1::QueueFile>& stored,
-                                              std::string& records) {
+absl::StatusOr<Config> QueueFileKeeper::Adopt(Stored& loaded) {
+  const std::optional<store::v1::QueueFile>& stored = loaded.queue_file;
   const std::lock_guard lock(mutex_);
+  if (stored) loaded.facts.earlier_configs = EarlierConfigs(*stored);
   if (stored && options_.etcd) {
     absl::StatusOr<Config> config = ConfigOf(*stored);
     RETURN_IF_ERROR(Within("the stored queue file", config.status()));
@@ -46,11 +84,20 @@ absl::StatusOr<Config> QueueFileKeeper::Adopt(const std::optional<store::v1::Que
           "prints that one, and `fairshare config reload --file` replaces it",
           Printable(options_.config_file));
     }
-  } else if (!stored || stored->text() != file_.text() || stored->path() != file_.path()) {
-    file_.set_since(absl::ToUnixNanos(absl::Now()));
-    AppendPut(records, {RecordKind::kQueueFile}, file_);
+  } else if (stored && stored->text() != file_.text()) {
+    if (absl::StatusOr<Config> last = ConfigOf(*stored); last.ok())
+      loaded.facts.earlier_configs.insert(loaded.facts.earlier_configs.begin(), *std::move(last));
   }
   return config_;
+}
+
+void QueueFileKeeper::NoteLoaded(const std::optional<store::v1::QueueFile>& stored,
+                                 const CoreView& view, std::string& records) {
+  const std::lock_guard lock(mutex_);
+  if (stored) KeepEarlier(*stored, view, file_);
+  if (stored && stored->text() == file_.text() && stored->path() == file_.path()) return;
+  file_.set_since(absl::ToUnixNanos(absl::Now()));
+  AppendPut(records, {RecordKind::kQueueFile}, file_);
 }
 
 // A reload after a takeover must not quietly undo one that was made on another machine.
@@ -91,9 +138,14 @@ absl::Status QueueFileKeeper::Apply(const std::string& by, const v1::ReloadConfi
   ASSIGN_OR_RETURN(store::v1::QueueFile file, Read(request));
   ASSIGN_OR_RETURN(Config config, ConfigOf(file));
   std::string records;
-  AppendPut(records, {RecordKind::kQueueFile}, file);
-  RETURN_IF_ERROR(RunOnLoop(
-      entrance_.inbox, [&](Scheduler& scheduler) { return scheduler.Reload(config); }, records));
+  const auto reload = [&](Scheduler& scheduler) {
+    RETURN_IF_ERROR(scheduler.Reload(config));
+    const std::lock_guard lock(mutex_);
+    KeepEarlier(file_, scheduler.view(), file);
+    AppendPut(records, {RecordKind::kQueueFile}, file);
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(RunOnLoop(entrance_.inbox, reload, records));
 
   const std::lock_guard lock(mutex_);
   const std::vector<ConfigChange> changes = ConfigChanges(config_, config);

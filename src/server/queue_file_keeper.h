@@ -9,16 +9,22 @@
 #include "fairshare/store/v1/records.pb.h"
 #include "server/daemon.h"
 #include "server/services.h"
+#include "store/loader.h"
 
 namespace fairshare {
+
+// Those that still give draining leaves their settings.
+std::vector<Config> EarlierConfigs(const store::v1::QueueFile& file);
 
 class QueueFileKeeper {
  public:
   QueueFileKeeper(const DaemonOptions& options, Entrance entrance);
 
-  // The settings for a core that is being loaded. Appends to `records` if the store has others.
-  absl::StatusOr<Config> Adopt(const std::optional<store::v1::QueueFile>& stored,
-                               std::string& records);
+  // The settings for a core that is being loaded. It adds those of earlier files to the facts.
+  absl::StatusOr<Config> Adopt(Stored& loaded);
+  // Once the core is loaded. Appends to `records` if the store has another file.
+  void NoteLoaded(const std::optional<store::v1::QueueFile>& stored, const CoreView& view,
+                  std::string& records);
   // Reads and compares on the caller's thread, which must not be the loop's.
   absl::Status Reload(const std::string& by, const v1::ReloadConfigRequest& request,
                       v1::ReloadConfigResponse& outcome);

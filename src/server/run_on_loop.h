@@ -7,16 +7,16 @@
 namespace fairshare {
 
 // For a thread that may block. Returns once `step` has run and all before it is stored. If it
-// succeeds, `records` are stored in the same commit as what it changed.
+// succeeds, what `records` then has is stored in the same commit as what it changed.
 inline absl::Status RunOnLoop(Inbox& inbox, absl::FunctionRef<absl::Status(Scheduler&)> step,
-                              absl::string_view records = "") {
+                              const std::string& records = "") {
   struct Awaited final : Task {
-    Awaited(absl::FunctionRef<absl::Status(Scheduler&)> step, absl::string_view records)
+    Awaited(absl::FunctionRef<absl::Status(Scheduler&)> step, const std::string& records)
         : step(step), records(records) {}
 
     void Apply(Scheduler& scheduler) override { status = step(scheduler); }
     void Record(std::string& batch) override {
-      if (status.ok()) batch.append(records.data(), records.size());
+      if (status.ok()) batch += records;
     }
     void Send() override { done.Notify(); }
     void Fail(const absl::Status& failure) override {
@@ -25,7 +25,7 @@ inline absl::Status RunOnLoop(Inbox& inbox, absl::FunctionRef<absl::Status(Sched
     }
 
     absl::FunctionRef<absl::Status(Scheduler&)> step;
-    absl::string_view records;
+    const std::string& records;
     absl::Status status;
     absl::Notification done;
   };

@@ -127,7 +127,7 @@ template <typename Action>
 class Chore final : public Task {
  public:
   explicit Chore(Action action) : action_(std::move(action)) {}
-  void Answer(Scheduler& /*scheduler*/) override { action_(); }
+  void Answer(Scheduler& scheduler) override { action_(scheduler); }
   void Send() override {}
   void Fail(const absl::Status& /*status*/) override {}
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "api/grpc_status.h"
+#include "base/fingerprint.h"
 #include "base/status.h"
 #include "server/monitor.h"
 #include "server/services.h"
@@ -26,17 +27,18 @@ struct Call {
 };
 
 inline AppIdentity IdentityOf(const App& app) {
-  return {Number(app.id()), absl::ToUnixMicros(app.facts.submitted)};
+  return {Number(app.id()), absl::ToUnixMicros(app.facts.submitted),
+          Fingerprint(app.facts.settings.user)};
 }
 
 // The token of an app ends with it.
 inline absl::Status CheckAppToken(Call call) {
   if (!call.caller.app()) return absl::OkStatus();
   const App* const app = call.view().apps.Find(AppId{call.caller.app()->id});
-  if (app != nullptr && !app->retired() &&
+  if (app != nullptr && !app->retired() && !app->facts.barred &&
       IdentityOf(*app).submitted == call.caller.app()->submitted)
     return absl::OkStatus();
-  return absl::UnauthenticatedError("the token's app has ended");
+  return absl::UnauthenticatedError("the token's app has ended, or its user is disabled");
 }
 
 // ApplyStep: Call -> absl::StatusOr<T>. If that succeeds, AnswerStep: (Call, T) -> absl::Status.
@@ -53,7 +55,9 @@ class UnaryTask final : public Task {
 
   void Apply(Scheduler& scheduler) override {
     const Call call{scheduler, *caller_};
-    const absl::Status valid = CheckAppToken(call);
+    absl::Status valid = CheckAppToken(call);
+    // It may have been revoked while the call waited.
+    valid.Update(caller_->CheckValid(absl::InfinitePast()));
     applied_ = valid.ok() ? apply_(call) : valid;
   }
   void Answer(Scheduler& scheduler) override {

@@ -74,7 +74,7 @@ class Watches::Watch final : public Stream<WatchReactor, v1::WatchAppEventsRespo
   }
 
   void OnOver() override {
-    PostChore(watches_.inbox_, [self = shared_from_this()] {
+    PostChore(watches_.inbox_, [self = shared_from_this()](Scheduler& /*scheduler*/) {
       const auto idle = self->watches_.idle_.find(self->app());
       if (idle == self->watches_.idle_.end()) return;
       std::erase(idle->second, self);

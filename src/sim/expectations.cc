@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "api/enum_names.h"
 #include "base/duration.h"
@@ -88,8 +87,7 @@ Outcome CheckSum(const Expectation& expectation, const std::vector<const Message
 class Subjects {
  public:
   explicit Subjects(const v1::Report& report) {
-    for (const v1::Queue& queue : report.queues())
-      queues_[absl::AsciiStrToLower(queue.path())] = &queue;
+    for (const v1::Queue& queue : report.queues()) queues_[QueueKey(queue.path())] = &queue;
     for (const v1::App& app : report.apps()) apps_[app.name()] = &app;
     for (const v1::Node& node : report.nodes()) nodes_[node.name()] = &node;
   }
@@ -97,7 +95,7 @@ class Subjects {
   const Message* Find(Expectation::Subject subject, const std::string& name) const {
     if (subject != Expectation::Subject::kQueue)
       return In(subject == Expectation::Subject::kApp ? apps_ : nodes_, name);
-    const std::string path = absl::AsciiStrToLower(name);
+    const std::string path = QueueKey(name);
     return queues_.contains(path) ? In(queues_, path) : In(queues_, BelowRoot(path));
   }
 

@@ -17,8 +17,11 @@ constexpr size_t kAll = std::numeric_limits<size_t>::max();
 
 // The report lists every app and node, and nobody will ask about ended allocations.
 VirtualStage::VirtualStage(const Config& config)
-    : scheduler_(config,
-                 {.retention = {.apps = kAll, .allocations = 0, .nodes = kAll, .lags = kAll}}) {}
+    : scheduler_(config, {.retention = {.apps = kAll,
+                                        .allocations = 0,
+                                        .nodes = kAll,
+                                        .lags = kAll,
+                                        .bytes_of_user = kAll}}) {}
 
 absl::Status VirtualStage::AdvanceTo(absl::Duration time) {
   scheduler_.AdvanceTo(absl::UnixEpoch() + time);

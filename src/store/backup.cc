@@ -2,9 +2,10 @@
 
 #include <filesystem>
 
-#include "absl/cleanup/cleanup.h"
+#include "absl/strings/numbers.h"
 #include "api/standby.h"
 #include "base/text.h"
+#include "store/access_copy.h"
 #include "store/data_directory.h"
 #include "store/etcd/etcd_store.h"
 #include "store/sqlite_store.h"
@@ -14,29 +15,69 @@ namespace {
 
 using FillStore = absl::FunctionRef<absl::Status(Store&)>;
 
+// Nobody knows which ids were given out since, so it skips more than could have been.
+void SkipIds(const Stored& stored, std::string& records) {
+  constexpr uint64_t kSpare = 1'000'000;
+  constexpr uint64_t kAllocationsPerApp = 1000;
+  absl::Time taken = stored.facts.clock;
+  for (const store::v1::Token& token : stored.tokens)
+    taken = std::max(taken, absl::UnixEpoch() + absl::Seconds(token.token().created()));
+  const uint64_t apps =
+      kSpare + std::max<int64_t>(0, absl::ToInt64Milliseconds(absl::Now() - taken));
+  store::v1::Counters counters;
+  counters.set_clock(absl::ToUnixNanos(stored.facts.clock));
+  counters.set_last_app(Number(stored.facts.last_app) + apps);
+  counters.set_last_allocation(Number(stored.facts.last_allocation) + apps * kAllocationsPerApp);
+  counters.set_last_node(Number(stored.facts.last_node));
+  AppendPut(records, {RecordKind::kCounters}, counters);
+}
+
+// Returns the witness that it went by.
+std::string AmendTokens(const Stored& stored, const RestoreOptions& options, std::string& records) {
+  std::string revocations;
+  for (store::v1::Token token : stored.tokens) {
+    token.mutable_token()->set_revoked(true);
+    if (uint64_t id = 0; absl::SimpleHexAtoi(token.token().id(), &id))
+      AppendPut(revocations, {RecordKind::kToken, id}, token);
+  }
+  for (const std::string& directory : options.witnesses) {
+    const absl::StatusOr<AccessCopy> copy = ReadAccessCopy(directory + "/" + kAccessCopyFile);
+    if (!copy.ok() || copy->signing_key != stored.signing_key) continue;
+    records += revocations + copy->records;
+    return directory;
+  }
+  if (!options.keeps_tokens) records += revocations;
+  return "";
+}
+
 // `into` calls its argument with the store to fill.
-absl::StatusOr<Stored> RestoreBackup(const std::string& backup,
-                                     absl::FunctionRef<absl::Status(FillStore)> into) {
+absl::StatusOr<Restored> RestoreBackup(const RestoreOptions& options,
+                                       absl::FunctionRef<absl::Status(FillStore)> into) {
+  const std::string& backup = options.backup;
   if (!Exists(backup)) return FileError("read", backup);
   // A daemon's own file may lack the commits that are in its log.
   if (Exists(backup + "-wal"))
     return WrongState(Printable(backup), " is a daemon's store; take a backup of that daemon");
-  const absl::Cleanup remove_log = [&] {
-    std::error_code ignored;
-    std::filesystem::remove(backup + "-wal", ignored);
-  };
-  ASSIGN_OR_RETURN(const std::unique_ptr<Store> source, OpenSqliteStore(backup));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Store> source, OpenSqliteBackup(backup));
   Journal journal(*source);
-  absl::StatusOr<Stored> stored = LoadStored(journal);
+  const absl::StatusOr<Stored> stored = LoadStored(journal);
   RETURN_IF_ERROR(Within(Printable(backup), stored.status()));
+  std::string amendments;
+  Restored restored{ContentsText(*stored), AmendBackup(*stored, options, amendments)};
   RETURN_IF_ERROR(into([&](Store& target) {
-    return journal.Copy(
-        [&](const StoreEntry& entry) { return target.Put(entry.key, entry.value); });
+    return journal.Copy([&](const StoreEntry& entry) { return target.Put(entry.key, entry.value); },
+                        amendments);
   }));
-  return stored;
+  return restored;
 }
 
 }  // namespace
+
+std::string AmendBackup(const Stored& stored, const RestoreOptions& options, std::string& records) {
+  AppendDelete(records, {RecordKind::kBackupMark});
+  SkipIds(stored, records);
+  return AmendTokens(stored, options, records);
+}
 
 std::string ContentsText(const Stored& stored) {
   return absl::StrCat(Counted(std::ssize(stored.facts.nodes), "node"), ", ",
@@ -45,8 +86,9 @@ std::string ContentsText(const Stored& stored) {
                       Counted(std::ssize(stored.tokens), "token"));
 }
 
-absl::StatusOr<Stored> RestoreToDirectory(const std::string& backup, const std::string& directory) {
-  return RestoreBackup(backup, [&](FillStore fill) {
+absl::StatusOr<Restored> RestoreToDirectory(const RestoreOptions& options,
+                                            const std::string& directory) {
+  return RestoreBackup(options, [&](FillStore fill) {
     ASSIGN_OR_RETURN(const std::unique_ptr<DataDirectory> locked, DataDirectory::Lock(directory));
     const std::string file = locked->PathOf("fairshare.db");
     if (Exists(file) || Exists(file + "-wal"))
@@ -57,9 +99,10 @@ absl::StatusOr<Stored> RestoreToDirectory(const std::string& backup, const std::
   });
 }
 
-absl::StatusOr<Stored> RestoreToEtcd(const std::string& backup, const EtcdOptions& options,
-                                     uint64_t most_bytes) {
-  return RestoreBackup(backup, [&](FillStore fill) {
+absl::StatusOr<Restored> RestoreToEtcd(const RestoreOptions& options,
+                                       const EtcdOptions& etcd_options, uint64_t most_bytes) {
+  const std::string& backup = options.backup;
+  return RestoreBackup(options, [&](FillStore fill) {
     // An etcd that is over its quota refuses all its users, and even the lease to clean up.
     std::error_code ignored;
     if (const uint64_t bytes = std::filesystem::file_size(backup, ignored); bytes > most_bytes) {
@@ -67,7 +110,7 @@ absl::StatusOr<Stored> RestoreToEtcd(const std::string& backup, const EtcdOption
                         " that etcd may be given. Back up a daemon with a lower "
                         "--keep-usage-size, or raise etcd's quota and then --max-size");
     }
-    EtcdClient etcd(options);
+    EtcdClient etcd(etcd_options);
     EtcdStore store(etcd);
     // As the leader, with no address, it keeps the daemons away from half a store.
     const absl::Status elected = store.Campaign("");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "store/etcd/options.h"
 #include "store/loader.h"
@@ -11,9 +12,26 @@ namespace fairshare {
 // "3 nodes, 1 app, 8 allocations and 2 tokens".
 std::string ContentsText(const Stored& stored);
 
-// Each returns what the backup holds, and changes nothing if it is damaged.
-absl::StatusOr<Stored> RestoreToDirectory(const std::string& backup, const std::string& directory);
-absl::StatusOr<Stored> RestoreToEtcd(const std::string& backup, const EtcdOptions& options,
-                                     uint64_t most_bytes);
+struct RestoreOptions {
+  std::string backup;
+  // Data directories, which may know what became of the tokens. The first of this cluster counts.
+  std::vector<std::string> witnesses;
+  bool keeps_tokens = false;  // Even if none does.
+};
+
+struct Restored {
+  std::string contents;
+  std::string witness;  // Empty if there was none.
+};
+
+// Appends the records that keep a backup from reviving tokens or reusing ids. Returns the witness
+// that it went by, or "".
+std::string AmendBackup(const Stored& stored, const RestoreOptions& options, std::string& records);
+
+// They change nothing if the backup is damaged.
+absl::StatusOr<Restored> RestoreToDirectory(const RestoreOptions& options,
+                                            const std::string& directory);
+absl::StatusOr<Restored> RestoreToEtcd(const RestoreOptions& options,
+                                       const EtcdOptions& etcd_options, uint64_t most_bytes);
 
 }  // namespace fairshare

@@ -109,11 +109,13 @@ absl::Status ScanNumbered(Store& store, const KeyOf& key_of, uint64_t& next, uin
 
 }  // namespace
 
-void Journal::NoteSecrets(absl::string_view request) {
+void Journal::NoteSecrets(const RecordKey& key, std::optional<absl::string_view> value) {
+  saw_environment_ |= key.kind == RecordKind::kEnvironment;
+  if (saw_environment_ || key.kind != RecordKind::kRequest || !value) return;
+  // Up to format 3, a request has its environment in it.
   v1::Request parsed;
-  if (saw_environment_ || !parsed.ParseFromArray(request.data(), static_cast<int>(request.size())))
-    return;
-  saw_environment_ = !parsed.command().environment().empty();
+  saw_environment_ = parsed.ParseFromArray(value->data(), static_cast<int>(value->size())) &&
+                     !parsed.command().environment().empty();
 }
 
 absl::Status Journal::ReadHead() {
@@ -122,7 +124,8 @@ absl::Status Journal::ReadHead() {
     store::v1::Head head;
     if (!head.ParseFromString(std::string(PayloadOf(entry))))
       return Damaged(entry.key, "cannot be read");
-    head_ = {head.generation(), head.chunks(), head.through(), head.archive_bytes()};
+    head_ = {head.generation(), head.chunks(), head.through(), head.archive_bytes(),
+             head.usage_complete_since()};
     return absl::OkStatus();
   });
 }
@@ -140,7 +143,7 @@ absl::Status Journal::Fold(uint64_t through, RecordVisitor visit, size_t& journa
         return ForEachRecord(records, [&](const RecordKey& key, Value value) {
           // Each is written once, so it need not be held to see whether another follows.
           if (key.kind == RecordKind::kUsage && value) return visit(key, *value);
-          if (key.kind == RecordKind::kRequest && value) NoteSecrets(*value);
+          NoteSecrets(key, value);
           latest.Set(key, value);
           return absl::OkStatus();
         });
@@ -156,7 +159,7 @@ absl::Status Journal::Fold(uint64_t through, RecordVisitor visit, size_t& journa
   RETURN_IF_ERROR(ScanNumbered(store_, chunk_key, next, head_.chunks, [&](StoreEntry& chunk) {
     snapshot_bytes += chunk.value.size();
     return ForEachRecord(PayloadOf(chunk), [&](const RecordKey& key, Value value) {
-      if (key.kind == RecordKind::kRequest && value) NoteSecrets(*value);
+      NoteSecrets(key, value);
       return value && !latest.Has(key) ? visit(key, *value) : absl::OkStatus();
     });
   }));
@@ -234,8 +237,10 @@ absl::Status Journal::Erase(const std::string& from, const std::string& to, bool
 // The head comes last.
 absl::Status Journal::WriteSnapshot(absl::Time now, Head& next, size_t& folded_bytes,
                                     EntrySink sink) {
-  next = {
-      .generation = head_.generation + 1, .through = last_, .archive_bytes = head_.archive_bytes};
+  next = {.generation = head_.generation + 1,
+          .through = last_,
+          .archive_bytes = head_.archive_bytes,
+          .usage_complete_since = head_.usage_complete_since};
   std::string chunk;
   const auto flush = [&] {
     return sink(Checked(ChunkKey(next.generation, next.chunks++), std::exchange(chunk, {})));
@@ -265,6 +270,7 @@ StoreEntry Journal::EntryOf(const Head& head) {
   stored.set_chunks(head.chunks);
   stored.set_through(head.through);
   stored.set_archive_bytes(head.archive_bytes);
+  stored.set_usage_complete_since(head.usage_complete_since);
   return Checked(kHeadKey, stored.SerializeAsString());
 }
 
@@ -303,6 +309,7 @@ absl::Status Journal::EraseOldUsage(const UsageKept& kept) {
          ++first_kept)
       head_.archive_bytes -= std::min(head_.archive_bytes, first_kept->value.size());
     if (first_kept == oldest.begin()) return absl::OkStatus();
+    head_.usage_complete_since = absl::ToUnixSeconds(DateOf(PayloadOf(first_kept[-1])));
     // If this is cut off, a count that is too low keeps too much. One too high would erase again.
     const StoreEntry head = EntryOf(head_);
     RETURN_IF_ERROR(store_.Put(head.key, head.value));
@@ -316,6 +323,25 @@ absl::Status Journal::Read(uint64_t& generation, RecordVisitor visit) {
   generation = head_.generation;
   size_t folded = 0;
   return Fold(last_, visit, folded);
+}
+
+absl::Status Journal::ReadRecentUsage(uint64_t& generation, std::string& records) {
+  const std::lock_guard lock(snapshot_mutex_);
+  generation = head_.generation;
+  uint64_t next = head_.through + 1;
+  return ScanNumbered(store_, BatchKey, next, last_ + 1, [&](StoreEntry& entry) {
+    return ForEachRecord(PayloadOf(entry),
+                         [&](const RecordKey& key, std::optional<absl::string_view> value) {
+                           if (key.kind == RecordKind::kUsage && value)
+                             AppendPut(records, key, *value);
+                           return absl::OkStatus();
+                         });
+  });
+}
+
+absl::Time Journal::usage_complete_since() {
+  const std::lock_guard lock(snapshot_mutex_);
+  return absl::FromUnixSeconds(head_.usage_complete_since);
 }
 
 absl::Status Journal::ReadArchive(absl::Time since, uint64_t generation, RecordVisitor visit) {
@@ -337,7 +363,7 @@ absl::Status Journal::ReadArchive(absl::Time since, uint64_t generation, RecordV
   });
 }
 
-absl::Status Journal::Copy(EntrySink visit) {
+absl::Status Journal::Copy(EntrySink visit, absl::string_view amendments) {
   const std::lock_guard lock(snapshot_mutex_);
   Head next;
   size_t folded = 0;
@@ -348,7 +374,12 @@ absl::Status Journal::Copy(EntrySink visit) {
         return visit(entry);
       }));
   head_.archive_bytes = archive_bytes;
-  return WriteSnapshot(absl::Now(), next, folded, visit);
+  return WriteSnapshot(absl::Now(), next, folded, [&](const StoreEntry& entry) {
+    // Before the head, without which the copy does not count.
+    if (entry.key == kHeadKey && !amendments.empty())
+      RETURN_IF_ERROR(visit(Checked(BatchKey(next.through + 1), amendments)));
+    return visit(entry);
+  });
 }
 
 }  // namespace fairshare

@@ -55,12 +55,16 @@ class Journal {
 
   // As Load, at any later time. Sets `generation`, for ReadArchive.
   absl::Status Read(uint64_t& generation, RecordVisitor visit);
+  // Appends the usage records that have yet to be archived, and sets `generation` in the same way.
+  absl::Status ReadRecentUsage(uint64_t& generation, std::string& records);
+  // Usage records that ended before this may have been erased.
+  absl::Time usage_complete_since();
   // The usage records that were archived after `since`, up to that generation.
   absl::Status ReadArchive(absl::Time since, uint64_t generation, RecordVisitor visit);
 
   // Visits the entries of a freshly compacted store that holds what this one holds now. Compaction
-  // waits meanwhile.
-  absl::Status Copy(EntrySink visit);
+  // waits meanwhile. The copy has `amendments` as its one batch.
+  absl::Status Copy(EntrySink visit, absl::string_view amendments = "");
 
  private:
   struct Head {
@@ -68,6 +72,7 @@ class Journal {
     uint64_t chunks = 0;
     uint64_t through = 0;
     uint64_t archive_bytes = 0;
+    int64_t usage_complete_since = 0;
   };
 
   static StoreEntry EntryOf(const Head& head);
@@ -77,7 +82,7 @@ class Journal {
   absl::Status WriteSnapshot(absl::Time now, Head& next, size_t& folded_bytes, EntrySink sink);
   absl::Status EraseOldUsage(const UsageKept& kept);
   absl::Status Erase(const std::string& from, const std::string& to, bool scrub = false);
-  void NoteSecrets(absl::string_view request);
+  void NoteSecrets(const RecordKey& key, std::optional<absl::string_view> value);
 
   Store& store_;
   std::mutex snapshot_mutex_;  // Guards head_, and keeps what it names from being erased.

@@ -41,6 +41,7 @@ CopyOnWrite<Terms> TermsOf(const store::v1::Allocation& allocation) {
   const store::v1::Terms& stored = allocation.terms();
   terms.Write() = {stored.turn_of_leaf(), stored.turn_of_user(), AppId{stored.holder()}};
   if (stored.holder() != 0) terms.Write().gone_by = absl::FromUnixNanos(stored.gone_by());
+  if (stored.has_moved()) terms.Write().moved = absl::FromUnixNanos(stored.moved());
   return terms;
 }
 
@@ -70,6 +71,13 @@ class Loader {
         return Parse<store::v1::PastUsage>(key, value);
       case RecordKind::kLag:
         return Parse<store::v1::Lag>(key, value);
+      case RecordKind::kBackupMark:
+        stored_.is_backup = true;
+        return absl::OkStatus();
+      case RecordKind::kEnvironment:
+        return Parse<store::v1::Environment>(key, value);
+      case RecordKind::kPerson:
+        return Parse<store::v1::Person>(key, value);
       case RecordKind::kSigningKey:
         return Parse<store::v1::SigningKey>(key, value);
       case RecordKind::kQueueFile:
@@ -94,12 +102,23 @@ class Loader {
                           progress.preempted(), progress.cancelled()};
       request.last_event = progress.last_event();
       if (progress.has_asked()) request.asked = absl::FromUnixNanos(progress.asked());
+      if (request.environment_id != 0) RETURN_IF_ERROR(AddEnvironment(request));
     }
     return std::move(stored_);
   }
 
  private:
   Facts& facts() { return stored_.facts; }
+
+  absl::Status AddEnvironment(RequestFacts& request) const {
+    const auto found = environments_.find(request.environment_id);
+    if (found == environments_.end() || request.spec.command == nullptr)
+      return DamagedFact("a request of app", Number(request.app), "has lost its environment");
+    Command command = *request.spec.command;
+    command.environment = found->second;
+    request.spec.command = std::make_shared<const Command>(std::move(command));
+    return absl::OkStatus();
+  }
 
   template <typename Message>
   absl::Status Parse(const RecordKey& key, absl::string_view value) {
@@ -156,6 +175,7 @@ class Loader {
                               .promoted = app.promoted()},
                  .queue = app.queue(),
                  .in_created_queue = app.in_created_queue(),
+                 .barred = app.barred(),
                  .epoch = app.epoch(),
                  .attach_key = app.attach_key(),
                  .submitted = absl::FromUnixNanos(app.submitted())});
@@ -167,11 +187,15 @@ class Loader {
 
   absl::Status ParseRequest(const RecordKey& key, absl::string_view value) {
     v1::Request request;
-    if (!request.ParseFromArray(value.data(), static_cast<int>(value.size())))
+    store::v1::RequestLinks links;
+    if (!request.ParseFromArray(value.data(), static_cast<int>(value.size())) ||
+        !links.ParseFromArray(value.data(), static_cast<int>(value.size())))
       return absl::DataLossError("the store is damaged: a request cannot be read");
     ASSIGN_OR_RETURN(RequestSpec spec, FromProto(request));
-    facts().requests.push_back(
-        {.app = AppId{key.id}, .ordinal = key.ordinal, .spec = std::move(spec)});
+    facts().requests.push_back({.app = AppId{key.id},
+                                .ordinal = key.ordinal,
+                                .spec = std::move(spec),
+                                .environment_id = links.environment()});
     return absl::OkStatus();
   }
 
@@ -208,9 +232,13 @@ class Loader {
                                    .index = allocation.index(),
                                    .state = state,
                                    .reason = static_cast<EndReason>(allocation.reason()),
+                                   .given_up = allocation.given_up(),
+                                   .timed_by_node = allocation.timed_by_node(),
                                    .exit_code = allocation.exit_code(),
                                    .granted = absl::FromUnixNanos(allocation.granted()),
                                    .ended = absl::FromUnixNanos(allocation.ended()),
+                                   .started_after = allocation.started_after(),
+                                   .reported_after = allocation.reported_after(),
                                    .grant_event = allocation.grant_event(),
                                    .notice_event = allocation.notice_event(),
                                    .end_event = allocation.end_event(),
@@ -223,6 +251,14 @@ class Loader {
     stored_.tokens.push_back(token);
   }
 
+  void Add(const RecordKey& /*key*/, const store::v1::Person& person) {
+    stored_.people.push_back(person);
+  }
+
+  void Add(const RecordKey& key, const store::v1::Environment& environment) {
+    environments_[key.id] = Environment(ToMap(environment.variables()));
+  }
+
   void Add(const RecordKey& /*key*/, const store::v1::SigningKey& signing) {
     stored_.signing_key = signing.key();
   }
@@ -232,6 +268,7 @@ class Loader {
   }
 
   Stored stored_;
+  absl::flat_hash_map<uint64_t, Environment> environments_;
   absl::flat_hash_map<std::pair<AppId, uint32_t>, store::v1::Progress> progress_;
 };
 

@@ -12,7 +12,9 @@ namespace fairshare {
 struct Stored {
   Facts facts;
   std::vector<store::v1::Token> tokens;
+  std::vector<store::v1::Person> people;
   std::string signing_key;
+  bool is_backup = false;
   std::optional<store::v1::QueueFile> queue_file;
 };
 

@@ -14,8 +14,7 @@ static_assert(static_cast<int>(AppOutcome::kLeaseExpired) == store::v1::OUTCOME_
 
 void RecordNode(const NodeFacts& facts, std::string& records) {
   store::v1::Node node;
-  CopyNodeSpec(facts.spec, node);
-  node.set_boot_id(facts.spec.boot_id);
+  CopyWholeNodeSpec(facts.spec, node);
   node.set_lost(facts.lost);
   node.set_removed(facts.removed);
   if (facts.drain) {
@@ -40,6 +39,7 @@ void RecordApp(const AppFacts& facts, std::string& records) {
   app.set_queue(facts.queue);
   app.set_from_admin(settings.from_admin);
   app.set_promoted(settings.promoted);
+  app.set_barred(facts.barred);
   app.set_epoch(facts.epoch);
   app.set_in_created_queue(facts.in_created_queue);
   app.set_fingerprint(facts.fingerprint);
@@ -52,9 +52,24 @@ void RecordApp(const AppFacts& facts, std::string& records) {
 }
 
 void RecordSpec(const Request& request, std::string& records) {
+  RequestSpec bare = request.spec;
+  if (request.environment_id != 0) {
+    Command command = *bare.command;
+    command.environment = {};
+    bare.command = std::make_shared<const Command>(std::move(command));
+  }
   v1::Request spec;
-  ToProto(request.spec, spec);
-  AppendPut(records, {RecordKind::kRequest, Number(request.app->id()), request.ordinal}, spec);
+  ToProto(bare, spec);
+  store::v1::RequestLinks links;
+  links.set_environment(request.environment_id);
+  AppendPut(records, {RecordKind::kRequest, Number(request.app->id()), request.ordinal},
+            spec.SerializeAsString() + links.SerializeAsString());
+}
+
+void RecordEnvironment(uint64_t id, const Environment& environment, std::string& records) {
+  store::v1::Environment stored;
+  CopyMap(environment.variables(), *stored.mutable_variables());
+  AppendPut(records, {RecordKind::kEnvironment, id}, stored);
 }
 
 void RecordPast(const Queue& queue, Wire& wire) {
@@ -87,6 +102,7 @@ void EncodeTerms(const Terms& terms, Wire& wire) {
   wire.Integer(Out::kHolderFieldNumber, terms.holder);
   if (terms.holder != AppId{})
     wire.Integer(Out::kGoneByFieldNumber, absl::ToUnixNanos(terms.gone_by));
+  if (terms.moved) wire.Present(Out::kMovedFieldNumber, absl::ToUnixNanos(*terms.moved));
 }
 
 void FillHeavy(const HeavyResources& heavy, store::v1::Allocation& out) {
@@ -137,6 +153,10 @@ void RecordAllocation(const AllocationFacts& facts, Wire& wire) {
     wire.Integer(Out::kNoticeEventFieldNumber, facts.notice_event);
     wire.Integer(Out::kEndEventFieldNumber, facts.end_event);
     wire.Integer(Out::kFailuresFieldNumber, facts.failures);
+    wire.Integer(Out::kStartedAfterFieldNumber, facts.started_after);
+    wire.Integer(Out::kReportedAfterFieldNumber, facts.reported_after);
+    wire.Integer(Out::kGivenUpFieldNumber, facts.given_up);
+    wire.Integer(Out::kTimedByNodeFieldNumber, facts.timed_by_node);
     if (facts.terms.get() != nullptr)
       wire.Nested(Out::kTermsFieldNumber, [&] { EncodeTerms(*facts.terms.get(), wire); });
     if (facts.heavy.get() == nullptr && facts.notice.get() == nullptr) return;
@@ -148,10 +168,18 @@ void RecordAllocation(const AllocationFacts& facts, Wire& wire) {
 }
 
 void RecordUsage(const Allocation& allocation, Wire& wire) {
-  WritePut(wire, {RecordKind::kUsage, Number(allocation.facts.id)}, [&] {
-    EncodeUsage(allocation.facts, allocation.request->app->facts, allocation.request->spec,
-                allocation.node->facts.spec.name, wire);
-  });
+  if (allocation.facts.reason == EndReason::kNotStarted) return;
+  WritePut(wire, {RecordKind::kUsage, Number(allocation.facts.id)},
+           [&] { EncodeUsage(allocation, wire); });
+}
+
+void RecordStint(const Stint& stint, absl::Time now, Wire& wire) {
+  const AllocationFacts& facts = stint.allocation->facts;
+  RecordAllocation(facts, wire);
+  WritePut(wire,
+           {RecordKind::kUsage, Number(facts.id), 1,
+            static_cast<uint64_t>(absl::ToUnixNanos(stint.from))},
+           [&] { EncodeUsage(stint, now, wire); });
 }
 
 void RecordProgress(const Request& request, Wire& wire) {
@@ -189,6 +217,8 @@ void RecordKinds(const KindTable& kinds, Wire& wire) {
 void RecordForgotten(const Forgotten& forgotten, Wire& wire) {
   for (const AllocationId id : forgotten.allocations)
     WriteDelete(wire, {RecordKind::kAllocation, Number(id)});
+  for (const uint64_t id : forgotten.environments)
+    WriteDelete(wire, {RecordKind::kEnvironment, id});
   for (const NodeId id : forgotten.nodes) WriteDelete(wire, {RecordKind::kNode, Number(id)});
   for (const std::string& path : forgotten.pasts)
     WriteDelete(wire, {RecordKind::kPastUsage, Fingerprint(path)});
@@ -208,6 +238,8 @@ void Recorder::Record(const CoreView& view, std::string& records) {
   const size_t size_before = records.size();
   for (const Node* const node : changes.nodes) RecordNode(node->facts, records);
   for (const App* const app : changes.apps) RecordApp(app->facts, records);
+  for (const auto& [id, environment] : changes.environments)
+    RecordEnvironment(id, environment, records);
   for (const Request* const request : changes.request_specs) RecordSpec(*request, records);
   for (const Rerun& rerun : changes.reruns) RecordRerun(rerun, records);
   for (const LagFacts& lag : view.ledger.changed_lags()) RecordLag(lag, records);
@@ -218,6 +250,7 @@ void Recorder::Record(const CoreView& view, std::string& records) {
     RecordAllocation(facts, wire);
     if (facts.state == AllocationState::kEnded) RecordUsage(*view.allocations.Find(facts.id), wire);
   }
+  for (const Stint& stint : changes.stints) RecordStint(stint, view.now, wire);
   for (const Queue* const queue : view.ledger.changed_pasts()) RecordPast(*queue, wire);
   if (wire.size() == size_before) {
     Wire held(deletes_);

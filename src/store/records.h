@@ -29,7 +29,15 @@ enum class RecordKind : uint32_t {
   kSigningKey = 12,
   kQueueFile = 13,
   kLag = 14,  // the fingerprints of the lowercase path above it and, as the index, of its name
+  kEnvironment = 15,  // id
+  kPerson = 16,       // the fingerprint of the name
+  kBackupMark = 17,   // It has no value. The store is a backup that has yet to be restored.
 };
+
+inline bool IsOfAccess(RecordKind kind) {
+  return kind == RecordKind::kToken || kind == RecordKind::kPerson ||
+         kind == RecordKind::kSigningKey;
+}
 
 struct RecordKey {
   RecordKind kind{};  // NOLINT(*-enum-default-initialization): 0 is no kind.

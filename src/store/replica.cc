@@ -17,7 +17,7 @@ absl::StatusOr<Stored> StoredIn(const Maps&... maps) {
 
 absl::Status Replica::Apply(const RecordKey& key, std::optional<absl::string_view> value) {
   if (key.kind == RecordKind::kUsage) return absl::OkStatus();
-  const bool of_tokens = key.kind == RecordKind::kToken || key.kind == RecordKind::kSigningKey;
+  const bool of_tokens = IsOfAccess(key.kind);
   has_new_tokens_ |= of_tokens;
   Records& records = of_tokens ? tokens_ : others_;
   if (value) {

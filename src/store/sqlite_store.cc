@@ -3,10 +3,12 @@
 #include <sqlite3.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <mutex>
 #include <system_error>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -28,10 +30,9 @@ class SqliteStore final : public Store {
  public:
   explicit SqliteStore(std::string path) : path_(std::move(path)) {}
 
-  absl::Status Open(int flags, const char* vfs) {
+  absl::Status Open(const std::string& name, int flags, const char* vfs) {
     sqlite3* database = nullptr;
-    const int result = sqlite3_open_v2(path_.c_str(), &database,
-                                       flags | SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, vfs);
+    const int result = sqlite3_open_v2(name.c_str(), &database, flags | SQLITE_OPEN_NOMUTEX, vfs);
     database_.reset(database);
     RETURN_IF_ERROR(Check(result));
     CheckpointOnClose(false);
@@ -198,7 +199,7 @@ class SqliteStore final : public Store {
 
 absl::StatusOr<std::unique_ptr<Store>> CreateSqliteStore(const std::string& path, const char* vfs) {
   auto store = std::make_unique<SqliteStore>(path);
-  RETURN_IF_ERROR(store->Open(SQLITE_OPEN_CREATE, vfs));
+  RETURN_IF_ERROR(store->Open(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, vfs));
   RETURN_IF_ERROR(store->Initialize());
   RETURN_IF_ERROR(store->StartWriting());
   return store;
@@ -206,7 +207,17 @@ absl::StatusOr<std::unique_ptr<Store>> CreateSqliteStore(const std::string& path
 
 absl::StatusOr<std::unique_ptr<Store>> OpenSqliteStore(const std::string& path, const char* vfs) {
   auto store = std::make_unique<SqliteStore>(path);
-  RETURN_IF_ERROR(store->Open(0, vfs));
+  RETURN_IF_ERROR(store->Open(path, SQLITE_OPEN_READWRITE, vfs));
+  RETURN_IF_ERROR(store->Verify());
+  return store;
+}
+
+absl::StatusOr<std::unique_ptr<Store>> OpenSqliteBackup(const std::string& path) {
+  auto store = std::make_unique<SqliteStore>(path);
+  const std::string escaped = absl::StrReplaceAll(std::filesystem::absolute(path).string(),
+                                                  {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}});
+  RETURN_IF_ERROR(store->Open(absl::StrCat("file://", escaped, "?immutable=1"),
+                              SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, nullptr));
   RETURN_IF_ERROR(store->Verify());
   return store;
 }

@@ -18,4 +18,7 @@ absl::StatusOr<std::unique_ptr<Store>> CreateSqliteStore(const std::string& path
 absl::StatusOr<std::unique_ptr<Store>> OpenSqliteStore(const std::string& path,
                                                        const char* vfs = nullptr);
 
+// The same for a file with no log, which it does not write to or beside.
+absl::StatusOr<std::unique_ptr<Store>> OpenSqliteBackup(const std::string& path);
+
 }  // namespace fairshare

@@ -1,31 +1,47 @@
 #include "store/usage.h"
 
-#include "absl/container/flat_hash_map.h"
 #include "base/duration.h"
 #include "base/status.h"
-#include "store/loader.h"
 
 namespace fairshare {
+namespace {
 
-void EncodeUsage(const AllocationFacts& allocation, const AppFacts& app, const RequestSpec& request,
-                 const std::string& node, Wire& wire) {
-  using Out = v1::UsageRecord;
-  wire.Integer(Out::kAllocationIdFieldNumber, allocation.id);
+using Out = v1::UsageRecord;
+
+void EncodeHolding(const Allocation& allocation, const std::string& queue, absl::Time from,
+                   Wire& wire) {
+  const AppFacts& app = allocation.request->app->facts;
+  wire.Integer(Out::kAllocationIdFieldNumber, allocation.facts.id);
   wire.Integer(Out::kAppIdFieldNumber, app.id);
   wire.Text(Out::kAppFieldNumber, app.settings.name);
   wire.Text(Out::kUserFieldNumber, app.settings.user);
-  wire.Text(Out::kQueueFieldNumber, app.queue);
-  wire.Text(Out::kNodeFieldNumber, node);
-  wire.Amounts(Out::kResourcesFieldNumber, request.resources);
-  wire.Double(Out::kGrantedFieldNumber, UnixSeconds(allocation.granted));
-  if (allocation.state == AllocationState::kEnded)
-    wire.Double(Out::kEndedFieldNumber, UnixSeconds(allocation.ended));
-  wire.Integer(Out::kEndReasonFieldNumber, allocation.reason);
-  wire.Integer(Out::kExitCodeFieldNumber, allocation.exit_code);
+  wire.Text(Out::kQueueFieldNumber, queue);
+  wire.Text(Out::kNodeFieldNumber, allocation.node->facts.spec.name);
+  wire.Amounts(Out::kResourcesFieldNumber, allocation.request->spec.resources);
+  wire.Double(Out::kGrantedFieldNumber, UnixSeconds(allocation.facts.granted));
+  if (from != allocation.facts.granted) wire.Double(Out::kStartedFieldNumber, UnixSeconds(from));
 }
 
-absl::Status ReadUsage(Journal& journal, absl::Time since,
-                       absl::FunctionRef<absl::Status(const v1::UsageRecord&)> visit) {
+}  // namespace
+
+void EncodeUsage(const Allocation& allocation, Wire& wire) {
+  const AllocationFacts& facts = allocation.facts;
+  EncodeHolding(allocation, allocation.request->app->facts.queue, facts.billed_from(), wire);
+  if (facts.state == AllocationState::kEnded)
+    wire.Double(Out::kEndedFieldNumber,
+                UnixSeconds(std::max(facts.really_ended(), facts.billed_from())));
+  wire.Integer(Out::kEndReasonFieldNumber, facts.reason);
+  wire.Integer(Out::kExitCodeFieldNumber, facts.exit_code);
+}
+
+void EncodeUsage(const Stint& stint, absl::Time until, Wire& wire) {
+  EncodeHolding(*stint.allocation, stint.queue, stint.from, wire);
+  wire.Double(Out::kEndedFieldNumber, UnixSeconds(until));
+}
+
+absl::StatusOr<absl::Time> ReadUsage(
+    Journal& journal, absl::Time since,
+    absl::FunctionRef<absl::Status(const v1::UsageRecord&)> visit) {
   v1::UsageRecord record;
   const auto visit_stored = [&](const RecordKey& /*key*/, absl::string_view value) {
     if (!record.ParseFromArray(value.data(), static_cast<int>(value.size())))
@@ -33,37 +49,15 @@ absl::Status ReadUsage(Journal& journal, absl::Time since,
     return record.ended() >= UnixSeconds(since) ? visit(record) : absl::OkStatus();
   };
   uint64_t archived_through = 0;
-  std::vector<std::string> recent;
-  ASSIGN_OR_RETURN(const Stored stored, ReadStored([&](Journal::RecordVisitor take) {
-                     return journal.Read(archived_through,
-                                         [&](const RecordKey& key, absl::string_view value) {
-                                           if (key.kind == RecordKind::kUsage)
-                                             recent.emplace_back(value);
-                                           return take(key, value);
-                                         });
-                   }));
+  // Gathered first, as compaction waits for this and the reader may be slow.
+  std::string recent;
+  RETURN_IF_ERROR(journal.ReadRecentUsage(archived_through, recent));
   RETURN_IF_ERROR(journal.ReadArchive(since, archived_through, visit_stored));
-  for (const std::string& value : recent) RETURN_IF_ERROR(visit_stored({}, value));
-
-  absl::flat_hash_map<AppId, const AppFacts*> apps;
-  absl::flat_hash_map<std::pair<AppId, uint32_t>, const RequestSpec*> requests;
-  absl::flat_hash_map<NodeId, std::string> nodes;
-  for (const AppFacts& app : stored.facts.apps) apps[app.id] = &app;
-  for (const RequestFacts& request : stored.facts.requests)
-    requests[{request.app, request.ordinal}] = &request.spec;
-  for (const NodeFacts& node : stored.facts.nodes) nodes[node.id] = node.spec.name;
-  for (const AllocationFacts& allocation : stored.facts.allocations) {
-    if (allocation.state == AllocationState::kEnded) continue;
-    std::string encoded;
-    {
-      Wire wire(encoded);
-      EncodeUsage(allocation, *apps.at(allocation.app),
-                  *requests.at({allocation.app, allocation.request}), nodes[allocation.node], wire);
-    }
-    record.ParseFromString(encoded);
-    RETURN_IF_ERROR(visit(record));
-  }
-  return absl::OkStatus();
+  RETURN_IF_ERROR(
+      ForEachRecord(recent, [&](const RecordKey& key, std::optional<absl::string_view> value) {
+        return visit_stored(key, *value);
+      }));
+  return journal.usage_complete_since();
 }
 
 }  // namespace fairshare

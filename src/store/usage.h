@@ -1,20 +1,21 @@
-// Accounting: what each allocation held, and for how long. It is read from the store, off the loop.
+// Accounting: what each allocation held, and for how long.
 #pragma once
 
 #include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
 #include "fairshare/v1/types.pb.h"
-#include "scheduler/model/app.h"
+#include "scheduler/model/changes.h"
 #include "store/journal.h"
 
 namespace fairshare {
 
-// As a v1::UsageRecord.
-void EncodeUsage(const AllocationFacts& allocation, const AppFacts& app, const RequestSpec& request,
-                 const std::string& node, Wire& wire);
+// As a v1::UsageRecord: of its time in its app's present leaf, or in one that it has just left.
+void EncodeUsage(const Allocation& allocation, Wire& wire);
+void EncodeUsage(const Stint& stint, absl::Time until, Wire& wire);
 
-// Visits the allocations that had not ended by `since`, running ones included, in no set order.
-absl::Status ReadUsage(Journal& journal, absl::Time since,
-                       absl::FunctionRef<absl::Status(const v1::UsageRecord&)> visit);
+// Visits the stored records that end at `since` or later, in no set order. Returns the time from
+// which none has been dropped.
+absl::StatusOr<absl::Time> ReadUsage(Journal& journal, absl::Time since,
+                                     absl::FunctionRef<absl::Status(const v1::UsageRecord&)> visit);
 
 }  // namespace fairshare

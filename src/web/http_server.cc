@@ -69,15 +69,19 @@ MHD_Result TakeArgument(void* request, MHD_ValueKind /*kind*/, const char* name,
   return MHD_YES;
 }
 
+gnutls_session_t SessionOf(MHD_Connection* connection) {
+  return static_cast<gnutls_session_t>(
+      MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session);
+}
+
 // libmicrohttpd asks for a client's certificate, but leaves it to us to look at it.
 bool HasTrustedCertificate(MHD_Connection* connection) {
-  auto* const session = static_cast<gnutls_session_t>(
-      MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session);
   std::string purpose = GNUTLS_KP_TLS_WWW_CLIENT;
   gnutls_typed_vdata_st wanted{GNUTLS_DT_KEY_PURPOSE_OID,
                                reinterpret_cast<unsigned char*>(purpose.data()), 0};
   unsigned faults = 0;
-  return gnutls_certificate_verify_peers(session, &wanted, 1, &faults) == 0 && faults == 0;
+  return gnutls_certificate_verify_peers(SessionOf(connection), &wanted, 1, &faults) == 0 &&
+         faults == 0;
 }
 
 MHD_Result Respond(MHD_Connection* connection, HttpResponse response) {
@@ -101,6 +105,9 @@ class MicroHttpServer final : public HttpServer {
   MicroHttpServer(const DaemonOptions& daemon, Handler handler)
       : tls_(daemon.tls),
         client_authority_(daemon.client_authority),
+        certificate_file_(daemon.certificate_file),
+        key_file_(daemon.key_file),
+        client_authority_file_(daemon.client_authority_file),
         handler_(std::move(handler)) {}
   ~MicroHttpServer() override {
     if (server_ != nullptr) MHD_stop_daemon(server_);
@@ -119,6 +126,8 @@ class MicroHttpServer final : public HttpServer {
       options.push_back({MHD_OPTION_HTTPS_MEM_CERT, 0, tls_->certificate.data()});
       options.push_back({MHD_OPTION_HTTPS_MEM_KEY, 0, tls_->key.data()});
       options.push_back({MHD_OPTION_HTTPS_PRIORITIES, 0, versions.data()});
+      options.push_back(
+          {MHD_OPTION_NOTIFY_CONNECTION, reinterpret_cast<intptr_t>(&OnConnection), this});
     }
     if (!client_authority_.empty())
       options.push_back({MHD_OPTION_HTTPS_MEM_TRUST, 0, client_authority_.data()});
@@ -138,6 +147,27 @@ class MicroHttpServer final : public HttpServer {
   const std::string& url() const override { return url_; }
 
  private:
+  // Each connection gets the certificate that is on disk now, if that can be read, so a renewal
+  // needs no restart.
+  static void OnConnection(void* self, MHD_Connection* connection, void** kept,
+                           MHD_ConnectionNotificationCode news) {
+    auto* credentials = static_cast<gnutls_certificate_credentials_t>(*kept);
+    if (news == MHD_CONNECTION_NOTIFY_CLOSED) {
+      if (credentials != nullptr) gnutls_certificate_free_credentials(credentials);
+      return;
+    }
+    const auto& server = *static_cast<const MicroHttpServer*>(self);
+    if (gnutls_certificate_allocate_credentials(&credentials) != 0) return;
+    *kept = credentials;
+    if (gnutls_certificate_set_x509_key_file(credentials, server.certificate_file_.c_str(),
+                                             server.key_file_.c_str(), GNUTLS_X509_FMT_PEM) < 0)
+      return;
+    if (!server.client_authority_file_.empty())
+      gnutls_certificate_set_x509_trust_file(credentials, server.client_authority_file_.c_str(),
+                                             GNUTLS_X509_FMT_PEM);
+    gnutls_credentials_set(SessionOf(connection), GNUTLS_CRD_CERTIFICATE, credentials);
+  }
+
   // It is called for the headers, and again at the end of the request. An answer to the first call
   // closes the connection, with no body read.
   static MHD_Result OnRequest(void* self, MHD_Connection* connection, const char* path,
@@ -170,6 +200,9 @@ class MicroHttpServer final : public HttpServer {
 
   std::optional<Identity> tls_;
   std::string client_authority_;
+  std::string certificate_file_;
+  std::string key_file_;
+  std::string client_authority_file_;
   Handler handler_;
   MHD_Daemon* server_ = nullptr;
   std::string url_;

@@ -26,7 +26,9 @@ AppSpec TrainingApp(const std::string& queue, int number) {
   Command command{.arguments = {"python", "train.py", "--config", "sweep.yaml"},
                   .directory = "/home/someone/experiments",
                   .output = "fairshare-%j.out"};
-  for (int i = 0; i < 30; ++i) command.environment[absl::StrCat("VARIABLE_", i)].assign(40, 'x');
+  Environment::Variables variables;
+  for (int i = 0; i < 30; ++i) variables[absl::StrCat("VARIABLE_", i)].assign(40, 'x');
+  command.environment = Environment(variables);
   return {.settings = {.name = "train",
                        .user = absl::StrCat("user", number % 97),
                        .groups = {absl::StrCat("lab", number % 11)}},

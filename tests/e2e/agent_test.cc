@@ -1,4 +1,3 @@
-
 #include <sys/stat.h>
 
 #include "absl/strings/str_split.h"
@@ -12,10 +11,6 @@ using Agents = ClusterTest;
 using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
-
-constexpr const char* kUntilGo = "until [ -e $0/go ]; do sleep 0.02; done; ";
-
-bool IsAlive(const std::string& pid) { return kill(std::stoi(pid), 0) == 0; }
 
 TEST_F(Agents, RunGivesOutputStatusAndExactArguments) {
   ServeQueues();
@@ -122,7 +117,7 @@ TEST_F(Agents, WorkThatWasCancelledOrGivenUpWhileItsAgentWasAwayIsStopped) {
   Serve({"--node-unreachable-after", "1s", "--node-lost-after", "1s"});
   StartAgent("n");
   for (const char* const name : {"cancelled", "lost"})
-    Output(Script({"submit", "-n", name},
+    Output(Script({"submit", "-n", name, "--requeue"},
                   "echo $$ > $0/$FAIRSHARE_APP-$FAIRSHARE_ATTEMPT; exec sleep 100"));
   ASSERT_TRUE(Appears("cancelled-1") && Appears("lost-1"));
   agents["n"]->Signal(SIGSTOP);
@@ -206,17 +201,6 @@ TEST_F(Agents, ArraysRetryAndAreCancelledAndRerunByIndex) {
   Output({"wait", "sweep"});
 }
 
-TEST_F(Agents, OnlyTheLatestOutputIsKept) {
-  ServeQueues();
-  StartAgent("n", {"--max-log", "128Ki", "--run-as", "root"});
-  Output({"submit", "--", "seq", "500000"});
-  Output({"wait", "seq"});
-  const Outcome logs = Run({"logs", "seq"});
-  EXPECT_THAT(logs.err, HasSubstr("has dropped"));
-  EXPECT_THAT(logs.out, testing::EndsWith("499999\n500000\n"));
-  EXPECT_LE(logs.out.size(), 192 << 10);
-}
-
 TEST_F(Agents, ACommandsTokenIsForItsOwnAppWhileThatLives) {
   ServeQueues();
   StartAgent("n");
@@ -225,7 +209,7 @@ TEST_F(Agents, ACommandsTokenIsForItsOwnAppWhileThatLives) {
   const std::string self = binary;
   const Outcome inside = Run(Script(
       {"run"}, "echo $FAIRSHARE_TOKEN > $0/token; " + self + " allocations $FAIRSHARE_APP_ID; " +
-                   self + " cancel 1 || " + self + " submit || " + self + " usage"));
+                   self + " cancel 1 || " + self + " submit -- true || " + self + " usage"));
   EXPECT_THAT(inside.out, HasSubstr("running"));
   EXPECT_EQ(
       std::vector<std::string>(absl::StrSplit(inside.err, "only for calls about app 2")).size(), 4)
@@ -241,41 +225,23 @@ TEST_F(Agents, OneUserNeitherReadsAnothersLogsNorRunsAsThem) {
   ServeQueues();
   // Accounts that every system has stand for two people.
   StartAgent("n", {"--allow-users", "daemon,bin"});
-  const auto as = [&](const std::string& user, Words arguments) {
-    if (!Exists(files.PathOf(user)))
-      Output({"token", "create", user, "--file", files.PathOf(user)});
-    arguments.insert(arguments.begin() + 1, {"--token-file", files.PathOf(user)});
-    return arguments;
-  };
-  const std::string account = Output(as("daemon", {"run", "-n", "secret", "--", "id", "-Gn"}));
-  EXPECT_EQ(Output(as("daemon", {"logs", "secret"})), account);
-  EXPECT_TRUE(Exits(1, as("bin", {"logs", "secret"}), "may not read the output"));
-  EXPECT_TRUE(Exits(1, as("bin", {"run", "--user", "daemon", "--", "id"}), "may not submit as"));
-  EXPECT_TRUE(Exits(126, as("sys", {"run", "--", "id"}), "--allow-users"));
+  const std::string account = Output(As("daemon", {"run", "-n", "secret", "--", "id", "-Gn"}));
+  EXPECT_EQ(Output(As("daemon", {"logs", "secret"})), account);
+  EXPECT_TRUE(Exits(1, As("bin", {"logs", "daemon/secret"}), "may not read the output"));
+  EXPECT_TRUE(Exits(1, As("bin", {"run", "--user", "daemon", "--", "id"}), "may not submit as"));
+  EXPECT_TRUE(Exits(126, As("sys", {"run", "--", "id"}), "--allow-users"));
   if (geteuid() != 0) return;
   EXPECT_EQ(account, "daemon\n");
-  EXPECT_EQ(Output(as("bin", {"run", "--", "sh", "-c", "echo hi > /dev/stdout"})), "hi\n");
-  Output({"rerun", "secret", "--index", "0"});
-  EXPECT_EQ(Output({"logs", "-f", "secret"}), account);
+  EXPECT_EQ(Output(As("bin", {"run", "--", "sh", "-c", "echo hi > /dev/stdout"})), "hi\n");
+  EXPECT_TRUE(Exits(1, {"rerun", "daemon/secret", "--index", "0"}, "only its own user"));
+  Output({"rerun", "daemon/secret", "--index", "0", "--new-environment"});
+  EXPECT_EQ(Output({"logs", "-f", "daemon/secret"}), account);
   EXPECT_EQ(Output({"run", "--", "id", "-un"}), "nobody\n");
-  EXPECT_EQ(Output(as("root", {"run", "--", "id", "-un"})), "nobody\n");
-  EXPECT_TRUE(Exits(126, as("stranger", {"run", "--", "id"}), "no account named"));
-  EXPECT_TRUE(Exits(126, as("bin", {"run", "--output", files.PathOf("owned"), "--", "id"}),
+  EXPECT_EQ(Output(As("root", {"run", "--", "id", "-un"})), "nobody\n");
+  EXPECT_TRUE(Exits(126, As("stranger", {"run", "--", "id"}), "no account named"));
+  EXPECT_TRUE(Exits(126, As("bin", {"run", "--output", files.PathOf("owned"), "--", "id"}),
                     "Permission denied"));
   EXPECT_FALSE(Exists(files.PathOf("owned")));
-}
-
-TEST_F(Agents, ACommandWhoseDirectoryIsGoneRunsInAScratchOne) {
-  ServeQueues();
-  const std::string gone = files.PathOf("gone");
-  std::filesystem::create_directory(gone);
-  Process({"sh", "-c", "cd $1 && $0 submit -- pwd", BINARY, gone}, {"HOME=" + files.PathOf("home")})
-      .Wait();
-  std::filesystem::remove(gone);
-  StartAgent("n");
-  const Outcome logs = Run({"logs", "-f", "pwd"});
-  EXPECT_THAT(logs.out, testing::StartsWith("/tmp/fairshare-"));
-  EXPECT_THAT(logs.err, HasSubstr("warning: cannot enter " + gone));
 }
 
 TEST_F(Agents, ANodeDrainsWhileItsHealthScriptFails) {
@@ -311,7 +277,7 @@ TEST_F(Agents, ThePrintedLineJoinsANodeOverTlsWithItsGpus) {
   const std::string seen =
       Output(Script({"run", "-r", "gpu=1"}, std::string("env; HOME=/nowhere ") + BINARY +
                                                 " allocations $FAIRSHARE_APP_ID"));
-  EXPECT_THAT(seen, HasSubstr("gpu=1 devices 0"));
+  EXPECT_THAT(seen, ContainsRegex("gpu=1.* devices 0"));
   EXPECT_THAT(seen, Not(HasSubstr("FAIRSHARE_JOIN")));
   EXPECT_TRUE(Exits(1, {"agent", "--data-dir", files.PathOf("agent")}, "another agent is using"));
 }

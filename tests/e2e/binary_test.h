@@ -1,6 +1,7 @@
 // Runs the real binary, with a home directory of its own.
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
@@ -14,9 +15,16 @@ class BinaryTest : public testing::Test {
  protected:
   using Words = std::vector<std::string>;
 
-  std::unique_ptr<Process> Spawn(Words arguments) const {
+  // Commands start here, and leave their output here, whatever account they run as.
+  BinaryTest() {
+    std::filesystem::current_path(work.PathOf("."));
+    std::filesystem::permissions(".", std::filesystem::perms::all);
+  }
+  ~BinaryTest() override { std::filesystem::current_path("/"); }
+
+  std::unique_ptr<Process> Spawn(Words arguments, Words environment = {}) const {
     arguments.insert(arguments.begin(), BINARY);
-    Words environment = {"HOME=" + files.PathOf("home")};
+    environment.push_back("HOME=" + files.PathOf("home"));
     if (!address.empty()) environment.push_back("FAIRSHARE_SERVER=" + address);
     return std::make_unique<Process>(arguments, environment);
   }
@@ -47,6 +55,7 @@ class BinaryTest : public testing::Test {
   }
 
   ScratchDirectory files;
+  ScratchDirectory work;
   std::string data = files.PathOf("home/.local/state/fairshare");
   std::unique_ptr<Process> daemon;
   std::string address;

@@ -14,6 +14,10 @@
 
 namespace fairshare {
 
+inline constexpr const char* kUntilGo = "until [ -e $0/go ]; do sleep 0.02; done; ";
+
+inline bool IsAlive(const std::string& pid) { return kill(std::stoi(pid), 0) == 0; }
+
 class ClusterTest : public BinaryTest {
  protected:
   // Commands outlive their agents, so they are stopped first.
@@ -48,6 +52,18 @@ class ClusterTest : public BinaryTest {
   Words Script(Words flags, const std::string& script) const {
     flags.insert(flags.end(), {"--", "sh", "-c", script, files.PathOf(".")});
     return flags;
+  }
+
+  // With a token of that user's, which is made the first time.
+  Words As(const std::string& user, Words arguments) const {
+    if (!Exists(files.PathOf(user)))
+      Output({"token", "create", user, "--file", files.PathOf(user)});
+    arguments.insert(arguments.begin() + 1, {"--token-file", files.PathOf(user)});
+    return arguments;
+  }
+
+  nlohmann::json AllocationsOf(const std::string& app) const {
+    return Json({"allocations", app})["allocations"];
   }
 
   nlohmann::json Json(Words arguments) const {

@@ -27,9 +27,9 @@ TEST_F(Commands, SubmitListAndCancel) {
   Serve();
   Output(
       {"drive", files.Write("nodes.yaml", "nodes: [{name: n, resources: {cpu: 4, memory: 8Gi}}]")});
-  EXPECT_EQ(
-      Output({"submit", "--name", "no", "--count", "6", "--resources", "cpu=1,memory=1.5GiB"}),
-      "1\n");
+  EXPECT_EQ(Output({"submit", "--room-only", "--name", "no", "--count", "6", "--resources",
+                    "cpu=1,memory=1.5GiB"}),
+            "1\n");
   EXPECT_THAT(Output({"queues"}), ContainsRegex("default +1 +4 +2 +4/4 +6Gi/6Gi"));
   EXPECT_THAT(Output({"apps"}), HasSubstr("no node has cpu=1,memory=1.5Gi free"));
   EXPECT_EQ(JsonOf({"nodes"})["nodes"][0]["usage"],
@@ -114,8 +114,8 @@ TEST_F(Commands, WrongUsageExitsTwo) {
   EXPECT_TRUE(Exits(2, {"queus"}, "did you mean \"queues\""));
   EXPECT_TRUE(Exits(2, {"queues", "--wach"}, "did you mean \"--watch\""));
   EXPECT_TRUE(Exits(2, {"queues", "-o", "xml"}, "not table, json or yaml"));
-  EXPECT_TRUE(Exits(2, {"submit", "--count", "-3"}, "--count"));
-  EXPECT_TRUE(Exits(2, {"submit", "--count", "1", "--keep", "1"}, "not both"));
+  EXPECT_TRUE(Exits(2, {"submit", "--room-only", "--count", "-3"}, "--count"));
+  EXPECT_TRUE(Exits(2, {"submit", "--room-only", "--count", "1", "--keep", "1"}, "not both"));
   EXPECT_TRUE(Exits(2, {"simulate"}, "SCENARIO"));
   EXPECT_THAT(Output({"submit", "--help"}), HasSubstr("Examples:"));
   EXPECT_THAT(Output({"--version"}), ContainsRegex("^fairshare [0-9]"));
@@ -123,10 +123,10 @@ TEST_F(Commands, WrongUsageExitsTwo) {
 
 TEST_F(Commands, RefusalsExitOneAndLeaveNothing) {
   Serve();
-  EXPECT_TRUE(Exits(1, {"submit", "--resources", "memory=4096"}, "needs a unit"));
-  EXPECT_TRUE(Exits(1, {"submit", "--queue", "nope"}, "no queue \"nope\""));
-  EXPECT_TRUE(Exits(1, {"submit", "--name", ""}, "name is empty"));
-  EXPECT_TRUE(Exits(1, {"submit", "--name", "a\x1b[2J"}, "a\\x1b[2J"));
+  EXPECT_TRUE(Exits(1, {"submit", "--room-only", "--resources", "memory=4096"}, "needs a unit"));
+  EXPECT_TRUE(Exits(1, {"submit", "--room-only", "--queue", "nope"}, "no queue \"nope\""));
+  EXPECT_TRUE(Exits(1, {"submit", "--room-only", "--name", ""}, "name is empty"));
+  EXPECT_TRUE(Exits(1, {"submit", "--room-only", "--name", "a\x1b[2J"}, "a\\x1b[2J"));
   EXPECT_TRUE(JsonOf({"apps"})["apps"].empty());
   EXPECT_TRUE(Exits(1, {"serve", "--listen", address, "--data-dir", files.PathOf("second")},
                     "cannot listen"));

@@ -38,7 +38,7 @@ class Durability : public BinaryTest {
   void ServeWithWork() {
     Serve();
     Output({"drive", files.Write("nodes.yaml", "nodes: [{name: n, resources: {cpu: 4}}]")});
-    Output({"submit", "--name", "job", "--count", "6", "--retry-key", "key"});
+    Output({"submit", "--room-only", "--name", "job", "--count", "6", "--retry-key", "key"});
   }
 
   std::map<std::string, std::string> StoredBytes() const {
@@ -135,10 +135,13 @@ TEST_F(Durability, ARestartKeepsWorkAndRetryKeys) {
   Stop(SIGKILL);
   Serve();
   EXPECT_EQ(Output({"allocations", "job", "-o", "json"}), before);
-  EXPECT_EQ(Output({"submit", "--name", "job", "--count", "6", "--retry-key", "key"}), "1\n");
+  EXPECT_EQ(
+      Output({"submit", "--room-only", "--name", "job", "--count", "6", "--retry-key", "key"}),
+      "1\n");
   EXPECT_TRUE(
-      Exits(1, {"submit", "--name", "job", "--count", "7", "--retry-key", "key"}, "different app"));
-  EXPECT_EQ(Output({"submit"}), "2\n");
+      Exits(1, {"submit", "--room-only", "--name", "job", "--count", "7", "--retry-key", "key"},
+            "different app"));
+  EXPECT_EQ(Output({"submit", "--room-only"}), "2\n");
 }
 
 TEST_F(Durability, ABackupRestoresAsTheDocsSay) {
@@ -355,7 +358,7 @@ TEST_F(Durability, AllNodesComingBackAtOnceKeepTheirWork) {
   };
   Client client = Connect();
   for (int i = 1; i <= kNodes; ++i) ASSERT_TRUE(IsOk(RPC_AS(client, RegisterNodes, node(i))));
-  Output({"submit", "--name", "job", "--count", "200"});
+  Output({"submit", "--room-only", "--name", "job", "--count", "200"});
   Stop(SIGKILL);
   std::atomic<int> rejoined = 0;
   {

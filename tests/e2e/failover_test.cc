@@ -130,7 +130,7 @@ TEST_F(Failover, ALeaderThatWakesFromAPauseBecomesAStandby) {
   const std::unique_ptr<Process> run = RunUntilToldToStop();
   daemons[0].process->Signal(SIGSTOP);
   const std::unique_ptr<Process> late =
-      Spawn({"submit", "--name", "late", "--server", daemons[0].address});
+      Spawn({"submit", "--room-only", "--name", "late", "--server", daemons[0].address});
   EXPECT_NE(daemons[1].process->AwaitLog("leads in term"), "");
   EXPECT_EQ(Output({"run", "--name", "next", "--", "echo", "hello"}), "hello\n");
   daemons[0].process->Signal(SIGCONT);
@@ -189,7 +189,7 @@ TEST_F(Failover, ADaemonRefusesAPrefixThatIsNotItsClusters) {
 TEST_F(Failover, ABackupOfEitherStoreRestoresIntoTheOther) {
   Serve({"--config", files.Write("own.yaml", "queues: [{name: lab}]\n")});
   Output({"drive", files.Write("nodes.yaml", "nodes: [{name: n, resources: {cpu: 4}}]")});
-  Output({"submit", "--name", "first", "--count", "6"});
+  Output({"submit", "--room-only", "--name", "first", "--count", "6"});
   Output({"backup", files.PathOf("a.db")});
   const auto shown = [&] {
     const nlohmann::json apps = Json({"apps"})["apps"];
@@ -206,7 +206,7 @@ TEST_F(Failover, ABackupOfEitherStoreRestoresIntoTheOther) {
   EXPECT_EQ(shown(), before);
   EXPECT_TRUE(
       Exits(1, {"restore", files.PathOf("a.db"), "--etcd", etcd.urls()}, "a daemon is using"));
-  Output({"submit", "--name", "second"});
+  Output({"submit", "--room-only", "--name", "second"});
   Output({"backup", files.PathOf("b.db")});
   const auto after = shown();
   daemon.reset();
@@ -232,7 +232,7 @@ TEST_F(EtcdFlagsTest, TlsWithAClientCertificate) {
   flags.insert(flags.end(),
                {"--etcd-cert-file", pki + "client.crt", "--etcd-key-file", pki + "client.key"});
   Serve(flags);
-  EXPECT_EQ(Output({"submit"}), "1\n");
+  EXPECT_EQ(Output({"submit", "--room-only"}), "1\n");
 }
 
 TEST_F(EtcdFlagsTest, WrongOnesAreRefused) {

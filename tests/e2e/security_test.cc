@@ -27,7 +27,7 @@ TEST_F(Security, TheDaemonsAccountNeedsNoFlagsAndOthersOneConfigFile) {
   ASSERT_TRUE(IsOk(MakePrivateDirectory(files.PathOf("elsewhere/.config/fairshare"))));
   files.Write("elsewhere/.config/fairshare/config.yaml", "server: " + server + "\n");
   files.Write("elsewhere/.config/fairshare/token", "\xEF\xBB\xBF" + secret + "\r\n");
-  EXPECT_EQ(RunElsewhere({"submit"}).out, "1\n");
+  EXPECT_EQ(RunElsewhere({"submit", "--room-only"}).out, "1\n");
   EXPECT_THAT(Output({"apps"}), HasSubstr(" ana "));
   EXPECT_THAT(RunElsewhere({"token", "list"}).err, HasSubstr("has the role user"));
   Output({"token", "revoke", "ana"});

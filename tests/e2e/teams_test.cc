@@ -19,9 +19,9 @@ class Teams : public BinaryTest {
 
 TEST_F(Teams, HoldsDemandAndDrains) {
   ServeWithNode("queues: [{name: a}, {name: b}]");
-  Output({"submit", "--name", "small", "--queue", "a", "--count", "2"});
-  Output({"submit", "--name", "wide", "--queue", "b", "--gang", "--count", "2", "--resources",
-          "cpu=4"});
+  Output({"submit", "--room-only", "--name", "small", "--queue", "a", "--count", "2"});
+  Output({"submit", "--room-only", "--name", "wide", "--queue", "b", "--gang", "--count", "2",
+          "--resources", "cpu=4"});
   EXPECT_THAT(
       Output({"nodes"}),
       ContainsRegex("2/8 +cpu=6 .*holds for app 2 .wide., and waits for 2 allocations of app 1"));
@@ -43,7 +43,8 @@ TEST_F(Teams, LimitsExplainReloadUpdateAndMove) {
   ServeWithNode(
       "queues:\n  - {name: a, admin: {users: [lead]}, limits: [{user: ana, max: {cpu: 2}}]}\n  - "
       "{name: b}\n");
-  Output({"submit", "--user", "ana", "--name", "job", "--queue", "a", "--count", "5"});
+  Output(
+      {"submit", "--room-only", "--user", "ana", "--name", "job", "--queue", "a", "--count", "5"});
   EXPECT_THAT(Output({"explain", "job"}),
               HasSubstr("user ana holds 2 of the 2 cpu allowed in root.a (queues.yaml:2)"));
   EXPECT_THAT(Output({"users"}), ContainsRegex("root.a +user ana +1 +2 +3 +cpu=2 .* cpu=2"));
@@ -76,8 +77,8 @@ TEST_F(Teams, UsageHistoryAndCreatedQueuesSurviveARestart) {
       "{history: {half_life: 1h}, routing: [{to: '{user}', create: true}], child_template: {max: "
       "{cpu: 4}}}";
   ServeWithNode(queue_file);
-  Output({"submit", "--user", "=cmd()", "--name", "ended", "--count", "2"});
-  Output({"submit", "--user", "ana", "--count", "9"});
+  Output({"submit", "--room-only", "--user", "=cmd()", "--name", "ended", "--count", "2"});
+  Output({"submit", "--room-only", "--user", "ana", "--count", "9"});
   Output({"cancel", "ended"});
   Output({"backup", files.PathOf("backup.db")});
   daemon->Signal(SIGKILL);
@@ -98,7 +99,7 @@ TEST_F(Teams, UsageHistoryAndCreatedQueuesSurviveARestart) {
   EXPECT_THAT(Output({"usage", "-o", "csv"}), HasSubstr("\r\n\"'=cmd()\",2,"));
   EXPECT_THAT(Output({"usage", "--by", "queue"}), ContainsRegex("root.ana +4 "));
 
-  Output({"submit", "--user", "=cmd()"});
+  Output({"submit", "--room-only", "--user", "=cmd()"});
   const nlohmann::json queues = json({"queues"})["queues"];
   EXPECT_EQ(queues[1]["max"]["cpu"], 4);
   EXPECT_EQ(queues[2]["running"], 0);

@@ -14,9 +14,9 @@ class Trying : public BinaryTest {
   void ServeBusy() {
     Serve({"--config", files.Write("queues.yaml", "queues: [{name: a}, {name: b}, {name: old}]")});
     Output({"drive", files.Write("nodes.yaml", "nodes: [{name: n, resources: {cpu: 8}}]")});
-    Output({"submit", "--name", "kept", "--queue", "old"});
-    Output({"submit", "--name", "hog", "--queue", "a", "--count", "7"});
-    Output({"submit", "--name", "late", "--queue", "b", "--count", "9"});
+    Output({"submit", "--room-only", "--name", "kept", "--queue", "old"});
+    Output({"submit", "--room-only", "--name", "hog", "--queue", "a", "--count", "7"});
+    Output({"submit", "--room-only", "--name", "late", "--queue", "b", "--count", "9"});
   }
   nlohmann::json Plan(const std::string& text) {
     return nlohmann::json::parse(

@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include "absl/time/clock.h"
+#include "agent/log_reader.h"
 #include "agent/supervisor/protocol.h"
 #include "agent/workplace.h"
 #include "api/specs.h"
@@ -160,10 +161,19 @@ absl::Status QueueCalls(Lane lane, int64_t calls) {
   return task->failure;
 }
 
-absl::Status AwaitOutput(int64_t calls) {
+absl::Status AwaitOutput(int64_t users, int64_t calls) {
   LogRelay relay;
-  const Node node;
-  for (int64_t i = 0; i < calls; ++i) RETURN_IF_ERROR(relay.Ask(node, {}, nullptr, absl::Now()));
+  Node node;
+  App app;
+  Request request;
+  request.app = &app;
+  Allocation allocation;
+  allocation.node = &node;
+  allocation.request = &request;
+  for (int64_t i = 0; i < calls; ++i) {
+    app.facts.settings.user = absl::StrCat("user", i % users);
+    RETURN_IF_ERROR(relay.Ask(allocation, {}, nullptr, absl::Now()));
+  }
   return absl::OkStatus();
 }
 
@@ -176,7 +186,7 @@ absl::Status ReadOutputInOnePiece(int64_t bytes) {
                        std::string(bytes, 'x')));
   v1::LogQuery query;
   query.set_allocation_id(1);
-  const v1::Logs logs = workplace->ReadLogs(query).value();
+  const v1::Logs logs = ReadLogs(workplace->DirectoryOf(1), query).value();
   return logs.more() ? Exhausted("the piece ends at ", logs.standard_output().data().size())
                      : absl::OkStatus();
 }
@@ -196,7 +206,7 @@ absl::Status KeepUsageForDays(int64_t days) {
     AppendPut(records, {RecordKind::kUsage, static_cast<uint64_t>(day)}, v1::UsageRecord());
     RETURN_IF_ERROR(journal.Append(records));
     const absl::Time now = absl::FromUnixSeconds(1'800'000'000) + absl::Hours(24 * day);
-    RETURN_IF_ERROR(journal.Compact(now, {now - DaemonOptions().keep_usage}));
+    RETURN_IF_ERROR(journal.Compact(now, {now - absl::Hours(24 * 90)}));
   }
   RETURN_IF_ERROR(journal.ReadArchive(absl::InfinitePast(), /*generation=*/2, look));
   return first;
@@ -215,7 +225,8 @@ std::vector<Bound> DaemonBounds() {
       {"WaitingCalls", 16'384, "limit of 16384 calls", std::bind_front(QueueCalls, Lane::kClients)},
       {"WaitingCallsOfNodes", 16'384, "limit of 16384 calls",
        std::bind_front(QueueCalls, Lane::kNodes)},
-      {"CallsForOutput", 1024, "limit of 1024 calls", AwaitOutput},
+      {"CallsForOutput", 1024, "limit of 1024 calls", std::bind_front(AwaitOutput, 8)},
+      {"CallsForOutputOfOneUser", 256, "one user of 256 calls", std::bind_front(AwaitOutput, 1)},
       {"BytesOfOutput", 256 << 10, "ends at 262144", ReadOutputInOnePiece},
       {"DaysOfUsage", 90, "forgotten", KeepUsageForDays},
       {"StreamsOfNodes", 500'000, "limit of 500000 streams",

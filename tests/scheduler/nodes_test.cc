@@ -187,7 +187,7 @@ TEST_F(Nodes, CannotEndWhatTheyWereNotGranted) {
   AddNode("a", 1);
   const App& app = Submit(AppOf(Cpus(1)));
   Node& other = AddNode("b", 1);
-  for (const Exit exit : {Done(1), Done(2), Done(0)})
+  for (const Exit& exit : {Done(1), Done(2), Done(0)})
     EXPECT_TRUE(Fails(core().Beat(other, {.exits = {&exit, 1}}), "never granted"));
   EXPECT_EQ(app.totals.running(), 1);
 }

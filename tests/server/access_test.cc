@@ -105,6 +105,7 @@ TEST_F(Callers, EveryRpcLetsInOnlyItsRoles) {
       {"fairshare.v1.AdminService/GetConfig", "A"},
       {"fairshare.v1.AdminService/ListTokens", "A"},
       {"fairshare.v1.AdminService/RevokeToken", "A"},
+      {"fairshare.v1.AdminService/UpdateUser", "A"},
       {"fairshare.v1.AdminService/Backup", "A"},
       {"fairshare.v1.AdminService/DrainNode", "A"},
       {"fairshare.v1.AdminService/UndrainNode", "A"},

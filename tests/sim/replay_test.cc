@@ -57,6 +57,54 @@ constexpr const char* kSwfLog = R"(; MaxJobs: 99
 4 1030 0  30 1 2.5 -1 -1 70 -1 5 7 2 -1 -1 -1 -1 -1
 )";
 
+TEST_F(Replays, ReadsSwfWithMoreColumnsAndCountsAJobInPartsOnce) {
+  const Trace trace = Read(R"(1 0 5 100 4 -1 -1 4 200 -1 1 1 1 -1 1 1 -1 -1 east 7
+1 0 5 60 4 -1 -1 4 200 -1 2 1 1 -1 1 1 -1 -1 east 7
+1 -1 5 40 4 -1 -1 4 200 -1 3 1 1 -1 1 1 -1 -1 east 7
+2 9 5 30 4 -1 -1 4 200 -1 4 1 1 -1 1 1 -1 -1 west 7
+)")
+                          .value();
+  ASSERT_EQ(trace.jobs.size(), 2);
+  EXPECT_EQ(trace.jobs[0].run, absl::Seconds(100));
+  EXPECT_EQ(trace.jobs[1].name, "2");
+}
+
+TEST_F(Replays, ReadsSacctHoweverItWasDividedOrSaved) {
+  for (const char* const text :
+       {"JobID|JobName|User|Submit|Elapsed|AllocTRES|Constraints\n7|a "
+        "b|ana|2026-03-02T09:00:00|00:10:00|cpu=4,gres/gpu=2|intel|amd\n",
+        "JobID|Comment|Submit|User|Elapsed|JobName|AllocTRES|\n7|x|y|2026-03-02T09:00:00|ana|00:10:"
+        "00|a|b|cpu=4,gres/gpu=2|\n",
+        "JobID\tUser\tSubmit\tElapsed\tAllocTRES\tComment\r\n7\tana\t2026-03-02T09:00:00\t00:10:"
+        "00\tcpu=4,gres/gpu=2\t\r\n",
+        "JobID,User,Submit,Elapsed,AllocTRES,JobName\n7,ana,2026-03-02T09:00:00,00:10:00,cpu=4,"
+        "gres/gpu=2,a b,c\n",
+        "JobID@@User@@Submit@@Elapsed@@AllocTRES\n7@@ana@@2026-03-02T09:00:00@@00:10:00@@cpu=4,"
+        "gres/gpu=2\n",
+        "Jobs of March by JobID,,,,\n,,,,\nJobID,User,Submit,Elapsed,AllocTRES\n7,ana,2026-03-02 "
+        "09:00:00,0:10:00,\"cpu=4,gres/gpu=2\"\n",
+        "sep=;\n\"JobName\";\"JobID\";\"User\";\"Submit\";\"Elapsed\";\"AllocTRES\"\n\"a "
+        "\"\"b\"\";c\";\"7\";\"ana\";\"2026-03-02T09:00:00\";\"00:10:00\";\"cpu=4,gres/gpu=2\"\n",
+        "JobName;JobID;User;Submit;Elapsed;AllocTRES\n;7;ana;2026-03-02T09:00:00;00:10:00;cpu=4,"
+        "gres/gpu=2\n"}) {
+    const Trace trace = Read(text).value();
+    ASSERT_EQ(trace.jobs.size(), 1) << text << testing::PrintToString(Rows(trace.left_out));
+    const Job& job = trace.jobs[0];
+    EXPECT_EQ(std::tuple(job.name, job.user, job.run, job.cpus, job.gpus),
+              std::tuple("7", "ana", absl::Minutes(10), 4, 2))
+        << text;
+    EXPECT_THAT(Rows(trace.left_out), testing::IsEmpty()) << text;
+  }
+}
+
+TEST_F(Replays, SaysWhenARowOfSacctIsAmbiguous) {
+  const Trace trace = Read(
+                          "JobID|JobName|Account|Comment|Submit|Elapsed|NCPUS\n7|a|b|c|d|2026-03-"
+                          "02T09:00:00|00:10:00|4\n")
+                          .value();
+  EXPECT_THAT(Rows(trace.left_out), ElementsAre(Pair(testing::HasSubstr("ambiguous"), 1)));
+}
+
 TEST_F(Replays, BackfillOnlyWhatDoesNotDelayTheFirstInLine) {
   const v1::Report report = Replayed(Read(kSwfLog).value(), {4, "cpu=1"});
   std::vector<double> starts;

@@ -57,8 +57,8 @@ test("the metrics count what happens, and a reload's outcome is also an event", 
     apps: [{name: hog, queue: a, requests: [{count: 10}]}]}`,
     ),
   );
-  daemon.run("submit", "--queue", "b", "--count", "3");
-  assert.throws(() => daemon.run("submit", "--queue", "nowhere"));
+  daemon.run("submit", "--room-only", "--queue", "b", "--count", "3");
+  assert.throws(() => daemon.run("submit", "--room-only", "--queue", "nowhere"));
   assert.equal((await daemon.fetch("/metrics", "wrong")).status, 401);
   daemon.write("queues.yaml", "queues: [{nmae: a}]");
   assert.throws(() => daemon.run("config", "reload"));
@@ -131,7 +131,7 @@ test("data needs a token that may query, and requests are bounded", async (t) =>
   );
   const status = async (...request) => (await daemon.fetch(...request)).status;
   for (const path of ["/", "/healthz", "/readyz"]) assert.equal(await status(path, ""), 200, path);
-  daemon.run("submit", "--token-file", daemon.write("ana.token", ana), "--name", "job", "--", "private-command");
+  daemon.run("submit", "--room-only", "--token-file", daemon.write("ana.token", ana), "--name", "job", "--", "private-command");
   for (const path of [
     "/metrics",
     ...["cluster", "tree", "standing", "queue", "apps", "app?id=1", "nodes", "events"].map((view) => `/api/${view}`),
@@ -161,7 +161,7 @@ test("with a failed store it is healthy but not ready, and says why", async (t) 
   const daemon = sandboxFor(t);
   await daemon.start("serve");
   execFileSync("prlimit", [`--pid=${daemon.daemon.pid}`, "--fsize=1:"]);
-  assert.throws(() => daemon.run("submit"));
+  assert.throws(() => daemon.run("submit", "--room-only"));
   assert.equal((await daemon.fetch("/healthz", "")).status, 200);
   for (const response of [await daemon.fetch("/readyz", ""), await daemon.fetch("/api/tree")]) {
     assert.equal(response.status, 503);
@@ -222,7 +222,7 @@ test("the views count work behind max_parallel as waiting, and reserved room as 
     apps: [{name: one, queue: a, requests: [{count: 1}]}]}`,
     ),
   );
-  daemon.run("submit", "--queue", "a", "--count", "5", "--max-parallel", "2");
+  daemon.run("submit", "--room-only", "--queue", "a", "--count", "5", "--max-parallel", "2");
   const view = async (path) => (await daemon.fetch(`/api/${path}`)).json();
   assert.equal((await view("apps")).waiting, 1);
   assert.equal((await view("nodes")).groups[0].free.cpu, 2);

@@ -16,7 +16,7 @@ describe("the status page", () => {
   before(async () => {
     await cluster.start("serve", "--config", cluster.write("queues.yaml", QUEUES), "--node-unreachable-after", "5m");
     cluster.run("drive", cluster.write("nodes.yaml", NODES));
-    cluster.run("submit", "--name", "patient", "--queue", "capped", "--count", "3");
+    cluster.run("submit", "--room-only", "--name", "patient", "--queue", "capped", "--count", "3");
     cluster.run(
       "submit",
       "--name",
@@ -129,7 +129,7 @@ describe("the status page", () => {
     const page = await openPage(test, browser, dev.url);
     await page.getByText("Nothing waits.").waitFor();
     assert.doesNotMatch(page.url(), /token/);
-    dev.run("submit", "--name", "giant", "--resources", "cpu=100000");
+    dev.run("submit", "--room-only", "--name", "giant", "--resources", "cpu=100000");
     await page.getByRole("link", { name: "giant" }).waitFor();
     await dev.stop();
     await page.getByText("The daemon is away").waitFor();

@@ -1,6 +1,5 @@
 #include "agent/supervisor/command.h"
 
-#include <fcntl.h>
 #include <grp.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -31,15 +30,6 @@ void DropPrivileges(const Launch& launch) {
     Fail("take on the account");
 }
 
-void EnterDirectory(const std::string& wanted, const std::string& scratch) {
-  if (!wanted.empty() && chdir(wanted.c_str()) == 0) return;
-  if (!wanted.empty())
-    dprintf(STDERR_FILENO, "fairshare: warning: cannot enter %s (%s), so this runs in %s\n",
-            wanted.c_str(), strerror(errno), scratch.c_str());
-  if (mkdir(scratch.c_str(), S_IRWXU) != 0 || chdir(scratch.c_str()) != 0) Fail("make " + scratch);
-  setenv("PWD", scratch.c_str(), 1);
-}
-
 // execvp says "permission denied" if it finds nothing and some folder of the PATH is closed to the
 // user.
 bool IsOnPath(const std::string& program) {
@@ -51,25 +41,19 @@ bool IsOnPath(const std::string& program) {
   return false;
 }
 
-void RedirectOutput(const std::string& path) {
-  if (path.empty()) return;
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY, DEFFILEMODE);
-  if (file < 0 || dup2(file, STDOUT_FILENO) < 0 || dup2(file, STDERR_FILENO) < 0)
-    Fail("open " + path);
-}
-
 }  // namespace
 
-void BecomeCommand(const Launch& launch, const std::string& scratch) {
+void BecomeCommand(const Launch& launch) {
   setpgid(0, 0);
   DropPrivileges(launch);
   // After the change of account, which would clear it.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   for (const std::string& variable : launch.environment)
     putenv(const_cast<char*>(variable.c_str()));
-  EnterDirectory(launch.directory, scratch);
+  // The submitter may have been somewhere else.
+  if (char* const here = get_current_dir_name()) setenv("PWD", here, 1);
   umask(launch.umask);
-  RedirectOutput(launch.output);
+
   closefrom(STDERR_FILENO + 1);
   sigset_t none;
   sigemptyset(&none);

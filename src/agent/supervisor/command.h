@@ -6,6 +6,6 @@
 namespace fairshare::supervisor {
 
 // Standard output and error must already lead to the logs, where any failure is reported.
-[[noreturn]] void BecomeCommand(const Launch& launch, const std::string& scratch);
+[[noreturn]] void BecomeCommand(const Launch& launch);
 
 }  // namespace fairshare::supervisor

@@ -13,24 +13,16 @@
 #include <csignal>
 #include <cstdlib>
 #include <map>
+#include <string_view>
 #include <vector>
+
+#include "agent/supervisor/cgroup.h"
 
 namespace fairshare::supervisor {
 namespace {
 
-bool WriteSetting(const std::string& path, const std::string& text) {
-  const int file = open(path.c_str(), O_WRONLY | O_CLOEXEC);
-  const bool written = file >= 0 && write(file, text.data(), text.size()) >= 0;
-  close(file);
-  return written;
-}
-
-std::string StartOf(const std::string& path) {
-  std::array<char, 512> text{};
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  const ssize_t size = read(file, text.data(), text.size());
-  close(file);
-  return {text.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
+std::string ProcFile(pid_t process, const char* name) {
+  return "/proc/" + std::to_string(process) + "/" + name;
 }
 
 std::multimap<pid_t, pid_t> ChildrenByParent() {
@@ -40,7 +32,7 @@ std::multimap<pid_t, pid_t> ChildrenByParent() {
   while (const dirent* const entry = readdir(processes)) {  // NOLINT(concurrency-mt-unsafe)
     const auto id = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
     // "ID (NAME) STATE PARENT ...", where the name may hold anything.
-    const std::string status = id == 0 ? "" : StartOf("/proc/" + std::to_string(id) + "/stat");
+    const std::string status = id == 0 ? "" : ReadSetting(ProcFile(id, "stat"));
     const size_t name_end = status.rfind(") ");
     if (name_end != std::string::npos)
       children.emplace(std::strtol(&status[name_end + 3], nullptr, 10), id);
@@ -49,23 +41,52 @@ std::multimap<pid_t, pid_t> ChildrenByParent() {
   return children;
 }
 
+// It catches SIGTERM, or waits for it.
+bool HandlesTermination(pid_t process) {
+  constexpr int kBlocked = 32;
+  constexpr int kCaught = 34;
+  const std::string status = ReadSetting(ProcFile(process, "stat"));
+  size_t at = status.rfind(") ");
+  for (int field = 3; field <= kCaught && (at = status.find(' ', at)) != std::string::npos;
+       ++field) {
+    const uint64_t signals = std::strtoull(&status[++at], nullptr, 10);
+    if ((field == kBlocked || field == kCaught) && (signals >> (SIGTERM - 1) & 1U) != 0)
+      return true;
+  }
+  return false;
+}
+
+// Even with a trap, a shell does not pass a signal on, and runs the trap only once its child has
+// ended.
+bool IsShell(pid_t process) {
+  constexpr std::array<std::string_view, 10> kShells = {"sh",    "bash", "dash", "zsh",  "ksh",
+                                                        "ksh93", "mksh", "tcsh", "fish", "busybox"};
+  std::string program = ReadLink(AT_FDCWD, ProcFile(process, "exe").c_str());
+  program.erase(0, program.rfind('/') + 1);
+  // An upgrade adds " (deleted)".
+  return std::ranges::count(kShells, program.substr(0, program.find(' '))) > 0;
+}
+
+// Such as a tee, without which the saving process would die at its next line of output.
+bool IsPassiveFilter(pid_t process) {
+  return ReadLink(AT_FDCWD, ProcFile(process, "fd/0").c_str()).starts_with("pipe:") &&
+         (IsShell(process) || !HandlesTermination(process));
+}
+
+int64_t CountIn(const std::string& events, const std::string& name) {
+  const size_t at = events.find("\n" + name + " ");
+  return at == std::string::npos ? 0 : std::strtoll(&events[at + name.size() + 2], nullptr, 10);
+}
+
 }  // namespace
 
-Family::Family(const Launch& launch) {
+Family::Family(const Launch& launch) : memory_bytes_(launch.memory_bytes) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   if (launch.cgroup.empty() ||
       mkdir(launch.cgroup.c_str(), ACCESSPERMS & ~(S_IWGRP | S_IWOTH)) != 0)
     return;
   cgroup_ = launch.cgroup;
-  if (launch.memory_bytes > 0 &&
-      WriteSetting(cgroup_ + "/memory.max", std::to_string(launch.memory_bytes))) {
-    WriteSetting(cgroup_ + "/memory.swap.max", "0");
-    WriteSetting(cgroup_ + "/memory.oom.group", "1");
-  }
-  // Microseconds in each 100,000. The kernel takes no fewer than 1,000.
-  if (launch.cpu_thousandths > 0)
-    WriteSetting(cgroup_ + "/cpu.max",
-                 std::to_string(std::max<int64_t>(launch.cpu_thousandths * 100, 1000)) + " 100000");
+  SetLimits(cgroup_, launch.memory_bytes, launch.cpu_thousandths);
 }
 
 Family::~Family() {
@@ -87,22 +108,45 @@ pid_t Family::Fork() const {
   return child;
 }
 
-void Family::Signal(int signal) const {
+void Family::Terminate(pid_t command) {
+  const std::multimap<pid_t, pid_t> children = ChildrenByParent();
+  std::vector<pid_t> reached = {command};
+  std::vector<pid_t> targets;
+  for (size_t next = 0; next < reached.size() && next <= children.size(); ++next) {
+    const pid_t process = reached[next];
+    if (next == 0 || !IsPassiveFilter(process)) targets.push_back(process);
+    if (HandlesTermination(process) && !IsShell(process)) continue;
+    for (auto [at, end] = children.equal_range(process); at != end; ++at)
+      reached.push_back(at->second);
+  }
+  for (const pid_t process : targets) {
+    kill(process, SIGTERM);
+    kill(process, SIGCONT);
+  }
+}
+
+void Family::Kill() const {
   // It alone can keep up with a command that forks as fast as it can.
-  if (signal == SIGKILL && !cgroup_.empty()) WriteSetting(cgroup_ + "/cgroup.kill", "1");
+  if (!cgroup_.empty()) WriteSetting(cgroup_ + "/cgroup.kill", "1");
   const std::multimap<pid_t, pid_t> children = ChildrenByParent();
   std::vector<pid_t> family = {getpid()};
   for (size_t next = 0; next < family.size() && family.size() <= children.size(); ++next) {
     for (auto [at, end] = children.equal_range(family[next]); at != end; ++at)
       family.push_back(at->second);
   }
-  for (size_t member = 1; member < family.size(); ++member) kill(family[member], signal);
+  for (size_t member = 1; member < family.size(); ++member) kill(family[member], SIGKILL);
 }
 
-bool Family::RanOutOfMemory() const {
-  const std::string events = cgroup_.empty() ? "" : StartOf(cgroup_ + "/memory.events");
-  return events.find("oom_kill ") != std::string::npos &&
-         events.find("oom_kill 0") == std::string::npos;
+// "oom_kill" counts the victims, whoever ran out. "oom" counts only this cgroup's own limit.
+std::string Family::OutOfMemoryNote() const {
+  const std::string events = cgroup_.empty() ? "" : ReadSetting(cgroup_ + "/memory.events");
+  if (CountIn(events, "oom_kill") == 0) return "";
+  if (CountIn(events, "oom") == 0)
+    return "killed as the node ran out of memory, though it kept within its own";
+  const int64_t mebibytes = memory_bytes_ >> 20;
+  return "killed for using more than its " + std::to_string(mebibytes) +
+         "Mi of memory; ask for more, as in --resources memory=" + std::to_string(2 * mebibytes) +
+         "Mi";
 }
 
 }  // namespace fairshare::supervisor

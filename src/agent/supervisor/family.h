@@ -20,12 +20,17 @@ class Family {
 
   // As fork, with the child in the cgroup.
   pid_t Fork() const;
-  // Sends the signal to every descendant of this process.
-  void Signal(int signal) const;
-  bool RanOutOfMemory() const;
+  // Sends SIGTERM to the command, and through shells and other wrappers to what does the work. The
+  // helpers of that, such as data loaders, are left alone while it saves.
+  static void Terminate(pid_t command);
+  // Every descendant of this process.
+  void Kill() const;
+  // What to tell the user, if the kernel has killed any for want of memory.
+  std::string OutOfMemoryNote() const;
 
  private:
   std::string cgroup_;
+  int64_t memory_bytes_;
 };
 
 }  // namespace fairshare::supervisor

@@ -1,69 +1,109 @@
-// Runs one command, and outlives the agent to keep its output and its exit code.
+// Runs one command, and outlives the agent to keep its time limit, its output and its result.
 
+#include <fcntl.h>
 #include <poll.h>
-#include <sys/random.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 #include <csignal>
 #include <cstdio>
+#include <limits>
 #include <optional>
+#include <tuple>
 
+#include "agent/supervisor/cgroup.h"
 #include "agent/supervisor/command.h"
+#include "agent/supervisor/devices.h"
 #include "agent/supervisor/family.h"
 #include "agent/supervisor/log.h"
+#include "agent/supervisor/setting.h"
 
 namespace fairshare::supervisor {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-using std::chrono::milliseconds;
-
+// All times are in milliseconds.
+constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
 // A stop that follows a warning's grace by less than this belongs to that warning.
-constexpr milliseconds kLateOrder(5000);
-constexpr milliseconds kBetweenKills(20);
+constexpr int64_t kLateOrder = 5000;
+constexpr int64_t kBetweenKills = 20;
 // For a tee or the like to finish writing, once the command has ended.
-constexpr milliseconds kForLeftovers(1000);
+constexpr int64_t kForLeftovers = 1000;
+// Moving into another cgroup takes milliseconds, which a short command need not wait for.
+constexpr int64_t kBeforeMoving = 100;
+constexpr int64_t kLongestWait = 3'600'000;
 
-std::string ScratchPath() {
-  uint64_t random = 0;
-  std::ignore = getrandom(&random, sizeof random, 0);
-  return "/tmp/fairshare-" + std::to_string(random);
+sigset_t Block(std::initializer_list<int> signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : signals) sigaddset(&set, signal);
+  sigprocmask(SIG_BLOCK, &set, nullptr);  // NOLINT(concurrency-mt-unsafe)
+  return set;
 }
 
 class Supervisor {
  public:
-  explicit Supervisor(Launch launch) : launch_(std::move(launch)), grace_(launch_.grace_ms) {}
+  explicit Supervisor(Launch launch) : launch_(std::move(launch)) {}
 
-  std::string Run() {
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
-    sigprocmask(SIG_BLOCK, &signals, nullptr);  // NOLINT(concurrency-mt-unsafe)
+  Result Run() {
+    const sigset_t signals =
+        Block({SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGXFSZ, kShutdownSignal});
     signals_ = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    const std::string scratch = ScratchPath();
-    command_ = family_.Fork();
-    if (command_ == 0) {
-      dup2(out_.sink(), STDOUT_FILENO);
-      dup2(err_.sink(), STDERR_FILENO);
-      BecomeCommand(launch_, scratch);
-    }
-    if (command_ < 0) err_.Append("fairshare: the node cannot start another process\n");
+    // Before the output is opened, which may be /dev/stdout.
+    dup2(log_.sink(Log::kOut), STDOUT_FILENO);
+    dup2(log_.sink(launch_.merges_streams != 0 ? Log::kOut : Log::kErr), STDERR_FILENO);
+    const Setting setting(launch_);
+    if (!setting.refusal().empty()) return Refuse(setting.refusal());
+    if (!setting.note().empty()) log_.Append(Log::kErr, Line(setting.note()));
+    if (symlinkat("1", kDirectoryDescriptor, kStartedLink) != 0)
+      return Refuse("the node's disk is full");
+    Start(setting.output());
+    if (command_ < 0) return Refuse("the node cannot start another process");
+
     while (Reap()) Wait();
-    while (out_.Pump() || err_.Pump()) {
+    result_.ended_ms = MillisecondsSinceBoot();
+    result_.ran_ms = result_.ended_ms - started_;
+    while (log_.Pump()) {
     }
-    if (family_.RanOutOfMemory())
-      err_.Append("fairshare: killed for using more memory than it asked for\n");
-    // Only if it is empty, as it may hold results.
-    rmdir(scratch.c_str());
-    if (shutting_down_ && !interrupted_) return std::to_string(code_) + " 2";
-    return std::to_string(code_) + (interrupted_ ? " 1" : " 0");
+    if (const std::string note = family_.OutOfMemoryNote(); !note.empty()) {
+      const std::string line = Line(note);
+      if (write(setting.output(), line.data(), line.size()) < 0) log_.Append(Log::kErr, line);
+    }
+    result_.output_end = setting.OutputSize();
+    return result_;
   }
 
  private:
-  bool IsWarned() const { return warned_ && Clock::now() < *warned_ + grace_ + kLateOrder; }
+  static std::string Line(const std::string& text) { return "fairshare: " + text + "\n"; }
+
+  Result Refuse(const std::string& why) {
+    constexpr size_t kMostBytes = 1000;
+    log_.Append(Log::kErr, Line(why));
+    std::ignore = symlinkat(why.substr(0, kMostBytes).c_str(), kDirectoryDescriptor, kRefusalLink);
+    return {kCannotRun, Cause::kRefusal};
+  }
+
+  void Start(int output) {
+    started_ = MillisecondsSinceBoot();
+    if (!launch_.supervisors_cgroup.empty()) move_at_ = started_ + kBeforeMoving;
+    command_ = family_.Fork();
+    if (command_ != 0) return;
+    if (output >= 0) {
+      dup2(output, STDOUT_FILENO);
+      dup2(output, STDERR_FILENO);
+    }
+    BecomeCommand(launch_);
+  }
+
+  bool IsWarned() const {
+    return warned_ && MillisecondsSinceBoot() < *warned_ + launch_.grace_ms + kLateOrder;
+  }
+  bool IsEnding() const { return kill_at_ != kNever; }
+  int64_t Deadline() const {
+    return IsEnding() || launch_.time_limit_ms == 0 ? kNever : started_ + launch_.time_limit_ms;
+  }
 
   // Returns whether any of the family is left.
   bool Reap() {
@@ -71,62 +111,75 @@ class Supervisor {
     pid_t ended = 0;
     while ((ended = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
       if (ended != command_) continue;
-      code_ = WIFSIGNALED(status) ? kKilledBySignal + WTERMSIG(status) : WEXITSTATUS(status);
-      interrupted_ = IsWarned();
+      result_.code = WIFSIGNALED(status) ? kKilledBySignal + WTERMSIG(status) : WEXITSTATUS(status);
+      if (IsWarned() && result_.cause != Cause::kTimeLimit) result_.cause = Cause::kWarning;
       // A shell may die of SIGTERM at once, while what it started is still saving its work.
-      if (!kill_at_) kill_at_ = interrupted_ ? *warned_ + grace_ : Clock::now() + kForLeftovers;
+      if (!IsEnding())
+        kill_at_ =
+            IsWarned() ? *warned_ + launch_.grace_ms : MillisecondsSinceBoot() + kForLeftovers;
     }
     return ended == 0;
   }
 
-  void Obey(char order) {
-    if (kill_at_) return;
-    if (!IsWarned()) {
-      family_.Signal(SIGTERM);
-      family_.Signal(SIGCONT);
-    }
-    if (order == kStop) kill_at_ = (IsWarned() ? *warned_ : Clock::now()) + grace_;
-    if (order == kWarn && !IsWarned()) warned_ = Clock::now();
+  void Warn() {
+    if (IsEnding() || IsWarned()) return;
+    Family::Terminate(command_);
+    warned_ = MillisecondsSinceBoot();
+  }
+
+  // What has ended by itself in the meantime keeps its result.
+  void Stop(Cause cause) {
+    if (!Reap() || IsEnding()) return;
+    result_.cause = cause;
+    if (!IsWarned()) Family::Terminate(command_);
+    kill_at_ = (IsWarned() ? *warned_ : MillisecondsSinceBoot()) + launch_.grace_ms;
   }
 
   void Wait() {
-    milliseconds timeout(-1);
-    if (kill_at_) {
-      if (Clock::now() >= *kill_at_) family_.Signal(SIGKILL);
-      timeout = std::clamp<milliseconds>(std::chrono::ceil<milliseconds>(*kill_at_ - Clock::now()),
-                                         kBetweenKills, std::chrono::hours(1));
+    const int64_t now = MillisecondsSinceBoot();
+    if (now >= kill_at_) family_.Kill();
+    if (now >= move_at_) {
+      WriteSetting(launch_.supervisors_cgroup + "/cgroup.procs", "0");
+      move_at_ = kNever;
     }
-    std::array<pollfd, 4> sources = {{{out_.source(), POLLIN},
-                                      {err_.source(), POLLIN},
+    const int64_t next = std::min({std::max(kill_at_, now + kBetweenKills), Deadline(), move_at_});
+    std::array<pollfd, 4> sources = {{{log_.source(Log::kOut), POLLIN},
+                                      {log_.source(Log::kErr), POLLIN},
                                       {kControlDescriptor, POLLIN},
                                       {signals_, POLLIN}}};
-    poll(sources.data(), sources.size(), static_cast<int>(timeout.count()));
-    out_.Pump();
-    err_.Pump();
-    for (char order = 0; read(kControlDescriptor, &order, 1) == 1;) Obey(order);
-    for (signalfd_siginfo signal{}; read(signals_, &signal, sizeof signal) > 0;) {
-      if (signal.ssi_signo != SIGTERM) continue;
-      // The machine is shutting down, so however it ends now is not its result.
-      if (!kill_at_) shutting_down_ = true;
-      Obey(kStop);
+    poll(sources.data(), sources.size(),
+         static_cast<int>(std::clamp<int64_t>(next - now, 0, kLongestWait)));
+    log_.Pump();
+    for (char order = 0; read(kControlDescriptor, &order, 1) == 1;) {
+      if (order == kWarn && Reap()) Warn();
+      if (order == kStop) Stop(Cause::kStopOrder);
+      if (order == kLimit)
+        std::ignore =
+            read(kControlDescriptor, &launch_.time_limit_ms, sizeof launch_.time_limit_ms);
     }
+    for (signalfd_siginfo signal{}; read(signals_, &signal, sizeof signal) > 0;) {
+      // However it ends now is not its result. systemd may have sent the same to the command.
+      if ((signal.ssi_signo != SIGTERM && signal.ssi_signo != kShutdownSignal) || IsEnding())
+        continue;
+      result_.cause = Cause::kShutdown;
+      Stop(Cause::kShutdown);
+    }
+    if (MillisecondsSinceBoot() >= Deadline()) Stop(Cause::kTimeLimit);
   }
 
   Launch launch_;
-  milliseconds grace_;
   Family family_{launch_};
-  Log out_{kStdoutFile, launch_};
-  Log err_{kStderrFile, launch_};
+  Log log_{launch_};
   int signals_ = -1;
   pid_t command_ = -1;
-  int code_ = kCannotRun;
-  bool interrupted_ = false;
-  bool shutting_down_ = false;
-  std::optional<Clock::time_point> warned_;
-  std::optional<Clock::time_point> kill_at_;
+  Result result_{kCannotRun};
+  int64_t started_ = 0;
+  std::optional<int64_t> warned_;
+  int64_t kill_at_ = kNever;
+  int64_t move_at_ = kNever;
 };
 
-int Main() {
+int Supervise() {
   struct stat given{};
   if (fstat(kLaunchDescriptor, &given) != 0 || fcntl(kDirectoryDescriptor, F_GETFD) < 0) {
     std::fputs("This program is started by `fairshare agent`.\n", stderr);
@@ -135,12 +188,24 @@ int Main() {
   std::string bytes(given.st_size, '\0');
   if (pread(kLaunchDescriptor, bytes.data(), bytes.size(), 0) != given.st_size) return 1;
   close(kLaunchDescriptor);
-  const std::string exit = Supervisor(Decode(bytes)).Run();
-  // A link is made in one step, and needs no free block.
-  return symlinkat(exit.c_str(), kDirectoryDescriptor, kExitFile) == 0 ? 0 : 1;
+  const std::string result = Encode(Supervisor(Decode(bytes)).Run());
+  return symlinkat(result.c_str(), kDirectoryDescriptor, kExitLink) == 0 ? 0 : 1;
+}
+
+// A unit, and with it its cgroup, lasts only as long as its main process.
+int KeepUnit() {
+  const sigset_t signals = Block({SIGTERM, kShutdownSignal});
+  int signal = 0;
+  return sigwait(&signals, &signal);
 }
 
 }  // namespace
 }  // namespace fairshare::supervisor
 
-int main() { return fairshare::supervisor::Main(); }
+int main(int argc, char** argv) {
+  namespace supervisor = fairshare::supervisor;
+  const std::string mode = argc > 1 ? argv[1] : "";
+  if (mode == "--keep-unit") return supervisor::KeepUnit();
+  if (mode == "--try-hiding") return supervisor::HideDevices({"/dev/zero"}) ? 0 : 1;
+  return supervisor::Supervise();
+}

@@ -1,6 +1,12 @@
 #include "agent/supervisor/protocol.h"
 
+#include <unistd.h>
+
+#include <array>
+#include <climits>
 #include <cstdlib>
+#include <ctime>
+#include <utility>
 
 namespace fairshare::supervisor {
 namespace {
@@ -31,6 +37,38 @@ void Take(const char*& next, std::vector<Item>& list) {
 }
 
 }  // namespace
+
+int64_t MillisecondsSinceBoot() {
+  timespec now{};
+  clock_gettime(CLOCK_BOOTTIME, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
+}
+
+std::string ReadLink(int directory, const char* name) {
+  std::array<char, PATH_MAX> target{};
+  const ssize_t size = readlinkat(directory, name, target.data(), target.size());
+  return {target.data(), static_cast<size_t>(size < 0 ? 0 : size)};
+}
+
+std::string Encode(const Result& result) {
+  std::string text = std::to_string(result.code);
+  for (const int64_t number :
+       {static_cast<int64_t>(result.cause), result.ran_ms, result.ended_ms, result.output_end})
+    text += " " + std::to_string(number);
+  return text;
+}
+
+std::optional<Result> ReadResult(int directory) {
+  const std::string text = ReadLink(directory, kExitLink);
+  if (text.empty()) return std::nullopt;
+  const char* next = text.c_str();
+  const auto take = [&]() -> int64_t {
+    char* end = nullptr;
+    const int64_t number = std::strtoll(next, &end, 10);
+    return std::exchange(next, end) == end ? -1 : number;
+  };
+  return Result{static_cast<int>(take()), static_cast<Cause>(take()), take(), take(), take()};
+}
 
 std::string Encode(const Launch& launch) {
   std::string bytes;

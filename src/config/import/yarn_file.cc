@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "base/limits.h"
+#include "base/queue_path.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "config/import/yarn_placement.h"
@@ -25,7 +26,7 @@ void GiveUsableNames(YarnQueue& parent) {
   std::vector<YarnQueue*> renamed;
   for (YarnQueue& child : parent.children) {
     child.name = child.own_name;
-    if (!CheckName("", child.name).ok() || !taken.insert(absl::AsciiStrToLower(child.name)).second)
+    if (!CheckName("", child.name).ok() || !taken.insert(QueueKey(child.name)).second)
       renamed.push_back(&child);
     GiveUsableNames(child);
   }
@@ -39,7 +40,7 @@ void GiveUsableNames(YarnQueue& parent) {
     }
     do {
       child->name = absl::StrCat(stem, "_", ++copy);
-    } while (!taken.insert(absl::AsciiStrToLower(child->name)).second);
+    } while (!taken.insert(QueueKey(child->name)).second);
     child->notes.Add(child->line, "renamed from ", Quoted(child->own_name),
                      ": names must be short and printable, and differ in more than letter case");
   }

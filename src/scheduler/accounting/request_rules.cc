@@ -6,16 +6,6 @@
 
 namespace fairshare {
 
-void FillDefaults(const Queue& leaf, RequestSpec& request) {
-  const RequestRules& rules = leaf.settings.rules;
-  if (request.resources.empty()) request.resources = rules.default_resources;
-  if (request.time_limit) return;
-  request.time_limit = rules.default_time_limit;
-  if (rules.max_time_limit)
-    request.time_limit =
-        std::min(request.time_limit.value_or(absl::InfiniteDuration()), *rules.max_time_limit);
-}
-
 absl::Status CheckTimeLimit(const Queue& leaf, const RequestSpec& request) {
   const std::optional<absl::Duration>& most = leaf.settings.rules.max_time_limit;
   if (!most || request.time_limit.value_or(absl::InfiniteDuration()) <= *most)

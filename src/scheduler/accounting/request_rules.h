@@ -7,8 +7,6 @@
 
 namespace fairshare {
 
-void FillDefaults(const Queue& leaf, RequestSpec& request);
-
 absl::Status CheckTimeLimit(const Queue& leaf, const RequestSpec& request);
 absl::Status CheckSize(const Queue& leaf, const Quantities& amounts, const KindTable& kinds);
 absl::Status CheckPriority(const Queue& leaf, int32_t priority);

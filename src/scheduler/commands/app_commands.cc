@@ -10,6 +10,7 @@
 #include "scheduler/accounting/request_rules.h"
 #include "scheduler/commands/checks.h"
 #include "scheduler/commands/request_checks.h"
+#include "scheduler/commands/user_checks.h"
 #include "scheduler/tables/routing.h"
 
 namespace fairshare {
@@ -84,21 +85,22 @@ uint64_t FingerprintOf(const AppSpec& spec) {
 
 }  // namespace
 
-Shape& AppCommands::ShapeFor(const Request& request) {
-  return placer_.shapes().Intern(tables_.kinds.ToQuantities(request.spec.resources).value(),
-                                 request.spec, request.insists_until.has_value());
-}
-
-Request& AppCommands::AddRequest(App& app, RequestSpec spec, absl::Time asked) {
+Request& AppCommands::AddRequest(App& app, RequestSpec spec, absl::Time asked,
+                                 uint64_t environment_id) {
   Request& request = *app.requests.emplace_back(std::make_unique<Request>());
   request.app = &app;
   request.ordinal = static_cast<uint32_t>(app.requests.size() - 1);
   request.spec = std::move(spec);
   request.asked = asked;
   request.gang = request.spec.placement.gang;
-  if (request.spec.array.max_parallel > 0) app.capped.push_back(&request);
+  if (request.spec.array.max_parallel > 0 ||
+      (request.spec.mode == RequestMode::kKeep && request.spec.command != nullptr))
+    app.capped.push_back(&request);
   app.requests_by_name[request.spec.name] = &request;
-  if (app.retired()) return request;
+  if (app.retired()) {
+    tables_.loads.Add(request, environment_id);
+    return request;
+  }
   tables_.changes.request_specs.push_back(&request);
   tables_.changes.NoteProgress(request);
   const Placement& placement = request.spec.placement;
@@ -107,7 +109,8 @@ Request& AppCommands::AddRequest(App& app, RequestSpec spec, absl::Time asked) {
     request.insists_until = until;
     tables_.timers.Set({until, TimerKind::kPreference, Number(app.id()), request.ordinal});
   }
-  placer_.shapes().Attach(request, ShapeFor(request));
+  placer_.shapes().Attach(request, steering_.ShapeFor(request));
+  tables_.loads.Add(request, environment_id);
   shares_.Earn(ShareKeeper::kPerRequest);
   return request;
 }
@@ -126,7 +129,11 @@ absl::StatusOr<const App*> AppCommands::Submit(AppSpec spec) {
     return Exhausted("there are already ", limits::kLiveApps, " live apps, which is the limit");
   ASSIGN_OR_RETURN(Queue* const leaf, Route(tables_.tree, spec));
   RETURN_IF_ERROR(CheckPriority(*leaf, spec.settings.priority));
+  if (spec.rationed) RETURN_IF_ERROR(CheckUserMayAddApp(tables_, spec.settings, *leaf));
   RETURN_IF_ERROR(CheckRequests(tables_, ledger_, placer_.index(), *leaf, nullptr, spec.requests));
+  if (spec.rationed)
+    RETURN_IF_ERROR(
+        CheckUserMayAsk(tables_, placer_.index(), spec.settings, nullptr, spec.requests));
   const bool open = spec.settings.lease.has_value();
   if (!open && std::ranges::none_of(spec.requests, &RequestSpec::number))
     return Invalid("the app asks for nothing: give a request with a count or keep above 0");
@@ -137,6 +144,7 @@ absl::StatusOr<const App*> AppCommands::Submit(AppSpec spec) {
                                .epoch = open ? 1U : 0U,
                                .submitted = tables_.now});
   app.facts.fingerprint = fingerprint;
+  tables_.loads.Add(app);
   relocator_.Enter(app, *leaf);
   for (RequestSpec& request : spec.requests)
     executor_.Recount(AddRequest(app, std::move(request), tables_.now), 0);
@@ -159,6 +167,9 @@ absl::StatusOr<const App*> AppCommands::Update(AppUpdate update) {
   }
   RETURN_IF_ERROR(
       CheckRequests(tables_, ledger_, placer_.index(), *app->queue, app, update.requests));
+  if (update.rationed)
+    RETURN_IF_ERROR(
+        CheckUserMayAsk(tables_, placer_.index(), app->facts.settings, app, update.requests));
   const bool grows = std::ranges::any_of(update.requests, [&](const RequestSpec& request) {
     const Request* const known = FindRequest(app, request.name);
     return request.number > (known == nullptr ? 0 : known->spec.number);
@@ -190,6 +201,7 @@ absl::StatusOr<const App*> AppCommands::Update(AppUpdate update) {
       request = &AddRequest(*app, std::move(spec), tables_.now);
     } else {
       executor_.SetTimeLimit(*request, spec.time_limit);
+      tables_.loads.ChangeNumber(*request, spec.number - request->spec.number);
       if (std::exchange(request->spec.number, spec.number) == spec.number) continue;
     }
     executor_.Recount(*request, 0);
@@ -235,9 +247,8 @@ void AppCommands::OnPreferenceTimer(AppId id, uint32_t ordinal) {
   const App* const app = tables_.apps.Find(id);
   if (app == nullptr || app->retired()) return;
   Request& request = *app->requests[ordinal];
-  holds_.DropAllOf(request);
   request.insists_until.reset();
-  relocator_.Reshape(request, ShapeFor(request));
+  steering_.Reshape(request);
 }
 
 void AppCommands::StartLease(App& app) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "scheduler/execution/steering.h"
 #include "scheduler/planning/planner.h"
 
 namespace fairshare {
@@ -13,7 +14,7 @@ namespace fairshare {
 class AppCommands {
  public:
   AppCommands(Tables& tables, Ledger& ledger, ShareKeeper& shares, Placer& placer, Holds& holds,
-              Relocator& relocator, Executor& executor, Planner& planner)
+              Relocator& relocator, Executor& executor, Steering& steering, Planner& planner)
       : tables_(tables),
         ledger_(ledger),
         shares_(shares),
@@ -21,6 +22,7 @@ class AppCommands {
         holds_(holds),
         relocator_(relocator),
         executor_(executor),
+        steering_(steering),
         planner_(planner) {}
 
   // A retry key that the user has used before gives the same app again.
@@ -37,15 +39,19 @@ class AppCommands {
   // Refused unless all that the app holds fits within every max and limit of its new path.
   absl::StatusOr<const App*> Move(AppId id, const std::string& queue, bool ignores_access_lists);
 
+  // For all the user's live apps, whose limits then follow.
+  void SetGroups(const std::string& user, const std::vector<std::string>& groups);
+  // Cancels what waits of them, or with `stop_running` all. Returns how many there were.
+  int64_t ShutOut(const std::string& user, bool stop_running);
+
   // The spec must have been checked.
-  Request& AddRequest(App& app, RequestSpec spec, absl::Time asked);
+  Request& AddRequest(App& app, RequestSpec spec, absl::Time asked, uint64_t environment_id = 0);
   // A request that prefers some nodes takes no others until its time from `asked` is up.
   void OnPreferenceTimer(AppId id, uint32_t ordinal);
   void StartLease(App& app);
   void OnLeaseTimer(AppId id);
 
  private:
-  Shape& ShapeFor(const Request& request);
   bool Skip(Request& request, int64_t index);
 
   Tables& tables_;
@@ -55,6 +61,7 @@ class AppCommands {
   Holds& holds_;
   Relocator& relocator_;
   Executor& executor_;
+  Steering& steering_;
   Planner& planner_;
 };
 

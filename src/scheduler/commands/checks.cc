@@ -5,10 +5,21 @@
 #include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "scheduler/placement/shape_table.h"
+#include "scheduler/placement/selectors.h"
 
 namespace fairshare {
 namespace {
+
+absl::Status CheckRequeue(const RequestSpec& request) {
+  if (request.requeue != Requeue::kIfStopped && request.command == nullptr)
+    return Invalid("requeue is only for a command");
+  if (request.requeue == Requeue::kNever &&
+      (request.array.retries > 0 || request.mode == RequestMode::kKeep))
+    return Invalid("it is never to run again, so it can have neither retries nor a keep");
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 absl::Status CheckAndSort(Selector& selector) {
   if (selector.size() > limits::kLabels)
@@ -26,6 +37,8 @@ absl::Status CheckAndSort(Selector& selector) {
   }
   return absl::OkStatus();
 }
+
+namespace {
 
 absl::Status CheckNumber(const RequestSpec& request) {
   const char* const field = request.mode == RequestMode::kKeep ? "keep" : "count";
@@ -104,7 +117,7 @@ absl::Status CheckCommand(const Command& command) {
   take(command.directory);
   take(command.output);
   std::ranges::for_each(command.arguments, take);
-  for (const auto& [name, value] : command.environment) {
+  for (const auto& [name, value] : command.environment.variables()) {
     if (name.empty() || name.find('=') != std::string::npos)
       return Invalid("the command's environment has a name that is empty or contains \"=\"");
     take(name);
@@ -178,6 +191,7 @@ absl::StatusOr<RequestSpec> CheckedRequest(RequestSpec request, const KindTable&
   RETURN_IF_ERROR(CheckAndSort(request.selector));
   RETURN_IF_ERROR(CheckPlacement(request));
   RETURN_IF_ERROR(CheckArray(request));
+  RETURN_IF_ERROR(CheckRequeue(request));
   if (request.time_limit && *request.time_limit <= absl::ZeroDuration())
     return Invalid("the time limit must be longer than 0");
   if (request.command != nullptr) RETURN_IF_ERROR(CheckCommand(*request.command));

@@ -9,6 +9,7 @@ namespace fairshare {
 
 absl::Status CheckOptionalName(absl::string_view what, absl::string_view name);
 absl::Status CheckWeight(double weight);
+absl::Status CheckAndSort(Selector& selector);
 absl::Status CheckLabels(const Labels& labels);
 absl::Status CheckGroups(const std::vector<std::string>& groups);
 absl::Status CheckAppSettings(const AppSettings& settings);

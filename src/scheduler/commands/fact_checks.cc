@@ -87,7 +87,8 @@ bool IsSound(const AllocationFacts& allocation) {
   // Its app's events are forgotten up to its end, and none after that may point at it.
   const bool ended = allocation.state == AllocationState::kEnded;
   return InRange(ended ? allocation.end_event : latest, latest, kHighestPosition) &&
-         allocation.reason <= EndReason::kGangFailed && allocation.index >= 0 &&
+         allocation.reason <= EndReason::kNotStarted && allocation.started_after >= 0 &&
+         allocation.reported_after >= 0 && allocation.index >= 0 &&
          (allocation.heavy.get() == nullptr || IsSound(*allocation.heavy.get()));
 }
 

@@ -84,6 +84,11 @@ absl::StatusOr<const App*> AppCommands::Move(AppId id, const std::string& queue,
   holds_.DropAllOf(*app);
   // Another queue has other admins.
   app->facts.settings.promoted = false;
+  for (Allocation* const allocation : AllocationsOf(*app)) {
+    tables_.changes.stints.push_back(
+        {allocation, app->facts.queue, allocation->facts.billed_from()});
+    allocation->facts.terms.Write().moved = tables_.now;
+  }
   relocator_.Move(*app, *leaf);
   return app;
 }

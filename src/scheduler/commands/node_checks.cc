@@ -69,7 +69,7 @@ absl::Status CheckReserved(NodeSpec& node, const KindTable& kinds, Quantities le
   RETURN_IF_ERROR(CheckAtMost(node.reserved.size(), limits::kReservations, "reservations"));
   for (const auto& [given, named] : std::exchange(node.reserved, {})) {
     RETURN_IF_ERROR(CheckName("the queue of a reservation", given));
-    const std::string path = FromRoot(absl::AsciiStrToLower(given));
+    const std::string path = FromRoot(QueueKey(given));
     ASSIGN_OR_RETURN(const Quantities amounts, kinds.ToQuantities(named));
     left -= amounts;
     for (const Kind kind : amounts.Kinds()) {
@@ -95,6 +95,10 @@ absl::Status CheckPortRange(PortRange range) {
 absl::Status CheckHeavy(NodeSpec& node, const KindTable& kinds, Quantities& capacity) {
   RETURN_IF_ERROR(CheckAndMerge(node.ports));
   RETURN_IF_ERROR(CheckDeviceIds(node.devices));
+  if (!node.device_models.empty() && node.device_models.size() != node.devices.size())
+    return Invalid("it must give a model for each of its devices, or for none");
+  for (const std::string& model : node.device_models)
+    RETURN_IF_ERROR(CheckName("a device's model", model));
   if (!node.devices.empty() && std::ssize(node.devices) * kWholeDevice != capacity[kGpu])
     return Invalid("it lists ", Counted(std::ssize(node.devices), "device"), " but offers ",
                    kinds.Text(kGpu, capacity[kGpu]), " gpu");
@@ -106,6 +110,7 @@ absl::StatusOr<NodeSpec> CheckedNode(NodeSpec node, KindTable& kinds) {
   RETURN_IF_ERROR(CheckName("the node name", node.name));
   RETURN_IF_ERROR(CheckOptionalName("the address", node.address));
   RETURN_IF_ERROR(CheckOptionalName("the boot id", node.boot_id));
+  RETURN_IF_ERROR(CheckOptionalName("the machine id", node.machine_id));
   RETURN_IF_ERROR(CheckOptionalName("the remark", node.remark));
   RETURN_IF_ERROR(CheckOptionalName("the fault", node.fault));
   RETURN_IF_ERROR(CheckLabels(node.labels));

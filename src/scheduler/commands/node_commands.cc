@@ -22,6 +22,27 @@ absl::Status CheckExit(const Tables& tables, const Node& node, const Exit& exit)
                   Number(exit.allocation));
 }
 
+EndReason ReasonOf(const Allocation& allocation, const Exit& exit) {
+  if (exit.never_started) return EndReason::kNotStarted;
+  if (exit.timed_out) return EndReason::kTimeLimit;
+  if (!exit.interrupted) return exit.code == 0 ? EndReason::kCompleted : EndReason::kFailed;
+  // A warning may have been withdrawn too late to save it, but that is no cause of a shutdown.
+  const Notice* const notice = allocation.facts.notice.get();
+  const bool by_notice =
+      notice != nullptr &&
+      (notice->in_force() || (notice->reason == EndReason::kPreempted && !exit.at_shutdown));
+  return by_notice ? notice->reason : EndReason::kMissingFromNode;
+}
+
+// The node says that the command never ran, or had ended by itself before the stop came.
+bool OutranksStop(const Allocation& allocation, const Exit& exit) {
+  const EndReason stop = allocation.facts.reason;
+  if (stop != EndReason::kPreempted && stop != EndReason::kDrained && stop != EndReason::kTimeLimit)
+    return false;
+  if (allocation.request->breaking) return false;
+  return exit.never_started || (exit.ran && !exit.stopped && !exit.interrupted);
+}
+
 absl::StatusOr<Node*> RequireListed(const Tables& tables, absl::string_view name) {
   ASSIGN_OR_RETURN(Node* const node, tables.nodes.Require(name));
   if (node->facts.removed) return NotFound("node ", Quoted(name), " has been removed");
@@ -37,19 +58,29 @@ Allocation* NodeCommands::FindRunning(const Node& node, AllocationId id) const {
   return running ? allocation : nullptr;
 }
 
+void NodeCommands::ApplyExit(Allocation& allocation, const Exit& exit) {
+  Ending ending{.reason = ReasonOf(allocation, exit),
+                .exit_code = exit.code,
+                .outranks_stop = OutranksStop(allocation, exit),
+                .never_started = exit.never_started,
+                .ran = exit.never_started ? std::nullopt : exit.ran};
+  if (ending.ran && exit.ended_ago) ending.at = tables_.now - *exit.ended_ago;
+  if (exit.never_started && !exit.refusal.empty()) {
+    allocation.refusal.Write() = Printable(exit.refusal.substr(0, limits::kNameBytes));
+    if (allocation.facts.state == AllocationState::kRunning && !steering_.NoteRefusal(allocation))
+      ending.reason = EndReason::kFailed;
+  }
+  executor_.End(allocation, ending);
+  const EndReason reason = allocation.facts.reason;
+  if (allocation.request->spec.command != nullptr && !exit.never_started &&
+      (reason == EndReason::kCompleted || reason == EndReason::kFailed))
+    steering_.NoteResult(allocation);
+}
+
 // An exit of anything else is a repeat, and changes nothing.
 void NodeCommands::ApplyExit(Node& node, const Exit& exit) {
   if (Allocation* const allocation = FindRunning(node, exit.allocation)) {
-    EndReason reason = exit.code == 0 ? EndReason::kCompleted : EndReason::kFailed;
-    if (exit.interrupted) {
-      // A warning may have been withdrawn too late to save it, but that is no cause of a shutdown.
-      const Notice* const notice = allocation->facts.notice.get();
-      const bool by_notice =
-          notice != nullptr &&
-          (notice->in_force() || (notice->reason == EndReason::kPreempted && !exit.at_shutdown));
-      reason = by_notice ? notice->reason : EndReason::kMissingFromNode;
-    }
-    executor_.End(*allocation, reason, exit.code);
+    ApplyExit(*allocation, exit);
   } else if (const auto leftover = node.leftovers.extract(exit.allocation)) {
     node.free += leftover.mapped().quantities();
     RecountTaken(node);
@@ -90,6 +121,10 @@ absl::Status NodeCommands::Beat(Node& node, const Heartbeat& heartbeat) {
 absl::StatusOr<const Node*> NodeCommands::Drain(absl::string_view name, fairshare::Drain drain) {
   ASSIGN_OR_RETURN(Node* const node, RequireListed(tables_, name));
   if (!drain.reason.empty()) RETURN_IF_ERROR(CheckName("the reason", drain.reason));
+  if (const std::optional<fairshare::Drain>& earlier = node->facts.drain) {
+    if (drain.reason.empty()) drain.reason = earlier->reason;
+    if (drain.deadline == absl::InfiniteFuture()) drain.deadline = earlier->deadline;
+  }
   membership_.SetDrain(*node, std::move(drain));
   membership_.OnDrainTimer(node->id());
   return node;
@@ -112,7 +147,7 @@ absl::Status NodeCommands::Remove(absl::string_view name, bool force) {
                       Counted(std::ssize(node->allocations), "allocation"),
                       "; drain it first, or force the removal");
   }
-  membership_.LoseNode(*node);
+  membership_.LoseNode(*node, /*may_still_run=*/true);
   // An agent that was left running would otherwise take work again at its next heartbeat.
   membership_.SetDrain(*node, fairshare::Drain{.reason = "it was removed, but still reports"});
   node->facts.removed = true;

@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "scheduler/execution/membership.h"
+#include "scheduler/execution/steering.h"
 
 namespace fairshare {
 
@@ -18,29 +19,31 @@ struct Heartbeat {
 class NodeCommands {
  public:
   NodeCommands(Tables& tables, Placer& placer, Holds& holds, Executor& executor,
-               Membership& membership)
+               Membership& membership, Steering& steering)
       : tables_(tables),
         placer_(placer),
         holds_(holds),
         executor_(executor),
-        membership_(membership) {}
+        membership_(membership),
+        steering_(steering) {}
 
   // All or nothing. Registering again is how a node changes size and how it resyncs.
   absl::Status Register(std::vector<Registration> registrations);
-  // The node leaves the cluster, and its work is pending again.
+  // The node leaves the cluster, having stopped its work.
   absl::Status Unregister(absl::string_view name);
   // Afterwards `node.must_register` says whether to ask the node for a resync.
   absl::Status Beat(Node& node, const Heartbeat& heartbeat);
 
-  // It lasts through restarts of the node. Draining again replaces the reason and the deadline.
+  // It lasts through restarts of the node. Draining again replaces only what it gives.
   absl::StatusOr<const Node*> Drain(absl::string_view name, fairshare::Drain drain);
   absl::StatusOr<const Node*> Undrain(absl::string_view name);
-  // With `force`, what runs there is pending again. Otherwise the node must be empty.
+  // With `force`, what runs there is lost. Otherwise the node must be empty.
   absl::Status Remove(absl::string_view name, bool force);
 
  private:
   Allocation* FindRunning(const Node& node, AllocationId id) const;
   void ApplyExit(Node& node, const Exit& exit);
+  void ApplyExit(Allocation& allocation, const Exit& exit);
   Node& JoinOrResize(NodeSpec spec);
   void Reconcile(Node& node, const Registration& report);
 
@@ -49,6 +52,7 @@ class NodeCommands {
   Holds& holds_;
   Executor& executor_;
   Membership& membership_;
+  Steering& steering_;
 };
 
 }  // namespace fairshare

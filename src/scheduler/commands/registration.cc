@@ -32,6 +32,15 @@ absl::Status CheckRegistration(Registration& registration, KindTable& kinds, Qua
   return reported.Check("the reported usage", kinds);
 }
 
+// Another machine's reboot says nothing of what the first still runs.
+absl::Status CheckSameMachine(const Node& known, const NodeSpec& given) {
+  const std::string& machine = known.facts.spec.machine_id;
+  if (machine.empty() || machine == given.machine_id || known.allocations.empty())
+    return absl::OkStatus();
+  return WrongState("another agent has work running as node ", Quoted(given.name),
+                    "; give this one a name of its own, or wait until that one is lost");
+}
+
 // Puts each node into its checked form, and returns the kinds with those of the nodes added.
 absl::StatusOr<KindTable> CheckRegistrations(const Tables& tables,
                                              std::vector<Registration>& registrations) {
@@ -54,6 +63,7 @@ absl::StatusOr<KindTable> CheckRegistrations(const Tables& tables,
     if (!names.insert(name).second) return Invalid("node ", Quoted(name), " is given twice");
     total.Add(capacity, 1);
     const Node* const known = tables.nodes.Find(name);
+    if (known != nullptr) RETURN_IF_ERROR(CheckSameMachine(*known, registration.node));
     if (known != nullptr && known->state != NodeState::kLost) {
       if (known->in_service()) total.Add(known->capacity.quantities(), -1);
     } else if (++in_cluster > limits::kNodes) {
@@ -102,7 +112,7 @@ Node& NodeCommands::JoinOrResize(NodeSpec spec) {
   if (spec.boot_id != node->facts.spec.boot_id) {
     if (node->facts.removed) node->facts.drain.reset();
     node->previous_boot_id = node->facts.spec.boot_id;
-    membership_.LoseWork(*node, EndReason::kNodeRebooted);
+    membership_.LoseWork(*node, EndReason::kNodeRebooted, /*may_still_run=*/false);
   }
   if (node->state != NodeState::kLost) {
     if (spec == node->facts.spec) return *node;
@@ -117,7 +127,6 @@ Node& NodeCommands::JoinOrResize(NodeSpec spec) {
 }
 
 void NodeCommands::Reconcile(Node& node, const Registration& report) {
-  for (const Exit& exit : report.exits) ApplyExit(node, exit);
   ClearLeftovers(node);
   absl::flat_hash_set<AllocationId> reported;
   for (const ReportedAllocation& running : report.running) {
@@ -135,7 +144,9 @@ void NodeCommands::Reconcile(Node& node, const Registration& report) {
     if (facts.id > report.order_cursor && facts.state == AllocationState::kRunning) {
       node.unconfirmed_starts.push_back(facts.id);
     } else {
-      executor_.End(*allocation, EndReason::kMissingFromNode);
+      executor_.End(*allocation, {.reason = EndReason::kMissingFromNode,
+                                  .never_started = facts.id > report.order_cursor,
+                                  .at = node.last_heard});
     }
   }
   // A node may remember ids that this core does not, as after a restore from a backup.
@@ -150,6 +161,10 @@ absl::Status NodeCommands::Register(std::vector<Registration> registrations) {
   ASSIGN_OR_RETURN(tables_.kinds, CheckRegistrations(tables_, registrations));
   for (Registration& registration : registrations) {
     if (IsStale(tables_, registration)) continue;
+    // First, as what ended before a reboot keeps its result.
+    if (Node* const known = tables_.nodes.Find(registration.node.name)) {
+      for (const Exit& exit : registration.exits) ApplyExit(*known, exit);
+    }
     Node& node = JoinOrResize(std::move(registration.node));
     Reconcile(node, registration);
     node.sequence = registration.sequence;
@@ -161,7 +176,7 @@ absl::Status NodeCommands::Register(std::vector<Registration> registrations) {
 
 absl::Status NodeCommands::Unregister(absl::string_view name) {
   ASSIGN_OR_RETURN(Node* const node, tables_.nodes.Require(name));
-  membership_.LoseNode(*node);
+  membership_.LoseNode(*node, /*may_still_run=*/false);
   return absl::OkStatus();
 }
 

@@ -25,10 +25,9 @@ std::vector<std::string> OutlineOf(const std::vector<Limit>& limits) {
 // What a new config means for the queues that exist.
 class ReloadPlan {
  public:
-  absl::Status Make(const QueueTree& tree, const Config& config) {
+  ReloadPlan(const QueueTree& tree, const Config& config) {
     ListSpecs(config.root, "root");
-    for (const std::unique_ptr<Queue>& queue : tree.queues()) RETURN_IF_ERROR(Judge(*queue));
-    return absl::OkStatus();
+    for (const std::unique_ptr<Queue>& queue : tree.queues()) Judge(*queue);
   }
 
   std::vector<Queue*> doomed;
@@ -66,26 +65,11 @@ class ReloadPlan {
     return &(futures_[&queue] = future);
   }
 
-  // Removing a queue must not free its work of its caps. It may lose its parents too, so it takes
-  // the nearest max on its path.
-  void KeepSettingsOf(const Queue& leaf) {
-    QueueSettings& kept = last_settings[leaf.path] = leaf.settings;
-    for (const Queue* at = leaf.parent; at != nullptr && at->parent != nullptr && kept.max.empty();
-         at = at->parent)
-      kept.max = at->settings.max;
-  }
-
-  absl::Status Judge(Queue& queue) {
-    const auto listed = in_file_.find(queue.apps > 0 ? absl::AsciiStrToLower(queue.path) : "");
-    if (listed != in_file_.end() && !listed->second.leaf) {
-      return WrongState(
-          queue.path,
-          " has apps, so it cannot become a parent; move them, or wait until they have ended");
-    }
+  void Judge(Queue& queue) {
     const Future* const future = FutureOf(queue);
     if (future == nullptr) {
       doomed.push_back(&queue);
-      if (queue.apps > 0) KeepSettingsOf(queue);
+      if (queue.apps > 0) last_settings[queue.path] = SettingsToDrainUnder(queue);
     }
     if (future == nullptr || to_empty.contains(queue.parent) || future->path != queue.path ||
         future->leaf != queue.is_leaf() ||
@@ -101,7 +85,6 @@ class ReloadPlan {
                future->settings->max_allocation != queue.settings.max_allocation) {
       with_other_bounds.push_back(&queue);
     }
-    return absl::OkStatus();
   }
 
   absl::flat_hash_map<std::string, Future> in_file_;
@@ -116,8 +99,7 @@ absl::Status ReloadConfig(const Config& config, Tables& tables, Ledger& ledger, 
   KindTable kinds = tables.kinds;
   for (const auto& [name, unit] : config.kinds)
     RETURN_IF_ERROR(Within("resources", kinds.Declare(name, unit).status()));
-  ReloadPlan plan;
-  RETURN_IF_ERROR(plan.Make(tables.tree, config));
+  const ReloadPlan plan(tables.tree, config);
 
   tables.kinds = std::move(kinds);
   shares.NoteSettingsChange();

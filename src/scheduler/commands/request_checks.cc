@@ -5,10 +5,12 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "base/duration.h"
+#include "base/output_pattern.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "scheduler/accounting/request_rules.h"
 #include "scheduler/commands/checks.h"
+#include "scheduler/commands/defaults.h"
 #include "scheduler/placement/shape_table.h"
 
 namespace fairshare {
@@ -17,7 +19,8 @@ namespace {
 // Whatever a restatement gives besides the number must be what the request already has.
 absl::StatusOr<RequestSpec> CheckedRestatement(RequestSpec given, const RequestSpec& known,
                                                const KindTable& kinds) {
-  if (given.resources.empty()) given.resources = known.resources;
+  FillKinds(kinds, known.resources, given.resources);
+  if (given.requeue == Requeue::kIfStopped) given.requeue = known.requeue;
   if (given.selector.empty()) given.selector = known.selector;
   if (given.command == nullptr) given.command = known.command;
   if (!given.time_limit) given.time_limit = known.time_limit;
@@ -31,7 +34,7 @@ absl::StatusOr<RequestSpec> CheckedRestatement(RequestSpec given, const RequestS
     return Invalid("the size of a gang can change only to 0");
   if (given.resources != known.resources || given.placement != known.placement ||
       given.array != known.array || given.selector != known.selector || !same_command ||
-      (given.driver && !known.driver)) {
+      (given.driver && !known.driver) || given.requeue != known.requeue) {
     return Invalid(
         "only its number and time limit can change; use a new name for other resources, another ",
         "selector, placement or command");
@@ -57,9 +60,15 @@ absl::Status CheckDelaysNoHold(const Tables& tables, const Request& request, abs
 }
 
 // A ceiling that was lowered later does not keep a request from being restated as it is.
-absl::StatusOr<RequestSpec> CheckedIn(const Tables& tables, const Queue& leaf, RequestSpec request,
+absl::StatusOr<RequestSpec> CheckedIn(const Tables& tables, const NodeIndex& index,
+                                      const Queue& leaf, RequestSpec request,
                                       const Request* known) {
-  if (known == nullptr) FillDefaults(leaf, request);
+  if (known == nullptr) {
+    RETURN_IF_ERROR(CheckAndSort(request.selector));
+    FillDefaults(tables.kinds, index, leaf, request);
+    if (request.command != nullptr)
+      RETURN_IF_ERROR(CheckOutputPattern(request.command->output, request.number > 1));
+  }
   if (known == nullptr && request.placement.gang && request.number == 0)
     return Invalid("a gang needs at least 1 member");
   ASSIGN_OR_RETURN(request, known == nullptr ? CheckedRequest(std::move(request), tables.kinds)
@@ -109,7 +118,7 @@ absl::Status CheckRequests(const Tables& tables, const Ledger& ledger, const Nod
     if (known == nullptr && ++total > limits::kRequestsPerApp) return TooManyRequests();
     if (!names.insert(request.name).second)
       return Invalid("request ", Quoted(request.name), " is given twice");
-    absl::StatusOr<RequestSpec> checked = CheckedIn(tables, leaf, request, known);
+    absl::StatusOr<RequestSpec> checked = CheckedIn(tables, index, leaf, request, known);
     if (!checked.ok()) return Within("request " + Quoted(request.name), checked.status());
     request = *std::move(checked);
     const Quantities amounts = tables.kinds.ToQuantities(request.resources).value();

@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "base/queue_path.h"
 #include "base/status.h"
 #include "scheduler/accounting/pending.h"
 #include "scheduler/commands/checks.h"
@@ -29,6 +30,9 @@ struct Restorer {
   absl::flat_hash_map<const Request*, int64_t> running_of;
   std::vector<Allocation*> leaving;
   std::vector<const Allocation*> given_devices;
+  std::vector<App*> retired;
+  std::vector<const Request*> with_own_environment;  // As formats up to 3 have them.
+  std::vector<std::unique_ptr<QueueTree>> earlier_trees;
 
   absl::Status Run() {
     std::ranges::sort(facts.nodes, {}, &NodeFacts::id);
@@ -49,14 +53,18 @@ struct Restorer {
     for (const Allocation* const allocation : leaving)
       Ledger::PushUpLeaving(*allocation->request, 1);
     // Last, or charging the running work again would be taken for a change of usage.
-    for (const auto& [path, past] : facts.pasts) tables.tree.KeepPast(path, past);
+    for (const auto& [path, past] : facts.pasts) tables.tree.KeepPast(QueueKey(path), past);
     ledger.ClearChanges();
     // Each app's events are forgotten from the front, so its allocations must go in that order.
     std::ranges::sort(tables.past.allocations, {}, [](const Allocation* allocation) {
       return std::tie(allocation->facts.ended, allocation->facts.app, allocation->facts.end_event);
     });
-    std::ranges::stable_sort(tables.past.apps, {}, [](const App* app) { return app->facts.ended; });
+    std::vector<std::pair<uint64_t, Environment>> unstored = std::move(tables.changes.environments);
     tables.changes.Clear();
+    tables.changes.environments = std::move(unstored);
+    tables.changes.request_specs = with_own_environment;
+    std::ranges::stable_sort(retired, {}, [](const App* app) { return app->facts.ended; });
+    for (App* const app : retired) executor.Retire(*app);
     for (const Allocation* const allocation : given_devices)
       tables.changes.allocations.push_back(allocation->facts);
     // Holds are not stored, so nobody waits for these victims any more.
@@ -126,13 +134,42 @@ struct Restorer {
       if (allocation.state != AllocationState::kEnded) holding.insert(allocation.app);
     }
     for (AppFacts& stored : facts.apps) {
+      stored.queue = Composed(stored.queue);
       App& app = tables.apps.Add(std::move(stored));
+      tables.loads.Add(app);
       if (!app.live() && !holding.contains(app.id())) {
-        tables.past.apps.push_back(&app);
+        retired.push_back(&app);
         continue;
       }
-      relocator.Enter(app, tables.tree.LeafFor(app.facts.queue, app.facts.in_created_queue));
+      const std::optional<QueueSettings> last = EarlierSettingsOf(app.facts);
+      relocator.Enter(app, tables.tree.LeafFor(app.facts.queue, app.facts.in_created_queue,
+                                               last ? &*last : nullptr));
     }
+  }
+
+  // A file whose kinds clash with today's is passed over.
+  void BuildEarlierTrees() {
+    for (const Config& config : std::exchange(facts.earlier_configs, {})) {
+      KindTable kinds = tables.kinds;
+      const auto declare = [&](const auto& kind) {
+        return kinds.Declare(kind.first, kind.second).ok();
+      };
+      if (!std::ranges::all_of(config.kinds, declare)) continue;
+      tables.kinds = std::move(kinds);
+      earlier_trees.push_back(std::make_unique<QueueTree>(config, tables.kinds));
+    }
+  }
+
+  std::optional<QueueSettings> EarlierSettingsOf(const AppFacts& app) {
+    if (facts.earlier_configs.empty() && earlier_trees.empty()) return std::nullopt;
+    if (tables.tree.Find(app.queue) != nullptr) return std::nullopt;
+    BuildEarlierTrees();
+    for (const std::unique_ptr<QueueTree>& tree : earlier_trees) {
+      const Queue& leaf = tree->LeafFor(app.queue, app.in_created_queue);
+      if (leaf.origin != QueueOrigin::kDraining && leaf.parent != nullptr)
+        return SettingsToDrainUnder(leaf);
+    }
+    return std::nullopt;
   }
 
   Request* FindRequest(AppId id, uint32_t ordinal) const {
@@ -145,6 +182,8 @@ struct Restorer {
     std::ranges::sort(facts.requests, {}, [](const RequestFacts& request) {
       return std::pair(request.app, request.ordinal);
     });
+    for (const RequestFacts& stored : facts.requests)
+      tables.loads.SkipEnvironmentsThrough(stored.environment_id);
     for (RequestFacts& stored : facts.requests) {
       App* const app = tables.apps.Find(stored.app);
       if (app == nullptr || stored.ordinal != app->requests.size())
@@ -153,8 +192,11 @@ struct Restorer {
         RETURN_IF_ERROR(KeepKindsOf(stored.spec.resources));
         RETURN_IF_ERROR(CheckSizeOfGang(stored.spec));
       }
-      apps.AddRequest(*app, std::move(stored.spec), stored.asked.value_or(app->facts.submitted))
-          .progress = stored.progress;
+      Request& request =
+          apps.AddRequest(*app, std::move(stored.spec), stored.asked.value_or(app->facts.submitted),
+                          stored.environment_id);
+      request.progress = stored.progress;
+      if (request.environment_id != stored.environment_id) with_own_environment.push_back(&request);
       app->finished += stored.progress.finished;
       app->failed += stored.progress.failed;
       app->preempted += stored.progress.preempted;

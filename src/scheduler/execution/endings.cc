@@ -1,12 +1,52 @@
 // The part of the Executor that stops and ends allocations, gangs and apps.
 #include <utility>
 
+#include "scheduler/accounting/pending.h"
 #include "scheduler/execution/executor.h"
 #include "scheduler/placement/occupancy.h"
 
 namespace fairshare {
 
-void Executor::End(Allocation& allocation, EndReason reason, int32_t exit_code) {
+namespace {
+
+constexpr absl::Duration kKeepsEnvironments = absl::Hours(7 * 24);
+constexpr AllocationId kLastId{std::numeric_limits<uint64_t>::max()};
+
+bool MayRunAgain(const RequestSpec& request, const Ending& ending) {
+  if (request.command == nullptr || ending.never_started) return true;
+  if (request.requeue != Requeue::kIfStopped) return request.requeue == Requeue::kAlways;
+  return !ending.may_still_run || request.array.retries > 0 || request.mode == RequestMode::kKeep;
+}
+
+// Whatever the node says, it ran between its grant and now.
+void NoteTimes(const Ending& ending, AllocationFacts& facts) {
+  if (!ending.ran && !ending.at && !ending.never_started) return;
+  const absl::Duration held = facts.ended - facts.granted;
+  absl::Duration ran =
+      std::clamp(ending.ran.value_or(absl::ZeroDuration()), absl::ZeroDuration(), held);
+  const absl::Duration until = ending.at ? std::clamp(*ending.at - facts.granted, ran, held) : ran;
+  if (!ending.ran && !ending.never_started) ran = until;
+  facts.started_after = absl::ToInt64Nanoseconds(until - ran);
+  facts.reported_after = absl::ToInt64Nanoseconds(held - until);
+}
+
+bool HasGivenUp(const Request& gang) {
+  for (const Allocation* at = gang.app->newest; at != nullptr; at = at->older) {
+    if (at->request == &gang && at->facts.given_up) return true;
+  }
+  return false;
+}
+
+AppOutcome OutcomeOf(const App& app) {
+  const auto was_cut_short = [](const auto& request) { return UnmetOf(*request, 0) > 0; };
+  if (app.facts.barred && (app.open() || std::ranges::any_of(app.requests, was_cut_short)))
+    return AppOutcome::kCancelled;
+  return app.failed > 0 ? AppOutcome::kFailed : AppOutcome::kFinished;
+}
+
+}  // namespace
+
+void Executor::End(Allocation& allocation, const Ending& ending) {
   if (allocation.facts.state == AllocationState::kEnded) return;
   Request& request = *allocation.request;
   PrefetchPathOf(request);
@@ -14,16 +54,22 @@ void Executor::End(Allocation& allocation, EndReason reason, int32_t exit_code) 
   SetDeadline(allocation, false);
   if (allocation.leaving()) Ledger::PushUpLeaving(request, -1);
   // The reason for a stop outranks however the stop turned out.
-  if (facts.state == AllocationState::kRunning) facts.reason = reason;
+  if (facts.state == AllocationState::kRunning || ending.outranks_stop)
+    facts.reason = ending.reason;
   // But a member fails as soon as another's node dies, long before that node is given up.
   if (facts.reason == EndReason::kGangFailed &&
-      (reason == EndReason::kNodeLost || reason == EndReason::kNodeRebooted))
-    facts.reason = reason;
+      (ending.reason == EndReason::kNodeLost || ending.reason == EndReason::kNodeRebooted))
+    facts.reason = ending.reason;
+  facts.given_up =
+      IsLoss(facts.reason) && request.app->live() && !MayRunAgain(request.spec, ending);
   facts.state = AllocationState::kEnded;
-  facts.exit_code = exit_code;
+  facts.exit_code = ending.exit_code;
   facts.ended = tables_.now;
+  NoteTimes(ending, facts);
 
   CountEnding(allocation);
+  if (request.spec.mode == RequestMode::kKeep && request.spec.command != nullptr)
+    BackOff(allocation);
   if (!IsLoss(facts.reason)) request.leaf->last_finish = tables_.now;
   if (request.gang && request.running == 1) RegroupGang(request);
   TakeOffNode(allocation);
@@ -39,20 +85,23 @@ void Executor::End(Allocation& allocation, EndReason reason, int32_t exit_code) 
 void Executor::CountEnding(const Allocation& allocation) {
   Request& request = *allocation.request;
   const AllocationFacts& facts = allocation.facts;
-  if (IsLoss(facts.reason)) {
-    if (request.app->live()) SetRerun(request, facts.index, {facts.attempt + 1, facts.failures});
-    if (facts.reason != EndReason::kPreempted) return;
+  if (facts.reason == EndReason::kPreempted) {
     request.last_preemption = facts.notice;
     ++request.progress.preempted;
     ++request.app->preempted;
     for (Queue* queue = request.leaf; queue != nullptr; queue = queue->parent) ++queue->preempted;
+  }
+  if (facts.runs_again()) {
+    // Other members of a gang may have started under this number.
+    const uint32_t used = facts.reason == EndReason::kNotStarted && !request.gang ? 0 : 1;
+    if (request.app->live()) SetRerun(request, facts.index, {facts.attempt + used, facts.failures});
   } else if (IsFailure(facts.reason) && std::cmp_less(facts.failures, request.spec.array.retries) &&
              request.app->live()) {
     SetRerun(request, facts.index, {facts.attempt + 1, facts.failures + 1});
   } else if (facts.reason == EndReason::kCancelled && request.app->live()) {
     ++request.progress.cancelled;
     ++request.app->cancelled;
-  } else if (IsFailure(facts.reason)) {
+  } else if (facts.has_failed()) {
     ++request.progress.failed;
     ++request.app->failed;
   } else if (facts.reason != EndReason::kCancelled && facts.reason != EndReason::kLeaseExpired) {
@@ -80,7 +129,7 @@ void Executor::Stop(Allocation& allocation, EndReason reason) {
   allocation.node->untold_stops.push_back(allocation.facts.id);
   tables_.changes.NoteOrders(*allocation.node);
   if (allocation.request->spec.command == nullptr) {
-    End(allocation, reason);
+    End(allocation, {reason});
     return;
   }
   SetDeadline(allocation, false);
@@ -92,8 +141,47 @@ void Executor::Stop(Allocation& allocation, EndReason reason) {
 }
 
 void Executor::StopOverdue() {
-  while (!deadlines_.empty() && deadlines_.begin()->first <= tables_.now)
-    Stop(*tables_.allocations.Find(deadlines_.begin()->second), EndReason::kTimeLimit);
+  if (NextDeadline() > tables_.now) return;
+  std::vector<AllocationId> overdue;
+  for (auto at = deadlines_.upper_bound({deadlines_seen_through_, kLastId});
+       at != deadlines_.end() && at->first <= tables_.now; ++at)
+    overdue.push_back(at->second);
+  deadlines_seen_through_ = tables_.now;
+  for (const AllocationId id : overdue) {
+    Allocation& allocation = *tables_.allocations.Find(id);
+    if (!allocation.facts.timed_by_node) Stop(allocation, EndReason::kTimeLimit);
+  }
+}
+
+absl::Time Executor::NextDeadline() const {
+  auto next = deadlines_.begin();
+  if (next != deadlines_.end() && next->first <= deadlines_seen_through_)
+    next = deadlines_.upper_bound({deadlines_seen_through_, kLastId});
+  return next == deadlines_.end() ? absl::InfiniteFuture() : next->first;
+}
+
+void Executor::BackOff(const Allocation& ended) {
+  constexpr int kMostDoublings = 8;
+  Request& request = *ended.request;
+  if (request.backs_off || IsLoss(ended.facts.reason) || !request.app->live()) return;
+  if (!HasFailedQuickly(ended.facts)) {
+    request.pauses = 0;
+    return;
+  }
+  request.backs_off = true;
+  ++request.app->backing_off;
+  const absl::Duration pause = absl::Seconds(1 << std::min(request.pauses++, kMostDoublings));
+  tables_.timers.Set(
+      {tables_.now + pause, TimerKind::kBackOff, Number(request.app->id()), request.ordinal});
+}
+
+void Executor::EndBackOff(AppId id, uint32_t ordinal) {
+  App* const app = tables_.apps.Find(id);
+  if (app == nullptr || app->retired()) return;
+  app->requests[ordinal]->backs_off = false;
+  --app->backing_off;
+  Recount(*app->requests[ordinal], 0);
+  FinishIfDone(*app);
 }
 
 void Executor::StopRestOfGang(const Allocation& ended) {
@@ -101,7 +189,7 @@ void Executor::StopRestOfGang(const Allocation& ended) {
   const EndReason cause = ended.facts.reason;
   if (gang.running == 0 || (!IsLoss(cause) && !IsFailure(cause))) return;
   if (std::exchange(gang.breaking, true)) return;
-  EndReason reason = IsLoss(cause) ? EndReason::kGangBroken : EndReason::kGangFailed;
+  EndReason reason = ended.facts.runs_again() ? EndReason::kGangBroken : EndReason::kGangFailed;
   // These befall all members alike.
   if (cause == EndReason::kPreempted || cause == EndReason::kTimeLimit) reason = cause;
   for (Allocation* const member : tables_.allocations.Of(gang)) Stop(*member, reason);
@@ -111,6 +199,12 @@ void Executor::RegroupGang(Request& gang) {
   gang.breaking = false;
   gang.first_member = gang.last_member = {};
   if (gang.reruns.empty() || !gang.app->live()) return;
+  if (HasGivenUp(gang)) {
+    gang.progress.failed += std::ssize(gang.reruns);
+    gang.app->failed += std::ssize(gang.reruns);
+    while (!gang.reruns.empty()) SetRerun(gang, gang.reruns.begin()->first, {0});
+    return;
+  }
   const Attempt attempt = gang.reruns.begin()->second;
   RequestProgress& progress = gang.progress;
   for (int64_t index = progress.next_index - gang.spec.number; index < progress.next_index;
@@ -131,31 +225,39 @@ void Executor::EndApp(App& app, AppOutcome outcome, EndReason reason) {
   }
   const std::vector<Allocation*> held = AllocationsOf(app);
   for (size_t left = held.size(); left > 0; --left) Stop(*held[left - 1], reason);
-  EraseEnvironments(app);
+
   tables_.changes.NoteFacts(app);
   FinishIfDone(app);
-}
-
-void Executor::EraseEnvironments(App& app) {
-  for (const std::unique_ptr<Request>& request : app.requests) {
-    std::shared_ptr<const Command>& command = request->spec.command;
-    if (command == nullptr || command->environment.empty()) continue;
-    command = std::make_shared<const Command>(Command{.arguments = command->arguments,
-                                                      .directory = command->directory,
-                                                      .output = command->output,
-                                                      .umask = command->umask});
-    tables_.changes.request_specs.push_back(request.get());
-  }
 }
 
 void Executor::FinishIfDone(App& app) {
   if (app.totals.running() > 0 || app.totals.pending() > 0 || app.retired()) return;
   if (!app.live()) {
+    Retire(app);
     for (Shape* const shape : ledger_.Leave(app)) placer_.shapes().Drop(*shape);
     tables_.tree.NoteAppLeft(*std::exchange(app.queue, nullptr));
-    tables_.past.apps.push_back(&app);
-  } else if (!app.open()) {
-    EndApp(app, app.failed > 0 ? AppOutcome::kFailed : AppOutcome::kFinished, EndReason::kNone);
+  } else if (app.facts.barred || (!app.open() && app.backing_off == 0)) {
+    EndApp(app, OutcomeOf(app), EndReason::kNone);
+  }
+}
+
+void Executor::Retire(App& app) {
+  tables_.loads.Retire(app);
+  tables_.past.apps.push_back(&app);
+  const auto has_environment = [](const auto& request) { return request->environment_id != 0; };
+  if (app.facts.outcome != AppOutcome::kFailed) {
+    tables_.loads.EraseEnvironments(app);
+  } else if (std::ranges::any_of(app.requests, has_environment)) {
+    tables_.past.with_environments.push_back(app.id());
+  }
+}
+
+void Executor::EraseOldEnvironments() {
+  for (std::deque<AppId>& ids = tables_.past.with_environments; !ids.empty(); ids.pop_front()) {
+    App* const app = tables_.apps.Find(ids.front());
+    if (app == nullptr) continue;
+    if (app->facts.ended.value_or(absl::InfinitePast()) + kKeepsEnvironments > tables_.now) return;
+    tables_.loads.EraseEnvironments(*app);
   }
 }
 

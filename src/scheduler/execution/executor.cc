@@ -71,7 +71,7 @@ void Executor::SetDeadline(const Allocation& allocation, bool applies) {
   }
 }
 
-// It counts from each allocation's grant, for those that already run too.
+// It counts from each allocation's start, for those that already run too.
 void Executor::SetTimeLimit(Request& request, const std::optional<absl::Duration>& limit) {
   if (limit == request.spec.time_limit) return;
   const auto set_deadlines = [&](bool apply) {
@@ -83,11 +83,15 @@ void Executor::SetTimeLimit(Request& request, const std::optional<absl::Duration
   set_deadlines(false);
   request.spec.time_limit = limit;
   set_deadlines(true);
+  deadlines_seen_through_ = absl::InfinitePast();
   relocator_.Reshape(request, *request.shape);
   for (const Allocation* const allocation : tables_.allocations.Of(request)) {
     Rewithhold(*allocation->node);
     holds_.NoteRoomOn(*allocation->node, absl::InfiniteFuture());
     placer_.NoteRoom(*allocation->node);
+    if (!allocation->facts.timed_by_node) continue;
+    allocation->node->untold_limits.push_back(allocation->facts.id);
+    tables_.changes.NoteOrders(*allocation->node);
   }
   tables_.changes.request_specs.push_back(&request);
 }
@@ -145,6 +149,7 @@ void Executor::GrantOne(Request& request, Node& node) {
     // It takes a place, and leaves the groups that wait for one.
     if (app.under_max_apps) relocator_.Move(app, *app.queue);
   }
+  allocation.facts.timed_by_node = request.spec.command != nullptr && node.facts.spec.keeps_time;
   allocation.facts.heavy = ChooseHeavy(node, *request.shape);
   allocation.facts.terms = TermsOfGrant(request, node, tables_.now);
   Link(allocation, request, node);

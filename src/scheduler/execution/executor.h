@@ -31,6 +31,22 @@ namespace fairshare {
            leaf.inverse_share, leaf.unsettled);
 }
 
+// What fails sooner than this has done no real work.
+inline bool HasFailedQuickly(const AllocationFacts& facts) {
+  return facts.reason == EndReason::kFailed &&
+         facts.really_ended() - facts.really_started() < absl::Minutes(1);
+}
+
+struct Ending {
+  EndReason reason = EndReason::kNone;
+  int32_t exit_code = 0;
+  bool outranks_stop = false;  // It came before the stop that the allocation is under.
+  bool may_still_run = false;  // Nobody has seen it end.
+  bool never_started = false;
+  std::optional<absl::Duration> ran;  // By default since its grant.
+  std::optional<absl::Time> at;       // By default `ran` after its grant, or else now.
+};
+
 class Executor {
  public:
   // When each running allocation with a time limit must stop.
@@ -56,15 +72,21 @@ class Executor {
   void SetTimeLimit(Request& request, const std::optional<absl::Duration>& limit);
 
   // Frees the room, if it has not ended yet. It may stop the rest of its gang, and end its app.
-  void End(Allocation& allocation, EndReason reason, int32_t exit_code = 0);
+  void End(Allocation& allocation, const Ending& ending);
   // Ends a running allocation from this side. One with a command is charged until its node
   // confirms.
   void Stop(Allocation& allocation, EndReason reason);
+  // Nodes that keep the time themselves are left to it.
   void StopOverdue();
-  // Drops what the app wants, stops what it holds, and erases its commands' environments.
+  absl::Time NextDeadline() const;
+  // Drops what the app wants, and stops what it holds.
   void EndApp(App& app, AppOutcome outcome, EndReason reason);
   // Ends an app that is not open once it has nothing left, and retires an ended one that is empty.
   void FinishIfDone(App& app);
+  // Erases its environments, or if it has failed keeps them a week, for running it again.
+  void Retire(App& app);
+  void EraseOldEnvironments();
+  void EndBackOff(AppId id, uint32_t ordinal);
 
   const Deadlines& deadlines() const { return deadlines_; }
 
@@ -78,7 +100,8 @@ class Executor {
   void StopRestOfGang(const Allocation& ended);
   // As its last member ends. If any was lost, the whole gang is to run again.
   void RegroupGang(Request& gang);
-  void EraseEnvironments(App& app);
+  // A keep whose allocations fail soon after they start pauses, for longer each time.
+  void BackOff(const Allocation& ended);
 
   Tables& tables_;
   Ledger& ledger_;
@@ -87,6 +110,7 @@ class Executor {
   Holds& holds_;
   Relocator& relocator_;
   Deadlines deadlines_;
+  absl::Time deadlines_seen_through_ = absl::InfinitePast();
 };
 
 }  // namespace fairshare

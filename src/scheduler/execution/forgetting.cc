@@ -1,5 +1,7 @@
 #include "scheduler/execution/forgetting.h"
 
+#include "absl/container/flat_hash_set.h"
+
 namespace fairshare {
 namespace {
 
@@ -15,9 +17,7 @@ namespace {
   Prefetch(next.events, next.newest);
 }
 
-void ForgetOldestAllocation(Tables& tables) {
-  Allocation& allocation = *tables.past.allocations.front();
-  tables.past.allocations.pop_front();
+void ForgetAllocation(Tables& tables, Allocation& allocation) {
   App& app = *allocation.request->app;
   app.events.ForgetThrough(allocation.facts.end_event);
   (allocation.older == nullptr ? app.oldest : allocation.older->newer) = allocation.newer;
@@ -25,7 +25,35 @@ void ForgetOldestAllocation(Tables& tables) {
   --allocation.node->remembered_allocations;
   tables.changes.forgotten.allocations.push_back(allocation.facts.id);
   tables.allocations.Erase(allocation);
+}
+
+void ForgetOldestAllocation(Tables& tables) {
+  Allocation& allocation = *tables.past.allocations.front();
+  tables.past.allocations.pop_front();
+  ForgetAllocation(tables, allocation);
   PrefetchNext(tables.past.allocations);
+}
+
+void EraseApp(Tables& tables, App& app) {
+  tables.changes.forgotten.apps.emplace_back(app.id(), app.requests.size());
+  tables.apps.Erase(app);
+}
+
+// It reads the whole past, so it makes room for a while. The newest app always stays.
+void ForgetOldestOf(const std::string& user, size_t most_bytes, Tables& tables) {
+  const UserLoad& load = tables.loads.Of(user);
+  if (load.retired_bytes <= most_bytes) return;
+  std::vector<App*> apps;
+  while (load.retired.size() > 1 && load.retired_bytes > most_bytes / 4 * 3)
+    tables.loads.Forget(*apps.emplace_back(load.retired.front()));
+  const absl::flat_hash_set<const App*> doomed(apps.begin(), apps.end());
+  std::erase_if(tables.past.apps, [&](const App* app) { return doomed.contains(app); });
+  std::erase_if(tables.past.allocations, [&](Allocation* allocation) {
+    const bool goes = doomed.contains(allocation->request->app);
+    if (goes) ForgetAllocation(tables, *allocation);
+    return goes;
+  });
+  for (App* const app : apps) EraseApp(tables, *app);
 }
 
 }  // namespace
@@ -40,8 +68,12 @@ void ForgetOldest(const Retention& retention, Tables& tables, Ledger& ledger,
     App& app = *past.apps.front();
     past.apps.pop_front();
     while (app.oldest != nullptr) ForgetOldestAllocation(tables);
-    tables.changes.forgotten.apps.emplace_back(app.id(), app.requests.size());
-    tables.apps.Erase(app);
+    tables.loads.Forget(app);
+    EraseApp(tables, app);
+  }
+  if (tables.loads.any_grown()) {
+    for (const std::string& user : tables.loads.TakeGrown())
+      ForgetOldestOf(user, retention.bytes_of_user, tables);
   }
   // A refresh keeps its place in the list of queues.
   if (!shares.refreshing()) {

@@ -14,6 +14,7 @@ struct Retention {
   size_t allocations = limits::kEndedAllocations;
   size_t nodes = limits::kLostNodes;
   size_t lags = limits::kAbsentPasts;
+  size_t bytes_of_user = limits::of_user::kBytes;
 };
 
 // Frees objects, so nothing may be listed in the tables' changes.

@@ -27,6 +27,7 @@ void Membership::Admit(Node& node) {
   node.capacity = CapacityOf(node.facts.spec, tables_.kinds);
   node.kinds = node.capacity.quantities().Kinds();
   node.reserves = !node.facts.spec.reserved.empty();
+  node.mixed = !node.facts.spec.device_models.empty();
   tables_.nodes.SetDraining(node, node.facts.drains());
   node.free += node.capacity.quantities();
   node.idle_since = tables_.now;
@@ -48,8 +49,14 @@ void ClearLeftovers(Node& node) {
   RecountTaken(node);
 }
 
-void Membership::LoseWork(Node& node, EndReason reason) {
-  for (Allocation* const allocation : AllocationsOn(node)) executor_.End(*allocation, reason);
+void Membership::LoseWork(Node& node, EndReason reason, bool may_still_run) {
+  if (node.facts.spec.keeps_time) TakeBackUntold(node);
+  for (Allocation* const allocation : AllocationsOn(node))
+    executor_.End(*allocation,
+                  {.reason = reason,
+                   .may_still_run = may_still_run,
+                   .at = may_still_run || reason == EndReason::kNodeRebooted ? node.last_heard
+                                                                             : tables_.now});
   ClearLeftovers(node);
   node.unconfirmed_starts.clear();
   node.untold_stops.clear();
@@ -57,9 +64,23 @@ void Membership::LoseWork(Node& node, EndReason reason) {
   node.untold_warnings.clear();
 }
 
-void Membership::LoseNode(Node& node) {
+void Membership::TakeBackUntold(Node& node) {
+  for (const AllocationId id : std::vector(node.unconfirmed_starts)) {
+    Allocation* const allocation = tables_.allocations.Find(id);
+    if (id > node.ever_told_through && allocation != nullptr && allocation->facts.timed_by_node)
+      executor_.End(*allocation, {.reason = EndReason::kNotStarted, .never_started = true});
+  }
+}
+
+void Membership::Disconnect(Node& node) {
+  if (node.state != NodeState::kReady || !node.facts.spec.keeps_time) return;
+  MarkUnreachable(node);
+  TakeBackUntold(node);
+}
+
+void Membership::LoseNode(Node& node, bool may_still_run) {
   if (node.state == NodeState::kLost) return;
-  LoseWork(node, EndReason::kNodeLost);
+  LoseWork(node, EndReason::kNodeLost, may_still_run);
   Withdraw(node);
   node.facts.lost = true;
   tables_.nodes.NoteHeard(node);
@@ -117,7 +138,7 @@ void Membership::OnSilenceTimer(NodeId id) {
     return;
   }
   node->watched = false;
-  LoseNode(*node);
+  LoseNode(*node, /*may_still_run=*/true);
 }
 
 void Membership::SetDrain(Node& node, std::optional<Drain> drain) {

@@ -26,9 +26,11 @@ class Membership {
   void Admit(Node& node);
   // Takes it out again. Its allocations stay, so that it can be admitted at another size.
   void Withdraw(Node& node);
-  // Makes all that runs there pending again.
-  void LoseWork(Node& node, EndReason reason);
-  void LoseNode(Node& node);
+  // Ends all that runs there. Unless the node is known to have stopped it, it `may_still_run`.
+  void LoseWork(Node& node, EndReason reason, bool may_still_run);
+  void LoseNode(Node& node, bool may_still_run);
+  // Nothing can reach the node for now, so work that it has not been told of goes back in line.
+  void Disconnect(Node& node);
 
   // The node has been heard from, and the core knows what it runs.
   void MarkReady(Node& node);
@@ -50,6 +52,8 @@ class Membership {
   void EnterService(Node& node);
   void LeaveService(Node& node);
   void MarkUnreachable(Node& node);
+  void TakeBackUntold(Node& node);
+
   Tables& tables_;
   Ledger& ledger_;
   ShareKeeper& shares_;

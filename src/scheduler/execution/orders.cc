@@ -11,11 +11,12 @@ namespace {
 constexpr size_t kOrderBytes = size_t{1} << 20;
 constexpr size_t kBytesPerStart = 1024;
 
-size_t BytesOf(const Command* command) {
+size_t EncodedBytes(const Command* command) {
   if (command == nullptr) return 0;
   size_t bytes = command->directory.size() + command->output.size();
   for (const std::string& argument : command->arguments) bytes += argument.size() + 2;
-  for (const auto& [name, value] : command->environment) bytes += name.size() + value.size() + 6;
+  for (const auto& [name, value] : command->environment.variables())
+    bytes += name.size() + value.size() + 6;
   return bytes;
 }
 
@@ -28,10 +29,13 @@ void RepeatOrders(Node& node) {
   node.told_stops.clear();
   for (const auto& [id, room] : node.leftovers) stops.push_back(id);
   node.untold_warnings.clear();
+  node.untold_limits.clear();
   for (const Allocation* const allocation : node.allocations) {
     const AllocationFacts& facts = allocation->facts;
     if (facts.state == AllocationState::kStopping) stops.push_back(facts.id);
     if (HasNotice(*allocation, EndReason::kPreempted)) node.untold_warnings.push_back(facts.id);
+    if (facts.timed_by_node && allocation->request->spec.time_limit)
+      node.untold_limits.push_back(facts.id);
   }
   std::ranges::sort(node.untold_warnings);
   std::ranges::sort(stops);
@@ -42,12 +46,18 @@ void TakeOrders(const AllocationTable& allocations, Node& node, Orders& orders) 
   orders.start.clear();
   orders.stop.clear();
   orders.warn.clear();
+  orders.limits.clear();
   orders.more = false;
 
   // Until it has said what it runs, any order could be wrong.
   if (!node.must_register) {
     std::swap(orders.stop, node.untold_stops);
     std::swap(orders.warn, node.untold_warnings);
+    for (const AllocationId id : node.untold_limits) {
+      if (const Allocation* const allocation = allocations.Find(id))
+        orders.limits.push_back(allocation);
+    }
+    node.untold_limits.clear();
     node.told_stops.insert(node.told_stops.end(), orders.stop.begin(), orders.stop.end());
     std::vector<AllocationId>& starts = node.unconfirmed_starts;
     auto kept = std::ranges::upper_bound(starts, node.told_through);
@@ -61,7 +71,7 @@ void TakeOrders(const AllocationTable& allocations, Node& node, Orders& orders) 
       const Allocation* const allocation = allocations.Find(*next);
       if (allocation == nullptr || allocation->facts.state != AllocationState::kRunning) continue;
       orders.start.push_back(allocation);
-      bytes += kBytesPerStart + BytesOf(allocation->request->spec.command.get());
+      bytes += kBytesPerStart + EncodedBytes(allocation->request->spec.command.get());
       *kept++ = *next;
     }
 

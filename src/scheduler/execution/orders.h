@@ -11,9 +11,11 @@
 namespace fairshare {
 
 struct Orders {
+  bool empty() const { return start.empty() && stop.empty() && warn.empty() && limits.empty(); }
   std::vector<const Allocation*> start;
   std::vector<AllocationId> stop;
-  std::vector<AllocationId> warn;  // They are under notice of preemption.
+  std::vector<AllocationId> warn;         // They are under notice of preemption.
+  std::vector<const Allocation*> limits;  // Their time limits may have changed.
   AllocationId cursor{};
 
   bool more = false;  // Some starts were left for the next call.

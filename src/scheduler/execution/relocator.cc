@@ -9,6 +9,7 @@ namespace fairshare {
 
 void Relocator::Enter(App& app, Queue& leaf) {
   ledger_.Enter(app, leaf);
+  tables_.tree.NoteAppEntered(leaf, app.facts.settings.user);
   const bool created = leaf.origin == QueueOrigin::kCreated;
   if (app.facts.queue == leaf.path && app.facts.in_created_queue == created) return;
   app.facts.queue = leaf.path;

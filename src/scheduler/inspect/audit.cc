@@ -93,7 +93,7 @@ class Auditor : Findings {
     Expect(node.in_service() != node.pools.empty(), "its place in the index is wrong");
     for (const auto& [id, member] : node.pools) {
       const NodeOrder::Entry& entry = member.second->by_room;
-      Expect(Matches(member.first->selector, node.facts.spec.labels), "it is in a wrong pool");
+      Expect(Matches(member.first->selector, node.facts.spec), "it is in a wrong pool");
       if (node.unindexed) continue;
       Expect(entry.linked() == (node.state == NodeState::kReady) &&
                  (!entry.linked() || entry.key() == PackingKeyOf(node)),

@@ -42,11 +42,14 @@ ObstacleWords Obstacle(const CoreView& view, Node& node, const Request& request,
                        const std::vector<SelectorTerm>& terms) {
   const Shape& shape = *request.shape;
   const auto is_met = [&](const SelectorTerm& term) {
-    return Matches(term.alone, node.facts.spec.labels);
+    return Matches(term.alone, node.facts.spec);
   };
   const Misfit misfit = FindMisfit(node, request, view.ledger);
-  if (misfit == Misfit::kSelector)
-    return {"without ", std::ranges::find_if_not(terms, is_met)->text};
+  if (misfit == Misfit::kSelector) {
+    const auto unmet = std::ranges::find_if_not(terms, is_met);
+    if (unmet == terms.end()) return {"without a GPU of such a model"};
+    return {Excludes(unmet->alone.begin()->first) ? "ruled out by " : "without ", unmet->text};
+  }
   if (misfit == Misfit::kSharedLabel) return {"without the label ", shape.same_label};
   if (misfit == Misfit::kSize) return WhyTooSmall(view.kinds, node, request);
   if (misfit == Misfit::kDraining) return {"draining"};
@@ -185,13 +188,32 @@ void AddPlaceOfApp(const Request& request, std::vector<WaitReason>& reasons) {
        .queue = request.leaf});
 }
 
+void AddAvoided(const CoreView& view, const Request& request, std::vector<WaitReason>& reasons) {
+  const Selector& selector = request.shape->pool->selector;
+  const auto excluded = selector.find(absl::StrCat(kNodeLabel, "!"));
+  if (excluded == selector.end()) return;
+  for (const std::string& name : excluded->second) {
+    const Node* const node = view.nodes.Find(name);
+    if (std::ranges::count(request.refused_by, name) > 0) {
+      reasons.push_back({WaitCause::kAvoiding, absl::StrCat("node ", name, " refused to start it"),
+                         "see why with `fairshare allocations`, mend that, and submit again"});
+    } else if (node != nullptr && node->troubles.contains(request.app->facts.settings.user)) {
+      reasons.push_back({WaitCause::kAvoiding,
+                         absl::StrCat("it stays off node ", name,
+                                      " for a while, as its user's commands keep failing there"),
+                         "see why with `fairshare logs`"});
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<WaitReason> Explain(const CoreView& view, const Request& request, int64_t most_nodes) {
   std::vector<WaitReason> reasons = {WhyWaiting(view, request)};
   const WaitCause cause = reasons.front().cause;
   if (cause == WaitCause::kNone) return {};
-  if (cause == WaitCause::kMaxParallel) return reasons;
+  if (cause == WaitCause::kMaxParallel || cause == WaitCause::kBackingOff) return reasons;
+  AddAvoided(view, request, reasons);
   if (reasons.front().queue == nullptr && view.nodes.in_cluster() > 0 &&
       cause != WaitCause::kPreferring)
     reasons.front().text = NodesText(view, request, most_nodes);

@@ -74,12 +74,9 @@ int64_t PendingOfAppsThatMayStart(const ShapeGroup& group) {
 }  // namespace
 
 std::vector<UnmetDemand> FindUnmetDemand(const CoreView& view) {
-  std::map<uint64_t, const Shape*> shapes;
-  for (const auto& [selector, pool] : view.placer.index().pools())
-    shapes.insert(pool.shapes.begin(), pool.shapes.end());
   Headcount headcount(view.kinds);
   std::vector<UnmetDemand> unmet;
-  for (const auto& [id, shape] : shapes) {
+  for (const auto& [id, shape] : view.placer.shapes().by_id()) {
     int64_t allocations = 0;
     for (const auto& [group_id, group] : shape->groups) {
       if (group->pending == 0 || FindSizeBar(*group->leaf, shape->amounts)) continue;

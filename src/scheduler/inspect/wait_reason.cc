@@ -192,6 +192,11 @@ std::string NeedsText(const CoreView& view, const Request& request) {
 WaitReason WhyWaiting(const CoreView& view, const Request& request) {
   if (request.pending > 0) return Reasons(view, request).Find();
   if (LeftOf(request, request.running) == 0) return {};
+  if (request.backs_off) {
+    return {WaitCause::kBackingOff,
+            "its commands fail soon after they start, so it pauses before the next",
+            "see why with `fairshare logs`"};
+  }
   return {WaitCause::kMaxParallel,
           absl::StrCat("it runs the ", request.spec.array.max_parallel,
                        " that its max_parallel allows"),

@@ -27,6 +27,8 @@ enum class WaitCause : uint8_t {
   kPreempting,
   kPreempted,  // Not why it waits, but why it has lost or will lose an allocation.
   kMaxParallel,
+  kBackingOff,
+  kAvoiding,
 };
 
 struct WaitReason {

@@ -45,13 +45,15 @@ enum class EndReason : uint8_t {
   kDrained,
   kGangBroken,  // Another member was lost.
   kGangFailed,  // Another member failed.
+  kNotStarted,
 };
 
-// Such an attempt did not get its chance, so it is pending again.
+// Such an attempt did not get its chance, so it is pending again unless it is given up.
 constexpr bool IsLoss(EndReason reason) {
   return reason == EndReason::kNodeLost || reason == EndReason::kNodeRebooted ||
          reason == EndReason::kMissingFromNode || reason == EndReason::kPreempted ||
-         reason == EndReason::kDrained || reason == EndReason::kGangBroken;
+         reason == EndReason::kDrained || reason == EndReason::kGangBroken ||
+         reason == EndReason::kNotStarted;
 }
 
 constexpr bool IsFailure(EndReason reason) {
@@ -90,9 +92,20 @@ struct Terms {
   // It was let into room that is held for this app, and must be gone by then.
   AppId holder{};
   absl::Time gone_by = absl::InfiniteFuture();
+  std::optional<absl::Time> moved;  // Up to then it has been billed to other leaves.
 };
 
 struct AllocationFacts {
+  bool runs_again() const { return IsLoss(reason) && !given_up; }
+  bool has_failed() const { return IsFailure(reason) || given_up; }
+  // As its node reports them.
+  absl::Time really_started() const { return granted + absl::Nanoseconds(started_after); }
+  absl::Time really_ended() const { return ended - absl::Nanoseconds(reported_after); }
+  absl::Time billed_from() const {
+    return terms.get() == nullptr
+               ? really_started()
+               : std::max(really_started(), terms.get()->moved.value_or(granted));
+  }
   AllocationId id{};
   AppId app{};
   NodeId node{};
@@ -102,9 +115,13 @@ struct AllocationFacts {
   int64_t index = 0;
   AllocationState state = AllocationState::kRunning;
   EndReason reason = EndReason::kNone;  // Known from kStopping on.
+  bool given_up = false;                // It was lost, and may not be run again.
+  bool timed_by_node = false;
   int32_t exit_code = 0;
   absl::Time granted;
-  absl::Time ended;
+  absl::Time ended;           // When the core learnt of it.
+  int64_t started_after = 0;  // In nanoseconds, as is the next.
+  int64_t reported_after = 0;
   // Positions in the app's event log, or 0.
   uint64_t grant_event = 0;
   uint64_t notice_event = 0;
@@ -129,6 +146,7 @@ struct Allocation {
   // All that the app still remembers, by id.
   Allocation* older = nullptr;
   Allocation* newer = nullptr;
+  CopyOnWrite<std::string> refusal;  // Why its node did not start it.
 };
 
 struct RequestProgress {
@@ -160,6 +178,7 @@ struct Request {
   bool progressed = false;  // Listed in Changes.
   bool gang = false;        // As its spec says.
   bool breaking = false;    // A gang whose members have all been told to stop.
+  bool backs_off = false;   // A keep that fails. Nothing of it is pending for a while.
   // Written by the Ledger.
   int64_t running = 0;
   int64_t pending = 0;
@@ -181,6 +200,9 @@ struct Request {
   Comebacks comebacks;
   CopyOnWrite<Notice> last_preemption;  // It outlasts the allocation, for explanations.
   std::vector<Hold*> holds;             // Oldest first.
+  int pauses = 0;                       // How often it has backed off, since it last did well.
+  std::vector<std::string> refused_by;  // Names of nodes.
+  uint64_t environment_id = 0;
 };
 
 enum class AppOutcome : uint8_t { kLive, kFinished, kFailed, kCancelled, kLeaseExpired };
@@ -191,6 +213,7 @@ struct AppFacts {
   AppSettings settings;
   std::string queue;  // The path.
   bool in_created_queue = false;
+  bool barred = false;  // Its user was shut out, so nothing more of it starts.
   uint64_t epoch = 0;
   std::string attach_key;
   absl::Time submitted;
@@ -229,7 +252,10 @@ struct App {
   absl::Time lease_ends;
   std::vector<std::unique_ptr<Request>> requests;  // By ordinal.
   absl::flat_hash_map<std::string, Request*> requests_by_name;
-  std::vector<const Request*> capped;  // Those with a max_parallel.
+  // Those that can have more left than is pending: they have a max_parallel, or may back off.
+  std::vector<const Request*> capped;
+  int64_t backing_off = 0;  // Of its requests.
+  size_t bytes = 0;         // What it counts for in its user's load, environments aside.
   // By the id of the shape, the stay, and whether for drivers.
   std::map<std::tuple<uint64_t, absl::Duration, bool>, Ask> asks;
 };

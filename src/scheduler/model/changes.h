@@ -26,6 +26,14 @@ struct Forgotten {
   std::vector<NodeId> nodes;
   std::vector<std::string> pasts;   // By lowercase path.
   std::vector<std::string> queues;  // Those that went with their last app.
+  std::vector<uint64_t> environments;
+};
+
+// The part of an allocation's life that it spent in a leaf from which its app has been moved.
+struct Stint {
+  const Allocation* allocation = nullptr;
+  std::string queue;
+  absl::Time from;
 };
 
 struct Changes {
@@ -59,6 +67,10 @@ struct Changes {
     forgotten.nodes.clear();
     forgotten.pasts.clear();
     forgotten.queues.clear();
+    forgotten.environments.clear();
+    environments.clear();
+    stints.clear();
+    avoided.clear();
     nodes_heard_or_missed.clear();
   }
 
@@ -69,11 +81,14 @@ struct Changes {
   Forgotten forgotten;
   std::vector<Node*> nodes;
   std::vector<AllocationFacts> allocations;  // One for each grant, notice and ending, in order.
+  std::vector<std::pair<uint64_t, Environment>> environments;  // New ones, with their ids.
+  std::vector<Stint> stints;
 
   std::vector<App*> apps_with_news;
   std::vector<Node*> nodes_with_orders;
   // They became ready or unreachable, which is not stored. A node may be listed twice.
   std::vector<const Node*> nodes_heard_or_missed;
+  std::vector<std::pair<const Node*, std::string>> avoided;  // By that user, from now.
 
  private:
   template <typename Item>

@@ -86,7 +86,7 @@ struct Limit {
 
 // The settings that a queue takes from its parent unless it has its own.
 struct RequestRules {
-  NamedAmounts default_resources = {{"cpu", 1}};
+  NamedAmounts default_resources;
   std::optional<absl::Duration> default_time_limit;
   std::optional<absl::Duration> max_time_limit;
   std::optional<int32_t> max_priority;

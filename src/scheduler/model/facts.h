@@ -16,6 +16,7 @@ struct RequestFacts {
   RequestProgress progress;
   std::optional<absl::Time> asked;  // Older formats do not have it.
   uint64_t last_event = 0;          // Of the app, when the request last changed.
+  uint64_t environment_id = 0;      // 0 if its environment was stored with it.
 };
 
 struct LagFacts {
@@ -38,6 +39,8 @@ struct Facts {
   std::vector<RequestFacts> requests;
   std::vector<Rerun> reruns;
   std::vector<AllocationFacts> allocations;
+  // Queue files that are no longer in force, newest first. Leaves drain under their settings.
+  std::vector<Config> earlier_configs;
 };
 
 }  // namespace fairshare

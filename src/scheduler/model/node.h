@@ -83,6 +83,13 @@ struct NodeFacts {
   bool removed = false;  // It is lost, and not listed.
 };
 
+// How one user's commands have been failing on a node.
+struct Trouble {
+  int failures = 0;  // In a row, each soon after its start.
+  int pauses = 0;
+  std::optional<absl::Time> avoided_until;
+};
+
 struct Node {
   NodeId id() const { return facts.id; }
   // Its capacity is shared out, and it is in the NodeIndex.
@@ -101,6 +108,7 @@ struct Node {
   bool has_gap = false;        // Its `gap_entry` is linked.
   bool has_fractions = false;  // Some device of its is, or may be, partly taken.
   bool reserves = false;       // Some of its room is for certain queues.
+  bool mixed = false;          // Its GPUs are of several models.
   KindSet kinds;
   uint64_t pool_bits = 0;
   uint64_t sequence = 0;  // The highest that it has sent since it last registered with 0.
@@ -121,7 +129,9 @@ struct Node {
   // What it runs that no app holds any more. The room is kept until it has been stopped.
   std::map<AllocationId, Resources> leftovers;
   std::vector<AllocationId> untold_warnings;
-  absl::Time idle_since;  // While it has no allocations.
+  std::vector<AllocationId> untold_limits;
+  std::map<std::string, Trouble> troubles;  // By user.
+  absl::Time idle_since;                    // While it has no allocations.
 
   // Holds, volumes, unused reservations, and parts of GPUs that no one allocation could combine.
   Quantities withheld;

@@ -102,6 +102,7 @@ struct Queue : Contender {
   QueueSettings settings;
   std::string path;
   QueueOrigin origin = QueueOrigin::kFile;
+  std::string creator;  // Of a created leaf with apps: the user of its first.
 
   KindSet max_allocation_kinds;
   Quantities max_allocation;

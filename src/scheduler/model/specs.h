@@ -12,6 +12,7 @@
 #include "resources/amounts.h"
 #include "resources/port_set.h"
 #include "scheduler/model/config.h"
+#include "scheduler/model/environment.h"
 
 namespace fairshare {
 
@@ -26,16 +27,20 @@ constexpr uint64_t Number(Id id) {
 }
 
 using Labels = std::map<std::string, std::string>;
-// A node matches if, for every key, its label is one of the values.
+// A node matches if, for every key, its label is one of the values; or none, if the key ends in
+// "!".
 using Selector = std::map<std::string, std::vector<std::string>>;
 
 // Opaque to the core, which only hands it to the granted node.
 struct Command {
   std::vector<std::string> arguments;
-  std::map<std::string, std::string> environment;
+  Environment environment;
   std::string directory;
   std::string output;
   std::optional<uint32_t> umask;
+  bool output_is_default = false;
+  bool merges_streams = false;
+  uint64_t erased_digest = 0;  // Of the environment, once that has been erased.
 
   bool operator==(const Command&) const = default;
 };
@@ -44,6 +49,9 @@ enum class RequestMode : uint8_t {
   kCount,  // Run this many in all.
   kKeep,   // Hold this many at a time.
 };
+
+// Whether a command that was interrupted is run again.
+enum class Requeue : uint8_t { kIfStopped, kAlways, kNever };
 
 // What a request says of where it runs, beyond its selector.
 struct Placement {
@@ -80,6 +88,7 @@ struct RequestSpec {
   bool driver = false;                       // It only steers its app's other work.
   Placement placement;
   ArrayRules array;
+  Requeue requeue = Requeue::kIfStopped;
 };
 
 struct AppSettings {
@@ -102,6 +111,7 @@ struct AppSpec {
   std::string queue;  // Empty for the default.
   std::vector<RequestSpec> requests;
   bool ignores_access_lists = false;
+  bool rationed = false;  // It must stay within one user's part of the limits.
 };
 
 // Applied all at once, so that nothing is granted between a release and a lowered number.
@@ -114,6 +124,7 @@ struct AppUpdate {
   std::optional<double> weight;
   bool ignores_access_lists = false;
   bool by_admin = false;  // Of the cluster, or of its queue.
+  bool rationed = false;
 };
 
 // A node's word that an allocation is no longer running there.
@@ -122,6 +133,13 @@ struct Exit {
   int32_t code = 0;
   bool interrupted = false;  // By a warning or a shutdown.
   bool at_shutdown = false;  // Which of the two, if the node can tell.
+  bool stopped = false;
+  bool timed_out = false;
+  bool never_started = false;
+  // Only lengths of time, so that a node's wrong clock cannot matter.
+  std::optional<absl::Duration> ran;
+  std::optional<absl::Duration> ended_ago;
+  std::string refusal;
 };
 
 struct ReportedAllocation {
@@ -151,6 +169,9 @@ struct NodeSpec {
   std::map<std::string, NamedAmounts> reserved;  // By queue path.
   std::string remark;
   std::string fault;  // It drains while it has one.
+  std::string machine_id;
+  bool keeps_time = false;                 // It enforces the time limits of commands.
+  std::vector<std::string> device_models;  // For each of `devices`, if they differ.
 
   bool operator==(const NodeSpec&) const = default;
 };

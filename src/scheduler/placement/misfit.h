@@ -20,7 +20,7 @@ enum class Misfit : uint8_t {
 inline Misfit FindMisfit(Node& node, const Request& request, const Ledger& ledger) {
   const Shape& shape = *request.shape;
   if (node.in_service() ? !NodeIndex::InPool(node, *shape.pool)
-                        : !Matches(shape.pool->selector, node.facts.spec.labels))
+                        : !Matches(shape.pool->selector, node.facts.spec))
     return Misfit::kSelector;
   if (SharedLabelOf(node, shape) == nullptr) return Misfit::kSharedLabel;
   if (!Room::WouldFitOne(node, shape, *request.leaf)) return Misfit::kSize;

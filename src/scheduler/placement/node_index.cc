@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_join.h"
 #include "scheduler/accounting/entries.h"
 
 namespace fairshare {
@@ -58,20 +57,18 @@ void ForEachUnder(const Map& map, const Label& label, const Visitor& visit) {
   }
 }
 
+// Labels of which every node that matches has one. Every node has the empty one.
+std::vector<std::pair<std::string, std::string>> AnchorsOf(const Selector& selector) {
+  std::vector<std::pair<std::string, std::string>> labels;
+  for (const auto& [key, values] : selector) {
+    if (Excludes(key)) continue;
+    for (const std::string& value : values) labels.emplace_back(key, value);
+    return labels;
+  }
+  return {{"", ""}};
+}
+
 }  // namespace
-
-bool Matches(const Selector& selector, const Labels& labels) {
-  return std::ranges::all_of(selector, [&](const auto& term) {
-    const auto label = labels.find(term.first);
-    return label != labels.end() && std::ranges::binary_search(term.second, label->second);
-  });
-}
-
-std::string SelectorText(const Selector& selector) {
-  return absl::StrJoin(selector, ",", [](std::string* out, const auto& term) {
-    absl::StrAppend(out, term.first, "=", absl::StrJoin(term.second, "|"));
-  });
-}
 
 PackingKey PackingKeyOf(const Node& node) { return KeyFor(node, node.free); }
 
@@ -84,14 +81,15 @@ const std::string* SharedLabelOf(const Node& node, const Shape& shape) {
 NodeIndex::NodeIndex() : everywhere_(&pools_[{}]) { everywhere_->bit = BitOfPool(0); }
 
 void NodeIndex::Add(Node& node) {
-  const Labels& labels = node.facts.spec.labels;
   Join(node, *everywhere_);
   CountUnused(node);
-  for (const Label label : labels) {  // NOLINT(performance-for-range-copy): converts the pair.
+  const auto join = [&](NodePool& pool) {
+    if (!node.pools.contains(pool.id) && Matches(pool.selector, node.facts.spec)) Join(node, pool);
+  };
+  ForEachUnder(pools_by_label_, Label(), join);
+  for (const Label& label : LabelsOf(node.facts.spec)) {
     nodes_by_label_[{label, node.id()}] = &node;
-    ForEachUnder(pools_by_label_, label, [&](NodePool& pool) {
-      if (Matches(pool.selector, labels)) Join(node, pool);
-    });
+    ForEachUnder(pools_by_label_, label, join);
   }
   for (const auto& [id, member] : node.pools) NotePoolChange(*member.first, &NodePool::grew);
 }
@@ -107,7 +105,7 @@ void NodeIndex::Remove(Node& node) {
   CountUnused(node);
   std::ranges::replace(gainers_, &node, nullptr);
   node.pool_bits = 0;
-  for (const auto& label : node.facts.spec.labels) nodes_by_label_.erase({label, node.id()});
+  for (const Label& label : LabelsOf(node.facts.spec)) nodes_by_label_.erase({label, node.id()});
 }
 
 void NodeIndex::Join(Node& node, NodePool& pool) {
@@ -134,12 +132,30 @@ std::vector<NodePool*> NodeIndex::TakeChangedPools() { return std::exchange(chan
 
 template <typename Visitor>
 void NodeIndex::ForEachMatching(const Selector& selector, const Visitor& visit) const {
-  const auto& [key, values] = *selector.begin();
-  for (const std::string& value : values) {
-    ForEachUnder(nodes_by_label_, Label(key, value), [&](Node& node) {
-      if (Matches(selector, node.facts.spec.labels)) visit(node);
-    });
+  const auto consider = [&](Node& node) {
+    if (Matches(selector, node.facts.spec)) visit(node);
+  };
+  for (const Label& label : AnchorsOf(selector)) {
+    if (label != Label()) {
+      ForEachUnder(nodes_by_label_, label, consider);
+      continue;
+    }
+    everywhere_->by_capacity.Visit([](const RoomSummary& /*any*/) { return true; },
+                                   [&](const NodeOrder::Entry& entry) {
+                                     consider(entry.owner());
+                                     return false;
+                                   });
   }
+}
+
+const Node* NodeIndex::FindLargeEnough(const Selector& selector, const Quantities& amounts) const {
+  const Shape shape{.kinds = amounts.Kinds(), .sketch = Sketch(amounts, amounts.Kinds())};
+  const auto pool = pools_.find(selector);
+  return FirstThatHolds((pool == pools_.end() ? *everywhere_ : pool->second).by_capacity, shape, 0,
+                        [&](const Node& node) {
+                          return amounts.FitsIn(node.capacity.quantities(), shape.kinds) &&
+                                 Matches(selector, node.facts.spec);
+                        });
 }
 
 size_t NodeIndex::CountMatching(const Selector& selector) const {
@@ -155,9 +171,10 @@ NodePool& NodeIndex::PoolFor(const Selector& selector) {
   pool.id = ++last_pool_id_;
   pool.bit = BitOfPool(pool.id);
   pool.selector = selector;
-  const auto& [key, values] = *selector.begin();
-  for (const std::string& value : values) pools_by_label_[{{key, value}, pool.id}] = &pool;
-  ForEachMatching(selector, [&](Node& node) { Join(node, pool); });
+  for (const Label& label : AnchorsOf(selector)) pools_by_label_[{label, pool.id}] = &pool;
+  ForEachMatching(selector, [&](Node& node) {
+    if (!node.pools.contains(pool.id)) Join(node, pool);
+  });
   return pool;
 }
 
@@ -171,8 +188,7 @@ void NodeIndex::DropIfUnused(NodePool& pool) {
     node.pool_bits = 0;
     for (const auto& [id, member] : node.pools) node.pool_bits |= member.first->bit;
   }
-  const auto& [key, values] = *pool.selector.begin();
-  for (const std::string& value : values) pools_by_label_.erase({{key, value}, pool.id});
+  for (const Label& label : AnchorsOf(pool.selector)) pools_by_label_.erase({label, pool.id});
   std::erase(changed_pools_, &pool);
   pools_.erase(pools_.find(pool.selector));
 }

@@ -11,12 +11,9 @@
 #include "scheduler/model/node.h"
 #include "scheduler/model/shape.h"
 #include "scheduler/placement/room.h"
+#include "scheduler/placement/selectors.h"
 
 namespace fairshare {
-
-bool Matches(const Selector& selector, const Labels& labels);
-// "model=A100|H100,rack=a".
-std::string SelectorText(const Selector& selector);
 
 // Nodes without GPUs come first, so that other work leaves the GPU nodes alone while it can. Then
 // the fullest come first, which keeps whole nodes free for large requests.
@@ -72,6 +69,8 @@ class NodeIndex {
   // The selector's values must be sorted.
   NodePool& PoolFor(const Selector& selector);
   size_t CountMatching(const Selector& selector) const;
+  // The smallest that matches and has these amounts in all, or null.
+  const Node* FindLargeEnough(const Selector& selector, const Quantities& amounts) const;
   void DropIfUnused(NodePool& pool);
   // Those that have gained or lost a node since the last call.
   std::vector<NodePool*> TakeChangedPools();
@@ -120,7 +119,7 @@ class NodeIndex {
   NodePool* everywhere_;
   uint64_t last_pool_id_ = 0;
   // The two ways in which pools and nodes find each other. A pool is listed under each value of
-  // its first key.
+  // its first key that excludes nothing, or else under the empty label.
   absl::btree_map<std::pair<Label, NodeId>, Node*> nodes_by_label_;
   absl::btree_map<std::pair<Label, uint64_t>, NodePool*> pools_by_label_;
   std::vector<NodePool*> changed_pools_;

@@ -13,7 +13,7 @@ const HeavyResources& TakenOn(const Node& node) {
   return node.taken.get() != nullptr ? *node.taken.get() : kNothing;
 }
 
-void ChooseDevices(const Node& node, int64_t gpu, HeavyResources& chosen) {
+void ChooseDevices(const Node& node, const Shape& shape, HeavyResources& chosen) {
   const auto& offered = node.capacity.heavy()->devices;
   const auto& taken = TakenOn(node).devices;
   absl::InlinedVector<int64_t, 8> before;
@@ -22,7 +22,7 @@ void ChooseDevices(const Node& node, int64_t gpu, HeavyResources& chosen) {
     before.push_back(thousandths - (used == taken.end() ? 0 : used->second));
   }
   auto after = before;
-  TakeDevices(absl::MakeSpan(after), gpu);
+  TakeDevices(node, shape, absl::MakeSpan(after));
   size_t place = 0;
   for (const auto& [id, thousandths] : offered) {
     if (before[place] > after[place]) chosen.devices[id] = before[place] - after[place];
@@ -100,7 +100,7 @@ CopyOnWrite<HeavyResources> ChooseHeavy(const Node& node, const Shape& shape) {
   const HeavyResources* const offered = node.plain ? nullptr : node.capacity.heavy();
   if (offered == nullptr) return chosen;
   if (shape.kinds.Has(kGpu) && !offered->devices.empty())
-    ChooseDevices(node, shape.amounts[kGpu], chosen.Write());
+    ChooseDevices(node, shape, chosen.Write());
   if (shape.ports > 0) ChoosePorts(node, shape.ports, chosen.Write());
   for (const std::string& name : shape.volumes) {
     HeavyResources::Volume& volume = chosen.Write().volumes[name] = offered->volumes.at(name);

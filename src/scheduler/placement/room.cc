@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/queue_path.h"
+#include "scheduler/placement/selectors.h"
 
 namespace fairshare {
 namespace {
@@ -20,7 +21,18 @@ bool NeedsDetail(const Node& node, const Shape* shape) {
   if (shape == nullptr || !node.holds.empty() || !offered.volumes.empty() || node.reserves)
     return true;
   return shape->ports > 0 || !shape->volumes.empty() || shape->amounts[kGpu] % kWholeDevice != 0 ||
-         node.has_fractions;
+         node.has_fractions || node.mixed;
+}
+
+// `place` counts in the order of the node's capacity.
+bool MayUseDevice(const Node& node, const Shape& shape, size_t place) {
+  if (!node.mixed) return true;
+  const NodeSpec& spec = node.facts.spec;
+  const std::string& id =
+      std::next(node.capacity.heavy()->devices.begin(), static_cast<ptrdiff_t>(place))->first;
+  return AllowsModel(
+      shape.pool->selector,
+      spec.device_models[std::ranges::find(spec.devices, id) - spec.devices.begin()]);
 }
 
 }  // namespace
@@ -34,14 +46,17 @@ const std::string* ReservationFor(const Node& node, const Queue& leaf) {
   return deepest;
 }
 
-bool TakeDevices(absl::Span<int64_t> free, int64_t gpu) {
-  for (int64_t& device : free) {
-    if (device == kWholeDevice && gpu >= kWholeDevice) gpu -= std::exchange(device, 0);
+bool TakeDevices(const Node& node, const Shape& shape, absl::Span<int64_t> free) {
+  int64_t gpu = shape.amounts[kGpu];
+  for (size_t i = 0; i < free.size() && gpu >= kWholeDevice; ++i) {
+    if (free[i] == kWholeDevice && MayUseDevice(node, shape, i)) gpu -= std::exchange(free[i], 0);
   }
   if (gpu == 0) return true;
   int64_t* fullest = nullptr;
-  for (int64_t& device : free) {
-    if (device >= gpu && (fullest == nullptr || device < *fullest)) fullest = &device;
+  for (size_t i = 0; i < free.size(); ++i) {
+    if (free[i] >= gpu && (fullest == nullptr || free[i] < *fullest) &&
+        MayUseDevice(node, shape, i))
+      fullest = &free[i];
   }
   if (fullest != nullptr) *fullest -= gpu;
   return fullest != nullptr;
@@ -124,16 +139,16 @@ void Room::Keep(const NodeHold& on_node) {
   ports_ -= shape.ports * on_node.count;
   for (const std::string& name : shape.volumes)
     *ValueAt(offered_->volumes, name, holders_) += on_node.count;
-  if (shape.kinds.Has(kGpu)) kept_gpus_.emplace_back(shape.amounts[kGpu], on_node.count);
+  if (shape.kinds.Has(kGpu)) kept_gpus_.emplace_back(&shape, on_node.count);
 }
 
 Room::Devices Room::UnkeptDevices() const {
   if (stray_gpu_ > 0) return Devices(devices_.size());
   Devices devices = devices_;
-  for (const auto& [gpu, count] : kept_gpus_) {
+  for (const auto& [shape, count] : kept_gpus_) {
     for (int64_t i = 0; i < count; ++i) {
       // Any device may be the one that it will get.
-      if (!TakeDevices(absl::MakeSpan(devices), gpu)) return Devices(devices.size());
+      if (!TakeDevices(*node_, *shape, absl::MakeSpan(devices))) return Devices(devices.size());
     }
   }
   return devices;
@@ -150,7 +165,10 @@ int64_t Room::Available(Kind kind) const {
 int64_t Room::DeviceSlots() const {
   const int64_t wholes = shape_->amounts[kGpu] / kWholeDevice;
   const int64_t fraction = shape_->amounts[kGpu] % kWholeDevice;
-  const Devices devices = UnkeptDevices();
+  Devices devices = UnkeptDevices();
+  for (size_t i = 0; node_->mixed && i < devices.size(); ++i) {
+    if (!MayUseDevice(*node_, *shape_, i)) devices[i] = 0;
+  }
   const int64_t empty = std::ranges::count(devices, kWholeDevice);
   if (fraction == 0) return empty / wholes;
   int64_t fractions = 0;
@@ -207,7 +225,8 @@ const char* Room::Obstacle() const {
   }
   if (shape_->ports > ports_) return "with too few ports free";
   if (shape_->kinds.Has(kGpu) && !devices_.empty() && DeviceSlots() == 0)
-    return "with its free gpu split over devices";
+    return node_->mixed ? "with too few GPUs of such a model free"
+                        : "with its free gpu split over devices";
   return "with a volume in use";
 }
 
@@ -233,8 +252,10 @@ Room RoomWithGaps(const Node& node, const ShapeGroup& group, absl::Time now) {
 
 absl::Time LatestEnd(const Allocation& allocation, absl::Time now) {
   if (allocation.facts.state == AllocationState::kStopping) return now;
-  const absl::Time end = allocation.facts.granted +
-                         allocation.request->spec.time_limit.value_or(absl::InfiniteDuration());
+  // A node counts the limit from the command's start, which is a little later than the grant.
+  const absl::Time end =
+      std::max(now, allocation.facts.granted +
+                        allocation.request->spec.time_limit.value_or(absl::InfiniteDuration()));
   return allocation.under_notice() ? std::min(end, allocation.facts.notice.get()->deadline) : end;
 }
 

@@ -70,16 +70,16 @@ class Room {
   int64_t ports_ = 0;
   int64_t stray_gpu_ = 0;  // Held under ids that the node no longer lists, so on any device.
   Devices devices_;
-  // The gpu of each allocation that is held for, and how many. They choose from what is free in the
-  // end.
-  absl::InlinedVector<std::pair<int64_t, int64_t>, 1> kept_gpus_;
+  // The shapes with GPUs that are held for, and how many. They choose from what is free in the end.
+  absl::InlinedVector<std::pair<const Shape*, int64_t>, 1> kept_gpus_;
   absl::InlinedVector<int64_t, 2> holders_;
   std::vector<Reservation> reservations_;
 };
 
-// Takes `gpu` thousandths out of the devices' free ones: whole devices, and the rest from the
-// fullest that has it. If they do not suffice it returns false, having taken some.
-bool TakeDevices(absl::Span<int64_t> free, int64_t gpu);
+// Takes one allocation's gpu out of the free thousandths of the node's devices, among those whose
+// model the shape allows: whole devices, and the rest from the fullest that has it. If they do not
+// suffice it returns false, having taken some.
+bool TakeDevices(const Node& node, const Shape& shape, absl::Span<int64_t> free);
 
 // What the node has for work in this leaf that has no hold there.
 Room UnheldRoom(const Node& node, const Shape& shape, const Queue& leaf);
@@ -91,7 +91,7 @@ Room RoomWithGaps(const Node& node, const ShapeGroup& group, absl::Time now);
 absl::Time LatestEnd(const Allocation& allocation, absl::Time now);
 
 inline bool HasRoomForOne(const Node& node, const Shape& shape, const Queue& leaf) {
-  if (shape.simple && !node.reserves) [[likely]]
+  if (shape.simple && !node.reserves && !node.mixed) [[likely]]
     return shape.amounts.FitsIn(node.free, shape.kinds);
   return UnheldRoom(node, shape, leaf).Slots() > 0;
 }

@@ -2,22 +2,12 @@
 
 namespace fairshare {
 
-Selector PreferredSelector(const RequestSpec& request) {
-  Selector both = request.placement.prefer;
-  for (const auto& term : request.selector) {
-    const auto [preferred, is_new] = both.insert(term);
-    if (is_new) continue;
-    std::erase_if(preferred->second, [&](const std::string& value) {
-      return !std::ranges::binary_search(term.second, value);
-    });
-  }
-  return both;
-}
-
-Shape& ShapeTable::Intern(const Quantities& amounts, const RequestSpec& request, bool insists) {
+Shape& ShapeTable::Intern(const Quantities& amounts, const RequestSpec& request, bool insists,
+                          const std::vector<std::string>& avoided_nodes) {
   const Placement& placement = request.placement;
   Shape wanted{.kinds = amounts.Kinds(),
-               .pool = &nodes_.PoolFor(insists ? PreferredSelector(request) : request.selector),
+               .pool = &nodes_.PoolFor(
+                   Without(insists ? PreferredSelector(request) : request.selector, avoided_nodes)),
                .amounts = amounts,
                .members = placement.gang ? std::max<int64_t>(request.number, 1) : 1,
                .same_label = placement.same_label,
@@ -25,7 +15,7 @@ Shape& ShapeTable::Intern(const Quantities& amounts, const RequestSpec& request,
                .volumes = placement.volumes,
                .spread = placement.spread};
   if (!insists && !placement.prefer.empty())
-    wanted.preferred = &nodes_.PoolFor(PreferredSelector(request));
+    wanted.preferred = &nodes_.PoolFor(Without(PreferredSelector(request), avoided_nodes));
   const auto [at, is_new] = shapes_.try_emplace(KeyOf(wanted), wanted);
   Shape& shape = at->second;
   if (!is_new) return shape;
@@ -37,6 +27,7 @@ Shape& ShapeTable::Intern(const Quantities& amounts, const RequestSpec& request,
   shape.total.AddTimes(amounts, shape.kinds, shape.members);
   shape.possible = NodeIndex::CouldEverHold(shape);
   shape.pool->shapes[shape.id] = &shape;
+  by_id_[shape.id] = &shape;
   if (shape.preferred != nullptr) ++shape.preferred->preferrers;
   return shape;
 }
@@ -48,6 +39,7 @@ void ShapeTable::Drop(Shape& shape) {
     nodes_.DropIfUnused(*shape.preferred);
   }
   pool.shapes.erase(shape.id);
+  by_id_.erase(shape.id);
   shapes_.erase(KeyOf(shape));
   nodes_.DropIfUnused(pool);
 }

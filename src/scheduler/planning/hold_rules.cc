@@ -250,7 +250,9 @@ Decision MayHold(const PlanningView& view, const Request& request, bool behind_o
   if (const absl::Time due = std::min(request.part->wanting_room.since(), now) + hold_after;
       due > now)
     return Refused(Refusal::kTooSoon, due);
-  if (view.holds.by_id().size() >= limits::kHolds) return Refused(Refusal::kTooMany);
+  if (view.holds.by_id().size() >= limits::kHolds ||
+      (request.contender->is_user() && request.contender->holds.size() >= limits::of_user::kHolds))
+    return Refused(Refusal::kTooMany);
   return {.action = Decision::kHold};
 }
 

@@ -10,7 +10,7 @@ namespace {
 // The wait for work with no time limit is guessed in so many steps.
 constexpr int64_t kGuessesPerNode = 16;
 
-using Ending = std::pair<absl::Time, const Allocation*>;
+using Departure = std::pair<absl::Time, const Allocation*>;
 
 // From `after` on there is room for `slots` in all.
 struct Step {
@@ -19,7 +19,7 @@ struct Step {
 };
 using Steps = absl::InlinedVector<Step, 8>;
 
-Steps StepsOf(Room room, absl::Span<const Ending> endings, int64_t most, absl::Time now) {
+Steps StepsOf(Room room, absl::Span<const Departure> endings, int64_t most, absl::Time now) {
   Steps steps = {{room.Slots(), absl::ZeroDuration()}};
   for (const auto& [time, allocation] : endings) {
     if (steps.back().slots >= most) break;
@@ -63,7 +63,7 @@ void AddOpenings(const PlanningView& view, const Request& request, Node& node, i
   if (slots > 0) openings.push_back({{&node, slots}});
   if (slots == most) return;
 
-  absl::InlinedVector<Ending, 8> endings;
+  absl::InlinedVector<Departure, 8> endings;
   Room hoped = Room::WhenEmpty(node, *request.shape, &leaf);
   // A hold that was there first outlasts the work that is preempted for.
   const bool outlasts = !node.holds.empty() && node.holds.front().hold->preempts() &&
@@ -80,7 +80,7 @@ void AddOpenings(const PlanningView& view, const Request& request, Node& node, i
       hoped.Unfree(allocation);
   }
   work += std::ssize(endings) + (all_alike ? 0 : std::ssize(node.allocations) / 8);
-  std::ranges::sort(endings, {}, [](const Ending& ending) {
+  std::ranges::sort(endings, {}, [](const Departure& ending) {
     return std::pair(ending.first, ending.second->facts.id);
   });
   const Steps sure = StepsOf(now, endings, most, view.now());
@@ -134,7 +134,8 @@ Opening OpeningUnder(const PlanningView& view, const Request& request, const Bar
   for (const auto& [deadline, id] : view.deadlines) {
     const Request& other = *view.tables.allocations.Find(id)->request;
     if (IsUnder(bar, other))
-      freed.push_back({freed.back().slots + other.shape->amounts[kind], deadline - view.now()});
+      freed.push_back({freed.back().slots + other.shape->amounts[kind],
+                       std::max(deadline, view.now()) - view.now()});
   }
   const auto when_freed = [&](int64_t amount) {
     const auto step = std::ranges::lower_bound(freed, amount, {}, &Step::slots);

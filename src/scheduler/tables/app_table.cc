@@ -43,34 +43,49 @@ absl::StatusOr<App*> AppTable::Require(AppId id) const {
   return NotFound("app ", Number(id), " ended too long ago to be remembered");
 }
 
+// Null if there is none.
+absl::StatusOr<App*> AppTable::FindNamed(absl::string_view name, absl::string_view user) const {
+  const auto first_live = by_name_.lower_bound({user, name, true, AppId{}});
+  const auto end =
+      by_name_.upper_bound({user, name, true, AppId{std::numeric_limits<uint64_t>::max()}});
+  if (first_live == end) {
+    App* const newest = first_live == by_name_.begin() ? nullptr : std::prev(first_live)->second;
+    return newest != nullptr && newest->facts.settings.user == user &&
+                   newest->facts.settings.name == name
+               ? newest
+               : nullptr;
+  }
+  if (std::next(first_live) == end) return first_live->second;
+  constexpr size_t kMostListed = 10;
+  std::vector<uint64_t> ids;
+  auto at = first_live;
+  for (; at != end && ids.size() < kMostListed; ++at) ids.push_back(Number(at->second->id()));
+  return Invalid("several live apps are named ", Quoted(name),
+                 "; give one of their ids: ", absl::StrJoin(ids, ", "), at == end ? "" : ", ...");
+}
+
 absl::StatusOr<App*> AppTable::RequireNamed(const std::string& name,
                                             const std::string& user) const {
-  const auto first_live = by_name_.lower_bound({name, true, AppId{}});
-  const auto end = by_name_.upper_bound({name, true, AppId{std::numeric_limits<uint64_t>::max()}});
-  constexpr size_t kMostListed = 10;
-  std::vector<App*> mine;
-  std::vector<App*> all;
-  for (auto at = first_live; at != end && mine.size() <= kMostListed; ++at) {
-    if (at->second->facts.settings.user == user) mine.push_back(at->second);
-    if (all.size() <= kMostListed) all.push_back(at->second);
+  ASSIGN_OR_RETURN(App* const own, FindNamed(name, user));
+  if (own != nullptr) return own;
+  const size_t slash = name.find('/');
+  if (slash == std::string::npos)
+    return NotFound("you have no app named ", Quoted(name), "; for another user's, give its id or ",
+                    Quoted("USER/" + name));
+  ASSIGN_OR_RETURN(App* const theirs, FindNamed(name.substr(slash + 1), name.substr(0, slash)));
+  if (theirs != nullptr) return theirs;
+  return NotFound("user ", Quoted(name.substr(0, slash)), " has no app named ",
+                  Quoted(name.substr(slash + 1)));
+}
+
+std::vector<App*> AppTable::Of(const std::string& user) const {
+  std::vector<App*> apps;
+  for (auto at = by_name_.lower_bound({user, "", false, AppId{}});
+       at != by_name_.end() && std::get<0>(at->first) == user; ++at) {
+    if (!at->second->retired()) apps.push_back(at->second);
   }
-  std::vector<App*>& live = mine.empty() ? all : mine;
-  if (live.size() == 1) return live.front();
-  if (live.size() > 1) {
-    const bool more = live.size() > kMostListed;
-    if (more) live.pop_back();
-    return Invalid("several live apps are named ", Quoted(name), "; give one of their ids: ",
-                   absl::StrJoin(live, ", ",
-                                 [](std::string* out, const App* app) {
-                                   absl::StrAppend(out, Number(app->id()));
-                                 }),
-                   more ? ", ..." : "");
-  }
-  if (first_live != by_name_.begin()) {
-    App* const newest = std::prev(first_live)->second;
-    if (newest->facts.settings.name == name) return newest;
-  }
-  return NotFound("there is no app named ", Quoted(name));
+  std::ranges::sort(apps, {}, &App::id);
+  return apps;
 }
 
 App* AppTable::FindRetry(const std::string& user, const std::string& retry_key) const {

@@ -29,17 +29,20 @@ class AppTable {
 
   App* Find(AppId id) const;
   absl::StatusOr<App*> Require(AppId id) const;
-  // The user's live app of that name, else anyone's, else the newest. Several live ones are an
-  // error that lists them.
+  // The user's live app of that name, else their newest. Several live ones are an error that lists
+  // them. "USER/NAME" is another's.
   absl::StatusOr<App*> RequireNamed(const std::string& name, const std::string& user) const;
   App* FindRetry(const std::string& user, const std::string& retry_key) const;
+  // Those that have not retired, oldest first.
+  std::vector<App*> Of(const std::string& user) const;
 
  private:
-  // Name, whether it is live, and id. The views point into the apps.
-  using NameKey = std::tuple<absl::string_view, bool, AppId>;
+  // User, name, whether it is live, and id. The views point into the apps.
+  using NameKey = std::tuple<absl::string_view, absl::string_view, bool, AppId>;
   static NameKey NameKeyOf(const App& app) {
-    return {app.facts.settings.name, app.live(), app.id()};
+    return {app.facts.settings.user, app.facts.settings.name, app.live(), app.id()};
   }
+  absl::StatusOr<App*> FindNamed(absl::string_view name, absl::string_view user) const;
 
   ById by_id_;
   absl::btree_map<NameKey, App*> by_name_;

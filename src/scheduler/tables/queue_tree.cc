@@ -123,7 +123,7 @@ QueueSettings QueueTree::CreatedSettings(const QueueSettings& parent, std::strin
 }
 
 Queue* QueueTree::Exactly(absl::string_view path) const {
-  const auto found = by_lowercase_path_.find(absl::AsciiStrToLower(path));
+  const auto found = by_lowercase_path_.find(QueueKey(path));
   return found == by_lowercase_path_.end() ? nullptr : found->second;
 }
 
@@ -172,8 +172,22 @@ Queue& QueueTree::LeafFor(const std::string& path, bool was_created,
   return leaf;
 }
 
+void QueueTree::NoteAppEntered(Queue& leaf, const std::string& user) {
+  if (leaf.origin == QueueOrigin::kCreated && leaf.creator.empty())
+    ++created_by_[leaf.creator = user];
+}
+
 void QueueTree::NoteAppLeft(Queue& leaf) {
-  if (--leaf.apps == 0 && leaf.origin != QueueOrigin::kFile) maybe_idle_[leaf.id] = &leaf;
+  if (--leaf.apps > 0) return;
+  if (leaf.origin != QueueOrigin::kFile) maybe_idle_[leaf.id] = &leaf;
+  if (const std::string creator = std::exchange(leaf.creator, {});
+      !creator.empty() && --created_by_[creator] == 0)
+    created_by_.erase(creator);
+}
+
+size_t QueueTree::CreatedBy(const std::string& user) const {
+  const auto found = created_by_.find(user);
+  return found == created_by_.end() ? 0 : found->second;
 }
 
 void QueueTree::Unlist(Queue& queue, OnRemoval on_removal) {
@@ -214,7 +228,7 @@ std::vector<std::string> QueueTree::ForgetOldPasts() {
 }
 
 Queue* QueueTree::Find(absl::string_view path) const {
-  const std::string lower = absl::AsciiStrToLower(path);
+  const std::string lower = QueueKey(path);
   auto found = by_lowercase_path_.find(lower);
   if (found == by_lowercase_path_.end()) found = by_lowercase_path_.find(BelowRoot(lower));
   return found == by_lowercase_path_.end() ? nullptr : found->second;
@@ -282,6 +296,15 @@ Quantities QueueTree::Resolve(const Bound& bound, KindSet& named) const {
     amounts[kind] = static_cast<int64_t>(part / kSteps / 100);
   }
   return amounts;
+}
+
+QueueSettings SettingsToDrainUnder(const Queue& leaf) {
+  QueueSettings kept = leaf.settings;
+  for (const Queue* at = leaf.parent; at != nullptr && at->parent != nullptr; at = at->parent) {
+    if (kept.max.empty()) kept.max = at->settings.max;
+    if (kept.limits.empty()) kept.limits = at->settings.limits;
+  }
+  return kept;
 }
 
 bool IsWithin(const Contender& contender, const Contender& ancestor) {

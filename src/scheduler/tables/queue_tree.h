@@ -43,7 +43,10 @@ class QueueTree {
   // parent. It has the `last_settings` of that path, if they are known.
   Queue& LeafFor(const std::string& path, bool was_created,
                  const QueueSettings* last_settings = nullptr);
+  void NoteAppEntered(Queue& leaf, const std::string& user);
   void NoteAppLeft(Queue& leaf);
+  // How many created leaves have apps, of which the first was this user's.
+  size_t CreatedBy(const std::string& user) const;
   // Removes the created and draining queues that are empty.
   void RemoveIdle(OnRemoval on_removal);
 
@@ -90,6 +93,7 @@ class QueueTree {
   std::map<uint64_t, Queue*> with_driver_limits_;
   std::map<uint64_t, Queue*> maybe_idle_;
   std::map<std::string, PastUsage> absent_pasts_;
+  absl::flat_hash_map<std::string, size_t> created_by_;
   absl::Duration shortest_half_life_ = absl::InfiniteDuration();
   bool any_preempts_ = false;
   uint64_t last_id_ = 0;
@@ -102,6 +106,10 @@ class QueueTree {
 
 // The built-in kinds and those that a checked config declares.
 KindTable KindsOf(const Config& config);
+
+// Those that a leaf keeps when it is taken out of the queue file. That must not free its work of
+// its caps, and it may lose its parents too, so it takes the nearest max and limits on its path.
+QueueSettings SettingsToDrainUnder(const Queue& leaf);
 
 bool IsWithin(const Contender& contender, const Contender& ancestor);
 

@@ -22,7 +22,7 @@ std::string AsOneLevel(const std::string& name) {
 }
 
 bool IsNamedAfter(const Queue& queue, const std::string& user) {
-  return queue.settings.name == AsOneLevel(user) &&
+  return queue.settings.name == Composed(AsOneLevel(user)) &&
          std::ranges::count(queue.settings.submit->users, "{user}") > 0;
 }
 
@@ -97,7 +97,7 @@ std::vector<std::string> Expansions(const QueueTree& tree, const std::string& pa
 
 absl::StatusOr<Queue*> FindOrCreate(QueueTree& tree, const std::string& path, bool create) {
   if (!create || tree.Find(path) != nullptr) return tree.Require(path);
-  const std::string full = FromRoot(path);
+  const std::string full = FromRoot(Composed(path));
   for (const absl::string_view name : absl::StrSplit(full, '.'))
     RETURN_IF_ERROR(CheckName("a name in the queue's path", name));
   if (Queue* const created = tree.Create(full)) return created;

@@ -11,12 +11,14 @@
 #include "scheduler/tables/node_table.h"
 #include "scheduler/tables/queue_tree.h"
 #include "scheduler/tables/timers.h"
+#include "scheduler/tables/user_loads.h"
 
 namespace fairshare {
 
 // What has ended, oldest first.
 struct Past {
   std::deque<App*> apps;
+  std::deque<AppId> with_environments;  // They failed, and may be run again.
   std::deque<Allocation*> allocations;
   std::set<std::pair<absl::Time, NodeId>> nodes;  // The lost ones, by when they were last heard.
 };
@@ -33,6 +35,7 @@ struct Tables {
   Past past;
   Timers timers;
   Changes changes;
+  UserLoads loads{changes};
 };
 
 }  // namespace fairshare

@@ -13,7 +13,15 @@
 
 namespace fairshare {
 
-enum class TimerKind : uint8_t { kNodeSilence, kLease, kPreference, kDrain, kGrace };
+enum class TimerKind : uint8_t {
+  kNodeSilence,
+  kLease,
+  kPreference,
+  kDrain,
+  kGrace,
+  kBackOff,
+  kAvoidance
+};
 
 struct Timer {
   absl::Time at;

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/ascii.h"
 #include "base/limits.h"
+#include "base/queue_path.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "config/queue_file.h"
@@ -51,8 +51,7 @@ class ReplayMaker {
     for (const QueueSpec& child : queue.children)
       ListLeaves(child, absl::StrCat(path, ".", child.settings.name));
     if (!queue.is_leaf()) return;
-    const auto [leaf, is_new] =
-        leaves_.try_emplace(absl::AsciiStrToLower(queue.settings.name), path);
+    const auto [leaf, is_new] = leaves_.try_emplace(QueueKey(queue.settings.name), path);
     if (!is_new) leaf->second.clear();
   }
 
@@ -61,7 +60,7 @@ class ReplayMaker {
     const auto partition = job.labels.find("partition");
     for (const std::string& name : {job.account, job.group, job.user,
                                     partition == job.labels.end() ? "" : partition->second}) {
-      const auto leaf = leaves_.find(absl::AsciiStrToLower(name));
+      const auto leaf = leaves_.find(QueueKey(name));
       if (leaf != leaves_.end() && !leaf->second.empty()) return leaf->second;
     }
     return "";

@@ -13,6 +13,7 @@ absl::StatusOr<Job> ParseSwfRow(absl::string_view row);
 
 class SacctRows {
  public:
+  static bool IsHeader(absl::string_view line);
   // Fails if the header lacks a column that a replay needs.
   static absl::StatusOr<SacctRows> FromHeader(absl::string_view header);
 
@@ -22,7 +23,8 @@ class SacctRows {
   class Row;
 
   absl::flat_hash_map<std::string, size_t> columns_;  // By lowercase name.
-  size_t width_ = 0;
+  std::vector<std::string> names_;                    // The same, in order.
+  std::string delimiter_;
 };
 
 // Refuses what is no plausible length of time, which also keeps sums of them in range.

@@ -6,18 +6,15 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/status.h"
+#include "re2/re2.h"
+#include "sim/trace/delimited.h"
 #include "sim/trace/rows.h"
+#include "sim/trace/sacct_fields.h"
 
 namespace fairshare {
 namespace {
 
 constexpr double kMebibyte = 1 << 20;
-
-std::vector<absl::string_view> SacctFields(absl::string_view line) {
-  std::vector<absl::string_view> fields = absl::StrSplit(line, '|');
-  for (absl::string_view& field : fields) field = absl::StripAsciiWhitespace(field);
-  return fields;
-}
 
 std::optional<double> PlainNumber(absl::string_view text) {
   double number = 0;
@@ -74,7 +71,7 @@ bool IsUnknown(absl::string_view text) {
 
 class SacctRows::Row {
  public:
-  Row(const SacctRows& table, std::vector<absl::string_view> fields)
+  Row(const SacctRows& table, std::vector<std::string> fields)
       : table_(table), fields_(std::move(fields)) {}
 
   absl::StatusOr<Job> ToJob() const {
@@ -195,13 +192,27 @@ class SacctRows::Row {
   }
 
   const SacctRows& table_;
-  std::vector<absl::string_view> fields_;
+  std::vector<std::string> fields_;
 };
+
+// A title may mention one column, but not two.
+bool SacctRows::IsHeader(absl::string_view line) {
+  static const RE2 kColumn(
+      R"((?i)\b(JobID|JobIDRaw|Submit|Elapsed|ElapsedRaw|NCPUS|AllocCPUS|AllocTRES|JobName|ExitCode)\b)");
+  re2::StringPiece rest(line.data(), line.size());
+  return RE2::FindAndConsume(&rest, kColumn) && RE2::FindAndConsume(&rest, kColumn) &&
+         line.find('=') == absl::string_view::npos && !absl::StrContains(line, "sacct");
+}
 
 absl::StatusOr<SacctRows> SacctRows::FromHeader(absl::string_view header) {
   SacctRows rows;
-  for (const absl::string_view name : SacctFields(header))
-    rows.columns_.try_emplace(absl::AsciiStrToLower(name), rows.width_++);
+  rows.delimiter_ = DelimiterOf(header);
+  if (rows.delimiter_.empty())
+    return Invalid("this is sacct's header, but only spaces divide its columns; use sacct -P");
+  for (const std::string& name : SplitFields(header, rows.delimiter_)) {
+    rows.columns_.try_emplace(absl::AsciiStrToLower(name), rows.names_.size());
+    rows.names_.push_back(absl::AsciiStrToLower(name));
+  }
   const auto has_any = [&](std::initializer_list<const char*> names) {
     return std::ranges::any_of(names,
                                [&](const char* name) { return rows.columns_.contains(name); });
@@ -220,15 +231,10 @@ absl::StatusOr<SacctRows> SacctRows::FromHeader(absl::string_view header) {
 }
 
 absl::StatusOr<Job> SacctRows::Parse(absl::string_view row) const {
-  std::vector<absl::string_view> fields = SacctFields(row);
-  // sacct does not escape the bars in a job's name.
-  if (const auto name = columns_.find("jobname");
-      name != columns_.end() && fields.size() > width_) {
-    const auto from = fields.begin() + static_cast<ptrdiff_t>(name->second);
-    fields.erase(from, from + static_cast<ptrdiff_t>(fields.size() - width_));
-  }
-  if (fields.size() != width_)
-    return Invalid("the row does not have the header's number of fields");
+  std::vector<std::string> pieces = SplitFields(row, delimiter_);
+  // An editor may have taken the tabs off the end of the line.
+  if (delimiter_ == "\t" && pieces.size() < names_.size()) pieces.resize(names_.size());
+  ASSIGN_OR_RETURN(std::vector<std::string> fields, AssignFields(names_, pieces));
   return Row(*this, std::move(fields)).ToJob();
 }
 

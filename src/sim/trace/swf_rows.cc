@@ -18,6 +18,7 @@ enum SwfField : uint8_t {
   kProcessorsAsked = 7,
   kTimeAsked = 8,
   kMemoryAsked = 9,
+  kStatus = 10,
   kUserNumber = 11,
   kGroupNumber = 12,
   kQueueNumber = 14,
@@ -49,7 +50,8 @@ absl::StatusOr<Job> ParseSwfRow(absl::string_view row) {
     if (count < kSwfFields) texts[count] = text;
     ++count;
   }
-  if (count != kSwfFields) return Invalid("the row does not have 18 fields");
+  // Sites add columns of their own.
+  if (count < kSwfFields) return Invalid("the row does not have 18 fields");
   for (const SwfField field :
        {kSubmitTime, kRunTime, kProcessorsGiven, kProcessorsAsked, kTimeAsked, kMemoryAsked}) {
     if (!absl::SimpleAtod(texts[field], &numbers[field]) || !std::isfinite(numbers[field]))
@@ -70,6 +72,7 @@ absl::StatusOr<Job> ParseSwfRow(absl::string_view row) {
           .group = known(kGroupNumber)};
   ASSIGN_OR_RETURN(job.submit, LoggedSeconds(numbers[kSubmitTime]));
   job.run = run;
+  job.is_part = texts[kStatus] == "2" || texts[kStatus] == "3" || texts[kStatus] == "4";
   if (numbers[kTimeAsked] > 0)
     job.limit = LoggedSeconds(numbers[kTimeAsked]).value_or(absl::InfiniteDuration());
   for (const auto& [label, field] :

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -53,15 +54,21 @@ absl::Status ForEachLine(const std::string& path,
 class TraceReader {
  public:
   absl::Status Take(int64_t number, absl::string_view line) {
-    line = absl::StripAsciiWhitespace(absl::StripPrefix(line, "\xEF\xBB\xBF"));
-    if (line.empty() || line.front() == ';' || line.front() == '#') return absl::OkStatus();
-    if (!sacct_ && trace.jobs.empty() && absl::StrContains(line, '|')) {
+    line =
+        absl::StripSuffix(absl::StripSuffix(absl::StripPrefix(line, "\xEF\xBB\xBF"), "\n"), "\r");
+    const absl::string_view text = absl::StripAsciiWhitespace(line);
+    // A spreadsheet saves an empty row as its delimiters.
+    if (text.find_first_not_of(",;") == absl::string_view::npos || text.front() == '#' ||
+        (text.front() == ';' && !sacct_))
+      return absl::OkStatus();
+    if (!sacct_ && trace.jobs.empty() &&
+        (SacctRows::IsHeader(line) || std::ranges::count(line, '|') > 2)) {
       ASSIGN_OR_RETURN(sacct_, SacctRows::FromHeader(line));
+      // What came before was a title.
+      trace.left_out = {};
       return absl::OkStatus();
     }
-    if (!sacct_ && trace.jobs.empty() && absl::StrContains(line, "JobID"))
-      return Invalid("this is sacct's header, but its columns are not divided by |; use sacct -P");
-    absl::StatusOr<Job> job = sacct_ ? sacct_->Parse(line) : ParseSwfRow(line);
+    absl::StatusOr<Job> job = sacct_ ? sacct_->Parse(line) : ParseSwfRow(text);
     if (!job.ok()) {
       trace.left_out.Add(std::string(job.status().message()), number);
       return absl::OkStatus();
@@ -70,6 +77,19 @@ class TraceReader {
       return Invalid("the log has more than the limit of ", limits::kLoggedJobs, " jobs");
     trace.jobs.emplace_back(*std::move(job)).line = number;
     return absl::OkStatus();
+  }
+
+  void DropPartsOfWholeJobs() {
+    if (std::ranges::none_of(trace.jobs, &Job::is_part)) return;
+    absl::flat_hash_set<std::string> wholes;
+    for (const Job& job : trace.jobs) {
+      if (!job.is_part) wholes.insert(job.name);
+    }
+    std::erase_if(trace.jobs, [&](const Job& job) {
+      const bool repeats = job.is_part && wholes.contains(job.name);
+      if (repeats) trace.left_out.Add("a part of a job", job.line);
+      return repeats;
+    });
   }
 
   Trace trace;
@@ -84,6 +104,7 @@ absl::StatusOr<Trace> ReadTrace(const std::string& path) {
   TraceReader reader;
   RETURN_IF_ERROR(ForEachLine(
       path, [&](int64_t number, absl::string_view line) { return reader.Take(number, line); }));
+  reader.DropPartsOfWholeJobs();
   return std::move(reader.trace);
 }
 

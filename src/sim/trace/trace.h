@@ -28,6 +28,7 @@ struct Job {
   std::string account;
   std::string group;
   Labels labels;
+  bool is_part = false;  // Of a job that was checkpointed, which may have a row for the whole too.
 };
 
 struct RowCount {
@@ -52,7 +53,7 @@ struct Trace {
   RowCounts left_out;
 };
 
-// Reads the Standard Workload Format or the output of `sacct -P`, plain or gzipped.
+// Reads the Standard Workload Format or the output of `sacct` with any delimiter, plain or gzipped.
 absl::StatusOr<Trace> ReadTrace(const std::string& path);
 
 }  // namespace fairshare

@@ -34,13 +34,13 @@ export const labelTags = (labels) => Object.entries(labels).map(([key, value]) =
  * @param {Allocation} allocation
  * @param {Cluster} cluster
  */
-export function allocationState({ state, end_reason, exit_code, notice }, cluster) {
+export function allocationState({ state, end_reason, exit_code, notice, given_up }, cluster) {
   if (state === "ALLOCATION_STATE_RUNNING")
     return notice
       ? [pill("over", `stops in ${duration(notice.deadline - cluster.time)}`), faint(` ${notice.text}`)]
       : pill("running", "running");
   if (state === "ALLOCATION_STATE_STOPPING") return [pill("over", "stopping"), faint(` ${enumText(end_reason)}`)];
-  const failed = cluster.failure_reasons.includes(end_reason);
+  const failed = cluster.failure_reasons.includes(end_reason) || given_up;
   return [
     pill(failed ? "failed" : notice ? "over" : "idle", enumText(end_reason)),
     faint(notice ? ` ${notice.text}` : exit_code !== 0 && ` exit code ${exit_code}`),

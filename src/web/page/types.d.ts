@@ -139,6 +139,7 @@ interface Allocation {
   state: string;
   end_reason: string;
   exit_code: number;
+  given_up: boolean;
   granted: number;
   ended?: number;
   notice?: Notice;

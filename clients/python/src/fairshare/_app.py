@@ -10,6 +10,7 @@ from fairshare._errors import Error, InvalidArgument, NotFound
 from fairshare._events import Event
 from fairshare._lease import start_renewing
 from fairshare._logs import Output, read_logs
+from fairshare._request import for_user
 from fairshare._watch import Watch, list_allocations
 from fairshare.v1 import app_service_pb2 as apps
 from fairshare.v1 import query_service_pb2 as query
@@ -23,6 +24,7 @@ class App:
         self.id = app_id
         self._connection = connection
         self._epoch = epoch
+        self._user: str | None = None
         self._watch = Watch(connection, app_id, epoch)
 
     def __repr__(self) -> str:
@@ -83,10 +85,12 @@ class App:
         weight: float | None = None,
     ) -> pb.App:
         """Adds or restates requests, by name, and gives back allocations, all in one step."""
+        if self._user is None and any(one.command.environment for one in requests):
+            self._user = self.status().user
         request = apps.UpdateAppRequest(
             app_id=self.id,
             epoch=self._epoch,
-            requests=requests,
+            requests=for_user(self._connection, self._user or "", requests),
             release=[allocation.id for allocation in release],
             priority=priority,
             weight=weight,

@@ -22,7 +22,11 @@ _OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.enable_retries", 0),
 ]
 # Without pings, a quiet watch would never learn that the daemon's machine is gone.
-_ALONE: list[tuple[str, int | str]] = [("grpc.keepalive_time_ms", 30_000)]
+_ALONE: list[tuple[str, int | str]] = [
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),
+]
 # With another daemon to turn to, it pays to find out soon.
 _ONE_OF_SEVERAL: list[tuple[str, int | str]] = [
     ("grpc.keepalive_time_ms", 3000),

@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import timedelta
 
 from google.protobuf.message import Message
 
+from fairshare._amounts import parse_duration
 from fairshare._app import App, OpenApp
 from fairshare._connection import Connection, Response
 from fairshare._profile import Profile, complete_profile
+from fairshare._request import for_user
 from fairshare.v1 import app_service_pb2 as apps
 from fairshare.v1 import query_service_pb2 as query
 from fairshare.v1 import types_pb2 as pb
@@ -62,7 +65,7 @@ class Client:
         """Makes an app that ends when its requests do. A repeated `retry_key` returns the first."""
         message = apps.SubmitAppRequest(
             name=name,
-            requests=requests,
+            requests=for_user(self._connection, user, requests),
             queue=queue,
             priority=priority,
             weight=weight,
@@ -76,7 +79,7 @@ class Client:
         self,
         name: str,
         *requests: pb.Request,
-        lease: float = 60,
+        lease: float | str | timedelta = 60,
         queue: str = "",
         priority: int = 0,
         weight: float | None = None,
@@ -86,8 +89,8 @@ class Client:
         """Makes an app that lives until it is closed, or `lease` seconds beyond this process."""
         message = apps.SubmitAppRequest(
             name=name,
-            requests=requests,
-            lease_seconds=lease,
+            requests=for_user(self._connection, user, requests),
+            lease_seconds=parse_duration("lease", lease),
             queue=queue,
             priority=priority,
             weight=weight,

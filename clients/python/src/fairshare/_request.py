@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
 
-from fairshare._amounts import parse_amount
+from fairshare._amounts import parse_amount, parse_duration
+from fairshare._connection import Connection
 from fairshare._errors import InvalidArgument
+from fairshare.v1 import query_service_pb2 as query
 from fairshare.v1 import types_pb2 as pb
+
+_REQUEUE = {None: pb.REQUEUE_UNSPECIFIED, True: pb.REQUEUE_ALWAYS, False: pb.REQUEUE_NEVER}
 
 
 def request(
@@ -22,12 +27,13 @@ def request(
     inherit_environment: bool = True,
     directory: str | os.PathLike[str] | None = None,
     output: str = "",
-    time_limit: float | None = None,
+    time_limit: float | str | timedelta | None = None,
     retries: int = 0,
+    requeue: bool | None = None,
     max_parallel: int = 0,
     selector: Mapping[str, str | Sequence[str]] | None = None,
     prefer: Mapping[str, str | Sequence[str]] | None = None,
-    prefer_for: float | None = None,
+    prefer_for: float | str | timedelta | None = None,
     gang: bool = False,
     same_label: str = "",
     spread: bool = False,
@@ -38,7 +44,7 @@ def request(
     """A number of identical allocations: `count` in all, `keep` at a time, or the given `indexes`.
 
     The command starts in this process's directory, with its environment plus `environment`.
-    Without a command the app uses the grants itself. Times are in seconds.
+    Without a command the app uses the grants itself. Times are seconds, or text such as "2h".
     """
     if isinstance(command, str):
         raise InvalidArgument("no shell reads the command; give a list, as in ['sh', '-c', TEXT]")
@@ -53,12 +59,13 @@ def request(
         keep=keep,
         indexes=indexes,
         resources={kind: parse_amount(kind, value) for kind, value in (resources or {}).items()},
-        time_limit_seconds=time_limit,
+        time_limit_seconds=parse_duration("time_limit", time_limit),
         retries=retries,
+        requeue=_REQUEUE[requeue],
         max_parallel=max_parallel,
         selector=_label_values(selector),
         prefer=_label_values(prefer),
-        prefer_for_seconds=prefer_for,
+        prefer_for_seconds=parse_duration("prefer_for", prefer_for),
         gang=gang,
         same_label=same_label,
         spread=spread,
@@ -77,6 +84,31 @@ def request(
             )
         )
     return message
+
+
+def for_user(
+    connection: Connection, user: str, requests: Sequence[pb.Request]
+) -> Sequence[pb.Request]:
+    """Another user could read this process's environment, so they get only what was added to it."""
+    if not user or not any(one.command.environment for one in requests):
+        return requests
+    # A token with no name is that of the app itself.
+    if connection.call(query.GetClusterRequest(), query.GetClusterResponse).caller in (user, ""):
+        return requests
+    return [_without_own_environment(one) for one in requests]
+
+
+def _without_own_environment(given: pb.Request) -> pb.Request:
+    own = _own_environment()
+    shared = [name for name, value in own.items() if given.command.environment.get(name) == value]
+    # A few equal ones were named by the caller, and not inherited.
+    if 2 * len(shared) <= len(own):
+        return given
+    bare = pb.Request()
+    bare.CopyFrom(given)
+    for name in shared:
+        del bare.command.environment[name]
+    return bare
 
 
 def _label_values(labels: Mapping[str, str | Sequence[str]] | None) -> dict[str, pb.LabelValues]:
