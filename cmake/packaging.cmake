@@ -6,6 +6,7 @@ install(TARGETS fairshare fairshare-supervisor)
 install(FILES config/completion/fairshare.bash
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME fairshare)
 install(FILES config/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME fairshare.conf)
+install(FILES config/systemd/logind.conf DESTINATION lib/systemd/logind.conf.d RENAME fairshare.conf)
 install(FILES config/queues.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/fairshare)
 install(DIRECTORY config/monitoring DESTINATION ${CMAKE_INSTALL_DATADIR}/fairshare)
 install(FILES third_party/uplot/uPlot.LICENSE TYPE DOC)

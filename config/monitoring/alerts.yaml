@@ -25,22 +25,27 @@ groups:
 
       - alert: FairshareQueueStarved
         expr: |
-          rate(fairshare_queue_below_share_seconds_total[30m]) > 0.95
+          fairshare_queue_usage < fairshare_queue_fair_share / 2
           and on (job, instance, queue) fairshare_queue_leaf == 1
-          unless on (job, instance, queue) fairshare_queue_usage > fairshare_queue_fair_share / 2
-        for: 15m
+          and on (job, instance, queue) fairshare_queue_pending_allocations > 0
+        for: 45m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.queue }} has waited long below its share, and has no more than half of it"
+          summary: "{{ $labels.queue }} has long had work waiting and under half of its share of {{ $labels.resource }}"
 
       - alert: FairshareNodesUnreachable
-        expr: |
-          sum without (state) (fairshare_nodes{state="unreachable"})
-          / sum without (state) (fairshare_nodes{state!="lost"}) > 0.1
+        expr: fairshare_nodes{state="unreachable"} > 0
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value | humanizePercentage }} of the nodes are unreachable"
+          summary: "Nodes that do not answer: {{ $value }}; see `fairshare nodes`"
+
+      - alert: FairshareNodesLost
+        expr: fairshare_nodes{state="lost"} > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nodes that are lost: {{ $value }}; bring each back, or run `fairshare node remove`"
 
       - alert: FairshareManyPreemptions
         expr: |

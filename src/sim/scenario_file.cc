@@ -183,7 +183,7 @@ class ScenarioReader {
         .driver = item["driver"].Boolean().value_or(false),
         .placement = ReadPlacement(item)};
     RequestSpec defaulted = request;
-    if (defaulted.resources.empty()) defaulted.resources = RequestRules().default_resources;
+    if (defaulted.resources.empty()) defaulted.resources = {{"cpu", 1}};
     item.Check(CheckedRequest(defaulted, scenario_.kinds).status());
     apps.spec.requests.push_back(std::move(request));
 

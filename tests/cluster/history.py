@@ -42,6 +42,7 @@ class History:
 
     def __init__(self):
         self.submitted = []  # (name, id, count)
+        self.limits = {}  # In seconds, by app id.
         self.cancelled = []  # Ids of apps that were live until then.
         self.tokens = []  # Ids.
         self.seen = []  # Allocations, from watches.
@@ -111,12 +112,39 @@ def check_capacity(marks, slots):
 def check_all_ended(history, apps, marks):
     done = {mark.attempt[:2] for mark in marks if mark.what == "done"}
     for app in apps.values():
-        if app.running or app.state not in (pb.APP_STATE_FINISHED, pb.APP_STATE_CANCELLED):
+        if app.running or app.state in (pb.APP_STATE_PENDING, pb.APP_STATE_RUNNING):
             yield f"app {app.id} is {pb.AppState.Name(app.state)}: {app.reason}"
     for _, app_id, count in history.submitted:
         if app_id in apps and apps[app_id].state == pb.APP_STATE_FINISHED:
             for index in (i for i in range(count) if (app_id, i) not in done):
                 yield f"app {app_id} is finished, but its index {index} never was"
+
+
+def check_results_and_bills(history, allocations, marks):
+    # The shell takes a moment to start and to end, which its marks do not cover.
+    slack = 1.0
+    seconds = {(mark.allocation, mark.what): mark.nanos / 1e9 for mark in marks}
+    for number, allocation in allocations.items():
+        start, done = seconds.get((number, "start")), seconds.get((number, "done"))
+        end = done or seconds.get((number, "stopped"))
+        billed = allocation.ended - allocation.started
+        reason = allocation.end_reason
+        if reason == pb.END_REASON_FAILED or allocation.given_up:
+            yield f"allocation {number} is on record as failed"
+        elif reason == pb.END_REASON_COMPLETED and not done:
+            yield f"allocation {number} is on record as completed, and was not"
+        elif reason == pb.END_REASON_NOT_STARTED and (start or billed):
+            yield f"allocation {number} is on record as not started, yet ran or was billed"
+        elif reason in (pb.END_REASON_COMPLETED, pb.END_REASON_TIME_LIMIT) and start and end:
+            limit = history.limits.get(allocation.app_id, end - start)
+            if abs(billed - (end - start)) > slack:
+                yield f"allocation {number} ran {end - start:.2f} s and is billed {billed:.2f} s"
+            if end - start > limit + slack:
+                yield f"allocation {number} ran {end - start:.2f} s under a limit of {limit} s"
+            if reason == pb.END_REASON_TIME_LIMIT and end - start < limit - slack:
+                yield f"allocation {number} kept its limit, and is on record as passing it"
+        elif reason == pb.END_REASON_TIME_LIMIT and not start:
+            yield f"allocation {number} never ran, and is on record as passing its limit"
 
 
 def findings(history, client, marks, slots):
@@ -138,6 +166,7 @@ def findings(history, client, marks, slots):
         *check_attempts(marks),
         *check_capacity(marks, slots),
         *check_all_ended(history, apps, marks),
+        *check_results_and_bills(history, allocations, marks),
         *client.call(query.AuditRequest(), query.AuditResponse).problems,
         *(f"a client was refused: {refusal}" for refusal in history.refusals),
     ]

@@ -76,15 +76,20 @@ class Workload:
     def _submit(self, client, dice, count, seconds):
         with self._names_lock:
             name = next(self._names)
+        overruns = seconds > 2 and dice.random() < 0.5
+        limit = 1 if overruns else seconds + 3
         request = fairshare.request(
             ["sh", "-c", COMMAND],
             count=count,
+            time_limit=limit,
+            requeue=True,
             environment={"marks": str(self._marks), "seconds": f"{seconds:.2f}"},
             inherit_environment=False,
             directory="/",
         )
         app = client.submit(name, request, queue=dice.choice("ab"))
         self.history.submitted.append((name, app.id, count))
+        self.history.limits[app.id] = limit
         return app
 
     def _submit_and_watch(self, dice):

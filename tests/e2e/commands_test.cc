@@ -39,7 +39,7 @@ TEST_F(Commands, SubmitListAndCancel) {
   EXPECT_EQ(app["pending"].as<int>(), 2);
   EXPECT_EQ(app["name"].Tag(), "!") << "text must be quoted";
 
-  EXPECT_TRUE(Exits(1, {"cancel", "1", "typo"}, "no app named \"typo\""));
+  EXPECT_TRUE(Exits(1, {"cancel", "typo"}, "no app named \"typo\""));
   EXPECT_EQ(JsonOf({"apps", "--state", "running"})["apps"].size(), 1);
   Output({"cancel", "no"});
   EXPECT_EQ(JsonOf({"apps"})["apps"][0]["state"], "APP_STATE_CANCELLED");

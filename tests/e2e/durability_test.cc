@@ -62,17 +62,20 @@ class Durability : public BinaryTest {
 void RunNode(Client client, ModelNode& node, std::mutex& starts, const std::atomic<bool>& done) {
   std::optional<v1::HeartbeatRequest> unanswered;
   while (!done) {
+    std::unique_lock lock(starts);
     if (node.must_register()) {
       v1::RegisterNodesRequest request;
       *request.add_nodes() = node.NextRegistration();
+      lock.unlock();
       if (client.Call<v1::RegisterNodesResponse>(request).ok()) node.OnRegistered(request.nodes(0));
       continue;
     }
     for (size_t i = (node.running().size() + 1) / 2; i > 0; --i)
       node.Finish(node.running().begin()->first);
     if (!unanswered) unanswered = node.NextHeartbeat();
+    lock.unlock();
     const auto reply = client.Call<v1::HeartbeatResponse>(*unanswered);
-    const std::lock_guard lock(starts);
+    lock.lock();
     if (reply.ok()) node.OnReply(*std::exchange(unanswered, {}), *reply);
   }
 }
@@ -168,7 +171,7 @@ TEST_F(Durability, ABackupRestoresAsTheDocsSay) {
   fs::create_directory(files.PathOf("restored"));
   fs::copy(backup, files.PathOf("restored/fairshare.db"));
   Serve({"--data-dir", files.PathOf("restored")});
-  EXPECT_EQ(Output({"allocations", "job", "-o", "json", "--token-file", token}), before);
+  EXPECT_EQ(Output({"allocations", "1", "-o", "json", "--token-file", token}), before);
   Output({"audit"});
 }
 
@@ -179,7 +182,7 @@ TEST_F(Durability, TheStoreOfFormatFourOpensWhole) {
   EXPECT_THAT(Output({"queues"}), testing::ContainsRegex("default .* -0\\.[0-9]+ cpu-h"));
   EXPECT_THAT(Output({"users"}), testing::ContainsRegex("ben .*\\+0\\.[0-9]+ cpu-h"));
   Client client = Connect();
-  EXPECT_TRUE(RPC_AS(client, GetApp, "name: 'urgent'").value().app().promoted());
+  EXPECT_TRUE(RPC_AS(client, GetApp, "name: 'ben/urgent'").value().app().promoted());
 
   Output({"audit"});
 }

@@ -45,7 +45,7 @@ TEST_F(Teams, LimitsExplainReloadUpdateAndMove) {
       "{name: b}\n");
   Output(
       {"submit", "--room-only", "--user", "ana", "--name", "job", "--queue", "a", "--count", "5"});
-  EXPECT_THAT(Output({"explain", "job"}),
+  EXPECT_THAT(Output({"explain", "ana/job"}),
               HasSubstr("user ana holds 2 of the 2 cpu allowed in root.a (queues.yaml:2)"));
   EXPECT_THAT(Output({"users"}), ContainsRegex("root.a +user ana +1 +2 +3 +cpu=2 .* cpu=2"));
 
@@ -59,11 +59,11 @@ TEST_F(Teams, LimitsExplainReloadUpdateAndMove) {
 
   const std::string lead = files.PathOf("lead.token");
   Output({"token", "create", "lead", "--file", lead});
-  EXPECT_THAT(Output({"update", "job", "--count", "7", "--token-file", lead}),
+  EXPECT_THAT(Output({"update", "ana/job", "--count", "7", "--token-file", lead}),
               HasSubstr("3 running, 4 pending"));
-  EXPECT_THAT(Output({"move", "job", "c", "--token-file", lead}),
+  EXPECT_THAT(Output({"move", "ana/job", "c", "--token-file", lead}),
               HasSubstr("in root.c: 7 running"));
-  EXPECT_TRUE(Exits(1, {"cancel", "job", "--token-file", lead}, "belongs to"));
+  EXPECT_TRUE(Exits(1, {"cancel", "ana/job", "--token-file", lead}, "belongs to"));
 
   files.Write("queues.yaml", "queues: [{name: a}]");
   daemon->Signal(SIGHUP);
@@ -79,7 +79,7 @@ TEST_F(Teams, UsageHistoryAndCreatedQueuesSurviveARestart) {
   ServeWithNode(queue_file);
   Output({"submit", "--room-only", "--user", "=cmd()", "--name", "ended", "--count", "2"});
   Output({"submit", "--room-only", "--user", "ana", "--count", "9"});
-  Output({"cancel", "ended"});
+  Output({"cancel", "=cmd()/ended"});
   Output({"backup", files.PathOf("backup.db")});
   daemon->Signal(SIGKILL);
   daemon->Wait();

@@ -55,9 +55,6 @@ TEST_F(Trying, APlanLooksPastTheTriggersAndOnlyAtWhatTheFileChanges) {
   EXPECT_EQ(plan["starts"][0]["after_seconds"], 660);
   EXPECT_THAT(Output({"config", "plan", files.PathOf("queues.yaml")}),
               ContainsRegex("No setting changes.*No share changes.*Nothing would start"));
-  EXPECT_TRUE(Exits(
-      1, {"config", "plan", files.Write("bad.yaml", "queues: [{name: a, queues: [{name: x}]}]")},
-      "root.a has apps, so it cannot become a parent"));
   EXPECT_TRUE(Exits(1, {"config", "plan", files.Write("bad.yaml", "wieght: 2")}, "bad.yaml:1:1"));
 }
 

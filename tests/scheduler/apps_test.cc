@@ -133,14 +133,16 @@ TEST_F(Apps, AnUnnamedQueueIsTheOnlyLeaf) {
   EXPECT_TRUE(Fails(core().Submit(AppOf(Cpus(1))), "names no queue"));
 }
 
-TEST_F(Apps, ANameMeansTheCallersLiveAppElseTheNewest) {
+TEST_F(Apps, ANameMeansTheCallersOwnUnlessItSaysWhose) {
   AppSpec bens = AppOf(Cpus(1));
   bens.settings.user = "ben";
   for (const AppSpec& spec : {AppOf(Cpus(1)), bens, bens}) Submit(spec);
   EXPECT_EQ(view().apps.RequireNamed("job", "ana").value()->id(), AppId{1});
   EXPECT_TRUE(Fails(view().apps.RequireNamed("job", "ben"), "ids: 2, 3"));
   for (const uint64_t id : {3, 2, 1}) ASSERT_TRUE(IsOk(core().Cancel(AppId{id})));
-  EXPECT_EQ(view().apps.RequireNamed("job", "ana").value()->id(), AppId{3});
+  EXPECT_EQ(view().apps.RequireNamed("job", "ana").value()->id(), AppId{1});
+  EXPECT_EQ(view().apps.RequireNamed("ben/job", "ana").value()->id(), AppId{3});
+  EXPECT_TRUE(Fails(view().apps.RequireNamed("job", "cy"), "you have no app named"));
   EXPECT_TRUE(Fails(view().apps.RequireNamed("jobs", "ana"), "no app named"));
 }
 
@@ -183,11 +185,12 @@ TEST_F(Apps, ACancelledCommandKeepsItsRoomUntilTheNodeHasStoppedIt) {
   const App& next = Submit(AppOf(Cpus(1)));
   Beat(node);
   ASSERT_TRUE(IsOk(core().Cancel(app.id())));
-  EXPECT_TRUE(app.requests[0]->spec.command->environment.empty());
+
   for (int repeat = 0; repeat < 2; ++repeat)
     EXPECT_THAT(Beat(node).stop, ElementsAre(AllocationId{1}));
   EXPECT_EQ(next.totals.running(), 0);
   EXPECT_THAT(Started(Beat(node, {Done(1, 143)})), ElementsAre(2));
+  EXPECT_TRUE(app.requests[0]->spec.command->environment.empty());
   EXPECT_EQ(FactsOf(1).reason, EndReason::kCancelled);
   EXPECT_TRUE(app.retired());
 }

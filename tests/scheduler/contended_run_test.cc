@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "absl/strings/str_cat.h"
+#include "scheduler/accounting/pending.h"
 #include "scheduler/inspect/audit.h"
 #include "scheduler/inspect/explain.h"
 #include "scheduler/inspect/explain_holds.h"
@@ -152,7 +153,9 @@ class ContendedRun {
     if (!heavy_ && view().planner.has_seen_all()) ExpectPreemptionsKeepTheRules(view());
     for (const auto& [id, app] : view().apps.by_id()) {
       for (const auto& request : app->requests)
-        ASSERT_EQ(Explain(view(), *request).empty(), request->pending == 0);
+        ASSERT_EQ(Explain(view(), *request).empty(),
+                  request->pending == 0 &&
+                      (!request->backs_off || LeftOf(*request, request->running) == 0));
       ASSERT_TRUE(app->preempted == 0 || !ExplainLosses(view(), *app).empty());
     }
     for (const UnmetDemand& demand : FindUnmetDemand(view()))

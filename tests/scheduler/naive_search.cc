@@ -184,7 +184,7 @@ bool MayGrant(const CoreView& view, const Request& request, const Node& node) {
   const Shape& shape = *request.shape;
   if (request.pending == 0 || node.state != NodeState::kReady ||
       !shape.amounts.FitsIn(node.free, shape.kinds) ||
-      !Matches(request.spec.selector, node.facts.spec)) {
+      !Matches(shape.pool->selector, node.facts.spec)) {
     return false;
   }
   for (const Queue* queue = request.app->queue; queue != nullptr; queue = queue->parent) {

@@ -76,8 +76,6 @@ TEST_F(Policies, ARemovedQueueDrainsAndCanComeBack) {
   Start("queues: [{name: a, max: {cpu: 2}}, {name: b}]");
   AddNode("n", 4);
   const App& app = Submit(AppOf(Cpus(3), "a"));
-  EXPECT_TRUE(Fails(Reload("queues: [{name: a, queues: [{name: x}]}]"), "root.a has apps"));
-  EXPECT_NE(view().tree.Find("b"), nullptr);
   ASSERT_TRUE(IsOk(Reload("queues: [{name: b}]")));
   EXPECT_EQ(QueueAt("a").origin, QueueOrigin::kDraining);
   EXPECT_TRUE(Fails(core().Update({.app = app.id(), .requests = {Cpus(4)}}), "takes no new"));
@@ -85,6 +83,16 @@ TEST_F(Policies, ARemovedQueueDrainsAndCanComeBack) {
   ASSERT_TRUE(IsOk(Reload("queues: [{name: b}, {name: a, max: {cpu: 1}}]")));
   EXPECT_EQ(QueueAt("a").origin, QueueOrigin::kFile);
   EXPECT_EQ(app.totals.running(), 2) << "it kept its max while it drained";
+}
+
+TEST_F(Policies, ABusyLeafThatIsSplitDrainsUnderItsOldCaps) {
+  Start("queues: [{name: a, max: {cpu: 2}}]");
+  AddNode("n", 4);
+  const App& app = Submit(AppOf(Cpus(3), "a"));
+  ASSERT_TRUE(IsOk(Reload("queues: [{name: a, queues: [{name: x}]}]")));
+  EXPECT_EQ(app.queue->origin, QueueOrigin::kDraining);
+  EXPECT_EQ(Submit(AppOf(Cpus(1), "a.x")).totals.running(), 1);
+  EXPECT_EQ(app.totals.running(), 2);
 }
 
 TEST_F(Policies, AMoveMustFitTheLimitsOfTheNewPathOnly) {

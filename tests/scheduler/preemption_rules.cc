@@ -111,13 +111,16 @@ void ExpectOthersAreLeftEnough(const CoreView& view, const Hold& hold, const All
   const bool covered =
       hold.triggers.min && IsShortOf(UsageAfter(view, hold, *branch) - Times(claimant, hold.count),
                                      branch->queue->min, claimant.shape->kinds & branch->min_kinds);
+  const bool may_end_below = std::ranges::any_of(hold.victims, [&](AllocationId id) {
+    const Request& other = *view.allocations.Find(id)->request;
+    return other.contender == loser.contender && MayEndBelowShare(view, hold, other);
+  });
   for (const Contender* at = branch->is_user() ? loser.contender : loser.leaf; at != branch->parent;
        at = at->parent) {
     const Quantities usage = UsageAfter(view, hold, *at);
     EXPECT_FALSE(IsShortOf(usage, at->queue->min, loser.shape->kinds & at->min_kinds))
         << at->queue->path << " ends below its min";
-    EXPECT_TRUE(covered || MayEndBelowShare(view, hold, loser) ||
-                !IsShortOf(usage, at->fair_share, loser.shape->kinds))
+    EXPECT_TRUE(covered || may_end_below || !IsShortOf(usage, at->fair_share, loser.shape->kinds))
         << at->queue->path << " ends below its share";
   }
 }

@@ -39,6 +39,7 @@ class RandomRun {
     core_.ClearChanges();
     ASSERT_THAT(Audit(view_), testing::IsEmpty());
     for (const auto& [id, app] : view_.apps.by_id()) {
+      if (app->backing_off > 0) continue;
       ASSERT_EQ(WhyWaiting(view_, *app).text.empty(), app->totals.pending() == 0);
     }
   }

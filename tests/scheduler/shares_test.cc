@@ -26,6 +26,7 @@ Workload RandomWorkload(Dice& dice, int extra_kinds) {
   for (size_t i = 0; i < std::min<size_t>(leaves.size() + 2, 8); ++i) {
     for (RequestSpec& request : workload.apps.emplace_back(RandomApp(dice, leaves)).requests) {
       request.selector.clear();
+      request.command = nullptr;  // It would be given the kinds that it leaves out.
       if (extra_kinds > 0)
         request.resources[absl::StrCat("k", dice.Below(extra_kinds))] = dice.Between(1, 3);
     }

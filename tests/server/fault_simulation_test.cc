@@ -7,8 +7,10 @@
 
 #include "api/orders.h"
 #include "api/to_proto.h"
+#include "scheduler/inspect/wait_reason.h"
 #include "server/model_node.h"
 #include "server/simulated_daemon.h"
+#include "server/true_records.h"
 #include "sim/ranges.h"
 #include "support/core_test.h"
 #include "support/seeds.h"
@@ -38,6 +40,8 @@ class World {
         request.number = dice_.Between(2, 3);
       }
       request.placement.ports = dice_.Between(0, 1);
+      request.requeue = dice_.Pick({Requeue::kAlways, Requeue::kAlways, Requeue::kIfStopped});
+      if (dice_.OneIn(2)) request.time_limit = absl::Seconds(dice_.Between(2, 20));
       job.spec.settings.name = job.spec.settings.retry_key = absl::StrCat("job", i);
     }
   }
@@ -47,10 +51,14 @@ class World {
     faulty_ = false;
     disk_.Repair();
     for (; !AllDone() && !testing::Test::HasFailure(); ++step_) {
-      ASSERT_LT(step_, kMostCalmSteps) << "the work did not finish once the faults had stopped";
+      ASSERT_LT(step_, kMostCalmSteps)
+          << "the work did not finish once the faults had stopped:" << Unfinished();
       Step();
     }
     ExpectNoAttemptRanTwice(starts_);
+    if (testing::Test::HasFailure()) return;
+    ExpectNoUnaskedOverlap(view(), starts_);
+    ExpectTrueRecords(view(), starts_, Reported());
   }
 
   // How often each kind of contention was seen.
@@ -60,7 +68,7 @@ class World {
   };
   void AddTo(Coverage& coverage) const {
     coverage.steps_with_holds += steps_with_holds_;
-    for (const auto& [id, attempt] : starts_)
+    for (const auto& [id, truth] : starts_)
       ++coverage.endings[view().allocations.Find(AllocationId{id})->facts.reason];
   }
 
@@ -87,6 +95,7 @@ class World {
   void Step() {
     now_ += absl::Milliseconds(dice_.Between(0, 200));
     if (faulty_) MaybeFault();
+    for (Machine& machine : machines_) machine.node.AdvanceTo(now_);
     if (daemon_ == nullptr && dice_.OneIn(5)) Restart();
     if (dice_.OneIn(2)) Act(dice_.From(machines_));
     if (dice_.OneIn(4)) Act(dice_.From(jobs_));
@@ -188,9 +197,34 @@ class World {
     }
   }
 
+  // Notes when each allocation ended that `apply` ends by its exit.
+  void NoteReports(const Scheduler& core, std::vector<Exit> exits,
+                   const std::function<void()>& apply) {
+    const auto facts = [&](const Exit& exit) {
+      return core.view().allocations.Find(exit.allocation)->facts;
+    };
+    std::erase_if(exits,
+                  [&](const Exit& exit) { return facts(exit).state == AllocationState::kEnded; });
+    apply();
+    for (const Exit& exit : exits) {
+      if (facts(exit).state == AllocationState::kEnded)
+        reports_.emplace(Number(exit.allocation), facts(exit).ended);
+    }
+  }
+
+  // A crash may have lost a report, after which the allocation ended in another way.
+  std::set<uint64_t> Reported() const {
+    std::set<uint64_t> ids;
+    for (const auto& [id, when] : reports_) {
+      if (view().allocations.Find(AllocationId{id})->facts.ended == when) ids.insert(id);
+    }
+    return ids;
+  }
+
   void Register(Machine& machine, uint64_t call) {
-    Send([&machine, call, sent = machine.node.NextRegistration()](Scheduler& core) {
-      EXPECT_TRUE(IsOk(core.Register({FromProto(sent)})));
+    Send([this, &machine, call, sent = machine.node.NextRegistration()](Scheduler& core) {
+      const Registration report = FromProto(sent);
+      NoteReports(core, report.exits, [&] { EXPECT_TRUE(IsOk(core.Register({report}))); });
       return [&machine, call, sent]() -> Reply {
         return [&machine, call, sent] {
           if (call == machine.call) machine.node.OnRegistered(sent);
@@ -204,8 +238,10 @@ class World {
       Node& node = *core.view().nodes.Require(sent.node()).value();
       std::vector<Exit> exits;
       FromProto(sent.exits(), exits);
-      EXPECT_TRUE(
-          IsOk(core.Beat(node, {sent.sequence(), AllocationId{sent.order_cursor()}, exits})));
+      NoteReports(core, exits, [&] {
+        EXPECT_TRUE(
+            IsOk(core.Beat(node, {sent.sequence(), AllocationId{sent.order_cursor()}, exits})));
+      });
       return [this, &machine, &node, call, sent]() -> Reply {
         Orders orders;
         RepeatOrders(node);
@@ -260,15 +296,25 @@ class World {
     for (const auto& [id, hold] : view().holds.by_id())
       ASSERT_TRUE(!hold.preempts() || view().nodes.AllAreHeard())
           << "it preempts from a partial view";
-    for (const auto& [id, attempt] : starts_) {
+    for (const auto& [id, truth] : starts_) {
       const Allocation* const allocation = view().allocations.Find(AllocationId{id});
       ASSERT_NE(allocation, nullptr) << "a grant that a node heard of is missing";
       const AllocationFacts& facts = allocation->facts;
-      ASSERT_TRUE(attempt == std::tuple(Number(facts.app), facts.index, facts.attempt))
+      ASSERT_TRUE(truth.attempt == std::tuple(Number(facts.app), facts.index, facts.attempt))
           << "an id was used twice";
       ASSERT_TRUE(facts.state == AllocationState::kEnded || !acknowledged_exits_.contains(id))
           << "an acknowledged exit is missing";
     }
+  }
+
+  std::string Unfinished() const {
+    std::string text;
+    for (const auto& [id, app] : view().apps.by_id()) {
+      if (!app->retired())
+        absl::StrAppend(&text, "\n", app->facts.settings.name, " runs ", app->totals.running(),
+                        " and has finished ", app->finished, "; ", WhyWaiting(view(), *app).text);
+    }
+    return text;
   }
 
   bool AllDone() const {
@@ -279,8 +325,10 @@ class World {
     return std::ranges::all_of(jobs_, [&](const Job& job) {
       const App* const app = view().apps.Find(job.id);
       if (app == nullptr || !app->retired()) return false;
+      const RequestSpec& request = job.spec.requests[0];
+      const bool may_fail = request.time_limit || request.requeue != Requeue::kAlways;
       EXPECT_TRUE(job.cancel_at >= 0 ||
-                  (app->finished == job.spec.requests[0].number && app->failed == 0))
+                  app->finished + (may_fail ? app->failed : 0) == request.number)
           << job.spec.settings.name << " ended wrongly";
       return true;
     });
@@ -301,6 +349,7 @@ class World {
   std::unique_ptr<SimulatedDaemon> daemon_;
   ModelNode::Starts starts_;
   std::set<uint64_t> acknowledged_exits_;
+  std::set<std::pair<uint64_t, absl::Time>> reports_;
   std::deque<Machine> machines_;
   std::deque<Job> jobs_;
   std::deque<std::function<std::shared_ptr<Task>()>> requests_;
@@ -326,6 +375,7 @@ TEST(FaultSimulation, LosesNothingAndFinishesAllWork) {
   EXPECT_GT(coverage.steps_with_holds, Scaled(1000));
   EXPECT_GT(coverage.endings[EndReason::kPreempted], Scaled(100));
   EXPECT_GT(coverage.endings[EndReason::kGangBroken], Scaled(20));
+  EXPECT_GT(coverage.endings[EndReason::kTimeLimit], Scaled(100));
 }
 
 }  // namespace

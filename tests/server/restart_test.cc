@@ -69,7 +69,10 @@ void RandomCommand(Dice& dice, const std::vector<std::string>& leaves, Scheduler
     if (app->newest != nullptr) update.releases = {app->newest->facts.id};
     EXPECT_TRUE(IsOk(core.Update(update)));
   } else if (!node->allocations.empty()) {
-    const Exit exit{dice.From(node->allocations)->facts.id, dice.Between(0, 1)};
+    const Allocation& allocation = *dice.From(node->allocations);
+    // The pause of a keep that fails is not stored.
+    const bool may_fail = allocation.request->spec.mode == RequestMode::kCount;
+    const Exit exit{allocation.facts.id, may_fail ? dice.Between(0, 1) : 0};
     EXPECT_TRUE(IsOk(core.Beat(*node, {.exits = {&exit, 1}})));
   }
 }

@@ -31,38 +31,54 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'fairshare_queue_below_share_seconds_total{queue="root.starved"}', values: 0+60x60}
-      - {series: 'fairshare_queue_below_share_seconds_total{queue="root.nearly"}', values: 0+60x60}
-      - {series: 'fairshare_queue_below_share_seconds_total{queue="root.at_times"}', values: 0+30x60}
-      - {series: 'fairshare_queue_below_share_seconds_total{queue="root.parent"}', values: 0+60x60}
       - {series: 'fairshare_queue_leaf{queue="root.starved"}', values: 1x60}
+      - {series: 'fairshare_queue_pending_allocations{queue="root.starved"}', values: 3x60}
+      - {series: 'fairshare_queue_usage{queue="root.starved", resource="gpu"}', values: 1x60}
+      - {series: 'fairshare_queue_fair_share{queue="root.starved", resource="gpu"}', values: 8x60}
       - {series: 'fairshare_queue_leaf{queue="root.nearly"}', values: 1x60}
+      - {series: 'fairshare_queue_pending_allocations{queue="root.nearly"}', values: 3x60}
+      - {series: 'fairshare_queue_usage{queue="root.nearly", resource="gpu"}', values: 7x60}
+      - {series: 'fairshare_queue_fair_share{queue="root.nearly", resource="gpu"}', values: 8x60}
       - {series: 'fairshare_queue_leaf{queue="root.at_times"}', values: 1x60}
+      - {series: 'fairshare_queue_pending_allocations{queue="root.at_times"}', values: 3x60}
+      - {series: 'fairshare_queue_usage{queue="root.at_times", resource="gpu"}', values: 1x20 8 1x39}
+      - {series: 'fairshare_queue_fair_share{queue="root.at_times", resource="gpu"}', values: 8x60}
+      - {series: 'fairshare_queue_leaf{queue="root.content"}', values: 1x60}
+      - {series: 'fairshare_queue_pending_allocations{queue="root.content"}', values: 0x60}
+      - {series: 'fairshare_queue_usage{queue="root.content", resource="gpu"}', values: 1x60}
+      - {series: 'fairshare_queue_fair_share{queue="root.content", resource="gpu"}', values: 8x60}
       - {series: 'fairshare_queue_leaf{queue="root.parent"}', values: 0x60}
-      - {series: 'fairshare_queue_usage{queue="root.starved", resource="cpu"}', values: 2x60}
-      - {series: 'fairshare_queue_usage{queue="root.nearly", resource="cpu"}', values: 9x60}
+      - {series: 'fairshare_queue_pending_allocations{queue="root.parent"}', values: 3x60}
+      - {series: 'fairshare_queue_usage{queue="root.parent", resource="gpu"}', values: 1x60}
+      - {series: 'fairshare_queue_fair_share{queue="root.parent", resource="gpu"}', values: 8x60}
+      - {series: 'fairshare_queue_usage{queue="root.starved", resource="cpu"}', values: 10x60}
       - {series: 'fairshare_queue_fair_share{queue="root.starved", resource="cpu"}', values: 10x60}
-      - {series: 'fairshare_queue_fair_share{queue="root.nearly", resource="cpu"}', values: 10x60}
     alert_rule_test:
       - {alertname: FairshareQueueStarved, eval_time: 30m}
       - alertname: FairshareQueueStarved
         eval_time: 50m
         exp_alerts:
-          - exp_labels: {severity: warning, queue: root.starved}
-            exp_annotations: {summary: "root.starved has waited long below its share, and has no more than half of it"}
+          - exp_labels: {severity: warning, queue: root.starved, resource: gpu}
+            exp_annotations: {summary: "root.starved has long had work waiting and under half of its share of gpu"}
 
   - interval: 1m
     input_series:
-      - {series: 'fairshare_nodes{state="ready"}', values: 19x5 15x5}
-      - {series: 'fairshare_nodes{state="unreachable"}', values: 1x5 5x5}
-      - {series: 'fairshare_nodes{state="lost"}', values: 100x11}
+      - {series: 'fairshare_nodes{state="ready"}', values: 100 99 100x2 99x10}
+      - {series: 'fairshare_nodes{state="unreachable"}', values: 0 1 0x2 1x4 0x5}
+      - {series: 'fairshare_nodes{state="lost"}', values: 0x9 1x5}
     alert_rule_test:
-      - {alertname: FairshareNodesUnreachable, eval_time: 5m}
+      - {alertname: FairshareNodesUnreachable, eval_time: 3m}
       - alertname: FairshareNodesUnreachable
-        eval_time: 9m
+        eval_time: 8m
         exp_alerts:
-          - exp_labels: {severity: warning}
-            exp_annotations: {summary: 25% of the nodes are unreachable}
+          - exp_labels: {severity: warning, state: unreachable}
+            exp_annotations: {summary: "Nodes that do not answer: 1; see `fairshare nodes`"}
+      - {alertname: FairshareNodesLost, eval_time: 8m}
+      - alertname: FairshareNodesLost
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {severity: warning, state: lost}
+            exp_annotations: {summary: "Nodes that are lost: 1; bring each back, or run `fairshare node remove`"}
 
   - interval: 1m
     input_series:

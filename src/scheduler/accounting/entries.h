@@ -45,7 +45,8 @@ inline double LowestChildStanding(const Part& part) {
   if (part.children.empty()) return kNoShare;
   const OrderKey& first = part.children.first().key();
   if (first.tier != kCoveredTier) return first.standing;
-  const auto* const uncovered = part.children.LowerBound({.tier = kUncoveredTier});
+  const auto* const uncovered =
+      part.children.LowerBound({.tier = kUncoveredTier, .standing = -kNoShare});
   return uncovered == nullptr ? first.standing
                               : std::min(first.standing, uncovered->key().standing);
 }

@@ -247,7 +247,9 @@ Decision MayHold(const PlanningView& view, const Request& request, bool behind_o
       return Refused(Refusal::kRepaying);
     if (owed < kWellOwedHours && Rests(request, now)) return Refused(Refusal::kResting);
   }
-  if (const absl::Time due = std::min(request.part->wanting_room.since(), now) + hold_after;
+  const absl::Time wanting_since = request.part->wanting_room.since();
+  if (const absl::Time due =
+          (wanting_since <= now ? wanting_since : request.waiting_since) + hold_after;
       due > now)
     return Refused(Refusal::kTooSoon, due);
   if (view.holds.by_id().size() >= limits::kHolds ||

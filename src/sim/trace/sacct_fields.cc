@@ -93,9 +93,14 @@ class Assigner {
     fields_[column].clear();
     for (size_t at = next; at < end && (!form || Fits(*form, at, next)); ++at) {
       if (form) absl::StrAppend(&fields_[column], at == next ? "" : ",", pieces_[at]);
-      Try(column + 1, at + 1);
+      // Free text does not begin with "gres/gpu=2".
+      const bool list_goes_on =
+          form && form->is_list && at + 1 < end && Fits(*form, at + 1, next) && IsFree(column + 1);
+      if (!list_goes_on) Try(column + 1, at + 1);
     }
   }
+
+  bool IsFree(size_t column) const { return column < forms_.size() && !forms_[column]; }
 
   // A list's names do not repeat, and none of several is empty.
   bool Fits(const ColumnForm& form, size_t at, size_t first) const {
