@@ -45,7 +45,7 @@ class ModelNode {
     v1::NodeRegistration registration;
     ToProto({.name = name_,
              .boot_id = std::to_string(boots_),
-             .capacity = {{"cpu", cpus_}},
+             .capacity = {{"cpu", cpus_}, {"memory", 0x1p40}},
              .ports = {{1, 3}},
              .keeps_time = true},
             registration);
