@@ -37,6 +37,7 @@ pkg_check_modules(SMARTCOLS REQUIRED IMPORTED_TARGET smartcols)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd gnutls)
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix)
 include(cmake/rpc_libraries.cmake)
 
 # Generated code is never sanitized, so the compiler cache serves both builds.
@@ -94,10 +95,14 @@ add_executable(fairshare-supervisor ${supervisor_sources})
 target_link_libraries(fairshare-supervisor PRIVATE supervisor_protocol)
 fairshare_library(agent api supervisor_protocol pugixml::pugixml spdlog::spdlog Threads::Threads)
 
+file(GLOB tasks_sources CONFIGURE_DEPENDS src/tasks/*.cc)
+add_executable(fairshare-tasks ${tasks_sources})
+target_link_libraries(fairshare-tasks PRIVATE api PkgConfig::PMIX)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
 add_executable(fairshare ${cli_sources})
 target_link_libraries(fairshare PRIVATE web sim agent CLI11::CLI11 PkgConfig::SMARTCOLS)
-add_dependencies(fairshare fairshare-supervisor)
+add_dependencies(fairshare fairshare-supervisor fairshare-tasks)
 
 # As one unit, the path of a grant is inlined across its files.
 if(NOT FAIRSHARE_FUZZ)
@@ -117,7 +122,7 @@ else()
   list(APPEND cold_code server web)
 endif()
 # It compiles much sooner.
-foreach(target fairshare agent ${cold_code})
+foreach(target fairshare fairshare-tasks agent ${cold_code})
   target_compile_options(${target} PRIVATE ${optimization_of_cold_code})
 endforeach()
 

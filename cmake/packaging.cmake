@@ -1,8 +1,8 @@
 # Installing, and the Debian package.
 include(GNUInstallDirs)
 
-# The agent looks for the supervisor beside its own binary.
-install(TARGETS fairshare fairshare-supervisor)
+# The agent looks for the other two beside its own binary.
+install(TARGETS fairshare fairshare-supervisor fairshare-tasks)
 install(FILES config/completion/fairshare.bash
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME fairshare)
 install(FILES config/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME fairshare.conf)

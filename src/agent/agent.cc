@@ -15,6 +15,7 @@
 #include "api/specs.h"
 #include "api/standby.h"
 #include "base/address.h"
+#include "scheduler/placement/selectors.h"
 
 namespace fairshare {
 
@@ -60,6 +61,8 @@ absl::StatusOr<std::unique_ptr<Agent>> Agent::Make(AgentOptions options, ClientO
   // A machine's own name need not resolve on it.
   if (options.node.address.empty() && ParseAddress(daemon.addresses.front()).value().loopback)
     options.node.address = "127.0.0.1";
+  if (options.apptainer.empty()) options.apptainer = FindProgram("apptainer");
+  if (!options.apptainer.empty()) options.node.labels.emplace(kContainersLabel, kApptainer);
   options.node.boot_id = workplace->boot_id();
   options.node.machine_id = workplace->machine_id();
   options.node.keeps_time = true;
@@ -112,7 +115,8 @@ absl::StatusOr<absl::Duration> Agent::Register() {
 }
 
 absl::Status Agent::Serve(absl::Duration interval, bool& was_answered) {
-  Connection connection(client_, options_.node.name, interval, runner_, terms_, *workplace_, bell_);
+  Connection connection(client_, options_.node.name, interval, runner_, terms_, *workplace_,
+                        tunnels_, bell_);
   while (!stopping_ && health_.Fault() == options_.node.fault) {
     RETURN_IF_ERROR(connection.Step());
     was_answered = connection.was_answered();

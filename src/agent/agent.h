@@ -7,11 +7,12 @@
 #include "absl/status/statusor.h"
 #include "agent/cgroups.h"
 #include "agent/health.h"
-#include "agent/mailbox.h"
 #include "agent/options.h"
 #include "agent/runner.h"
 #include "agent/term_guard.h"
+#include "agent/tunnels.h"
 #include "api/client.h"
+#include "base/mailbox.h"
 
 namespace fairshare {
 
@@ -39,6 +40,7 @@ class Agent {
   Cgroups cgroups_;
   Gpus gpus_ = Gpus::Find();
   Runner runner_;
+  Tunnels tunnels_{*workplace_};
   TermGuard terms_{workplace_->path() + "/term"};
   Doorbell bell_;
   HealthWatch health_{options_, bell_};

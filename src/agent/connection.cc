@@ -14,9 +14,12 @@ constexpr absl::Duration kLeastSilence = absl::Seconds(5);
 }  // namespace
 
 Connection::Connection(Client& client, std::string node, absl::Duration interval, Runner& runner,
-                       TermGuard& terms, const Workplace& workplace, const Doorbell& bell)
+                       TermGuard& terms, const Workplace& workplace, Tunnels& tunnels,
+                       const Doorbell& bell)
     : node_(std::move(node)),
       interval_(interval),
+      client_(client),
+      tunnels_(tunnels),
       runner_(runner),
       terms_(terms),
       logs_(workplace, runner),
@@ -36,6 +39,7 @@ absl::Status Connection::Take(const v1::StreamHeartbeatsResponse& response, absl
     if (orders.resync()) return WrongState("the daemon asked what the node runs");
     runner_.Obey(orders);
     for (const v1::LogQuery& query : orders.log_queries()) logs_.Take(query, now);
+    for (const v1::TunnelOrder& order : orders.tunnels()) tunnels_.Open(client_, order);
   }
   if (unanswered_ && response.answered() == sent_)
     runner_.Acknowledge(*std::exchange(unanswered_, std::nullopt));
@@ -61,6 +65,10 @@ absl::Status Connection::Step() {
   heartbeat.set_node(node_);
   heartbeat.set_sequence(++sent_);
   runner_.Report(heartbeat);
+  if (now >= use_is_due_) {
+    runner_.ReportUse(heartbeat);
+    use_is_due_ = now + interval_ / 2;
+  }
   unanswered_ = heartbeat.exits();
   last_sent_ = now;
   // If it fails, the reader says why.

@@ -5,9 +5,9 @@
 #include <thread>
 
 #include "absl/synchronization/notification.h"
-#include "agent/mailbox.h"
 #include "agent/options.h"
 #include "agent/process.h"
+#include "base/mailbox.h"
 #include "base/text.h"
 
 namespace fairshare {

@@ -17,6 +17,9 @@ absl::Status CheckRunAs(const AgentOptions& options);
 // Rounded up, as 0 would mean none.
 int64_t LimitInMilliseconds(double seconds);
 
+// Makes it the tasks of that step.
+void AddStep(const v1::Step& step, supervisor::Launch& launch);
+
 // `way_to_daemon` are the variables by which a command finds the daemon. A failure is a refusal.
 absl::StatusOr<supervisor::Launch> LaunchFor(const v1::StartOrder& order,
                                              const AgentOptions& options, const Gpus& gpus,

@@ -8,12 +8,15 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <ranges>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
 #include "agent/owner.h"
 #include "agent/supervisor/protocol.h"
+#include "base/duration.h"
 #include "base/files.h"
 #include "base/limits.h"
 #include "base/text.h"
@@ -23,6 +26,24 @@ namespace {
 
 using Sizes = std::array<int64_t, 2>;  // Of standard output and standard error.
 
+// Where the last so many lines of [from, end) begin. It looks no further back than a limit.
+int64_t StartOfTail(int file, int64_t from, int64_t end, int lines) {
+  constexpr int64_t kLongestTail = int64_t{64} << 20;
+  if (lines == 0) return from;
+  from = std::max(from, end - kLongestTail);
+  std::string piece;
+  // The last byte ends a line, whatever it is.
+  for (int64_t until = end - 1; until > from; until -= std::ssize(piece)) {
+    piece.resize(std::min<int64_t>(until - from, limits::kLogPieceBytes));
+    if (pread(file, piece.data(), piece.size(), until - std::ssize(piece)) != std::ssize(piece))
+      break;
+    for (int64_t at = std::ssize(piece); at > 0; --at) {
+      if (piece[at - 1] == '\n' && --lines == 0) return until - std::ssize(piece) + at;
+    }
+  }
+  return from;
+}
+
 // Returns whether there is more.
 bool ReadRange(int file, int64_t from, int64_t end, std::string& data) {
   data.resize(std::clamp<int64_t>(end - from, 0, limits::kLogPieceBytes));
@@ -30,8 +51,10 @@ bool ReadRange(int file, int64_t from, int64_t end, std::string& data) {
   return !data.empty() && from + std::ssize(data) < end;
 }
 
-bool ReadPiece(int directory, const char* name, int64_t offset, v1::LogPiece& piece) {
+bool ReadPiece(int directory, const char* name, int64_t offset, int tail_lines,
+               v1::LogPiece& piece) {
   const FileHandle file(openat(directory, name, O_RDONLY | O_CLOEXEC));
+  offset = StartOfTail(file.get(), offset, lseek(file.get(), 0, SEEK_END), tail_lines);
   // What the supervisor has dropped is a hole.
   const off_t start = lseek(file.get(), offset, SEEK_DATA);
   piece.set_offset(std::max<int64_t>(start, offset));
@@ -61,7 +84,7 @@ int OpenAs(const Owner& owner, const std::string& path) {
 
 // Returns whether there is more.
 bool ReadOwnFile(int directory, const Owner& owner, const std::string& noted, int64_t offset,
-                 v1::Logs& logs) {
+                 int tail_lines, v1::Logs& logs) {
   const std::vector<std::string> parts = absl::StrSplit(noted, absl::MaxSplits(' ', 2));
   ino_t inode = 0;
   int64_t start = 0;
@@ -78,9 +101,43 @@ bool ReadOwnFile(int directory, const Owner& owner, const std::string& noted, in
     logs.set_file_is_gone(true);
     return false;
   }
-  return offset < about.st_size &&
-         ReadRange(file.get(), start + offset, end < 0 ? about.st_size : end,
-                   *logs.mutable_standard_output()->mutable_data());
+  if (offset >= about.st_size) return false;
+  const int64_t last = end < 0 ? about.st_size : end;
+  const int64_t first = StartOfTail(file.get(), start + offset, last, tail_lines);
+  logs.mutable_standard_output()->set_offset(first - start);
+  return ReadRange(file.get(), first, last, *logs.mutable_standard_output()->mutable_data());
+}
+
+// What is newer than the last stamp was written just now, or just before the command ended.
+void AddStamps(int directory, v1::Logs& logs) {
+  using Stamp = std::array<int64_t, 3>;
+  const auto end_of = [](const v1::LogPiece& piece) {
+    return piece.offset() + std::ssize(piece.data());
+  };
+  const auto add = [&](int64_t out, int64_t error, absl::Time time) {
+    v1::LogStamp& stamp = *logs.add_stamps();
+    stamp.set_stdout_offset(out);
+    stamp.set_stderr_offset(error);
+    stamp.set_time(UnixSeconds(time));
+  };
+  const FileHandle file(openat(directory, supervisor::kStampsFile, O_RDONLY | O_CLOEXEC));
+  const std::string bytes = supervisor::ContentOf(file.get());
+  Stamp last{};
+  for (size_t at = 0; at + sizeof(Stamp) <= bytes.size(); at += sizeof(Stamp)) {
+    Stamp stamp{};
+    std::memcpy(stamp.data(), &bytes[at], sizeof stamp);
+    const auto covers = [&](size_t stream, const v1::LogPiece& piece) {
+      return stamp[stream] > std::max(last[stream], piece.offset()) && last[stream] < end_of(piece);
+    };
+    if (covers(0, logs.standard_output()) || covers(1, logs.standard_error()))
+      add(stamp[0], stamp[1], absl::FromUnixMillis(stamp[2]));
+    last = stamp;
+  }
+  struct stat ended{};
+  const bool has_ended =
+      fstatat(directory, supervisor::kExitLink, &ended, AT_SYMLINK_NOFOLLOW) == 0;
+  add(end_of(logs.standard_output()), end_of(logs.standard_error()),
+      has_ended ? absl::TimeFromTimespec(ended.st_mtim) : absl::Now());
 }
 
 // Where one piece ends before its turn does, the other is cut there too.
@@ -125,16 +182,18 @@ std::optional<v1::Logs> ReadLogs(const std::string& directory, const v1::LogQuer
   if (const std::string noted = supervisor::ReadLink(folder.get(), supervisor::kOutputLink);
       noted.empty()) {
     more = ReadPiece(folder.get(), supervisor::kStdoutFile, query.stdout_offset(),
-                     *logs.mutable_standard_output());
+                     query.tail_lines(), *logs.mutable_standard_output());
   } else if (const std::optional<Owner> owner = Owner::Read(directory)) {
-    more = ReadOwnFile(folder.get(), *owner, noted, query.stdout_offset(), logs);
+    more =
+        ReadOwnFile(folder.get(), *owner, noted, query.stdout_offset(), query.tail_lines(), logs);
   } else {
     return std::nullopt;
   }
   logs.set_more(ReadPiece(folder.get(), supervisor::kStderrFile, query.stderr_offset(),
-                          *logs.mutable_standard_error()) ||
+                          query.tail_lines(), *logs.mutable_standard_error()) ||
                 more);
   AddTurns(folder.get(), logs);
+  if (query.stamps()) AddStamps(folder.get(), logs);
   return logs;
 }
 

@@ -9,6 +9,7 @@
 
 #include "absl/types/span.h"
 #include "base/address.h"
+#include "resources/kind_table.h"
 #include "scheduler/placement/selectors.h"
 
 namespace fairshare {
@@ -19,6 +20,10 @@ namespace {
 constexpr PortRange kUsualPorts = {31'000, 31'999};
 
 void AddGpus(const Gpus& gpus, NodeSpec& node) {
+  // The core works out the rest from the models that are given.
+  if (std::ranges::any_of(node.capacity,
+                          [](const auto& amount) { return IsModelKind(amount.first); }))
+    return;
   const auto given = node.capacity.find("gpu");
   const double count =
       given == node.capacity.end() ? static_cast<double>(gpus.listed().size()) : given->second;
@@ -34,6 +39,7 @@ void AddGpus(const Gpus& gpus, NodeSpec& node) {
   }
   if (models.empty() || models.size() < node.devices.size() || node.labels.contains(kModelLabel))
     return;
+  for (const std::string& model : models) ++node.capacity[ModelKindOf(model)];
   if (std::ranges::count(models, models.front()) == std::ssize(models)) {
     node.labels[kModelLabel] = models.front();
   } else {

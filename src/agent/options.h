@@ -17,6 +17,7 @@ struct AgentOptions {
   // "*".
   std::set<std::string> allowed_users;
   std::string health_script;
+  std::string apptainer;  // Its path. By default it is looked for.
   absl::Duration health_interval = absl::Seconds(30);
   // By default these two follow the size of the disk.
   std::optional<int64_t> most_log_bytes;  // For each stream of each command.

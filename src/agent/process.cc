@@ -15,6 +15,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "base/duration.h"
 #include "base/files.h"
 #include "base/limits.h"
@@ -38,6 +39,16 @@ std::string SupervisorPath() {
   static const std::string kPath =
       std::filesystem::read_symlink("/proc/self/exe").replace_filename("fairshare-supervisor");
   return kPath;
+}
+
+std::string FindProgram(const std::string& name) {
+  const char* const path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe)
+  for (const absl::string_view folder : absl::StrSplit(path != nullptr ? path : kUsualPath, ':')) {
+    if (std::string program = absl::StrCat(folder, "/", name);
+        program.starts_with('/') && access(program.c_str(), X_OK) == 0)
+      return program;
+  }
+  return "";
 }
 
 absl::StatusOr<pid_t> Spawn(const std::vector<std::string>& arguments,

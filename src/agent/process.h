@@ -21,6 +21,9 @@ absl::StatusOr<pid_t> Spawn(const std::vector<std::string>& arguments,
 absl::StatusOr<std::string> OutputOf(const std::vector<std::string>& arguments,
                                      absl::Duration timeout);
 
+// On this process's own PATH. Empty if it is not there.
+std::string FindProgram(const std::string& name);
+
 // Beside this program.
 std::string SupervisorPath();
 

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "absl/strings/strip.h"
 #include "agent/owner.h"
 #include "agent/process.h"
 #include "agent/supervisor/cgroup.h"
@@ -25,6 +26,11 @@ namespace {
 
 constexpr const char* kHoldsFile = "/holds";
 using supervisor::Cause;
+
+void SetUse(int64_t peak_memory, int64_t cpu_ms, v1::Use& use) {
+  if (peak_memory > 0) use.set_peak_memory(static_cast<double>(peak_memory));
+  if (cpu_ms >= 0) use.set_cpu_seconds(static_cast<double>(cpu_ms) / 1000);
+}
 
 // Within what the daemon keeps, and never half a character.
 std::string ShortRefusal(absl::string_view text) {
@@ -126,7 +132,7 @@ void Runner::EndWith(uint64_t id, const supervisor::Result& result, const std::s
   const std::string directory = workplace_.DirectoryOf(id) + "/";
   spdlog::warn("allocation {}: {}", id, Printable(complaint));
   std::ofstream(directory + supervisor::kStderrFile, std::ios::app)
-      << "fairshare: " << complaint << '\n';
+      << "fairshare: " << absl::StripPrefix(complaint, "ended as ") << '\n';
   if (result.cause == Cause::kRefusal)
     std::ignore = symlink(complaint.c_str(), (directory + supervisor::kRefusalLink).c_str());
   std::ignore = symlink(Encode(result).c_str(), (directory + supervisor::kExitLink).c_str());
@@ -134,6 +140,7 @@ void Runner::EndWith(uint64_t id, const supervisor::Result& result, const std::s
 }
 
 void Runner::Note(uint64_t id, const supervisor::Result& result, const std::string& refusal) {
+  v1::Use use = running_[id].use;
   running_.erase(id);
   exits_[id].at_ms = result.ended_ms;
   v1::Exit& exit = exits_[id].exit;
@@ -144,7 +151,15 @@ void Runner::Note(uint64_t id, const supervisor::Result& result, const std::stri
   exit.set_stopped(result.cause == Cause::kStopOrder);
   exit.set_timed_out(result.cause == Cause::kTimeLimit);
   exit.set_never_started(result.cause == Cause::kRefusal);
-  if (exit.never_started()) exit.set_refusal(ShortRefusal(refusal));
+  if (!refusal.empty())
+    *(exit.never_started() ? exit.mutable_refusal() : exit.mutable_complaint()) =
+        ShortRefusal(refusal);
+  exit.set_signal(static_cast<int32_t>(std::max<int64_t>(result.signal, 0)));
+  SetUse(result.peak_memory, result.cpu_ms, use);
+  if (use.ByteSizeLong() > 0) exit.mutable_use()->Swap(&use);
+  if (result.code != 0 || exit.timed_out())
+    exit.set_last_output(
+        ReadFile(workplace_.DirectoryOf(id) + "/" + supervisor::kTailFile).value_or(""));
   if (result.ran_ms >= 0) exit.set_ran_seconds(static_cast<double>(result.ran_ms) / 1000);
 }
 
@@ -163,7 +178,7 @@ void Runner::Collect(uint64_t id) {
       !supervisor::ReadLink(folder.get(), supervisor::kStartedLink).empty() ||
       (running.holds.allocation_id() == id && !Owner::Read(directory));
   if (may_have_started) {
-    EndWith(id, {supervisor::kKilledBySignal + SIGKILL}, "its supervisor was killed");
+    EndWith(id, {supervisor::kKilledBySignal + SIGKILL}, "ended as its supervisor was killed");
   } else if (running.child != 0) {
     EndWith(id, {supervisor::kCannotRun, Cause::kRefusal},
             "its supervisor ended before starting it");
@@ -212,6 +227,30 @@ void Runner::Report(v1::HeartbeatRequest& heartbeat) const { AddExits(heartbeat)
 void Runner::Report(v1::NodeRegistration& registration) const {
   AddExits(registration);
   for (const auto& [id, running] : running_) *registration.add_running() = running.holds;
+}
+
+void Runner::ReportUse(v1::HeartbeatRequest& heartbeat) {
+  const GpuSamples samples = gpu_watch_.Take();
+  for (auto& [id, running] : running_) {
+    v1::Use& use = running.use;
+    const FileHandle file(open((workplace_.DirectoryOf(id) + "/" + supervisor::kUseFile).c_str(),
+                               O_RDONLY | O_CLOEXEC));
+    std::array<int64_t, 2> counts{};
+    if (read(file.get(), counts.data(), sizeof counts) != sizeof counts) continue;
+    SetUse(counts[0], counts[1], use);
+    // The driver cannot say whose the work on a shared GPU is.
+    for (const std::string& device : running.holds.devices()) {
+      const auto sample = samples.find(device);
+      if (sample == samples.end() ||
+          AmountOf(running.holds.resources(), "gpu") < running.holds.devices_size())
+        continue;
+      use.set_gpu_utilization(use.gpu_utilization() +
+                              (sample->second.utilization - use.gpu_utilization()) /
+                                  ++running.gpu_samples);
+      use.set_peak_gpu_memory(std::max(use.peak_gpu_memory(), sample->second.memory));
+    }
+    (*heartbeat.mutable_uses())[id] = use;
+  }
 }
 
 void Runner::Acknowledge(const google::protobuf::RepeatedPtrField<v1::Exit>& exits) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "agent/cgroups.h"
+#include "agent/gpu_watch.h"
 #include "agent/launch.h"
 #include "agent/workplace.h"
 
@@ -26,6 +27,8 @@ class Runner {
   // Adds the cursor and the exits, and to a registration what runs.
   void Report(v1::HeartbeatRequest& heartbeat) const;
   void Report(v1::NodeRegistration& registration) const;
+  // Adds what the commands have used so far.
+  void ReportUse(v1::HeartbeatRequest& heartbeat);
   void Acknowledge(const google::protobuf::RepeatedPtrField<v1::Exit>& exits);
   bool has_exits() const { return !exits_.empty(); }
   bool IsRunning(uint64_t id) const { return running_.contains(id); }
@@ -39,6 +42,8 @@ class Runner {
     v1::RunningAllocation holds;
     std::unique_ptr<FileHandle> control;  // Null if it has no command.
     pid_t child = 0;                      // 0 if an earlier agent started it.
+    v1::Use use;
+    int gpu_samples = 0;
   };
 
   struct Ended {
@@ -63,6 +68,7 @@ class Runner {
   const Gpus& gpus_;
   Variables way_to_daemon_;
   uint64_t cursor_;
+  GpuWatch gpu_watch_{!gpus_.listed().empty()};
   std::map<uint64_t, Running> running_;
   std::map<uint64_t, Ended> exits_;
 };

@@ -21,6 +21,7 @@
 #include "fairshare/v1/event_service.grpc.pb.h"
 #include "fairshare/v1/node_service.grpc.pb.h"
 #include "fairshare/v1/query_service.pb.h"
+#include "fairshare/v1/tunnel_service.grpc.pb.h"
 #include "fairshare/v1/usage_service.grpc.pb.h"
 
 namespace fairshare {
@@ -79,6 +80,42 @@ class GrpcHeartbeatStream final : public HeartbeatStream {
   absl::Status ending_;
 };
 
+template <typename Request, typename Response>
+class GrpcFrameStream final : public FrameStream {
+ public:
+  template <typename Method>
+  GrpcFrameStream(const Client& client, Method open, const Request& first) {
+    client.Prepare(context_);
+    stream_ = std::invoke(open, *v1::TunnelService::NewStub(client.channel()), &context_);
+    stream_->Write(first);
+  }
+  ~GrpcFrameStream() override { context_.TryCancel(); }
+
+  bool Write(const v1::Frame& frame) override {
+    Request request;
+    *request.mutable_frame() = frame;
+    return stream_->Write(request);
+  }
+
+  void Cancel() override { context_.TryCancel(); }
+
+  absl::Status Read(v1::Frame& frame) override {
+    if (!ending_.ok()) return ending_;
+    if (Response response; stream_->Read(&response)) {
+      frame.Swap(response.mutable_frame());
+      return absl::OkStatus();
+    }
+    ending_ = FromGrpc(stream_->Finish());
+    ending_.Update(absl::OutOfRangeError("the other end has closed the tunnel"));
+    return ending_;
+  }
+
+ private:
+  grpc::ClientContext context_;
+  std::unique_ptr<grpc::ClientReaderWriter<Request, Response>> stream_;
+  absl::Status ending_;
+};
+
 }  // namespace
 
 Client::Client(ClientOptions options)
@@ -123,7 +160,10 @@ absl::Status Client::Explain(const absl::Status& failure) const {
   if (absl::IsUnauthenticated(failure) && options_.token.empty()) {
     return absl::UnauthenticatedError(
         "the daemon needs a token: name its file with --token-file or FAIRSHARE_TOKEN_FILE, or "
-        "save it as ~/.config/fairshare/token");
+        "save it as ~/.config/fairshare/token" +
+        (options_.login_refusal.empty()
+             ? ""
+             : " (this account was not signed in: " + Printable(options_.login_refusal) + ")"));
   }
   // The daemon's own messages say what is wrong. gRPC's say only what it saw.
   if (!absl::IsUnavailable(failure) || absl::StartsWith(failure.message(), "the daemon"))
@@ -245,6 +285,20 @@ absl::StatusOr<KindTable> Client::Kinds() {
 
 std::unique_ptr<HeartbeatStream> Client::OpenHeartbeatStream() {
   return std::make_unique<GrpcHeartbeatStream>(*this);
+}
+
+std::unique_ptr<FrameStream> Client::OpenTunnel(const v1::Opening& opening) {
+  v1::ConnectRequest first;
+  *first.mutable_opening() = opening;
+  return std::make_unique<GrpcFrameStream<v1::ConnectRequest, v1::ConnectResponse>>(
+      *this, &v1::TunnelService::Stub::Connect, first);
+}
+
+std::unique_ptr<FrameStream> Client::AnswerTunnel(const std::string& id) {
+  v1::AnswerRequest first;
+  first.set_id(id);
+  return std::make_unique<GrpcFrameStream<v1::AnswerRequest, v1::AnswerResponse>>(
+      *this, &v1::TunnelService::Stub::Answer, first);
 }
 
 void SendGrpcLogsTo(void (*log)(absl::string_view line)) {

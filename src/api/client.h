@@ -40,6 +40,7 @@ struct ClientOptions {
   // How long to keep trying while the daemon is away or asks for a pause. Unless it is zero, it
   // is raised to outlast an election once a standby has answered.
   absl::Duration patience = absl::Seconds(2);
+  std::string login_refusal;  // Why this machine gave the account no token.
 };
 
 // A stream of heartbeats. One thread may write while another reads.
@@ -49,6 +50,18 @@ class HeartbeatStream {
   // False once the stream has broken. Read then says why.
   virtual bool Write(const v1::StreamHeartbeatsRequest& request) = 0;
   virtual absl::Status Read(v1::StreamHeartbeatsResponse& response) = 0;
+  // Breaks the stream, from any thread.
+  virtual void Cancel() = 0;
+};
+
+// One end of a tunnel. One thread may write while another reads.
+class FrameStream {
+ public:
+  virtual ~FrameStream() = default;
+
+  virtual bool Write(const v1::Frame& frame) = 0;
+  // Once the stream is over it fails, with OUT_OF_RANGE if nothing went wrong.
+  virtual absl::Status Read(v1::Frame& frame) = 0;
   // Breaks the stream, from any thread.
   virtual void Cancel() = 0;
 };
@@ -84,6 +97,8 @@ class Client {
   absl::StatusOr<KindTable> Kinds();
 
   std::unique_ptr<HeartbeatStream> OpenHeartbeatStream();
+  std::unique_ptr<FrameStream> OpenTunnel(const v1::Opening& opening);
+  std::unique_ptr<FrameStream> AnswerTunnel(const std::string& id);
   // Passes on pages of an app's events, from the cursor on, until the app is done.
   absl::Status Watch(const v1::WatchAppEventsRequest& request,
                      absl::FunctionRef<void(const v1::WatchAppEventsResponse&)> take);

@@ -119,13 +119,15 @@ void Emit(const Json& tree, YAML::Emitter& out) {
 
 Json ToJsonTree(const Message& message) { return ToTree(message); }
 
-std::string ToJson(const Message& message) { return Dump(ToTree(message), 2) + "\n"; }
-
+std::string ToJson(const Json& tree) { return Dump(tree, 2) + "\n"; }
+std::string ToJson(const Message& message) { return ToJson(ToTree(message)); }
 std::string ToJsonLine(const Message& message) { return Dump(ToTree(message), -1) + "\n"; }
 
-std::string ToYaml(const Message& message) {
+std::string ToYaml(const Message& message) { return ToYaml(ToTree(message)); }
+
+std::string ToYaml(const Json& tree) {
   YAML::Emitter out;
-  Emit(ToTree(message), out);
+  Emit(tree, out);
   return std::string(out.c_str()) + "\n";
 }
 

@@ -18,5 +18,8 @@ std::string ToJson(const google::protobuf::Message& message);
 // On one line, with no spaces.
 std::string ToJsonLine(const google::protobuf::Message& message);
 std::string ToYaml(const google::protobuf::Message& message);
+// For several messages in one document.
+std::string ToJson(const nlohmann::ordered_json& tree);
+std::string ToYaml(const nlohmann::ordered_json& tree);
 
 }  // namespace fairshare

@@ -3,6 +3,8 @@
 #include "api/to_proto.h"
 #include "api/wire.h"
 #include "base/duration.h"
+#include "base/output_pattern.h"
+#include "base/ranges.h"
 
 namespace fairshare {
 namespace {
@@ -11,17 +13,42 @@ void EncodeCommand(const Command& command, Wire& wire) {
   using Out = v1::Command;
   for (const std::string& argument : command.arguments)
     wire.Element(Out::kArgumentsFieldNumber, argument);
-  for (const auto& variable : command.environment.variables()) {
-    wire.Nested(Out::kEnvironmentFieldNumber, [&] {
-      wire.Text(1, variable.first);
-      wire.Text(2, variable.second);
-    });
-  }
+  wire.Texts(Out::kEnvironmentFieldNumber, command.environment.variables());
   wire.Text(Out::kDirectoryFieldNumber, command.directory);
   wire.Text(Out::kOutputFieldNumber, command.output);
   if (command.umask) wire.Present(Out::kUmaskFieldNumber, *command.umask);
   wire.Integer(Out::kOutputIsDefaultFieldNumber, command.output_is_default);
   wire.Integer(Out::kMergesStreamsFieldNumber, command.merges_streams);
+  wire.Text(Out::kScriptFieldNumber, command.script);
+  wire.Text(Out::kImageFieldNumber, command.image);
+  wire.Text(Out::kErrorFieldNumber, command.error);
+  wire.Integer(Out::kTruncatesOutputFieldNumber, command.truncates_output);
+  wire.Texts(Out::kEnvironmentPatternsFieldNumber, command.environment_patterns);
+  wire.Integer(Out::kInputFieldNumber, command.input);
+  wire.Integer(Out::kFirstOnlyFieldNumber, command.first_only);
+  wire.Integer(Out::kNoMpiFieldNumber, command.no_mpi);
+  wire.Integer(Out::kExternalFieldNumber, command.external);
+  if (command.warning.signal == 0) return;
+  wire.Nested(Out::kWarningFieldNumber, [&] {
+    wire.Integer(v1::Warning::kSignalFieldNumber, command.warning.signal);
+    wire.Double(v1::Warning::kSecondsBeforeFieldNumber,
+                absl::ToDoubleSeconds(command.warning.before));
+    wire.Integer(v1::Warning::kToStepsFieldNumber, command.warning.to_steps);
+  });
+}
+
+// Empty unless the command asks, as it costs each member a look at all the others.
+std::string NodesOfGang(const CoreView& view, const Request& gang) {
+  if (std::ranges::none_of(gang.spec.command->environment_patterns,
+                           [](const auto& entry) { return HasPlaceholder(entry.second, 'L'); }))
+    return "";
+  std::vector<std::string> names;
+  for (uint64_t id = Number(gang.first_member); id <= Number(gang.last_member); ++id) {
+    const Allocation* const member = view.allocations.Find(AllocationId{id});
+    if (member != nullptr && member->request == &gang)
+      names.push_back(member->node->facts.spec.name);
+  }
+  return CompressNames(names);
 }
 
 v1::GangPlace PlaceInGang(const CoreView& view, const Allocation& allocation) {
@@ -29,14 +56,15 @@ v1::GangPlace PlaceInGang(const CoreView& view, const Allocation& allocation) {
   v1::GangPlace place;
   place.set_size(shape.members);
   place.set_rank(allocation.facts.index % place.size());
+  place.set_leader_id(Number(allocation.facts.id) - place.rank());
+  place.set_nodes(NodesOfGang(view, *allocation.request));
   for (const Allocation* const other : allocation.node->allocations) {
     if (other->request != allocation.request || other->facts.heavy.get() == nullptr) continue;
     for (const auto& [id, thousandths] : other->facts.heavy.get()->devices)
       place.add_devices_on_node(id);
   }
   // A gang's members are granted one after another, by index.
-  const Allocation* const leader =
-      view.allocations.Find(AllocationId{Number(allocation.facts.id) - place.rank()});
+  const Allocation* const leader = view.allocations.Find(AllocationId{place.leader_id()});
   if (leader == nullptr) return place;
   const NodeSpec& node = leader->node->facts.spec;
   place.set_leader_address(node.address.empty() ? node.name : node.address);

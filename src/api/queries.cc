@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "api/specs.h"
 #include "api/to_proto.h"
@@ -11,6 +12,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "scheduler/inspect/audit.h"
+#include "scheduler/inspect/standing.h"
 #include "scheduler/planning/planner.h"
 
 namespace fairshare {
@@ -39,7 +41,11 @@ class Page {
   template <typename Item, typename Message>
   void Add(const CoreView& view, const Item& item, Message& out) {
     Describe(view, item, out);
-    bytes_ += out.ByteSizeLong();
+    Count(out);
+  }
+
+  void Count(const google::protobuf::Message& added) {
+    bytes_ += added.ByteSizeLong();
     --room_;
   }
 
@@ -87,6 +93,41 @@ absl::StatusOr<Queue*> TopQueue(const CoreView& view, const std::string& path) {
   return view.tree.Require(path.empty() ? "root" : path);
 }
 
+void DescribeAbsences(const CoreView& view, v1::GetClusterResponse& response) {
+  const Quantities draining = CapacityAway(view, NodeState::kReady);
+  const Quantities all = view.nodes.capacity() + draining;
+  std::vector<std::string> used;
+  for (const Kind kind : all.Kinds())
+    used.push_back(absl::StrCat(view.kinds.name(kind), " ",
+                                view.kinds.Text(kind, view.tree.root().totals.usage()[kind]),
+                                " of ", view.kinds.Text(kind, all[kind])));
+  std::vector<std::string> away;
+  const auto add = [&](const char* how, const Quantities& amounts, ProtoAmounts& out) {
+    CopyMap(view.kinds.ToNamed(amounts), out);
+    if (!out.empty()) away.push_back(absl::StrCat(view.kinds.Format(amounts), " ", how));
+  };
+  add("on nodes that drain", draining, *response.mutable_draining());
+  add("on unreachable nodes", CapacityAway(view, NodeState::kUnreachable),
+      *response.mutable_unreachable());
+  add("on lost nodes, which are not counted", CapacityAway(view, NodeState::kLost),
+      *response.mutable_lost());
+  response.set_summary(absl::StrCat(
+      used.empty() ? "The cluster has no nodes" : "In use: ", absl::StrJoin(used, ", "), ".",
+      away.empty() ? "" : " Out of service: " + absl::StrJoin(away, "; ") + "."));
+}
+
+absl::Status ListOnNode(const CoreView& view, const Node& node, Page page,
+                        const StateFilter& states, v1::ListAllocationsResponse& response) {
+  for (const Allocation* const allocation : AllocationsOn(node)) {
+    if (Number(allocation->facts.id) < page.start() || !states.Passes(StateOf(*allocation)))
+      continue;
+    if (page.IsFull()) return ContinueAt(Number(allocation->facts.id), response);
+    DescribeOnNode(view, *allocation, *response.add_allocations());
+    page.Count(*response.allocations().rbegin());
+  }
+  return absl::OkStatus();
+}
+
 const Allocation* FirstFrom(const CoreView& view, const App& app, AllocationId id) {
   const Allocation* at = view.allocations.Find(id);
   if (at != nullptr && at->facts.app == app.id()) return at;
@@ -110,6 +151,7 @@ absl::Status Answer(const CoreView& view, const v1::GetClusterRequest& /*request
   response.set_nodes(static_cast<int64_t>(view.nodes.in_cluster()));
   response.set_live_apps(static_cast<int64_t>(view.apps.live()));
   response.set_settled(view.settled);
+  DescribeAbsences(view, response);
   response.set_shares_fresh(view.shares.fresh());
   if (const absl::Time next = view.planner.next_upheaval(); next != absl::InfiniteFuture())
     response.set_next_change_seconds(absl::ToDoubleSeconds(std::max(next, view.now) - view.now));
@@ -138,22 +180,43 @@ absl::Status Answer(const CoreView& view, const v1::GetAppRequest& request, cons
   ASSIGN_OR_RETURN(const App* const app, request.has_name()
                                              ? view.apps.RequireNamed(request.name(), viewer.user)
                                              : view.apps.Require(AppId{request.app_id()}));
-  Describe(view, *app, *response.mutable_app());
-  response.set_cursor(app->events.last());
-  response.set_own(viewer.user == app->facts.settings.user);
+  DescribeWhole(view, *app, request.first_request(), response);
+  ShowOnlyTo(viewer, response);
+  return absl::OkStatus();
+}
+
+void DescribeWhole(const CoreView& view, const App& app, int first_request,
+                   v1::GetAppResponse& response) {
+  Describe(view, app, *response.mutable_app());
+  response.set_cursor(app.events.last());
+  for (const Dependency& dependency :
+       absl::MakeSpan(app.facts.start.after).subspan(0, limits::kPageSize))
+    ToProto(dependency, *response.add_after());
   Page page;
-  for (int at = request.first_request(); std::cmp_less(at, app->requests.size()); ++at) {
+  for (int at = first_request; std::cmp_less(at, app.requests.size()); ++at) {
     if (page.IsFull()) {
       response.set_next_request(at);
       break;
     }
-    v1::RequestStatus& shown = *response.add_requests();
-    page.Add(view, *app->requests[at], shown);
-    if (viewer.user == app->facts.settings.user || !shown.request().has_command()) continue;
+    page.Add(view, *app.requests[at], *response.add_requests());
+  }
+}
+
+void ShowOnlyTo(const Viewer& viewer, v1::GetAppResponse& response) {
+  response.set_own(viewer.user == response.app().user());
+  for (v1::RequestStatus& shown : *response.mutable_requests()) {
+    if (response.own() || !shown.request().has_command()) continue;
     shown.mutable_request()->mutable_command()->clear_environment();
     shown.mutable_request()->mutable_command()->clear_environment_digest();
     if (!viewer.sees_all_commands) shown.mutable_request()->clear_command();
   }
+}
+
+absl::Status Answer(const CoreView& view, const v1::ListBookingsRequest& /*request*/,
+                    v1::ListBookingsResponse& response) {
+  for (const auto& [name, booking] : view.bookings)
+    Describe(view, booking, *response.add_bookings());
+  std::ranges::stable_sort(*response.mutable_bookings(), {}, &v1::Booking::from);
   return absl::OkStatus();
 }
 
@@ -181,13 +244,15 @@ absl::Status Answer(const CoreView& view, const v1::ListAppsRequest& request,
 absl::Status Answer(const CoreView& view, const v1::ListAllocationsRequest& request,
                     v1::ListAllocationsResponse& response) {
   ASSIGN_OR_RETURN(Page page, Page::Of(request.page_size(), request.page_token()));
-  ASSIGN_OR_RETURN(const App* const app, view.apps.Require(AppId{request.app_id()}));
   ASSIGN_OR_RETURN(const StateFilter states,
                    StateFilter::Of(request.states(), v1::AllocationState_IsValid));
   const Node* node = nullptr;
   if (!request.node().empty()) {
     ASSIGN_OR_RETURN(node, view.nodes.Require(request.node()));
   }
+  if (request.app_id() == 0 && node != nullptr)
+    return ListOnNode(view, *node, page, states, response);
+  ASSIGN_OR_RETURN(const App* const app, view.apps.Require(AppId{request.app_id()}));
   for (const Allocation* at = FirstFrom(view, *app, AllocationId{page.start()}); at != nullptr;
        at = at->newer) {
     if (page.IsFull()) return ContinueAt(Number(at->facts.id), response);
@@ -204,7 +269,13 @@ absl::Status Answer(const CoreView& view, const v1::ListNodesRequest& request,
   ASSIGN_OR_RETURN(const StateFilter states,
                    StateFilter::Of(request.states(), v1::NodeState_IsValid));
   const NodeTable::ById& nodes = view.nodes.by_id();
-  for (auto at = nodes.lower_bound(NodeId{page.start()}); at != nodes.end(); ++at) {
+  auto at = nodes.lower_bound(NodeId{page.start()});
+  auto end = nodes.end();
+  if (!request.name().empty()) {
+    ASSIGN_OR_RETURN(const Node* const named, view.nodes.Require(request.name()));
+    std::tie(at, end) = nodes.equal_range(named->id());
+  }
+  for (; at != end; ++at) {
     if (page.IsFull()) return ContinueAt(Number(at->first), response);
     const Node& node = *at->second;
     if (!node.facts.removed && states.Passes(StateOf(node)) &&

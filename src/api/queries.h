@@ -21,6 +21,12 @@ absl::Status Answer(const CoreView& view, const v1::ListQueuesRequest& request,
                     v1::ListQueuesResponse& response);
 absl::Status Answer(const CoreView& view, const v1::GetAppRequest& request, const Viewer& viewer,
                     v1::GetAppResponse& response);
+// The two halves of that: all there is to say, and then what the viewer may not see taken out.
+void DescribeWhole(const CoreView& view, const App& app, int first_request,
+                   v1::GetAppResponse& response);
+void ShowOnlyTo(const Viewer& viewer, v1::GetAppResponse& response);
+absl::Status Answer(const CoreView& view, const v1::ListBookingsRequest& request,
+                    v1::ListBookingsResponse& response);
 absl::Status Answer(const CoreView& view, const v1::ListAppsRequest& request,
                     v1::ListAppsResponse& response);
 absl::Status Answer(const CoreView& view, const v1::ListAllocationsRequest& request,

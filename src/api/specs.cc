@@ -1,5 +1,7 @@
 #include "api/specs.h"
 
+#include <cmath>
+
 #include "base/duration.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -14,6 +16,40 @@ Selector SelectorOf(const ProtoSelector& terms) {
   for (const auto& [key, values] : terms)
     selector[key].assign(values.values().begin(), values.values().end());
   return selector;
+}
+
+absl::StatusOr<std::shared_ptr<const Command>> CommandOf(const v1::Command& command) {
+  if (!v1::Input_IsValid(command.input()))
+    return Invalid("input has the unknown value ", command.input());
+  const absl::StatusOr<absl::Duration> before =
+      DurationFromSeconds(command.warning().seconds_before());
+  RETURN_IF_ERROR(Within("seconds_before", before.status()));
+  return std::make_shared<const Command>(
+      Command{.arguments = {command.arguments().begin(), command.arguments().end()},
+              .environment = Environment(ToMap(command.environment())),
+              .directory = command.directory(),
+              .output = command.output(),
+              .umask = command.has_umask() ? std::optional(command.umask()) : std::nullopt,
+              .output_is_default = command.output_is_default(),
+              .merges_streams = command.merges_streams(),
+              .erased_digest = command.environment_digest(),
+              .script = command.script(),
+              .image = command.image(),
+              .error = command.error(),
+              .environment_patterns = ToMap(command.environment_patterns()),
+              .warning = {command.warning().signal(), *before, command.warning().to_steps()},
+              .input = static_cast<Input>(command.input()),
+              .truncates_output = command.truncates_output(),
+              .first_only = command.first_only(),
+              .no_mpi = command.no_mpi(),
+              .external = command.external()});
+}
+
+// Only the core says which request continues which.
+absl::StatusOr<RequestSpec> AskedFor(const v1::Request& request) {
+  ASSIGN_OR_RETURN(RequestSpec spec, FromProto(request));
+  spec.array.continues.clear();
+  return spec;
 }
 
 }  // namespace
@@ -47,6 +83,43 @@ void ToProto(const Command& command, v1::Command& out) {
   out.set_output_is_default(command.output_is_default);
   out.set_merges_streams(command.merges_streams);
   out.set_environment_digest(command.erased_digest);
+  out.set_script(command.script);
+  out.set_image(command.image);
+  out.set_error(command.error);
+  out.set_truncates_output(command.truncates_output);
+  CopyMap(command.environment_patterns, *out.mutable_environment_patterns());
+  out.set_input(static_cast<v1::Input>(command.input));
+  out.set_first_only(command.first_only);
+  out.set_no_mpi(command.no_mpi);
+  out.set_external(command.external);
+  if (command.warning.signal == 0) return;
+  v1::Warning& warning = *out.mutable_warning();
+  warning.set_signal(command.warning.signal);
+  warning.set_seconds_before(absl::ToDoubleSeconds(command.warning.before));
+  warning.set_to_steps(command.warning.to_steps);
+}
+
+void ToProto(const Dependency& dependency, v1::Dependency& out) {
+  out.set_app_id(Number(dependency.app));
+  out.set_condition(static_cast<v1::Condition>(dependency.condition));
+  if (dependency.index) out.set_index(*dependency.index);
+  out.set_by_index(dependency.by_index);
+}
+
+void ToProto(const Booking& booking, v1::Booking& out) {
+  out.set_name(booking.name);
+  ToProto(booking.selector, *out.mutable_selector());
+  out.set_from(UnixSeconds(booking.from));
+  out.set_until(UnixSeconds(booking.until));
+  out.set_queue(booking.queue);
+  out.set_stops_running(booking.stops_running);
+}
+
+void ToProto(const Use& use, v1::Use& out) {
+  if (use.peak_memory >= 0) out.set_peak_memory(use.peak_memory);
+  if (use.cpu_seconds >= 0) out.set_cpu_seconds(use.cpu_seconds);
+  if (use.gpu_utilization >= 0) out.set_gpu_utilization(use.gpu_utilization);
+  if (use.peak_gpu_memory >= 0) out.set_peak_gpu_memory(use.peak_gpu_memory);
 }
 
 void ToProto(const RequestSpec& request, v1::Request& out) {
@@ -73,6 +146,9 @@ void ToProto(const RequestSpec& request, v1::Request& out) {
   if (placement.prefer_for)
     out.set_prefer_for_seconds(absl::ToDoubleSeconds(*placement.prefer_for));
   out.set_ports(placement.ports);
+  out.set_one_per_node(placement.one_per_node);
+  out.set_continues(request.array.continues);
+  out.set_running_on(request.running_on);
   out.mutable_volumes()->Assign(placement.volumes.begin(), placement.volumes.end());
 }
 
@@ -87,6 +163,9 @@ void ToProto(const AppSpec& app, v1::SubmitAppRequest& out) {
   CopyMap(settings.labels, *out.mutable_labels());
   out.set_priority(settings.priority);
   out.set_weight(settings.weight);
+  for (const Dependency& dependency : app.start.after) ToProto(dependency, *out.add_after());
+  if (app.start.begin) out.set_begin(UnixSeconds(*app.start.begin));
+  out.set_held(app.start.held != HeldBy::kNobody);
   if (settings.lease) out.set_lease_seconds(absl::ToDoubleSeconds(*settings.lease));
 }
 
@@ -105,7 +184,9 @@ absl::StatusOr<RequestSpec> FromProto(const v1::Request& request) {
   }
   spec.array = {request.max_parallel(),
                 request.retries(),
-                {request.indexes().begin(), request.indexes().end()}};
+                {request.indexes().begin(), request.indexes().end()},
+                request.continues()};
+  spec.running_on = request.running_on();
   if (!request.indexes().empty()) spec.number = request.indexes_size();
   if (request.has_count()) spec.number = request.count();
   if (request.has_keep()) {
@@ -118,25 +199,42 @@ absl::StatusOr<RequestSpec> FromProto(const v1::Request& request) {
                     .spread = request.spread(),
                     .prefer = SelectorOf(request.prefer()),
                     .ports = request.ports(),
-                    .volumes = {request.volumes().begin(), request.volumes().end()}};
+                    .volumes = {request.volumes().begin(), request.volumes().end()},
+                    .one_per_node = request.one_per_node()};
   if (request.has_prefer_for_seconds()) {
     const absl::StatusOr<absl::Duration> wait = DurationFromSeconds(request.prefer_for_seconds());
     if (!wait.ok()) return Within("prefer_for_seconds", wait.status());
     spec.placement.prefer_for = *wait;
   }
   if (request.has_command()) {
-    const v1::Command& command = request.command();
-    spec.command = std::make_shared<const Command>(
-        Command{.arguments = {command.arguments().begin(), command.arguments().end()},
-                .environment = Environment(ToMap(command.environment())),
-                .directory = command.directory(),
-                .output = command.output(),
-                .umask = command.has_umask() ? std::optional(command.umask()) : std::nullopt,
-                .output_is_default = command.output_is_default(),
-                .merges_streams = command.merges_streams(),
-                .erased_digest = command.environment_digest()});
+    ASSIGN_OR_RETURN(spec.command, CommandOf(request.command()));
   }
   return spec;
+}
+
+absl::StatusOr<Dependency> FromProto(const v1::Dependency& dependency) {
+  if (!v1::Condition_IsValid(dependency.condition()))
+    return Invalid("condition has the unknown value ", dependency.condition());
+  return Dependency{AppId{dependency.app_id()}, static_cast<Condition>(dependency.condition()),
+                    dependency.has_index() ? std::optional(dependency.index()) : std::nullopt,
+                    dependency.by_index()};
+}
+
+absl::StatusOr<Booking> FromProto(const v1::Booking& booking) {
+  ASSIGN_OR_RETURN(const absl::Time from, TimeFromSeconds("from", booking.from()));
+  ASSIGN_OR_RETURN(const absl::Time until, TimeFromSeconds("until", booking.until()));
+  return Booking{booking.name(),  SelectorOf(booking.selector()), from, until,
+                 booking.queue(), booking.stops_running()};
+}
+
+Use FromProto(const v1::Use& use) {
+  const auto known = [](bool is_given, double value) {
+    return is_given && value >= 0 && std::isfinite(value) ? value : -1;
+  };
+  return {known(use.has_peak_memory(), use.peak_memory()),
+          known(use.has_cpu_seconds(), use.cpu_seconds()),
+          known(use.has_gpu_utilization(), use.gpu_utilization()),
+          known(use.has_peak_gpu_memory(), use.peak_gpu_memory())};
 }
 
 absl::StatusOr<AppSpec> FromProto(const v1::SubmitAppRequest& submit) {
@@ -156,9 +254,16 @@ absl::StatusOr<AppSpec> FromProto(const v1::SubmitAppRequest& submit) {
   if (std::cmp_greater(submit.requests_size(), limits::kRequestsPerApp)) return TooManyRequests();
   for (const v1::Request& request : submit.requests()) {
     RequestSpec& spec = app.requests.emplace_back();
-    ASSIGN_OR_RETURN(spec, FromProto(request));
+    ASSIGN_OR_RETURN(spec, AskedFor(request));
     if (spec.name.empty()) spec.name = DefaultRequestName(app.requests.size() - 1);
   }
+  for (const v1::Dependency& dependency : submit.after()) {
+    ASSIGN_OR_RETURN(app.start.after.emplace_back(), FromProto(dependency));
+  }
+  if (submit.has_begin()) {
+    ASSIGN_OR_RETURN(app.start.begin, TimeFromSeconds("begin", submit.begin()));
+  }
+  if (submit.held()) app.start.held = HeldBy::kUser;
   return app;
 }
 
@@ -169,8 +274,13 @@ absl::StatusOr<AppUpdate> FromProto(const v1::UpdateAppRequest& update) {
     if (request.number_case() == v1::Request::NUMBER_NOT_SET) {
       return Invalid("request ", Quoted(request.name()), ": give its count or keep");
     }
-    ASSIGN_OR_RETURN(result.requests.emplace_back(), FromProto(request));
+    ASSIGN_OR_RETURN(result.requests.emplace_back(), AskedFor(request));
   }
+  if (update.has_held()) result.held = update.held();
+  if (update.has_begin()) {
+    ASSIGN_OR_RETURN(result.begin, TimeFromSeconds("begin", update.begin()));
+  }
+  result.resources = ToMap(update.resources());
   if (update.has_priority()) result.priority = update.priority();
   if (update.has_weight()) result.weight = update.weight();
   for (const uint64_t id : update.release()) result.releases.push_back(AllocationId{id});
@@ -208,7 +318,11 @@ void FromProto(const google::protobuf::RepeatedPtrField<v1::Exit>& exits, std::v
                    .never_started = exit.never_started(),
                    .ran = duration(exit.has_ran_seconds(), exit.ran_seconds()),
                    .ended_ago = duration(exit.has_ended_seconds_ago(), exit.ended_seconds_ago()),
-                   .refusal = exit.refusal()});
+                   .refusal = exit.refusal(),
+                   .use = exit.has_use() ? FromProto(exit.use()) : Use(),
+                   .signal = exit.signal(),
+                   .complaint = exit.complaint(),
+                   .last_output = exit.last_output()});
   }
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/output_pattern.h"
 #include "fairshare/v1/app_service.pb.h"
 #include "fairshare/v1/node_service.pb.h"
 #include "scheduler/model/specs.h"
@@ -21,6 +22,25 @@ inline double AmountOf(const ProtoAmounts& amounts, const std::string& kind) {
 
 inline double BilledFrom(const v1::UsageRecord& record) {
   return record.has_started() ? record.started() : record.granted();
+}
+
+// It is of the time before its app went to another leaf, and the allocation has another record.
+inline bool WasMoved(const v1::UsageRecord& record) {
+  return record.has_ended() && record.end_reason() == v1::END_REASON_UNSPECIFIED;
+}
+
+// For the names of its files.
+inline PatternValues PatternValuesOf(const v1::Allocation& allocation, const std::string& app,
+                                     const std::string& user) {
+  const std::string id = std::to_string(allocation.app_id());
+  return {{'j', id},
+          {'A', id},
+          {'a', id},
+          {'i', std::to_string(allocation.index())},
+          {'t', std::to_string(allocation.attempt())},
+          {'N', allocation.node()},
+          {'x', app},
+          {'u', user}};
 }
 
 template <typename Value>
@@ -94,11 +114,17 @@ NodeSpec NodeSpecOf(const Message& node) {
 }
 
 void ToProto(const Command& command, v1::Command& out);
+void ToProto(const Dependency& dependency, v1::Dependency& out);
+void ToProto(const Booking& booking, v1::Booking& out);
+void ToProto(const Use& use, v1::Use& out);
 void ToProto(const RequestSpec& request, v1::Request& out);
 void ToProto(const AppSpec& app, v1::SubmitAppRequest& out);
 void ToProto(const NodeSpec& node, v1::NodeRegistration& out);
 
 absl::StatusOr<RequestSpec> FromProto(const v1::Request& request);
+absl::StatusOr<Dependency> FromProto(const v1::Dependency& dependency);
+absl::StatusOr<Booking> FromProto(const v1::Booking& booking);
+Use FromProto(const v1::Use& use);
 absl::StatusOr<AppSpec> FromProto(const v1::SubmitAppRequest& submit);
 absl::StatusOr<AppUpdate> FromProto(const v1::UpdateAppRequest& update);
 Registration FromProto(const v1::NodeRegistration& node);

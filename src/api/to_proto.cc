@@ -2,24 +2,33 @@
 
 #include <cmath>
 
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/strip.h"
 #include "api/specs.h"
 #include "base/duration.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "scheduler/accounting/history.h"
 #include "scheduler/accounting/pending.h"
+#include "scheduler/inspect/causes.h"
 #include "scheduler/inspect/explain.h"
 #include "scheduler/inspect/explain_holds.h"
+#include "scheduler/inspect/standing.h"
+#include "scheduler/placement/misfit.h"
 #include "scheduler/placement/occupancy.h"
 #include "scheduler/placement/room.h"
 #include "scheduler/planning/hold_rules.h"
+#include "scheduler/tables/indexes.h"
 
 namespace fairshare {
 namespace {
 
 // The core's enums that are cast below list their values in the API's order.
-static_assert(static_cast<int>(EndReason::kNotStarted) == v1::END_REASON_NOT_STARTED);
+static_assert(static_cast<int>(EndReason::kRequeued) == v1::END_REASON_REQUEUED);
+static_assert(static_cast<int>(Condition::kStart) == v1::CONDITION_START);
+static_assert(static_cast<int>(Input::kTerminal) == v1::INPUT_TERMINAL);
 static_assert(static_cast<int>(Trigger::kPriority) == v1::TRIGGER_PRIORITY);
-static_assert(static_cast<int>(WaitCause::kAvoiding) == v1::WAIT_CAUSE_AVOIDING);
+static_assert(static_cast<int>(WaitCause::kBooked) == v1::WAIT_CAUSE_BOOKED);
 static_assert(static_cast<int>(Requeue::kNever) == v1::REQUEUE_NEVER);
 static_assert(static_cast<int>(AllocationState::kEnded) + 1 == v1::ALLOCATION_STATE_ENDED);
 static_assert(static_cast<int>(NodeState::kLost) + 1 == v1::NODE_STATE_LOST);
@@ -98,6 +107,64 @@ void DescribeReason(const CoreView& view, const Request& request, const WaitReas
   if (reason.expected_start) out.set_expected_start(UnixSeconds(*reason.expected_start));
 }
 
+void DescribeRuns(const CoreView& view, const App& app, v1::App& out) {
+  constexpr int kMostLookedAt = 1024;
+  const bool runs = app.totals.running() > 0;
+  std::vector<const Allocation*> shown;
+  int left = kMostLookedAt;
+  for (const Allocation* at = app.newest; at != nullptr && left > 0; at = at->older, --left) {
+    // Of one that has been run again, the earlier attempts say nothing.
+    if (runs ? at->facts.state != AllocationState::kEnded : !at->facts.runs_again())
+      shown.push_back(at);
+    if (std::ssize(shown) ==
+        (runs ? app.totals.running() : app.finished + app.failed + app.cancelled))
+      break;
+  }
+  absl::flat_hash_set<const Node*> seen;
+  for (auto at = shown.rbegin(); at != shown.rend(); ++at) {
+    if (seen.insert((*at)->node).second) out.add_nodes((*at)->node->facts.spec.name);
+  }
+  if (!shown.empty()) out.set_running_since(UnixSeconds(shown.back()->facts.granted));
+  const Allocation* const failed = view.allocations.Find(app.last_failure);
+  if (failed == nullptr) return;
+  out.set_exit_code(failed->facts.exit_code);
+  out.set_failure(static_cast<v1::EndReason>(failed->facts.reason));
+  if (failed->facts.report.get() != nullptr) out.set_signal(failed->facts.report.get()->signal);
+}
+
+std::string WaitingIndexes(const Request& request) {
+  constexpr size_t kMostRanges = 1000;
+  if (request.spec.mode == RequestMode::kKeep || LeftOf(request, request.running) == 0) return "";
+  RangeList list(kMostRanges);
+  auto blocked = request.blocked.begin();
+  for (const auto& [index, attempt] : request.reruns) {
+    for (; blocked != request.blocked.end() && *blocked < index; ++blocked) list.Add(*blocked);
+    list.Add(index);
+  }
+  for (; blocked != request.blocked.end(); ++blocked) list.Add(*blocked);
+  int64_t next = request.progress.next_index;
+  if (!request.spec.array.indexes.empty()) {
+    for (; next < request.spec.number && !list.is_cut(); ++next) {
+      if (!request.skipped.contains(IndexAt(request, next))) list.Add(IndexAt(request, next));
+    }
+    return list.Text();
+  }
+  for (const int64_t skipped : request.skipped) {
+    if (skipped > next) list.Add(next, skipped - 1);
+    next = std::max(next, skipped + 1);
+  }
+  if (next < request.spec.number) list.Add(next, request.spec.number - 1);
+  return list.Text();
+}
+
+// By its time limit or its notice.
+absl::Time EndsBy(const Allocation& allocation) {
+  const std::optional<absl::Duration>& limit = allocation.request->spec.time_limit;
+  return std::min(
+      limit ? allocation.facts.granted + *limit : absl::InfiniteFuture(),
+      allocation.under_notice() ? allocation.facts.notice.get()->deadline : absl::InfiniteFuture());
+}
+
 template <typename Message>
 void SetReason(const WaitReason& reason, Message& out) {
   out.set_reason(reason.text);
@@ -168,6 +235,11 @@ void Describe(const CoreView& view, const Queue& queue, v1::Queue& out) {
   out.set_share_by(kShareByNames[static_cast<size_t>(
       settings.divides_among_users() ? ShareBy::kUser : ShareBy::kApp)]);
   AddHours(view.kinds, view.ledger.lags().Of(queue), out);
+  const ShareStanding standing = StandingOf(view, queue);
+  out.set_standing(PlaceText(standing.place));
+  if (standing.place != ShareStanding::Place::kIdle &&
+      standing.place != ShareStanding::Place::kStuck && std::isfinite(standing.ratio))
+    out.set_share_used(standing.ratio);
 }
 
 void Describe(const CoreView& view, const App& app, v1::App& out) {
@@ -187,9 +259,16 @@ void Describe(const CoreView& view, const App& app, v1::App& out) {
   out.set_failed(app.failed);
   out.set_preempted(app.preempted);
   SetReason(WhyWaiting(view, app), out);
-  if (facts.outcome == AppOutcome::kLeaseExpired) out.set_reason("its lease ran out");
-  if (facts.outcome == AppOutcome::kFailed)
-    out.set_reason(Counted(app.failed, "allocation") + " failed");
+  if (!app.live()) out.set_reason(WhyEnded(view, app));
+  out.set_held(facts.start.held != HeldBy::kNobody);
+  if (facts.start.begin) out.set_begin(UnixSeconds(*facts.start.begin));
+  if (!app.requests.empty()) {
+    const RequestSpec& last = app.requests.back()->spec;
+    CopyMap(last.resources, *out.mutable_resources());
+    if (last.time_limit) out.set_time_limit_seconds(absl::ToDoubleSeconds(*last.time_limit));
+    if (last.placement.gang) out.set_gang_size(last.number);
+  }
+  DescribeRuns(view, app, out);
   out.set_submitted(UnixSeconds(facts.submitted));
   if (facts.started) out.set_started(UnixSeconds(*facts.started));
   if (facts.ended) out.set_ended(UnixSeconds(*facts.ended));
@@ -209,6 +288,7 @@ void Describe(const CoreView& view, const Request& request, v1::RequestStatus& o
   out.set_finished(request.progress.finished);
   out.set_failed(request.progress.failed);
   out.set_preempted(request.progress.preempted);
+  out.set_waiting_indexes(WaitingIndexes(request));
   SetReason(WhyWaiting(view, request), out);
 }
 
@@ -241,11 +321,39 @@ void Describe(const CoreView& /*view*/, const Allocation& allocation, v1::Alloca
     out.set_ended(UnixSeconds(facts.really_ended()));
   }
   out.set_given_up(facts.given_up);
-  if (allocation.refusal.get() != nullptr) out.set_refusal(*allocation.refusal.get());
+  out.set_cause(CauseOf(allocation));
+  if (const NodeReport* const report = facts.report.get()) {
+    if (absl::string_view refusal = report->complaint; absl::ConsumePrefix(&refusal, kRefused))
+      out.set_refusal(std::string(refusal));
+    if (report->use != Use()) ToProto(report->use, *out.mutable_use());
+    out.set_signal(report->signal);
+  }
   if (facts.heavy.get() != nullptr) DescribeHeavy(*facts.heavy.get(), out);
   if (const Notice* const notice = facts.notice.get();
       notice != nullptr && (notice->in_force() || facts.reason == notice->reason))
     Describe(*notice, *out.mutable_notice());
+}
+
+void DescribeOnNode(const CoreView& view, const Allocation& allocation, v1::Allocation& out) {
+  Describe(view, allocation, out);
+  const AppSettings& app = allocation.request->app->facts.settings;
+  out.set_app(app.name);
+  out.set_user(app.user);
+  if (EndsBy(allocation) != absl::InfiniteFuture())
+    out.set_ends_by(UnixSeconds(EndsBy(allocation)));
+}
+
+void Describe(const CoreView& view, const Booking& booking, v1::Booking& out) {
+  ToProto(booking, out);
+  for (const auto& [id, node] : view.nodes.by_id()) {
+    if (std::ranges::count(node->bookings, &booking) == 0) continue;
+    out.set_nodes(out.nodes() + 1);
+    out.set_overlapping(out.overlapping() +
+                        std::ranges::count_if(node->allocations, [&](const Allocation* allocation) {
+                          return EndsBy(*allocation) > booking.from &&
+                                 !IsOpenTo(booking, *allocation->request->leaf);
+                        }));
+  }
 }
 
 void Describe(const CoreView& view, const Node& node, v1::Node& out) {
@@ -258,6 +366,21 @@ void Describe(const CoreView& view, const Node& node, v1::Node& out) {
       out.set_drain_deadline(UnixSeconds(drain->deadline));
   }
   if (node.state == NodeState::kLost) return;
+  if (node.draining && !node.allocations.empty()) {
+    absl::Time last = view.now;
+    for (const Allocation* const allocation : node.allocations)
+      last = std::max(last, EndsBy(*allocation));
+    if (node.facts.drain) last = std::min(last, node.facts.drain->deadline);
+    if (last != absl::InfiniteFuture()) out.set_drained_by(UnixSeconds(last));
+  }
+  for (const Booking* const booking : node.bookings)
+    ToProto(Booking{booking->name,
+                    {},
+                    booking->from,
+                    booking->until,
+                    booking->queue,
+                    booking->stops_running},
+            *out.add_bookings());
   constexpr int kMostListed = 16;
   for (const auto& [user, trouble] : node.troubles) {
     if (trouble.avoided_until && out.avoided_by_size() < kMostListed) out.add_avoided_by(user);
@@ -279,6 +402,8 @@ void Describe(const CoreView& view, const UnmetDemand& demand, v1::UnmetDemand& 
   out.set_ports(shape.ports);
   out.mutable_volumes()->Assign(shape.volumes.begin(), shape.volumes.end());
   out.set_fits_existing_nodes(shape.possible);
+  out.set_lacks(shape.possible ? "free room on nodes such as there are"
+                               : "larger or other nodes than are in service");
 }
 
 void Describe(const CoreView& view, const Account& account, v1::Account& out) {

@@ -24,6 +24,10 @@ void Describe(const CoreView& view, const Request& request, v1::RequestStatus& o
 void Describe(const Notice& notice, v1::Notice& out);
 void Describe(const CoreView& view, const Allocation& allocation, v1::Allocation& out);
 void Describe(const CoreView& view, const Node& node, v1::Node& out);
+// With whose it is, and until when it may run.
+void DescribeOnNode(const CoreView& view, const Allocation& allocation, v1::Allocation& out);
+// It looks at every node.
+void Describe(const CoreView& view, const Booking& booking, v1::Booking& out);
 
 void Describe(const CoreView& view, const UnmetDemand& demand, v1::UnmetDemand& out);
 void Describe(const CoreView& view, const Account& account, v1::Account& out);

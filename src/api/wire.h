@@ -97,6 +97,15 @@ class Wire {
     }
   }
 
+  void Texts(int field, const std::map<std::string, std::string>& texts) {
+    for (const auto& entry : texts) {
+      Nested(field, [&] {
+        Text(1, entry.first);
+        Text(2, entry.second);
+      });
+    }
+  }
+
   // The fields that are set in `message` join those of the message being written.
   void Merge(const google::protobuf::MessageLite& message) {
     Reserve(message.ByteSizeLong());

@@ -26,12 +26,16 @@ std::string AppTokens::key() const {
 std::string AppTokens::Derive(AppIdentity app) const {
   const std::string claim = absl::StrCat(kPrefix, app.id, "_", app.submitted,
                                          app.owner == 0 ? "" : absl::StrCat("-", app.owner), "_");
+  return claim + Sign(claim);
+}
+
+std::string AppTokens::Sign(absl::string_view claim) const {
   std::string signature(SHA256_DIGEST_LENGTH, '\0');
   const std::lock_guard lock(mutex_);
   HMAC(EVP_sha256(), key_.data(), static_cast<int>(key_.size()),
        reinterpret_cast<const unsigned char*>(claim.data()), claim.size(),
        reinterpret_cast<unsigned char*>(signature.data()), nullptr);
-  return claim + absl::BytesToHexString(signature);
+  return absl::BytesToHexString(signature);
 }
 
 std::shared_ptr<Credential> AppTokens::Authenticate(absl::string_view secret) const {

@@ -18,6 +18,8 @@ class AppTokens {
   void SetKey(std::string key);
   std::string key() const;
   std::string Derive(AppIdentity app) const;
+  // In hex.
+  std::string Sign(absl::string_view claim) const;
   // Null if it is not genuine. Whether the app is still live is for the caller to check.
   std::shared_ptr<Credential> Authenticate(absl::string_view secret) const;
 

@@ -54,6 +54,8 @@ class Credential {
   v1::Role role() const { return stored_.token().role(); }
   store::v1::Token ToStored() const;
   const std::string& hash() const { return stored_.hash(); }
+  // It is a Unix account's, and has that account's groups.
+  bool is_vouched_for() const { return !stored_.token().vouched_by().empty(); }
   // Fails once it is revoked or has expired.
   absl::Status CheckValid(absl::Time now) const;
   void Revoke() { revoked_ = true; }

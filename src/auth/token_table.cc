@@ -67,6 +67,8 @@ absl::Status CheckScope(const v1::CreateTokenRequest& request) {
   RETURN_IF_ERROR(CheckGroups({request.groups().begin(), request.groups().end()}));
   if (!request.nodes().empty() && role != v1::ROLE_NODE)
     return Invalid("only a node token has nodes");
+  if (request.vouches() && role != v1::ROLE_NODE)
+    return Invalid("only a node token can vouch for accounts");
   if (std::cmp_greater(request.nodes_size(), limits::kNodePatterns)) {
     return Invalid("there are more than the limit of ", limits::kNodePatterns, " node names");
   }
@@ -86,6 +88,7 @@ absl::StatusOr<v1::Token> ToToken(const v1::CreateTokenRequest& request, absl::T
   v1::Token token;
   token.set_name(request.name());
   token.set_role(request.role());
+  token.set_vouches(request.vouches());
 
   *token.mutable_nodes() = request.nodes();
   if (token.role() == v1::ROLE_NODE && token.nodes().empty()) token.add_nodes(request.name());
@@ -137,7 +140,9 @@ void TokenTable::Reset(const std::vector<store::v1::Token>& stored, std::string 
   // Up to format 3, each token has groups of its own. Their order matters to routing.
   std::map<std::string, store::v1::Person> migrated;
   for (const auto& [id, credential] : by_id_) {
-    if (people_.contains(credential->name()) || !credential->CheckValid(absl::Now()).ok()) continue;
+    if (people_.contains(credential->name()) || credential->is_vouched_for() ||
+        !credential->CheckValid(absl::Now()).ok())
+      continue;
     const store::v1::Token token = credential->ToStored();
     for (const std::string& group : token.token().groups()) {
       store::v1::Person& person = migrated[credential->name()];
@@ -204,6 +209,75 @@ std::vector<uint64_t> TokenTable::Named(const std::string& name) const {
   return ids;
 }
 
+absl::StatusOr<std::string> TokenTable::NewId(absl::Time now) {
+  for (auto at = by_id_.begin(); at != by_id_.end() && by_id_.size() >= limits::kTokens;) {
+    const auto& [other, credential] = *at++;
+    if (!credential->CheckValid(now).ok()) Erase(other);
+  }
+  if (by_id_.size() >= limits::kTokens)
+    return Exhausted("there are already ", limits::kTokens, " valid tokens, which is the limit");
+  std::string id;
+  while (IdNumber(id) == 0 || by_id_.contains(IdNumber(id))) {
+    ASSIGN_OR_RETURN(id, RandomHex(kIdDigits / 2));
+  }
+  return id;
+}
+
+absl::StatusOr<std::string> TokenTable::Vouch(const v1::VouchRequest& account,
+                                              const Credential* voucher, absl::Time now) {
+  constexpr absl::Duration kLifetime = absl::Hours(30 * 24);
+  constexpr absl::Duration kGivenOutFor = absl::Hours(7 * 24);
+  const std::string& user = account.user();
+  RETURN_IF_ERROR(CheckName("the user name", user));
+  RETURN_IF_ERROR(CheckGroups({account.groups().begin(), account.groups().end()}));
+  const std::vector<uint64_t> own = Named(user);
+  if (user == "root" || std::ranges::any_of(own, [&](uint64_t id) {
+        return by_id_[id]->ActsForOthers() && by_id_[id]->CheckValid(now).ok();
+      }))
+    return absl::PermissionDeniedError(
+        absl::StrCat(Quoted(user), " is an admin or a service, and so needs a token"));
+  if (PersonNamed(user).disabled())
+    return absl::PermissionDeniedError(absl::StrCat("user ", Quoted(user), " is disabled"));
+  store::v1::Token stored;
+  if (voucher != nullptr) stored.set_voucher(voucher->ToStored().token().id());
+  const auto secret_of = [&](const std::string& id) {
+    return absl::StrCat(kPrefix, id, "_", app_tokens_.Sign("login " + id));
+  };
+  for (const uint64_t id : own) {
+    const store::v1::Token known = by_id_[id]->ToStored();
+    if (!by_id_[id]->is_vouched_for() || known.voucher() != stored.voucher()) continue;
+    if (!by_id_[id]->CheckValid(now).ok()) {
+      Erase(id);
+    } else if (std::ranges::equal(known.token().groups(), account.groups()) &&
+               TimeAt(known.token().created()) + kGivenOutFor > now) {
+      return secret_of(known.token().id());
+    }
+  }
+  v1::Token& token = *stored.mutable_token();
+  ASSIGN_OR_RETURN(*token.mutable_id(), NewId(now));
+  token.set_name(user);
+  token.set_role(v1::ROLE_USER);
+  *token.mutable_groups() = account.groups();
+  token.set_created(UnixSeconds(now));
+  token.set_expires(UnixSeconds(now + kLifetime));
+  token.set_vouched_by(account.node());
+  stored.set_hash(Hash(secret_of(token.id())));
+  Put(IdNumber(token.id()), stored);
+  return secret_of(token.id());
+}
+
+std::vector<std::string> TokenTable::GroupsOf(const Credential& caller) const {
+  const auto& given = PersonNamed(caller.name()).groups();
+  std::vector<std::string> groups(given.begin(), given.end());
+  if (!caller.is_vouched_for()) return groups;
+  for (const store::v1::Token stored = caller.ToStored();
+       const std::string& group : stored.token().groups()) {
+    if (groups.size() < limits::kGroups && std::ranges::count(groups, group) == 0)
+      groups.push_back(group);
+  }
+  return groups;
+}
+
 absl::StatusOr<v1::CreateTokenResponse> TokenTable::Create(const v1::CreateTokenRequest& request,
                                                            absl::Time now) {
   v1::CreateTokenResponse response;
@@ -211,10 +285,6 @@ absl::StatusOr<v1::CreateTokenResponse> TokenTable::Create(const v1::CreateToken
   if (PersonNamed(request.name()).disabled())
     return WrongState("user ", Quoted(request.name()),
                       " is disabled; `fairshare user enable` lets them back in");
-  std::string id;
-  while (IdNumber(id) == 0 || by_id_.contains(IdNumber(id))) {
-    ASSIGN_OR_RETURN(id, RandomHex(kIdDigits / 2));
-  }
   ASSIGN_OR_RETURN(const std::string random, RandomHex(kSecretBytes));
 
   // The secret of a first attempt never reached anyone. Ended tokens make way for their successor.
@@ -224,13 +294,7 @@ absl::StatusOr<v1::CreateTokenResponse> TokenTable::Create(const v1::CreateToken
         !request.retry_key().empty() && credential.ToStored().retry_key() == request.retry_key();
     if (is_retried || !credential.CheckValid(now).ok()) Erase(other);
   }
-  for (auto at = by_id_.begin(); at != by_id_.end() && by_id_.size() >= limits::kTokens;) {
-    const auto& [other, credential] = *at++;
-    if (!credential->CheckValid(now).ok()) Erase(other);
-  }
-  if (by_id_.size() >= limits::kTokens)
-    return Exhausted("there are already ", limits::kTokens, " valid tokens, which is the limit");
-
+  ASSIGN_OR_RETURN(const std::string id, NewId(now));
   response.mutable_token()->set_id(id);
   response.set_secret(absl::StrCat(kPrefix, id, "_", random));
   store::v1::Token stored;
@@ -258,12 +322,20 @@ absl::StatusOr<v1::Token> TokenTable::Revoke(const std::string& id_or_name, absl
 
 void TokenTable::RevokeById(uint64_t id) {
   by_id_[id]->Revoke();
-  AppendPut(unrecorded_, {RecordKind::kToken, id}, by_id_[id]->ToStored());
+  const store::v1::Token stored = by_id_[id]->ToStored();
+  AppendPut(unrecorded_, {RecordKind::kToken, id}, stored);
+  if (!stored.token().vouches()) return;
+  for (const auto& [other, credential] : by_id_) {
+    if (credential->is_vouched_for() && credential->ToStored().voucher() == stored.token().id())
+      RevokeById(other);
+  }
 }
 
 v1::Token TokenTable::Shown(const Credential& credential) const {
   v1::Token token = credential.ToStored().token();
-  if (CanSubmit(token.role())) *token.mutable_groups() = PersonNamed(token.name()).groups();
+  if (!CanSubmit(token.role())) return token;
+  const std::vector<std::string> groups = GroupsOf(credential);
+  token.mutable_groups()->Assign(groups.begin(), groups.end());
   return token;
 }
 

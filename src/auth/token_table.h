@@ -12,6 +12,7 @@
 #include "auth/app_tokens.h"
 #include "auth/credential.h"
 #include "fairshare/v1/admin_service.pb.h"
+#include "fairshare/v1/node_service.pb.h"
 
 namespace fairshare {
 
@@ -33,6 +34,13 @@ class TokenTable {
                                                  absl::Time now);
   absl::StatusOr<v1::Token> Revoke(const std::string& id_or_name, absl::Time now);
   absl::Status List(const v1::ListTokensRequest& request, v1::ListTokensResponse& response) const;
+  // The secret of a user token for a Unix account. It is the same for a week, as long as the groups
+  // are. `voucher` is the node's token, or null for the daemon itself.
+  absl::StatusOr<std::string> Vouch(const v1::VouchRequest& account, const Credential* voucher,
+                                    absl::Time now);
+  // The person's, and then those of their Unix account.
+  std::vector<std::string> GroupsOf(const Credential& caller) const;
+
   // One who is not known has no groups.
   const store::v1::Person& PersonNamed(const std::string& name) const;
   bool Knows(const std::string& name) const {
@@ -50,6 +58,8 @@ class TokenTable {
   void Put(uint64_t id, const store::v1::Token& stored);
   void Erase(uint64_t id);
   void RevokeById(uint64_t id);
+  // Erases ended tokens if it must.
+  absl::StatusOr<std::string> NewId(absl::Time now);
   void PutPerson(store::v1::Person person);
   v1::Token Shown(const Credential& credential) const;
   std::vector<uint64_t> Named(const std::string& name) const;

@@ -88,4 +88,10 @@ std::string DurationText(absl::Duration duration) {
   return two_units(kMinute, "m", 1, "s");
 }
 
+absl::StatusOr<absl::Time> TimeFromSeconds(absl::string_view what, double unix_seconds) {
+  constexpr double kYear2200 = 7'258'118'400;
+  if (unix_seconds >= 0 && unix_seconds < kYear2200) return TimeAt(unix_seconds);
+  return Invalid(what, " is not a time between the years 1970 and 2200");
+}
+
 }  // namespace fairshare

@@ -20,4 +20,10 @@ inline double UnixSeconds(absl::Time time) {
   return absl::ToDoubleSeconds(time - absl::UnixEpoch());
 }
 
+inline absl::Time TimeAt(double unix_seconds) {
+  return absl::UnixEpoch() + absl::Seconds(unix_seconds);
+}
+// Refuses what is no time between 1970 and the limit. `what` names it in the error.
+absl::StatusOr<absl::Time> TimeFromSeconds(absl::string_view what, double unix_seconds);
+
 }  // namespace fairshare

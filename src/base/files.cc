@@ -58,6 +58,11 @@ absl::Status MakePrivateDirectory(const std::string& path) {
 
 // NOLINTBEGIN(concurrency-mt-unsafe): nothing here changes the environment or looks up accounts
 // twice at once.
+std::string Variable(const char* name) {
+  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
+  return value == nullptr ? "" : value;
+}
+
 std::string HomeDirectory() {
   if (const char* const home = std::getenv("HOME")) return home;
   const passwd* const account = getpwuid(geteuid());

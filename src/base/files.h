@@ -19,6 +19,8 @@ absl::Status MakePrivateDirectory(const std::string& path);
 // Renames, and syncs the directory so that the new name survives a loss of power.
 absl::Status RenameDurably(const std::string& from, const std::string& to);
 
+// Of this process's environment. "" if it is not set.
+std::string Variable(const char* name);
 std::string HomeDirectory();
 bool Exists(const std::string& path);
 

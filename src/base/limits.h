@@ -17,6 +17,9 @@ inline constexpr int64_t kAllocationsPerRequest = 10'000'000;
 inline constexpr int64_t kGangSize = 200'000;
 inline constexpr size_t kListedIndexes = 100'000;
 inline constexpr int32_t kRetries = 1000;
+inline constexpr size_t kDependencies = 100'000;
+inline constexpr size_t kBookings = 100;
+inline constexpr int kGatheredMembers = 1000;
 inline constexpr size_t kFileBytes = size_t{64} << 20;
 // Counted by their separators, before anything is parsed.
 inline constexpr size_t kQueueFileValues = 2'000'000;
@@ -33,7 +36,7 @@ inline constexpr size_t kLabels = 64;
 inline constexpr size_t kGroups = 256;
 inline constexpr size_t kLimitsPerQueue = 10'000;
 inline constexpr size_t kRoutingRules = 1000;
-inline constexpr size_t kSelectorValues = 1024;
+inline constexpr size_t kSelectorValues = 10'000;
 inline constexpr size_t kSelectorMatches = 5'000'000;
 inline constexpr int kHighestPort = 65'535;
 inline constexpr int64_t kPortsPerAllocation = 256;
@@ -57,6 +60,7 @@ inline constexpr int kPageSize = 1000;
 inline constexpr size_t kPageBytes = size_t{1} << 20;
 inline constexpr size_t kLogPieceBytes = size_t{256} << 10;
 inline constexpr size_t kLogQueriesPerNode = 1024;
+inline constexpr size_t kLastOutputBytes = 1024;
 inline constexpr size_t kQueuedCalls = 16'384;
 
 inline constexpr size_t kTokens = 600'000;

@@ -8,7 +8,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "agent/agent.h"
+#include "api/login.h"
 #include "api/specs.h"
+#include "base/address.h"
 #include "base/duration.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
@@ -73,8 +75,23 @@ absl::Status RunAgent(AgentFlags& flags) {
                                              : flags.server.WithCertificate(DecodeJoin(join)));
   flags.log.SetUpLogs();
   const Signals signals = Signals::ThatEnd();
+  const std::string node = flags.options.node.name.empty() ? HostName() : flags.options.node.name;
   ASSIGN_OR_RETURN(const std::unique_ptr<Agent> agent,
-                   Agent::Make(std::move(flags.options), std::move(daemon)));
+                   Agent::Make(std::move(flags.options), daemon));
+  const auto login = LoginSocket::Open(
+      LoginDirectory(/*of_agent=*/true), WayIn(daemon),
+      [&node, client = std::make_shared<Client>(daemon)](
+          const std::string& user,
+          const std::vector<std::string>& groups) -> absl::StatusOr<std::string> {
+        v1::VouchRequest request;
+        request.set_node(node);
+        request.set_user(user);
+        request.mutable_groups()->Assign(groups.begin(), groups.end());
+        ASSIGN_OR_RETURN(const auto response, client->Call<v1::VouchResponse>(request));
+        return response.secret();
+      });
+  if (!login.ok())
+    spdlog::debug("accounts cannot sign in here: {}", std::string(login.status().message()));
   const std::jthread waiter([&] {
     signals.Wait();
     agent->Stop();
@@ -143,6 +160,8 @@ void AddAgent(CliCommand& root) {
       .Options("--allow-users", "U,...", allow,
                "For root: system accounts that may run commands. For others: users whose commands "
                "to run, or *")
+      .Option("--apptainer", "FILE", options.apptainer,
+              "The program that runs images; by default the one on the PATH")
       .Option("--health-script", "FILE", options.health_script, "The node drains while this fails")
       .Option("--health-interval", "TIME", Into(options.health_interval, interval),
               "Between its runs (30s)")

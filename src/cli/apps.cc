@@ -8,12 +8,28 @@ namespace {
 
 struct AppsFlags : QueryFlags {
   v1::ListAppsRequest request;
+  bool all = false;
 };
 
 absl::Status Apps(const AppsFlags& flags) {
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   ASSIGN_OR_RETURN(const auto list, client.List<v1::ListAppsResponse>(flags.request));
-  flags.output.Print(list, [&] { return AppsView(list.apps()); });
+  ASSIGN_OR_RETURN(const KindTable kinds, client.Kinds());
+  flags.output.Print(list, [&] {
+    constexpr ptrdiff_t kMostEnded = 10;
+    std::vector<const v1::App*> apps(list.apps().pointer_begin(), list.apps().pointer_end());
+    const auto ended =
+        std::ranges::stable_partition(apps, [](const v1::App* app) { return !app->has_ended(); });
+    std::ranges::stable_sort(ended, std::greater(), &v1::App::ended);
+    const ptrdiff_t folded = flags.all || !flags.request.states().empty()
+                                 ? 0
+                                 : std::max<ptrdiff_t>(0, std::ssize(ended) - kMostEnded);
+    apps.resize(apps.size() - folded);
+    return AppsView(apps, kinds) +
+           (folded == 0 ? ""
+                        : absl::StrCat("and ", folded,
+                                       " that ended earlier; see --all, or `fairshare history`\n"));
+  });
   return absl::OkStatus();
 }
 
@@ -25,7 +41,7 @@ void AddApps(CliCommand& root) {
   CliCommand command = root.Add("apps", "List apps, and why they wait",
                                 {"fairshare apps --state pending,running",
                                  "fairshare apps --queue research --user ana -o json"});
-  command
+  command.Flag("-a,--all", flags->all, "In a table, also those that ended before the latest ten")
       .Option("-q,--queue", "PATH", *request.mutable_queue(), "Only those in or below this queue")
       .Option("-u,--user", "NAME", *request.mutable_user(), "Only this user's")
       .Option("--name", "NAME", *request.mutable_name(), "Only those with this name")

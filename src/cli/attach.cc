@@ -15,7 +15,11 @@ absl::Status Attach(const AttachFlags& flags) {
   const Signals signals = Signals::ThatEnd();
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   ASSIGN_OR_RETURN(const v1::App app, FindApp(client, flags.app));
-  return Attend(signals, client, app, /*shows_own_file=*/true);
+  const bool has_terminal =
+      FindRequest(client, app.id(), "").value_or(v1::Request()).command().input() ==
+      v1::INPUT_TERMINAL;
+  return Attend(signals, client, app, /*shows_own_file=*/true,
+                has_terminal ? v1::INPUT_TERMINAL : v1::INPUT_UNSPECIFIED);
 }
 
 }  // namespace

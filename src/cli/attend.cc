@@ -9,8 +9,10 @@
 #include <set>
 #include <thread>
 
+#include "absl/strings/strip.h"
 #include "api/enum_names.h"
 #include "base/text.h"
+#include "cli/conversation.h"
 #include "cli/follow.h"
 #include "cli/output_printer.h"
 #include "scheduler/model/app.h"
@@ -23,6 +25,7 @@ constexpr int kTimedOut = 124;
 constexpr int kBySignal = 128;
 
 void Say(absl::string_view text) {
+  RestoreTerminal();
   std::cerr << absl::StrCat("fairshare: ", Printable(text), "\n");
 }
 
@@ -34,6 +37,8 @@ class Interrupts {
       *first = signals.Wait();
       if (*first == SIGHUP) {
         Say(absl::StrCat("app ", app, " goes on; `fairshare attach ", app, "` returns to it"));
+        // Time for the end of its input to get there.
+        absl::SleepFor(absl::Milliseconds(200));
         _exit(kBySignal + SIGHUP);
       }
       Say(absl::StrCat("cancelling app ", app, "; interrupt again to leave before it has stopped"));
@@ -66,7 +71,13 @@ class Fates {
     if (reason == v1::END_REASON_FAILED)
       status_ = allocation.exit_code() % 256 != 0 ? allocation.exit_code() : 1;
     if (reason == v1::END_REASON_TIME_LIMIT) status_ = kTimedOut;
-    if (reason == v1::END_REASON_FAILED || reason == v1::END_REASON_CANCELLED) return;
+    if (reason == v1::END_REASON_FAILED && allocation.signal() != 0 &&
+        allocation.signal() != SIGINT && allocation.signal() != SIGPIPE)
+      Say(absl::StrCat("index ", allocation.index(), " on ", allocation.node(), " ",
+                       allocation.cause()));
+    if (reason == v1::END_REASON_FAILED || reason == v1::END_REASON_CANCELLED ||
+        reason == v1::END_REASON_RELEASED)
+      return;
     Say(absl::StrCat("index ", allocation.index(), " on ", allocation.node(),
                      " ended: ", ShortName(*v1::EndReason_descriptor(), reason),
                      allocation.has_notice() ? " " : "", allocation.notice().text(),
@@ -80,6 +91,44 @@ class Fates {
  private:
   std::set<uint64_t> told_;
   int status_ = 1;
+};
+
+// Gives this process's input, or its terminal, to each attempt in turn.
+class InputJoiner {
+ public:
+  InputJoiner(Client client, v1::Input input) : client_(std::move(client)), input_(input) {}
+  InputJoiner(const InputJoiner&) = delete;
+  InputJoiner& operator=(const InputJoiner&) = delete;
+  ~InputJoiner() { Finish(); }
+
+  void Note(const v1::Allocation& allocation, bool is_first_member) {
+    if (input_ == v1::INPUT_UNSPECIFIED || !is_first_member || allocation.id() <= joined_ ||
+        allocation.state() == v1::ALLOCATION_STATE_ENDED)
+      return;
+    Finish();
+    v1::Opening opening;
+    opening.set_app_id(allocation.app_id());
+    opening.set_allocation_id(joined_ = allocation.id());
+    opening.set_join(true);
+    thread_ = std::jthread([this, opening](const std::stop_token& stop) {
+      const absl::Status status = Converse(client_, opening,
+                                           {&kept_, input_ == v1::INPUT_TERMINAL,
+                                            [&] { return stop.stop_requested() ? SIGKILL : 0; }})
+                                      .status();
+      if (!absl::IsDataLoss(status)) return;
+      Say(status.message());
+      kill(getpid(), SIGTERM);
+    });
+  }
+
+  void Finish() { thread_ = {}; }
+
+ private:
+  const Client client_;
+  const v1::Input input_;
+  KeptInput kept_;
+  uint64_t joined_ = 0;
+  std::jthread thread_;
 };
 
 // A reader such as `head` closes one stream. An ssh connection with no terminal takes both with it.
@@ -97,8 +146,15 @@ bool StreamsAreOne() {
          out.st_dev == err.st_dev && out.st_ino == err.st_ino;
 }
 
-absl::Status Attend(const Signals& signals, Client& client, const v1::App& app,
-                    bool shows_own_file) {
+bool HasInput() {
+  struct stat input{};
+  struct stat nothing{};
+  return fstat(STDIN_FILENO, &input) == 0 && stat("/dev/null", &nothing) == 0 &&
+         !(S_ISCHR(input.st_mode) && input.st_rdev == nothing.st_rdev);
+}
+
+absl::Status Attend(const Signals& signals, Client& client, const v1::App& app, bool shows_own_file,
+                    v1::Input input) {
   std::signal(SIGPIPE, SIG_IGN);
   const Interrupts interrupts(signals, client, app.id());
   if (app.running() == 0 && !app.has_ended() && !app.reason().empty())
@@ -115,17 +171,20 @@ absl::Status Attend(const Signals& signals, Client& client, const v1::App& app,
                                    });
                                  }});
   Fates fates;
+  InputJoiner joiner(client, input);
   const absl::StatusOr<v1::App> ended =
       FollowApp(client, app.id(), 0, [&](const v1::Allocation& allocation) {
+        joiner.Note(allocation, app.gang_size() == 0 || allocation.index() % app.gang_size() == 0);
         printer.Note(allocation);
         fates.Note(allocation);
       });
+  joiner.Finish();
   const bool all_written = printer.Finish().all_written;
   RETURN_IF_ERROR(ended.status());
   if (HasSucceeded(*ended)) return all_written ? absl::OkStatus() : FailedQuietly();
   if (interrupts.first() != 0) return ExitQuietlyWith(kBySignal + interrupts.first());
   if (ended->state() == v1::APP_STATE_CANCELLED)
-    return WrongState("app ", ended->id(), " was cancelled");
+    return WrongState("app ", ended->id(), absl::StripPrefix(ended->reason(), "it"));
   if (several || ended->cancelled() > 0)
     Say(absl::StrCat("app ", ended->id(), ": ", TallyText(*ended)));
   return ExitQuietlyWith(fates.status());

@@ -11,7 +11,7 @@ namespace fairshare {
 namespace {
 
 struct CancelFlags : QueryFlags {
-  std::vector<std::string> apps;
+  AppChoice apps;
   std::vector<int64_t> indexes;
   std::string request;
 };
@@ -29,18 +29,17 @@ absl::Status CancelSome(const CancelFlags& flags, Client& client, const v1::App&
 }
 
 absl::Status Cancel(const CancelFlags& flags) {
-  if (!flags.indexes.empty() && flags.apps.size() > 1)
+  if (!flags.indexes.empty() && flags.apps.names.size() != 1)
     return WrongUsage("with --index, give one app");
   if (!flags.request.empty() && flags.indexes.empty()) return WrongUsage("--request needs --index");
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   if (!flags.indexes.empty()) {
-    ASSIGN_OR_RETURN(const v1::App app, FindApp(client, flags.apps.front()));
+    ASSIGN_OR_RETURN(const v1::App app, FindApp(client, flags.apps.names.front()));
     return CancelSome(flags, client, app);
   }
   v1::ListAppsResponse after;
   std::string lines;
-  const absl::Status status = ForEachNamed(flags.apps, [&](const std::string& name) {
-    ASSIGN_OR_RETURN(const v1::App app, FindApp(client, name));
+  const absl::Status status = flags.apps.ForEach(client, [&](const v1::App& app) {
     v1::CancelAppRequest request;
     request.set_app_id(app.id());
     ASSIGN_OR_RETURN(const auto response, client.Call<v1::CancelAppResponse>(request));
@@ -58,10 +57,12 @@ absl::Status Cancel(const CancelFlags& flags) {
 
 void AddCancel(CliCommand& root) {
   const auto flags = std::make_shared<CancelFlags>();
-  CliCommand command = root.Add("cancel", "End apps and stop their work",
-                                {"fairshare cancel train", "fairshare cancel 41 42",
-                                 "fairshare cancel sweep --index 3,10-19"});
-  command.Arguments("APP", flags->apps, "Ids or names")
+  CliCommand command =
+      root.Add("cancel", "End apps and stop their work",
+               {"fairshare cancel train", "fairshare cancel --user ana --state pending",
+                "fairshare cancel sweep --index 3,10-19"});
+  flags->apps.AddTo(command);
+  command
       .Option("--index", "I,J-K", Into(flags->indexes, ParseIndexes),
               "Only these indexes; the others go on")
       .Option("--request", "NAME", flags->request,

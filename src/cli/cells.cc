@@ -2,9 +2,14 @@
 
 #include <cmath>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
-#include "api/share_ratio.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/time/clock.h"
 #include "base/duration.h"
+#include "base/ranges.h"
+#include "base/text.h"
 
 namespace fairshare {
 namespace {
@@ -38,23 +43,55 @@ std::string BeforeAndAfter(const std::string& before, const std::string& after) 
   return before == after ? before : before + " -> " + after;
 }
 
-std::string ShareGauge(const ProtoAmounts& usage, const ProtoAmounts& shares,
-                       const KindTable& kinds) {
-  if (usage.empty() && shares.empty()) return "";
-  const auto kinds_in = [&](const ProtoAmounts& amounts) {
-    KindSet found;
-    for (Kind kind = 0; kind < kinds.size(); ++kind) {
-      if (AmountOf(amounts, kinds.name(kind)) > 0) found.Add(kind);
-    }
-    return found;
+std::string ShareGauge(const v1::Queue& queue) {
+  if (queue.has_share_used()) return BarText(queue.share_used());
+  if (queue.running() > 0) return "no share";
+  return queue.pending() > 0 ? queue.standing() : "";
+}
+
+std::string UseText(const v1::Use& use) {
+  const auto size = [](double bytes) {
+    return FormatAmount(std::ceil(bytes / 0x1p20) * 0x1p20, Unit::kBytes);
   };
-  double ratio = 0;
-  for (const Kind kind : KindsAgainstShare(kinds_in(usage), kinds_in(shares))) {
-    const double share = AmountOf(shares, kinds.name(kind));
-    if (share == 0) return "no share";
-    ratio = std::max(ratio, AmountOf(usage, kinds.name(kind)) / share);
-  }
-  return BarText(ratio);
+  std::vector<std::string> parts;
+  if (use.has_peak_memory()) parts.push_back("peak memory " + size(use.peak_memory()));
+  if (use.has_cpu_seconds()) parts.push_back("CPU time " + Seconds(use.cpu_seconds()));
+  if (use.has_gpu_utilization())
+    parts.push_back(absl::StrFormat("GPU %.0f%% busy", 100 * use.gpu_utilization()));
+  if (use.has_peak_gpu_memory()) parts.push_back("peak GPU memory " + size(use.peak_gpu_memory()));
+  return absl::StrJoin(parts, ", ");
+}
+
+std::string RanCell(const v1::App& app) {
+  if (!app.has_started()) return "-";
+  return Seconds(std::max(
+      0.0, std::round((app.has_ended() ? app.ended() : UnixSeconds(absl::Now())) - app.started())));
+}
+
+std::string NodesCell(const v1::App& app) {
+  constexpr size_t kWidest = 40;
+  const std::string names = CompressNames({app.nodes().begin(), app.nodes().end()});
+  if (names.empty()) return "-";
+  return names.size() > kWidest && app.nodes_size() > 1 ? Counted(app.nodes_size(), "node") : names;
+}
+
+std::string SelectorCell(const ProtoSelector& selector) {
+  std::vector<std::string> terms;
+  for (const auto& [key, values] : ToMap(selector))
+    terms.push_back(absl::StrCat(key, "=", absl::StrJoin(values.values(), "|")));
+  return absl::StrJoin(terms, ",");
+}
+
+std::string ShellWord(const std::string& text) {
+  const bool plain = !text.empty() && std::ranges::all_of(text, [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("-_./=:,", c);
+  });
+  return plain ? text : "'" + absl::StrReplaceAll(text, {{"'", "'\\''"}}) + "'";
+}
+
+FieldList& FieldList::Add(absl::string_view name, absl::string_view value) {
+  if (!value.empty()) absl::StrAppendFormat(&text_, "%-14s %s\n", name, Printable(value));
+  return *this;
 }
 
 std::string Seconds(double seconds) { return DurationText(absl::Seconds(seconds)); }

@@ -27,8 +27,25 @@ std::string OutOf(const ProtoAmounts& part, const ProtoAmounts& whole, Kind kind
 // "3 -> 8", or "3" if they are the same.
 std::string BeforeAndAfter(const std::string& before, const std::string& after);
 // The kind of which most is held, against its share, as a bar and a percentage.
-std::string ShareGauge(const ProtoAmounts& usage, const ProtoAmounts& shares,
-                       const KindTable& kinds);
+std::string ShareGauge(const v1::Queue& queue);
+// "peak memory 3.2Gi, CPU time 5m".
+std::string UseText(const v1::Use& use);
+std::string RanCell(const v1::App& app);
+std::string NodesCell(const v1::App& app);
+std::string SelectorCell(const ProtoSelector& selector);
+// In quotes, if a shell would need them.
+std::string ShellWord(const std::string& text);
+
+// Names and values, a line each. Empty values are left out.
+class FieldList {
+ public:
+  FieldList& Add(absl::string_view name, absl::string_view value);
+  const std::string& Render() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
 std::string Seconds(double seconds);
 
 // One kind stands for all in the cells of resource-hours: gpu if there is any, else the first.

@@ -101,6 +101,7 @@ struct CliCommand::Shared {
   std::map<const CLI::App*, std::pair<std::vector<std::string>, std::string>> footers;
   std::map<const CLI::App*, Action> actions;
   std::map<const CLI::App*, std::vector<std::string>*> trailing;
+  std::map<const CLI::App*, std::vector<std::string>*> leading;
   CLI::Option* last_option = nullptr;
 };
 
@@ -111,6 +112,11 @@ absl::Status ExitQuietlyWith(int status) {
   absl::Status quiet = FailedQuietly();
   quiet.SetPayload(kStatusMark, absl::Cord(std::string(1, static_cast<char>(status))));
   return quiet;
+}
+
+std::optional<int> QuietStatusOf(const absl::Status& status) {
+  const auto own = status.GetPayload(kStatusMark);
+  return own ? std::optional<int>(static_cast<unsigned char>((*own)[0])) : std::nullopt;
 }
 
 absl::Status WrongUsage(absl::string_view message) {
@@ -151,17 +157,23 @@ int CliCommand::Main(int argc, char** argv, const std::function<void(CliCommand&
   } catch (const CLI::ParseError& error) {
     const std::vector<std::string> extras = app.remaining(/*recurse=*/true);
     if (extras.empty()) return ComplainOfUsage(Deepest(app), error.what());
-    const bool may_be_command =
-        shared.trailing.contains(&Deepest(app)) && !extras.front().starts_with('-');
     return ComplainOfUsage(Deepest(app), Unknown(Deepest(app), extras.front()) +
-                                             (may_be_command ? "; a command goes after --" : ""));
+                                             (shared.trailing.contains(&Deepest(app)) &&
+                                                      !extras.front().starts_with('-')
+                                                  ? "; a command goes after --"
+                                                  : ""));
   }
   const CLI::App& chosen = Deepest(app);
   if (!shared.actions.contains(&chosen)) {
     std::cerr << app.help();
     return kWrongUsage;
   }
-  if (dashes != end) {
+  if (std::vector<std::string> rest = chosen.remaining(); !rest.empty()) {
+    if (rest.front().starts_with('-'))
+      return ComplainOfUsage(chosen, Unknown(chosen, rest.front()));
+    rest.insert(rest.end(), dashes, end);
+    *shared.leading.at(&chosen) = std::move(rest);
+  } else if (dashes != end) {
     if (!shared.trailing.contains(&chosen))
       return ComplainOfUsage(chosen, "this command takes nothing after --");
     if (dashes + 1 == end) return ComplainOfUsage(chosen, "no command follows --");
@@ -171,7 +183,7 @@ int CliCommand::Main(int argc, char** argv, const std::function<void(CliCommand&
   absl::Status status = shared.actions[&chosen]();
   if (!std::cout.flush()) status.Update(absl::UnknownError("cannot write to standard output"));
   if (status.GetPayload(kUsageMark)) return ComplainOfUsage(chosen, status.message());
-  if (const auto own = status.GetPayload(kStatusMark)) return static_cast<unsigned char>((*own)[0]);
+  if (const std::optional<int> own = QuietStatusOf(status)) return *own;
   Complain(status.message());
   return status.ok() ? 0 : kFailed;
 }
@@ -244,13 +256,19 @@ CliCommand& CliCommand::Argument(const std::string& name, std::string& target,
 }
 
 CliCommand& CliCommand::Arguments(const std::string& name, std::vector<std::string>& target,
-                                  const std::string& help) {
-  app_->add_option(name, target, help)->type_name("")->required();
+                                  const std::string& help, bool required) {
+  app_->add_option(name, target, help)->type_name("")->required(required);
   return *this;
 }
 
 CliCommand& CliCommand::Trailing(std::vector<std::string>& target) {
   shared_->trailing[app_] = &target;
+  return *this;
+}
+
+CliCommand& CliCommand::Leading(std::vector<std::string>& target) {
+  app_->prefix_command();
+  shared_->leading[app_] = &target;
   return *this;
 }
 

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,7 @@ namespace fairshare {
 absl::Status FailedQuietly();
 // The same with a status of its own.
 absl::Status ExitQuietlyWith(int status);
+std::optional<int> QuietStatusOf(const absl::Status& status);
 // Exit status 2.
 absl::Status WrongUsage(absl::string_view message);
 
@@ -48,9 +50,11 @@ class CliCommand {
 
   CliCommand& Argument(const std::string& name, std::string& target, const std::string& help);
   CliCommand& Arguments(const std::string& name, std::vector<std::string>& target,
-                        const std::string& help);
+                        const std::string& help, bool required = true);
   // Everything after "--", exactly as given.
   CliCommand& Trailing(std::vector<std::string>& target);
+  // The first argument that is no flag, and everything after it. It takes the place of "--".
+  CliCommand& Leading(std::vector<std::string>& target);
 
   void Run(Action action);
 

@@ -39,5 +39,14 @@ void AddUser(CliCommand& root);
 void AddTls(CliCommand& root);
 void AddBackup(CliCommand& root);
 void AddRestore(CliCommand& root);
+void AddHold(CliCommand& root);
+void AddRequeue(CliCommand& root);
+void AddSignal(CliCommand& root);
+void AddExec(CliCommand& root);
+void AddForward(CliCommand& root);
+void AddHistory(CliCommand& root);
+void AddBooking(CliCommand& root);
+void AddDescribe(CliCommand& root);
+void AddWhoAmI(CliCommand& root);
 
 }  // namespace fairshare

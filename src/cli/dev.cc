@@ -63,6 +63,7 @@ absl::Status Dev(DevFlags& flags) {
   ASSIGN_OR_RETURN(ClientOptions way, WayToOwnDaemon(flags.serve, *daemon));
   ASSIGN_OR_RETURN(const std::unique_ptr<HttpServer> http, StartHttp(flags.serve, *daemon));
   ASSIGN_OR_RETURN(const std::string page_token, PageToken(flags.serve, *daemon, Client(way)));
+  const std::unique_ptr<LoginSocket> login = StartLogin(flags.serve, *daemon);
   flags.agent.data_directory = flags.serve.daemon.data_directory + "/agent";
   // Whoever starts it is the admin.
   if (geteuid() == 0) flags.agent.run_as = "root";

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/lookup.h"
+#include "cli/times.h"
 #include "fairshare/v1/event_service.pb.h"
 
 namespace fairshare {
@@ -20,12 +21,9 @@ struct EventsFlags : QueryFlags {
 };
 
 std::string EventLine(const v1::Event& event) {
-  return absl::StrFormat(
-      "%s  %-16s  %s%s\n",
-      absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::UnixEpoch() + absl::Seconds(event.time()),
-                       absl::LocalTimeZone()),
-      EventTypeName(event.type()), Printable(event.text()),
-      event.actor().empty() ? "" : " [by " + Printable(event.actor()) + "]");
+  return absl::StrFormat("%s  %-16s  %s%s\n", TimeText(event.time()), EventTypeName(event.type()),
+                         Printable(event.text()),
+                         event.actor().empty() ? "" : " [by " + Printable(event.actor()) + "]");
 }
 
 absl::Status PrintEvents(const EventsFlags& flags, Client& client, v1::ListEventsRequest request) {
@@ -52,7 +50,7 @@ absl::Status FollowEvents(const EventsFlags& flags, Client& client,
   request.set_cursor(first.cursor());
   *request.mutable_filter() = first.filter();
   request.set_last(first.last());
-  bool heard = false;
+
   bool complained = false;
   const auto take = [&](const v1::WatchEventsResponse& page) {
     for (const v1::Event& event : page.events()) {
@@ -64,19 +62,13 @@ absl::Status FollowEvents(const EventsFlags& flags, Client& client,
     }
     request.set_cursor(page.cursor());
     request.clear_last();
-    heard = true;
+
     complained = false;
     return !std::cout.flush().fail();
   };
   // A stream is not retried, so a plain call first finds a daemon that answers.
   RETURN_IF_ERROR(client.Kinds().status());
   for (absl::Status status; !(status = client.WatchEvents(request, take)).ok();) {
-    if (heard && absl::IsOutOfRange(status)) {
-      std::cerr
-          << "fairshare: events may have been missed: the daemon restarted, or has dropped them\n";
-      request.clear_cursor();
-      continue;
-    }
     if (!absl::IsUnavailable(status) && !absl::IsCancelled(status)) return status;
     if (!std::exchange(complained, true))
       std::cerr << "fairshare: the daemon is away; still trying\n";
@@ -89,6 +81,7 @@ absl::Status FollowEvents(const EventsFlags& flags, Client& client,
 absl::Status Events(const EventsFlags& flags) {
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   v1::ListEventsRequest request = flags.request;
+  if (request.last() == 0 && request.cursor().empty()) request.set_last(limits::kEvents);
   if (!flags.app.empty()) {
     ASSIGN_OR_RETURN(const v1::App app, FindApp(client, flags.app));
     request.mutable_filter()->set_app_id(app.id());
@@ -112,7 +105,7 @@ void AddEvents(CliCommand& root) {
       {"fairshare events -f --last 20", "fairshare events --type app-preempted --queue research",
        "fairshare events --type node,config -o json"});
   command.Flag("-f,--follow", flags->follow, "Go on with each new event; JSON is then one a line")
-      .Option("-n,--last", "N", read_last, "Only the newest N")
+      .Option("-n,--last", "N", read_last, "Only the newest N (100000)")
       .Option("--cursor", "CURSOR", *request.mutable_cursor(),
               "Only those after the event with this cursor")
       .Options(

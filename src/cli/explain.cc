@@ -14,10 +14,10 @@ struct ExplainFlags : QueryFlags {
 absl::Status ExplainApp(const ExplainFlags& flags) {
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   ASSIGN_OR_RETURN(const v1::App app, FindApp(client, flags.app));
-  v1::ExplainAppRequest request;
-  request.set_app_id(app.id());
-  ASSIGN_OR_RETURN(const auto response, client.Call<v1::ExplainAppResponse>(request));
-  flags.output.Print(response, [&] { return ExplanationView(response.app(), response.reasons()); });
+  ASSIGN_OR_RETURN(const auto response, ExplainById(client, app.id()));
+  flags.output.Print(response, [&] {
+    return ExplanationView(response.app(), response.reasons(), response.failures());
+  });
   return absl::OkStatus();
 }
 
@@ -25,8 +25,9 @@ absl::Status ExplainApp(const ExplainFlags& flags) {
 
 void AddExplain(CliCommand& root) {
   const auto flags = std::make_shared<ExplainFlags>();
-  CliCommand command = root.Add("explain", "Say why an app waits, and what would change that",
-                                {"fairshare explain train"});
+  CliCommand command =
+      root.Add("explain", "Say why an app waits or failed, and what would change that",
+               {"fairshare explain train"});
   command.Argument("APP", flags->app, "Its id or name");
   flags->AddTo(command);
   command.Run([flags] { return ExplainApp(*flags); });

@@ -11,6 +11,8 @@
 #include "absl/time/clock.h"
 #include "api/documents.h"
 #include "api/enum_names.h"
+#include "api/login.h"
+#include "auth/app_tokens.h"
 #include "auth/certificates.h"
 #include "base/address.h"
 #include "base/files.h"
@@ -29,6 +31,33 @@ absl::StatusOr<std::string> CheckedToken(absl::string_view text, absl::string_vi
     return Invalid(Printable(source), " must hold one token and nothing else");
   }
   return std::string(token);
+}
+
+absl::Status AddToSelector(Selector& selector, const std::string& text) {
+  google::protobuf::Map<std::string, std::string> terms;
+  RETURN_IF_ERROR(IntoLabels(terms)(text));
+  for (const auto& [given, values] : terms) {
+    absl::string_view key = absl::StripAsciiWhitespace(given);
+    const char* const negation = absl::ConsumeSuffix(&key, "!") ? "!" : "";
+    if (key.find_first_of("<>") != absl::string_view::npos)
+      return Invalid("a selector can compare only with = and !=");
+    for (const absl::string_view value : absl::StrSplit(absl::StripPrefix(values, "="), '|'))
+      selector[absl::StrCat(absl::StripAsciiWhitespace(key), negation)].emplace_back(
+          absl::StripAsciiWhitespace(value));
+  }
+  return absl::OkStatus();
+}
+
+bool SignInHere(bool names_daemon, ClientOptions& options) {
+  const std::optional<v1::Login> login =
+      SignIn(names_daemon ? options.addresses : std::vector<std::string>());
+  if (!login) return false;
+  options.login_refusal = login->refusal();
+  options.addresses = {login->addresses().begin(), login->addresses().end()};
+  options.token = login->secret();
+  options.channel = {
+      .tls = login->tls(), .authority = login->authority(), .server_name = login->server_name()};
+  return !options.token.empty();
 }
 
 absl::Status AddCertificate(const ClientProfile& profile, ClientOptions& options) {
@@ -87,7 +116,7 @@ absl::StatusOr<Client> ServerFlags::Connect() const {
   ASSIGN_OR_RETURN(ClientOptions options, Options());
   // A daemon of this account that is just starting has yet to leave its token.
   constexpr absl::Duration kPause = absl::Milliseconds(50);
-  while (options.token.empty() && options.patience > kPause) {
+  while (options.token.empty() && options.login_refusal.empty() && options.patience > kPause) {
     absl::SleepFor(kPause);
     const absl::Duration left = options.patience - kPause;
     ASSIGN_OR_RETURN(options, Options());
@@ -115,15 +144,18 @@ absl::StatusOr<ClientOptions> ServerFlags::Options() const {
   options.channel.tls =
       !profile.insecure_no_tls && (!all_loopback || !profile.ca_file.empty() ||
                                    !profile.server_name.empty() || !profile.cert_file.empty());
-  if (const std::string secret = Variable("FAIRSHARE_TOKEN");
-      !secret.empty() && given.token_file.empty()) {
-    ASSIGN_OR_RETURN(options.token, CheckedToken(secret, "FAIRSHARE_TOKEN"));
-  } else if (!profile.token_file.empty()) {
-    ASSIGN_OR_RETURN(const std::string text, ReadFile(profile.token_file));
-    ASSIGN_OR_RETURN(options.token, CheckedToken(text, profile.token_file));
-  }
   if (!profile.ca_file.empty()) {
     ASSIGN_OR_RETURN(options.channel.authority, ReadCertificate(profile.ca_file));
+  }
+  const std::string secret = Variable("FAIRSHARE_TOKEN");
+  const bool has_secret = !secret.empty() && given.token_file.empty();
+  const bool takes_secret =
+      has_secret && !(prefers_person_ && absl::StartsWith(secret, AppTokens::kPrefix));
+  if (!takes_secret && !profile.token_file.empty()) {
+    ASSIGN_OR_RETURN(const std::string text, ReadFile(profile.token_file));
+    ASSIGN_OR_RETURN(options.token, CheckedToken(text, profile.token_file));
+  } else if ((takes_secret || !SignInHere(!profile.server.empty(), options)) && has_secret) {
+    ASSIGN_OR_RETURN(options.token, CheckedToken(secret, "FAIRSHARE_TOKEN"));
   }
   RETURN_IF_ERROR(AddCertificate(profile, options));
   return options;
@@ -175,6 +207,19 @@ CliCommand::Reader IntoStates(google::protobuf::RepeatedField<int>& states,
   };
 }
 
+CliCommand::Reader IntoSelector(Selector& selector) {
+  return [&selector](const std::string& text) { return AddToSelector(selector, text); };
+}
+
+absl::StatusOr<NamedAmounts> ParseResources(const std::string& text, Client& client) {
+  // Most name only built-in kinds, and so need not wait for a call.
+  if (absl::StatusOr<NamedAmounts> built_in = KindTable().ParseList(text); built_in.ok())
+    return built_in;
+  ASSIGN_OR_RETURN(const KindTable kinds, client.Kinds());
+  const absl::StatusOr<NamedAmounts> amounts = kinds.ParseList(text);
+  return amounts.ok() ? amounts : Within("--resources", amounts.status());
+}
+
 absl::StatusOr<int64_t> ParsePriority(const std::string& text) {
   return ParseInteger(text, -limits::kPriority, limits::kPriority);
 }
@@ -204,11 +249,6 @@ absl::StatusOr<std::string> ReadQueueFileToSend(const std::string& path) {
     return Invalid(Printable(path), " is above the limit of 16 MiB for a file that is sent");
   RETURN_IF_ERROR(ParseQueueFile(text, path).status());
   return text;
-}
-
-std::string Variable(const char* name) {
-  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
-  return value == nullptr ? "" : value;
 }
 
 }  // namespace fairshare

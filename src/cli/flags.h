@@ -5,6 +5,7 @@
 #include <string>
 
 #include "api/client.h"
+#include "base/files.h"
 #include "cli/command.h"
 #include "config/client_profile.h"
 #include "fairshare/v1/types.pb.h"
@@ -38,11 +39,14 @@ class ServerFlags {
   void AddTo(CliCommand& command);
   absl::StatusOr<ClientOptions> Options() const;
   absl::StatusOr<Client> Connect() const;
+  // Inside a command, its user's own token goes before that of its app.
+  void PreferPerson() { prefers_person_ = true; }
   // Adds only the client certificate of these flags.
   absl::StatusOr<ClientOptions> WithCertificate(absl::StatusOr<ClientOptions> options) const;
 
  private:
   ClientProfile given_;
+  bool prefers_person_ = false;
 };
 
 // Both of the above.
@@ -66,6 +70,10 @@ CliCommand::Reader IntoNames(google::protobuf::RepeatedPtrField<std::string>& na
 CliCommand::Reader IntoStates(google::protobuf::RepeatedField<int>& states,
                               const google::protobuf::EnumDescriptor& type);
 
+// Reads "key=a|b,key!=c".
+CliCommand::Reader IntoSelector(Selector& selector);
+// "cpu=4,gpu=1". It asks the daemon only about kinds that are not built in.
+absl::StatusOr<NamedAmounts> ParseResources(const std::string& text, Client& client);
 absl::StatusOr<int64_t> ParsePriority(const std::string& text);
 
 // "3,5-9", up to the limit on listed indexes.
@@ -73,8 +81,5 @@ absl::StatusOr<std::vector<int64_t>> ParseIndexes(const std::string& text);
 
 // The text of a queue file that is valid and fits in a message. Errors then name the right file.
 absl::StatusOr<std::string> ReadQueueFileToSend(const std::string& path);
-
-// "" if it is not set.
-std::string Variable(const char* name);
 
 }  // namespace fairshare

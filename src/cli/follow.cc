@@ -4,6 +4,7 @@
 
 #include "absl/time/clock.h"
 #include "base/text.h"
+#include "cli/lookup.h"
 #include "fairshare/v1/query_service.pb.h"
 
 namespace fairshare {
@@ -43,6 +44,9 @@ absl::StatusOr<v1::App> FollowApp(Client& client, uint64_t app, uint64_t cursor,
     return absl::OkStatus();
   };
   for (absl::Status status; !(status = client.Watch(request, take)).ok();) {
+    // Only history has it now.
+    if (absl::IsNotFound(status) && (status = catch_up()).ok())
+      return FindApp(client, absl::StrCat(app));
     if (absl::IsOutOfRange(status)) status = catch_up();
     if (status.ok()) continue;
     if (!absl::IsUnavailable(status) && !absl::IsCancelled(status) &&

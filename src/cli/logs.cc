@@ -2,6 +2,7 @@
 #include <iostream>
 #include <map>
 
+#include "api/specs.h"
 #include "base/files.h"
 #include "base/output_pattern.h"
 #include "base/text.h"
@@ -21,13 +22,16 @@ struct LogsFlags {
   std::vector<int64_t> indexes;
   std::optional<int64_t> attempt;
   bool follow = false;
+  int64_t tail = 0;
+  bool timestamps = false;
   ServerFlags server;
 };
 
-std::vector<std::string> FilesOf(const v1::Command& command, const v1::Allocation& allocation) {
+std::vector<std::string> FilesOf(const v1::App& app, const v1::Command& command,
+                                 const v1::Allocation& allocation) {
   if (command.output().empty()) return {};
-  const std::filesystem::path file = ExpandOutputPattern(command.output(), allocation.app_id(),
-                                                         allocation.index(), allocation.attempt());
+  const std::filesystem::path file =
+      ExpandPattern(command.output(), PatternValuesOf(allocation, app.name(), app.user()));
   if (!command.output_is_default()) return {command.directory() / file};
   return {command.directory() / file, HomeDirectory() / file};
 }
@@ -52,8 +56,12 @@ absl::Status ShowLogs(const LogsFlags& flags) {
                     allocations.empty() ? " has run nothing" : " has no such allocation",
                     app.reason().empty() ? "" : ": ", app.reason());
   const v1::Command command = FindRequest(client, app.id(), "").value_or(v1::Request()).command();
-  const bool is_shared =
-      HasSeveral(app) && !command.output().empty() && !TellsIndexesApart(command.output());
+  if (command.first_only())
+    std::erase_if(latest, [](const auto& entry) { return entry.first.second != 0; });
+  if (!command.error().empty())
+    std::cerr << "fairshare: standard error is in " << Printable(command.error()) << "\n";
+  const bool is_shared = HasSeveral(app) && !command.first_only() && !command.output().empty() &&
+                         !TellsIndexesApart(command.output());
   if (is_shared)
     std::cerr << "fairshare: the output of all indexes is in " << Printable(command.output())
               << "\n";
@@ -63,8 +71,10 @@ absl::Status ShowLogs(const LogsFlags& flags) {
                .names_indexes = (flags.indexes.size() != 1 && HasSeveral(app)) || latest.size() > 1,
                .escapes = true,
                .shows_own_file = !is_shared,
+               .tail_lines = static_cast<int>(flags.tail),
+               .timestamps = flags.timestamps,
                .local_files = [&](const v1::Allocation& allocation) {
-                 return FilesOf(is_shared ? v1::Command() : command, allocation);
+                 return FilesOf(app, is_shared ? v1::Command() : command, allocation);
                }});
   for (const auto& [index, allocation] : latest) printer.Note(allocation);
   absl::Status status;
@@ -87,6 +97,14 @@ void AddLogs(CliCommand& root) {
                {"fairshare logs -f train", "fairshare logs sweep --index 7 --attempt 1"});
   command.Argument("APP", flags->app, "Its id or name")
       .Flag("-f,--follow", flags->follow, "Go on until the app ends")
+      .Option("-n,--tail", "N",
+              Into(flags->tail,
+                   [](const std::string& text) {
+                     return ParseInteger(text, 1, std::numeric_limits<int32_t>::max());
+                   }),
+              "Only the last N lines of each stream")
+      .Flag("-t,--timestamps", flags->timestamps,
+            "Put before each line when it was written, to about a second")
       .Option("--index", "I,J-K", Into(flags->indexes, ParseIndexes), "Only these")
       .Option("--attempt", "N",
               Into(flags->attempt,

@@ -1,11 +1,14 @@
 #include "cli/lookup.h"
 
 #include <algorithm>
+#include <iostream>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "cli/flags.h"
 #include "fairshare/v1/query_service.pb.h"
 
 namespace fairshare {
@@ -43,19 +46,94 @@ absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name) {
   return is_number && absl::IsNotFound(by_name.status()) ? by_id.status() : by_name.status();
 }
 
-absl::StatusOr<v1::Request> FindRequest(Client& client, uint64_t app, const std::string& name) {
+absl::StatusOr<v1::ExplainAppResponse> ExplainById(Client& client, uint64_t app) {
+  v1::ExplainAppRequest request;
+  request.set_app_id(app);
+  return client.Call<v1::ExplainAppResponse>(request);
+}
+
+void AppChoice::AddTo(CliCommand& command) {
+  command.Arguments("APP", names, "Ids or names; or choose with the next four", /*required=*/false)
+      .Option("-u,--user", "NAME", *filter.mutable_user(), "This user's")
+      .Option("-q,--queue", "PATH", *filter.mutable_queue(), "Those in or below this queue")
+      .Options("--state", "STATES",
+               IntoStates(*filter.mutable_states(), *v1::AppState_descriptor()),
+               "Pending or running ones")
+      .Options("--labels", "K=V,...", IntoLabels(*filter.mutable_labels()),
+               "Those with these labels");
+}
+
+absl::Status AppChoice::ForEach(Client& client,
+                                absl::FunctionRef<absl::Status(const v1::App&)> act) const {
+  if (names.empty() == (filter.ByteSizeLong() == 0))
+    return WrongUsage("name the apps, or choose them with --user, --queue, --state or --labels");
+  if (!names.empty()) {
+    return ForEachNamed(names, [&](const std::string& name) {
+      ASSIGN_OR_RETURN(const v1::App app, FindApp(client, name));
+      return act(app);
+    });
+  }
+  v1::ListAppsRequest live = filter;
+  for (const v1::AppState state : {v1::APP_STATE_PENDING, v1::APP_STATE_RUNNING}) {
+    if (filter.states().empty()) live.add_states(state);
+  }
+  ASSIGN_OR_RETURN(const auto list, client.List<v1::ListAppsResponse>(live));
+  ASSIGN_OR_RETURN(const auto caller, client.Call<v1::GetCallerResponse>(v1::GetCallerRequest()));
+  std::set<std::string> administered;
+  for (const v1::UsableQueue& queue : caller.queues()) {
+    if (queue.admin()) administered.insert(queue.path());
+  }
+  std::map<std::string, const v1::App*> chosen;
+  std::vector<std::string> ids;
+  // The newest first, so that cancelling one does not start another that waits for it.
+  for (auto app = list.apps().rbegin(); app != list.apps().rend(); ++app) {
+    const bool may_change = caller.role() != "user" || !filter.user().empty() ||
+                            app->user() == caller.name() || administered.contains(app->queue());
+    if (may_change && !app->has_ended()) chosen[ids.emplace_back(absl::StrCat(app->id()))] = &*app;
+  }
+  if (ids.empty()) std::cerr << "No live app matches.\n";
+  return ForEachNamed(ids, [&](const std::string& id) { return act(*chosen[id]); });
+}
+
+absl::StatusOr<std::vector<v1::Allocation>> FindRunning(Client& client, const v1::App& app,
+                                                        const std::vector<int64_t>& indexes) {
+  v1::ListAllocationsRequest request;
+  request.set_app_id(app.id());
+  request.add_states(v1::ALLOCATION_STATE_RUNNING);
+  request.add_states(v1::ALLOCATION_STATE_STOPPING);
+  ASSIGN_OR_RETURN(const auto list, client.List<v1::ListAllocationsResponse>(request));
+  std::vector<v1::Allocation> running;
+  std::ranges::copy_if(
+      list.allocations(), std::back_inserter(running), [&](const v1::Allocation& allocation) {
+        return indexes.empty() || std::ranges::binary_search(indexes, allocation.index());
+      });
+  std::ranges::stable_sort(running, {}, &v1::Allocation::index);
+  if (!running.empty()) return running;
+  return WrongState(indexes.empty() ? "" : "that index of ", "app ", app.id(), " is not running",
+                    app.reason().empty() ? "" : ": ", app.reason());
+}
+
+absl::StatusOr<std::vector<v1::Request>> FindRequests(Client& client, uint64_t app,
+                                                      const std::string& name) {
   v1::GetAppRequest question;
   question.set_app_id(app);
+  std::vector<v1::Request> found;
   do {
     ASSIGN_OR_RETURN(const auto page, client.Call<v1::GetAppResponse>(question));
-    if (name.empty() && page.requests_size() != 1)
-      return Invalid("the app does not have exactly one request; name one with --request");
     for (const v1::RequestStatus& status : page.requests()) {
-      if (name.empty() || status.request().name() == name) return status.request();
+      if (name.empty() && !found.empty() && status.request().continues().empty())
+        return Invalid("the app does not have exactly one request; name one with --request");
+      if (name.empty() || status.request().name() == name) found.push_back(status.request());
     }
     question.set_first_request(page.next_request());
-  } while (question.first_request() > 0);
-  return NotFound("app ", app, " has no request named ", Quoted(name));
+  } while (question.first_request() > 0 && (name.empty() || found.empty()));
+  if (!found.empty()) return found;
+  return NotFound("app ", app, " has no request", name.empty() ? "" : " named " + Quoted(name));
+}
+
+absl::StatusOr<v1::Request> FindRequest(Client& client, uint64_t app, const std::string& name) {
+  ASSIGN_OR_RETURN(std::vector<v1::Request> parts, FindRequests(client, app, name));
+  return std::move(parts.back());
 }
 
 absl::StatusOr<std::vector<v1::App>> FindApps(Client& client,

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "api/client.h"
+#include "cli/command.h"
+#include "fairshare/v1/query_service.pb.h"
 #include "fairshare/v1/types.pb.h"
 
 namespace fairshare {
@@ -15,10 +17,28 @@ absl::Status ForEachNamed(const std::vector<std::string>& names,
 
 // By id or by name.
 absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name);
+absl::StatusOr<v1::ExplainAppResponse> ExplainById(Client& client, uint64_t app);
 absl::StatusOr<std::vector<v1::App>> FindApps(Client& client,
                                               const std::vector<std::string>& ids_or_names);
 
+// Apps by name, or all the live ones that some filters choose.
+struct AppChoice {
+  void AddTo(CliCommand& command);
+  // Filters choose only among the apps that the caller may change, unless they name a user.
+  absl::Status ForEach(Client& client, absl::FunctionRef<absl::Status(const v1::App&)> act) const;
+
+  std::vector<std::string> names;
+  v1::ListAppsRequest filter;
+};
+
+// By index. It is an error if there are none.
+absl::StatusOr<std::vector<v1::Allocation>> FindRunning(Client& client, const v1::App& app,
+                                                        const std::vector<int64_t>& indexes = {});
+
 // The app's request of that name, or its only one.
 absl::StatusOr<v1::Request> FindRequest(Client& client, uint64_t app, const std::string& name);
+// The same, but an array may be several, each of which continues the last.
+absl::StatusOr<std::vector<v1::Request>> FindRequests(Client& client, uint64_t app,
+                                                      const std::string& name);
 
 }  // namespace fairshare

@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "cli/times.h"
 
 namespace fairshare {
 
@@ -85,6 +86,8 @@ absl::Status OutputPrinter::Copy(Client& client, const v1::Allocation& allocatio
   request.set_app_id(allocation.app_id());
   request.set_allocation_id(allocation.id());
   request.set_wait(style_.follows);
+  request.set_tail_lines(style_.tail_lines);
+  request.set_stamps(style_.timestamps);
   Streams streams = {{{STDOUT_FILENO}, {STDERR_FILENO}}};
   for (bool last = false; !last;) {
     request.set_stdout_offset(streams[0].offset);
@@ -103,6 +106,11 @@ absl::Status OutputPrinter::Copy(Client& client, const v1::Allocation& allocatio
     }
     RETURN_IF_ERROR(response.status());
     v1::Logs logs = response->logs();
+    if (request.tail_lines() > 0) {
+      streams[0].offset = logs.standard_output().offset();
+      streams[1].offset = logs.standard_error().offset();
+      request.clear_tail_lines();
+    }
     if (!logs.file().empty() && !style_.shows_own_file) {
       logs.mutable_standard_output()->clear_data();
       logs.mutable_standard_output()->set_offset(streams[0].offset = limits::kTotalUnits);
@@ -148,6 +156,11 @@ void OutputPrinter::Print(const v1::Logs& logs, bool last, int64_t index, Stream
                                 " bytes of older output\n");
     streams[i].offset = pieces[i]->offset() + std::ssize(pieces[i]->data());
     left[i] = pieces[i]->data();
+    streams[i].printed = pieces[i]->offset();
+    if (!logs.stamps().empty()) streams[i].stamps.clear();
+    for (const v1::LogStamp& stamp : logs.stamps())
+      streams[i].stamps.emplace(i == 0 ? stamp.stdout_offset() : stamp.stderr_offset(),
+                                stamp.time());
   }
   for (int turn = 0; turn < logs.turns_size(); ++turn) {
     const absl::string_view part = left[turn % 2].substr(0, logs.turns(turn));
@@ -159,14 +172,21 @@ void OutputPrinter::Print(const v1::Logs& logs, bool last, int64_t index, Stream
 
 // A line waits until it is whole, so that those of two indexes do not mix. One that is being
 // redrawn never is.
-std::string OutputPrinter::WithIndex(absl::string_view data, bool last, int64_t index,
-                                     Stream& stream) {
+std::string OutputPrinter::WithPrefixes(absl::string_view data, bool last, int64_t index,
+                                        Stream& stream) const {
   std::string text;
   std::string& line = stream.unfinished_line;
   const auto flush = [&](char end) {
-    absl::StrAppend(&text, index, ": ", std::exchange(line, {}), std::string(1, end));
+    if (!stream.stamps.empty()) {
+      const auto stamp = stream.stamps.lower_bound(stream.printed);
+      absl::StrAppend(
+          &text, TimeText((stamp == stream.stamps.end() ? std::prev(stamp) : stamp)->second), " ");
+    }
+    absl::StrAppend(&text, style_.names_indexes ? absl::StrCat(index, ": ") : "",
+                    std::exchange(line, {}), std::string(1, end));
   };
   for (size_t i = 0; i < data.size(); ++i) {
+    ++stream.printed;
     if (data[i] == '\n') {
       flush('\n');
       stream.redraws = false;
@@ -183,8 +203,9 @@ std::string OutputPrinter::WithIndex(absl::string_view data, bool last, int64_t 
 }
 
 void OutputPrinter::Print(absl::string_view data, bool last, int64_t index, Stream& stream) {
-  std::string text =
-      style_.names_indexes ? WithIndex(data, last, index, stream) : std::string(data);
+  std::string text = style_.names_indexes || style_.timestamps
+                         ? WithPrefixes(data, last, index, stream)
+                         : std::string(data);
   if (style_.escapes && isatty(stream.descriptor) != 0) text = WithCarets(text);
   const std::lock_guard lock(printing_);
   Write(stream.descriptor, text);

@@ -19,6 +19,8 @@ struct OutputStyle {
   bool names_indexes = false;  // Before each line.
   bool escapes = false;        // Control characters, on a terminal.
   bool shows_own_file = true;  // What the command has written to a file of the user's.
+  int tail_lines = 0;          // 0 for all.
+  bool timestamps = false;
   // Where that file may be on this machine, for when the node cannot give it.
   std::function<std::vector<std::string>(const v1::Allocation&)> local_files;
   std::function<void()> on_closed;  // Nobody reads this process's output any more.
@@ -44,6 +46,8 @@ class OutputPrinter {
     int64_t offset = 0;
     std::string unfinished_line;
     bool redraws = false;  // Its line began with a carriage return, as a progress bar's does.
+    std::map<int64_t, double> stamps;  // By the offset before which all was written by then.
+    int64_t printed = 0;
   };
   using Streams = std::array<Stream, 2>;
 
@@ -55,7 +59,7 @@ class OutputPrinter {
   void Write(int descriptor, absl::string_view text);
   void Print(const v1::Logs& logs, bool last, int64_t index, Streams& streams);
   void Print(absl::string_view data, bool last, int64_t index, Stream& stream);
-  static std::string WithIndex(absl::string_view data, bool last, int64_t index, Stream& stream);
+  std::string WithPrefixes(absl::string_view data, bool last, int64_t index, Stream& stream) const;
 
   const Client client_;
   const OutputStyle style_;

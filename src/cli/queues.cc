@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "absl/time/clock.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/views.h"
@@ -26,7 +27,16 @@ absl::Status Show(const QueuesFlags& flags, Client& client) {
     const char* const between = isatty(STDOUT_FILENO) != 0 ? kClearScreen : "\n";
     const std::string before = flags.watch ? between : "";
     if (flags.over_time) return before + OverTimeView(list.queues(), {}, kinds);
-    return before + (flags.settings ? SettingsView : QueuesView)(list.queues(), kinds);
+    if (flags.settings) return before + SettingsView(list.queues(), kinds);
+    const auto cluster = client.Call<v1::GetClusterResponse>(v1::GetClusterRequest())
+                             .value_or(v1::GetClusterResponse());
+    Messages<v1::Queue> queues = list.queues();
+    // The root has no share of anything but the whole.
+    if (!queues.empty() && queues[0].path() == "root") {
+      ProtoAmounts& whole = *queues[0].mutable_fair_share() = cluster.capacity();
+      for (const auto& [kind, amount] : cluster.draining()) whole[kind] += amount;
+    }
+    return before + QueuesView(queues, kinds) + Printable(cluster.summary()) + "\n";
   });
   return absl::OkStatus();
 }

@@ -1,8 +1,10 @@
 #include <iostream>
 #include <map>
+#include <set>
 
 #include "api/specs.h"
 #include "api/to_proto.h"
+#include "base/duration.h"
 #include "cli/commands.h"
 #include "cli/follow.h"
 #include "cli/lookup.h"
@@ -17,32 +19,58 @@ struct RerunFlags : QueryFlags {
   std::string request;
   std::vector<int64_t> indexes;
   bool new_environment = false;
+  std::optional<absl::Duration> time_limit;
+  std::string resources;
 };
 
-// Those whose last attempt failed.
-absl::StatusOr<std::vector<int64_t>> FailedIndexes(Client& client, const v1::App& app,
-                                                   const std::string& request) {
+// Those whose last attempt failed and, if it was cancelled, those that never got to their end.
+absl::StatusOr<std::vector<int64_t>> IndexesToRepeat(Client& client, const v1::App& app,
+                                                     const std::vector<v1::Request>& parts) {
   if (!app.has_ended())
     return WrongState("app ", app.id(), " has not ended, so name the indexes with --index");
   ASSIGN_OR_RETURN(const std::vector<v1::Allocation> allocations,
                    AllocationsOfApp(client, app.id()));
-  std::map<std::pair<std::string, int64_t>, bool> last;
-  for (const v1::Allocation& allocation : allocations)
-    last[{allocation.request(), allocation.index()}] =
-        IsFailure(allocation.end_reason()) || allocation.given_up();
-  std::vector<int64_t> failed;
-  int64_t in_all = 0;
-  for (const auto& [which, has_failed] : last) {
-    if (!has_failed) continue;
-    ++in_all;
-    if (which.first == request) failed.push_back(which.second);
+  std::map<int64_t, const v1::Allocation*> last;
+  std::set<std::pair<std::string, int64_t>> seen;
+  for (const v1::Allocation& allocation : allocations) {
+    seen.emplace(allocation.request(), allocation.index());
+    if (std::ranges::count(parts, allocation.request(), &v1::Request::name) > 0)
+      last[allocation.index()] = &allocation;
   }
-  if (in_all < app.failed())
-    return WrongState("some of the failures of app ", app.id(),
-                      " have been forgotten, so name the indexes with --index");
-  if (failed.empty())
+  if (std::ssize(seen) < app.finished() + app.failed())
+    return WrongState("some of the history of app ", app.id(),
+                      " has been dropped, so name the indexes with --index");
+  const bool resumes = app.state() == v1::APP_STATE_CANCELLED;
+  std::vector<int64_t> indexes;
+  for (const v1::Request& part : parts) {
+    for (int64_t position = 0; position < part.count(); ++position) {
+      const int64_t index =
+          part.indexes().empty() ? position : part.indexes(static_cast<int>(position));
+      const v1::Allocation& attempt =
+          last.contains(index) ? *last[index] : v1::Allocation::default_instance();
+      if (resumes ? attempt.end_reason() != v1::END_REASON_COMPLETED
+                  : IsFailure(attempt.end_reason()) || attempt.given_up())
+        indexes.push_back(index);
+    }
+  }
+  std::ranges::sort(indexes);
+  if (indexes.empty())
     return WrongState("nothing of app ", app.id(), " failed; name the indexes with --index");
-  return failed;
+  return indexes;
+}
+
+absl::Status ChangeNeeds(const RerunFlags& flags, Client& client, v1::Request& request) {
+  if (flags.time_limit) request.set_time_limit_seconds(absl::ToDoubleSeconds(*flags.time_limit));
+  ASSIGN_OR_RETURN(const NamedAmounts changed, ParseResources(flags.resources, client));
+  NamedAmounts amounts = ToMap(request.resources());
+  const auto is_model = [](const auto& amount) { return IsModelKind(amount.first); };
+  if (std::ranges::any_of(changed, is_model)) amounts.erase("gpu");
+  if (std::ranges::any_of(changed, is_model) || changed.contains("gpu"))
+    std::erase_if(amounts, is_model);
+  request.clear_resources();
+  CopyMap(amounts, *request.mutable_resources());
+  CopyMap(changed, *request.mutable_resources());
+  return absl::OkStatus();
 }
 
 // The daemon shows an environment only to its user, and not for ever.
@@ -51,6 +79,8 @@ absl::Status FillEnvironment(const RerunFlags& flags, Client& client, uint64_t a
   v1::GetAppRequest question;
   question.set_app_id(app);
   ASSIGN_OR_RETURN(const auto answer, client.Call<v1::GetAppResponse>(question));
+  // Nobody will be there to give it any.
+  command.clear_input();
   const uint64_t erased = command.environment_digest();
   command.clear_environment_digest();
   if (!answer.own()) {
@@ -75,14 +105,18 @@ absl::Status RunAgain(RerunFlags& flags) {
   ASSIGN_OR_RETURN(const v1::App app, FindApp(client, flags.app));
   v1::SubmitAppRequest again;
   v1::Request& request = *again.add_requests();
-  ASSIGN_OR_RETURN(request, FindRequest(client, app.id(), flags.request));
+  ASSIGN_OR_RETURN(const std::vector<v1::Request> parts,
+                   FindRequests(client, app.id(), flags.request));
+  request = parts.back();
+  request.set_name(parts.front().name());
+  RETURN_IF_ERROR(ChangeNeeds(flags, client, request));
   if (!request.has_command() || request.has_keep())
     return WrongState("app ", app.id(), " has no command with a count that you may read");
   if (request.gang() && !flags.indexes.empty())
     return WrongState("a gang runs again only as a whole");
   if (!request.gang()) {
     if (flags.indexes.empty()) {
-      ASSIGN_OR_RETURN(flags.indexes, FailedIndexes(client, app, request.name()));
+      ASSIGN_OR_RETURN(flags.indexes, IndexesToRepeat(client, app, parts));
     }
     request.mutable_indexes()->Assign(flags.indexes.begin(), flags.indexes.end());
     request.set_count(request.indexes_size());
@@ -105,11 +139,14 @@ absl::Status RunAgain(RerunFlags& flags) {
 
 void AddRerun(CliCommand& root) {
   const auto flags = std::make_shared<RerunFlags>();
-  CliCommand command =
-      root.Add("rerun", "Run an app's failed indexes again, as a new app, and print its id",
-               {"fairshare rerun sweep", "fairshare rerun sweep --index 3,10-19"});
+  CliCommand command = root.Add("rerun",
+                                "Run an app's failed indexes again, or the rest of a cancelled "
+                                "one, as a new app, and print its id",
+                                {"fairshare rerun sweep", "fairshare rerun sweep --index 3,10-19"});
   command.Argument("APP", flags->app, "Its id or name")
       .Option("--index", "I,J-K", Into(flags->indexes, ParseIndexes), "These instead")
+      .Option("-t,--time-limit", "TIME", Into(flags->time_limit, ParseDuration), "A new one")
+      .Option("-r,--resources", "R", flags->resources, "New amounts of these kinds")
       .Option("--request", "NAME", flags->request, "Which request, if there are several")
       .Flag("--new-environment", flags->new_environment,
             "Give it this shell's variables instead of those that it had");

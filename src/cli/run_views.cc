@@ -132,6 +132,7 @@ std::string ComparisonView(const v1::Comparison& comparison, const KindTable& ki
   const std::string base = Printable(comparison.base_file());
   const std::string other = Printable(comparison.other_file());
   std::string text = absl::StrCat(
+      comparison.headline().empty() ? "" : Printable(comparison.headline()) + "\n\n",
       QueuesTable(comparison.queues(), queues), "\n", UsersTable(comparison.users(), users, change),
       "\nFigures read ", base, " -> ", other,
       ". Amounts are means over the longer run: usage, and for a queue /fair share.\n\n");

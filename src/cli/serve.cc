@@ -90,8 +90,10 @@ absl::Status Serve(ServeFlags& flags) {
   ASSIGN_OR_RETURN(std::unique_ptr<Daemon> daemon, StartDaemon(flags));
   ASSIGN_OR_RETURN(std::unique_ptr<HttpServer> http, StartHttp(flags, *daemon));
   if (http != nullptr) spdlog::info("the status page is at {}/", http->url());
+  std::unique_ptr<LoginSocket> login = StartLogin(flags, *daemon);
   Announce(*daemon);
   ReloadUntilStopped(*daemon, signals);
+  login.reset();
   http.reset();
   daemon.reset();
   spdlog::info("stopped");
@@ -142,6 +144,20 @@ absl::StatusOr<std::unique_ptr<HttpServer>> StartHttp(const ServeFlags& flags, D
   return StartWebServer(flags.http, daemon, flags.daemon);
 }
 
+std::unique_ptr<LoginSocket> StartLogin(const ServeFlags& flags, Daemon& daemon) {
+  if (flags.no_login) return nullptr;
+  const ClientProfile here = LocalProfile(flags, ParseAddress(daemon.address()).value());
+  const ClientOptions way{.addresses = {here.server},
+                          .channel = {.tls = flags.daemon.tls.has_value(),
+                                      .authority = ReadFile(here.ca_file).value_or(""),
+                                      .server_name = here.server_name}};
+  auto socket = LoginSocket::Open(LoginDirectory(/*of_agent=*/false), WayIn(way),
+                                  std::bind_front(&Daemon::Vouch, &daemon));
+  if (socket.ok()) return *std::move(socket);
+  spdlog::debug("accounts cannot sign in here: {}", std::string(socket.status().message()));
+  return nullptr;
+}
+
 void Announce(const Daemon& daemon) {
   spdlog::info("fairshare {} is listening on {}", Version(), daemon.address());
 }
@@ -159,7 +175,9 @@ void ServeFlags::AddBasicsTo(CliCommand& command) {
               "The queue file; without one, a single queue root.default")
       .Option("--listen", "ADDR", daemon.listen, "HOST:PORT; port 0 takes any free one")
       .Option("--data-dir", "DIR", daemon.data_directory,
-              "Where the store and admin.token are kept");
+              "Where the store and admin.token are kept")
+      .Flag("--no-login", no_login,
+            "Do not let this machine's ordinary accounts in without a token");
   log.AddTo(command);
 }
 

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "api/login.h"
 #include "cli/etcd_flags.h"
 #include "cli/lasting.h"
 #include "server/daemon.h"
@@ -21,6 +22,7 @@ struct ServeFlags {
 
   EtcdFlags etcd;
   std::optional<int64_t> keep_usage_bytes;
+  bool no_login = false;
   LogFlag log;
 };
 
@@ -28,6 +30,8 @@ struct ServeFlags {
 absl::StatusOr<std::unique_ptr<Daemon>> StartDaemon(ServeFlags& flags);
 // Null if the flags ask for none. It must go before the daemon does.
 absl::StatusOr<std::unique_ptr<HttpServer>> StartHttp(const ServeFlags& flags, Daemon& daemon);
+// Null if the flags ask for none, or it cannot be made. It must go before the daemon does.
+std::unique_ptr<LoginSocket> StartLogin(const ServeFlags& flags, Daemon& daemon);
 void Announce(const Daemon& daemon);
 // Returns at the first signal that is not SIGHUP, on which it reloads.
 void ReloadUntilStopped(Daemon& daemon, const Signals& signals);

@@ -7,41 +7,22 @@
 #include <iostream>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "api/specs.h"
 #include "base/duration.h"
 #include "base/output_pattern.h"
+#include "base/signals.h"
 #include "base/text.h"
+#include "cli/lookup.h"
+#include "cli/times.h"
 #include "fairshare/v1/query_service.pb.h"
+#include "re2/re2.h"
 
 namespace fairshare {
 
 namespace {
-
-absl::Status AddToSelector(Selector& selector, const std::string& text) {
-  google::protobuf::Map<std::string, std::string> terms;
-  RETURN_IF_ERROR(IntoLabels(terms)(text));
-  for (const auto& [given, values] : terms) {
-    absl::string_view key = absl::StripAsciiWhitespace(given);
-    const char* const negation = absl::ConsumeSuffix(&key, "!") ? "!" : "";
-    if (key.find_first_of("<>") != absl::string_view::npos)
-      return Invalid("a selector can compare only with = and !=");
-    for (const absl::string_view value : absl::StrSplit(absl::StripPrefix(values, "="), '|'))
-      selector[absl::StrCat(absl::StripAsciiWhitespace(key), negation)].emplace_back(
-          absl::StripAsciiWhitespace(value));
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<NamedAmounts> ParseResources(const std::string& text, Client& client) {
-  // Most name only built-in kinds, and so need not wait for a call.
-  if (absl::StatusOr<NamedAmounts> built_in = KindTable().ParseList(text); built_in.ok())
-    return built_in;
-  ASSIGN_OR_RETURN(const KindTable kinds, client.Kinds());
-  const absl::StatusOr<NamedAmounts> amounts = kinds.ParseList(text);
-  return amounts.ok() ? amounts : Within("--resources", amounts.status());
-}
 
 absl::StatusOr<bool> IsForAnother(const SubmissionFlags& flags, Client& client) {
   if (flags.user.empty()) return false;
@@ -50,32 +31,92 @@ absl::StatusOr<bool> IsForAnother(const SubmissionFlags& flags, Client& client) 
   return cluster.caller() != flags.user;
 }
 
+// As editors on Windows save it, it would not run.
+absl::StatusOr<std::string> ReadScript(const std::string& path) {
+  if (!Exists(path))
+    return WrongUsage(
+        absl::StrCat("there is no script ", Quoted(path), "; a command goes after --"));
+  ASSIGN_OR_RETURN(std::string text, ReadFile(path));
+  if (text.empty() || absl::StrContains(text, '\0'))
+    return Invalid(Printable(path),
+                   text.empty() ? " is empty" : " is not a text in UTF-8; a program goes after --");
+  return absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"), {{"\r\n", "\n"}});
+}
+
 absl::StatusOr<std::shared_ptr<const Command>> CommandOf(const SubmissionFlags& flags,
                                                          Client& client) {
   // Its user can read a command's environment, so they must not get the submitter's.
   ASSIGN_OR_RETURN(const bool for_another, IsForAnother(flags, client));
   Environment::Variables variables = flags.variables;
   if (!for_another) variables.merge(EnvironmentToSend());
-  std::error_code lost;
-  Command command{.arguments = flags.arguments,
-                  .environment = Environment(std::move(variables)),
-                  .directory = std::filesystem::current_path(lost),
-                  .output = flags.OutputPattern(),
-                  .output_is_default = flags.keeps_output && flags.output_file.empty(),
-                  .merges_streams = flags.merges_streams};
-  if (lost) return WrongState("cannot tell the current directory: ", lost.message());
-  // It can be read only by setting it.
-  command.umask = umask(0);
-  umask(*command.umask);
-  std::vector<std::string> texts = flags.arguments;
-  texts.insert(texts.end(), {command.directory, command.output});
-  for (const std::string& text : texts) {
+  ASSIGN_OR_RETURN(
+      Command command,
+      CommandHere(flags.script.empty() ? flags.arguments : flags.script, std::move(variables)));
+  if (!flags.script.empty()) {
+    ASSIGN_OR_RETURN(command.script, ReadScript(flags.script.front()));
+  }
+  if (!flags.error_file.empty() && flags.output_file.empty())
+    return WrongUsage("--error needs --output");
+  command.output = flags.OutputPattern();
+  command.output_is_default = flags.keeps_output && flags.output_file.empty();
+  command.merges_streams = flags.merges_streams;
+  command.image = flags.image;
+  command.error = flags.error_file;
+  command.warning = flags.warning;
+  command.input = flags.input;
+  command.truncates_output = flags.truncates;
+  command.first_only = flags.first_only;
+  command.no_mpi = flags.no_mpi;
+  for (const std::string& text : {command.output, command.error, command.image}) {
     if (!IsUtf8(text)) return Invalid(Quoted(text), " is not UTF-8");
   }
   return std::make_shared<const Command>(std::move(command));
 }
 
+absl::StatusOr<StartRules> StartRulesOf(const SubmissionFlags& flags, Client& client) {
+  static const RE2 kOneIndex(R"((.+)\[(\d+)\])");
+  if (flags.by_index && flags.after.empty())
+    return WrongUsage("--by-index needs --after, --after-any or --after-failure");
+  StartRules rules{.begin = flags.begin, .held = flags.hold ? HeldBy::kUser : HeldBy::kNobody};
+  for (const auto& [given, condition] : flags.after) {
+    Dependency& dependency =
+        rules.after.emplace_back(Dependency{.condition = condition, .by_index = flags.by_index});
+    std::string name = given;
+    if (int64_t index = 0; RE2::FullMatch(given, kOneIndex, &name, &index))
+      dependency.index = index;
+    ASSIGN_OR_RETURN(const v1::App other, FindApp(client, name));
+    dependency.app = AppId{other.id()};
+  }
+  return rules;
+}
+
+absl::StatusOr<Warning> ParseWarning(const std::string& text) {
+  const std::pair<std::string, std::string> parts = absl::StrSplit(text, absl::MaxSplits('@', 1));
+  ASSIGN_OR_RETURN(const int signal, ParseSignal(parts.first));
+  ASSIGN_OR_RETURN(const absl::Duration before,
+                   ParseDuration(parts.second.empty() ? "60s" : parts.second));
+  return Warning{signal, before};
+}
+
 }  // namespace
+
+absl::StatusOr<Command> CommandHere(std::vector<std::string> arguments,
+                                    Environment::Variables variables) {
+  std::error_code lost;
+  Command command{.arguments = std::move(arguments),
+                  .environment = Environment(std::move(variables)),
+                  .directory = std::filesystem::current_path(lost)};
+  if (lost) return WrongState("cannot tell the current directory: ", lost.message());
+  // It can be read only by setting it.
+  command.umask = umask(0);
+  umask(*command.umask);
+  std::vector<std::string> texts = command.arguments;
+  texts.push_back(command.directory);
+  for (const std::string& text : texts) {
+    if (!IsUtf8(text)) return Invalid(Quoted(text), " is not UTF-8");
+  }
+  return command;
+}
 
 std::map<std::string, std::string> EnvironmentToSend() {
   std::map<std::string, std::string> environment;
@@ -117,27 +158,30 @@ absl::StatusOr<v1::App> SubmissionFlags::Submit(Client& client) const {
                       .array = array};
   if (requeue && no_requeue) return WrongUsage("give --requeue or --no-requeue, not both");
   if (requeue || no_requeue) request.requeue = requeue ? Requeue::kAlways : Requeue::kNever;
-  if (const absl::Status status = CheckOutputPattern(output_file, HowMany() > 1); !status.ok())
+  if (const absl::Status status = CheckOutputPattern(output_file, HowMany() > 1 && !first_only);
+      !status.ok())
     return WrongUsage(std::string(status.message()));
-  if (HowMany() > 1 && !output_file.empty() && !output_file.starts_with("/dev/") &&
+  if (HowMany() > 1 && !first_only && !output_file.empty() && !output_file.starts_with("/dev/") &&
       !TellsIndexesApart(output_file))
     std::cerr << "fairshare: all " << HowMany() << " will write to the one file "
               << Printable(output_file) << "; with %i in its name each gets its own\n";
   ASSIGN_OR_RETURN(request.resources, ParseResources(resources, client));
-  if (!arguments.empty()) {
+  const std::vector<std::string>& words = script.empty() ? arguments : script;
+  if (!words.empty()) {
     ASSIGN_OR_RETURN(request.command, CommandOf(*this, client));
   }
+  ASSIGN_OR_RETURN(StartRules start, StartRulesOf(*this, client));
   const AppSpec app{
-      .settings = {.name = name.value_or(arguments.empty()
-                                             ? "app"
-                                             : std::filesystem::path(arguments.front()).filename()),
+      .settings = {.name = name.value_or(
+                       words.empty() ? "app" : std::filesystem::path(words.front()).filename()),
                    .user = user,
                    .retry_key = retry_key.empty() ? UniqueKey() : retry_key,
                    .labels = ToMap(labels),
                    .priority = static_cast<int32_t>(priority),
                    .weight = weight},
       .queue = queue,
-      .requests = {std::move(request)}};
+      .requests = {std::move(request)},
+      .start = std::move(start)};
   // Protobuf cannot carry text that is not UTF-8, so the daemon would never get to say so.
   RETURN_IF_ERROR(CheckName("the app name", app.settings.name));
   v1::SubmitAppRequest submission;
@@ -194,18 +238,15 @@ void SubmissionFlags::AddTo(CliCommand& to) {
       .Options("--env", "NAME=VALUE", variable, "A variable for the command, beside this shell's")
       .Flag("--driver", driver, "It only steers other work, so max_driver_share applies")
       .Options(
-          "--selector", "K=V|V,...",
-          [this](const std::string& text) { return AddToSelector(selector, text); },
+          "--selector", "K=V|V,...", IntoSelector(selector),
           "Only nodes with these labels, or with K!=V without them. The label `node` is a node's "
           "name")
       .Flag("--gang", placement.gang, "Start all its allocations at once, or none")
       .Option("--same-label", "KEY", placement.same_label,
               "Put a gang on nodes with one value of this label")
       .Flag("--spread", placement.spread, "Use different nodes where there is room")
-      .Options(
-          "--prefer", "K=V|V,...",
-          [this](const std::string& text) { return AddToSelector(placement.prefer, text); },
-          "Try nodes with these labels first")
+      .Options("--prefer", "K=V|V,...", IntoSelector(placement.prefer),
+               "Try nodes with these labels first")
       .Option("--prefer-for", "TIME", Into(placement.prefer_for, ParseDuration),
               "How long to wait for those before taking any (30s)")
       .Option("--ports", "N",
@@ -231,7 +272,43 @@ void SubmissionFlags::AddTo(CliCommand& to) {
               "are then left out")
       .Option("--retry-key", "KEY", retry_key,
               "Submitting again with the same key makes no second app")
-      .Trailing(arguments);
+      .Option("--image", "IMAGE", image,
+              "Run it in this SIF file or image, as in docker://debian, through Apptainer")
+      .Option("--error", "FILE", Into(error_file, file_name),
+              "With --output: another file for standard error")
+      .Flag("--truncate", truncates, "Empty those files first")
+      .Option("--signal", "SIGNAL[@TIME]", Into(warning, ParseWarning),
+              "Send it this so long before its time limit (60s), and when it is preempted")
+      .Flag("--one-per-node", placement.one_per_node, "No two members of a gang share a node")
+      .Flag("--first-only", first_only,
+            "Only rank 0 of a gang runs it; `exec --all` reaches the others")
+      .Flag("--no-mpi", no_mpi, "Do not offer a gang PMI and PMIx")
+      .Trailing(arguments)
+      .Leading(script);
+  AddStartRulesTo(to);
+}
+
+void SubmissionFlags::AddStartRulesTo(CliCommand& to) {
+  const auto awaiting = [this](Condition condition) {
+    return [this, condition](const std::string& text) {
+      google::protobuf::RepeatedPtrField<std::string> names;
+      RETURN_IF_ERROR(IntoNames(names)(text));
+      for (const std::string& other : names) after.emplace_back(other, condition);
+      return absl::OkStatus();
+    };
+  };
+  to.Options("--after", "APP,...", awaiting(Condition::kSuccess),
+             "Start once these have succeeded; APP[3] is one index")
+      .Options("--after-any", "APP,...", awaiting(Condition::kAny),
+               "Start once these have ended in any way")
+      .Options("--after-failure", "APP,...", awaiting(Condition::kFailure),
+               "Start once these have failed")
+      .Options("--after-start", "APP,...", awaiting(Condition::kStart),
+               "Start once these have started")
+      .Flag("--by-index", by_index, "Each index waits only for the same index of that array")
+      .Option("--begin", "WHEN", Into(begin, ParseFutureTime),
+              "Start no sooner than this, as in 2h, 18:00 or 2026-12-31T18:00")
+      .Flag("--hold", hold, "Start only after `fairshare release`");
 }
 
 }  // namespace fairshare

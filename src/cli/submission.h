@@ -12,6 +12,7 @@ namespace fairshare {
 
 struct SubmissionFlags {
   void AddTo(CliCommand& to);
+  void AddStartRulesTo(CliCommand& to);
   absl::StatusOr<v1::App> Submit(Client& client) const;
   int64_t HowMany() const;
   std::string OutputPattern() const;
@@ -38,7 +39,23 @@ struct SubmissionFlags {
   std::map<std::string, std::string> variables;
   bool requeue = false;
   bool no_requeue = false;
+  std::vector<std::string> script;  // Its path, and its arguments.
+  std::string image;
+  std::string error_file;
+  bool truncates = false;
+  Input input = Input::kNone;
+  Warning warning;
+  bool first_only = false;
+  bool no_mpi = false;
+  std::vector<std::pair<std::string, Condition>> after;
+  bool by_index = false;
+  std::optional<absl::Time> begin;
+  bool hold = false;
 };
+
+// A command that runs where this process does, with its umask and these variables.
+absl::StatusOr<Command> CommandHere(std::vector<std::string> arguments,
+                                    Environment::Variables variables);
 
 // This process's environment, without its own secrets.
 std::map<std::string, std::string> EnvironmentToSend();

@@ -15,11 +15,12 @@ struct SubmitFlags : QueryFlags {
 };
 
 absl::Status Submit(const SubmitFlags& flags) {
-  if (flags.app.arguments.empty() && (!flags.room_only || !flags.app.output_file.empty()))
+  const bool has_command = !flags.app.arguments.empty() || !flags.app.script.empty();
+  if (!has_command && (!flags.room_only || !flags.app.output_file.empty()))
     return WrongUsage(
-        "give the command after --, or pass --room-only to hold the resources and run nothing");
-  if (!flags.app.arguments.empty() && flags.room_only)
-    return WrongUsage("--room-only takes no command");
+        "give a script, or the command after --, or pass --room-only to hold the resources and run "
+        "nothing");
+  if (has_command && flags.room_only) return WrongUsage("--room-only takes no command");
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   ASSIGN_OR_RETURN(const v1::App app, flags.app.Submit(client));
   ReportSubmission(app);
@@ -38,8 +39,9 @@ absl::Status Submit(const SubmitFlags& flags) {
 void AddSubmit(CliCommand& root) {
   const auto flags = std::make_shared<SubmitFlags>();
   CliCommand command = root.Add(
-      "submit", "Submit the command that follows -- and print its app's id",
-      {"fairshare submit --selector 'model=A100|H100' --resources gpu=8 -- python train.py",
+      "submit", "Submit a script, or the command that follows --, and print its app's id",
+      {"fairshare submit --after prepare job.sh data.csv",
+       "fairshare submit --selector 'model=A100|H100' --resources gpu=8 -- python train.py",
        "fairshare submit --count 500 --max-parallel 20 --retries 2 --output 'sweep-%i.log' -- "
        "./trial.sh",
        "fairshare submit --gang --count 4 --same-label rack --resources gpu=8 --time-limit 12h "

@@ -10,6 +10,7 @@
 #include "base/duration.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "cli/cells.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/join.h"
@@ -22,6 +23,7 @@ struct CreateTokenFlags : QueryFlags {
   v1::CreateTokenRequest request;
   v1::Role role = v1::ROLE_USER;
   std::optional<absl::Duration> lifetime;
+  bool vouches = false;
   std::string file;
 };
 
@@ -60,17 +62,15 @@ std::string TokensView(const v1::ListTokensResponse& list) {
     const char* state =
         token.has_expires() && token.expires() <= UnixSeconds(absl::Now()) ? "expired" : "valid";
     if (token.revoked()) state = "revoked";
-    table.Add({token.id(), token.name(), RoleName(token.role()), state, DateOf(token.created()),
-               token.has_expires() ? DateOf(token.expires()) : "never",
-               absl::StrJoin(token.groups(), ",") + absl::StrJoin(token.nodes(), ",")});
+    table.Add(
+        {token.id(), token.name(), RoleName(token.role()), state, DateOf(token.created()),
+         token.has_expires() ? DateOf(token.expires()) : "never",
+         absl::StrCat(
+             absl::StrJoin(token.groups(), ","), absl::StrJoin(token.nodes(), ","),
+             token.vouches() ? " (vouches)" : "",
+             token.vouched_by().empty() ? "" : " (signed in on " + token.vouched_by() + ")")});
   }
   return table.Render();
-}
-
-std::string ShellWord(const std::string& text) {
-  const bool plain = std::ranges::all_of(
-      text, [](char c) { return absl::ascii_isalnum(c) || absl::StrContains("-_./", c); });
-  return plain ? text : "'" + absl::StrReplaceAll(text, {{"'", "'\\''"}}) + "'";
 }
 
 std::string JoinLine(ClientOptions way, const v1::CreateTokenResponse& made,
@@ -95,6 +95,7 @@ absl::Status CreateToken(CreateTokenFlags& flags) {
   RETURN_IF_ERROR(CheckName("the token's name", flags.request.name()));
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   flags.request.set_role(flags.role);
+  flags.request.set_vouches(flags.vouches);
   flags.request.set_retry_key(UniqueKey());
   flags.request.set_never_expires(flags.lifetime == absl::InfiniteDuration());
   if (flags.lifetime && !flags.request.never_expires())
@@ -160,6 +161,8 @@ void AddToken(CliCommand& root) {
                "The user's groups, for all their tokens; by default they stay")
       .Options("--nodes", "N,...", IntoNames(*making->request.mutable_nodes()),
                "The nodes that a node token speaks for; a name may end in * (NAME)")
+      .Flag("--vouches", making->vouches,
+            "Let those nodes sign in their ordinary Unix accounts, which then need no token")
       .Option("--expires", "TIME", Into(making->lifetime, ParseExpiry),
               "How long it lasts, or never (90d for a user, otherwise never)")
       .Option("--file", "FILE", making->file, "Write the secret to this private file instead");

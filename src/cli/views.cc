@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "api/enum_names.h"
 #include "api/specs.h"
@@ -12,6 +13,7 @@
 #include "base/text.h"
 #include "cli/cells.h"
 #include "cli/flags.h"
+#include "cli/times.h"
 
 namespace fairshare {
 namespace {
@@ -39,27 +41,6 @@ std::string FromNow(double time) {
   return Seconds(std::max(0.0, std::round(time - UnixSeconds(absl::Now()))));
 }
 
-std::string NodeNote(const v1::Node& node, const KindTable& kinds) {
-  std::vector<std::string> notes;
-  if (!node.fault().empty()) notes.push_back(node.fault());
-  if (!node.avoided_by().empty())
-    notes.push_back("avoided for " + absl::StrJoin(node.avoided_by(), ", ") +
-                    ", whose commands keep failing here");
-  if (!node.device_models().empty())
-    notes.push_back("GPUs: " + absl::StrJoin(node.device_models(), ", "));
-  if (!node.drain_reason().empty()) notes.push_back(node.drain_reason());
-  if (node.has_drain_deadline() && node.running() > 0)
-    notes.push_back("its work is stopped in " + FromNow(node.drain_deadline()));
-  for (const v1::Hold& hold : node.holds())
-    notes.push_back(absl::StrCat(hold.preempts() ? "preempts" : "holds", " for app ", hold.app_id(),
-                                 " (", hold.app(), "), and waits for ", hold.waits_on()));
-  for (const v1::Reservation& reserved : node.reserved())
-    notes.push_back(absl::StrCat(kinds.Format(ToMap(reserved.resources())), " reserved for ",
-                                 reserved.queue()));
-  if (!node.remark().empty()) notes.push_back(node.remark());
-  return absl::StrJoin(notes, "; ");
-}
-
 std::string HoldingsText(const v1::Allocation& allocation, const KindTable& kinds) {
   std::string text = kinds.Format(ToMap(allocation.resources()));
   if (!allocation.devices().empty())
@@ -72,7 +53,7 @@ std::string HoldingsText(const v1::Allocation& allocation, const KindTable& kind
 }
 
 template <typename Iterator>
-std::string AppsView(Iterator begin, Iterator end) {
+std::string SimulatedAppsView(Iterator begin, Iterator end) {
   Table table({{"ID", kNumber},
                {"NAME", kText},
                {"QUEUE", kText},
@@ -119,7 +100,7 @@ std::string QueuesView(const Messages<v1::Queue>& queues, const KindTable& kinds
       cells.push_back(absl::StrFormat("%.3g", queue.effective_weight()));
     }
     cells.push_back(OwedCell(queue.owed_hours(), kinds));
-    cells.push_back(ShareGauge(queue.usage(), queue.fair_share(), kinds));
+    cells.push_back(ShareGauge(queue));
     if (queue.draining()) cells.back() += " draining";
     return cells;
   });
@@ -161,7 +142,66 @@ std::string SettingsView(const Messages<v1::Queue>& queues, const KindTable& kin
       });
 }
 
-std::string AppsView(const Messages<v1::App>& apps) { return AppsView(apps.begin(), apps.end()); }
+std::string NodeNote(const v1::Node& node, const KindTable& kinds) {
+  std::vector<std::string> notes;
+  if (!node.fault().empty()) notes.push_back(node.fault());
+  if (!node.avoided_by().empty())
+    notes.push_back("avoided for " + absl::StrJoin(node.avoided_by(), ", ") +
+                    ", whose commands keep failing here");
+  if (!node.device_models().empty())
+    notes.push_back("GPUs: " + absl::StrJoin(node.device_models(), ", "));
+  if (!node.drain_reason().empty()) notes.push_back(node.drain_reason());
+  if (node.has_drain_deadline() && node.running() > 0)
+    notes.push_back("its work is stopped in " + FromNow(node.drain_deadline()));
+  for (const v1::Hold& hold : node.holds())
+    notes.push_back(absl::StrCat(hold.preempts() ? "preempts" : "holds", " for app ", hold.app_id(),
+                                 " (", hold.app(), "), and waits for ", hold.waits_on()));
+  for (const v1::Booking& booking : node.bookings())
+    notes.push_back(
+        absl::StrCat("booked for ", booking.queue().empty() ? "maintenance" : booking.queue(),
+                     " from ", TimeText(booking.from()), " until ", TimeText(booking.until())));
+  for (const v1::Reservation& reserved : node.reserved())
+    notes.push_back(absl::StrCat(kinds.Format(ToMap(reserved.resources())), " reserved for ",
+                                 reserved.queue()));
+  if (!node.remark().empty()) notes.push_back(node.remark());
+  return absl::StrJoin(notes, "; ");
+}
+
+std::string AppsView(const std::vector<const v1::App*>& apps, const KindTable& kinds) {
+  Table table({{"ID", kNumber},
+               {"NAME", kText},
+               {"QUEUE", kText},
+               {"USER", kText},
+               {"STATE", kText},
+               {"RUNNING", kNumber},
+               {"PENDING", kNumber},
+               {"FINISHED", kNumber},
+               {"FAILED", kNumber},
+               {"RESOURCES", kText},
+               {"NODES", kText},
+               {"RAN", kNumber},
+               {"REASON", kText}});
+  for (const v1::App* const app : apps)
+    table.Add({absl::StrCat(app->id()), app->name(), app->queue(), app->user(),
+               ShortName(*v1::AppState_descriptor(), app->state()), absl::StrCat(app->running()),
+               absl::StrCat(app->pending()), absl::StrCat(app->finished()),
+               absl::StrCat(app->failed()), kinds.Format(ToMap(app->resources())), NodesCell(*app),
+               RanCell(*app), app->reason()});
+  return table.Render();
+}
+
+std::string FailuresView(const Messages<v1::Failure>& failures) {
+  constexpr size_t kMostLines = 10;
+  std::string text;
+  for (const v1::Failure& failure : failures) {
+    absl::StrAppend(&text, "  ", Printable(failure.text()), "\n");
+    if (failure.last_output().empty()) continue;
+    const std::vector<std::string> lines = absl::StrSplit(failure.last_output(), '\n');
+    for (const std::string& line : absl::MakeSpan(lines).last(std::min(lines.size(), kMostLines)))
+      absl::StrAppend(&text, "    | ", line, "\n");
+  }
+  return text;
+}
 
 std::string AllocationsView(const Messages<v1::Allocation>& allocations, const KindTable& kinds) {
   Table table({{"ID", kNumber},
@@ -172,26 +212,24 @@ std::string AllocationsView(const Messages<v1::Allocation>& allocations, const K
                {"RESOURCES", kText},
                {"STATE", kText},
                {"RAN", kNumber},
+               {"USED", kText},
                {"REASON", kText}});
   for (const v1::Allocation& allocation : allocations) {
-    std::string reason = ShortName(*v1::EndReason_descriptor(), allocation.end_reason());
     const v1::Notice& notice = allocation.notice();
-    if (allocation.has_notice() && allocation.state() == v1::ALLOCATION_STATE_RUNNING)
-      reason = "to be stopped in " + FromNow(notice.deadline());
-    if (allocation.has_notice() && (allocation.end_reason() == notice.reason() ||
-                                    allocation.state() == v1::ALLOCATION_STATE_RUNNING))
-      absl::StrAppend(&reason, " ", notice.text());
-    if (allocation.exit_code() != 0)
-      absl::StrAppend(&reason, " (exit code ", allocation.exit_code(), ")");
-    if (!allocation.refusal().empty()) absl::StrAppend(&reason, ": ", allocation.refusal());
-    if (allocation.given_up()) reason += ", and not run again";
+    const bool is_warned =
+        allocation.has_notice() && allocation.state() == v1::ALLOCATION_STATE_RUNNING;
+    const std::string reason =
+        is_warned
+            ? absl::StrCat("to be stopped in ", FromNow(notice.deadline()), " ", notice.text())
+            : allocation.cause();
     const double from = allocation.has_started() ? allocation.started() : allocation.granted();
     const double until = allocation.has_ended() ? allocation.ended() : UnixSeconds(absl::Now());
     table.Add({absl::StrCat(allocation.id()), allocation.request(),
                absl::StrCat(allocation.index()), absl::StrCat(allocation.attempt()),
                allocation.node(), HoldingsText(allocation, kinds),
                ShortName(*v1::AllocationState_descriptor(), allocation.state()),
-               Seconds(std::max(0.0, until - from)), reason});
+               Seconds(std::max(0.0, until - from)),
+               allocation.has_use() ? UseText(allocation.use()) : "-", reason});
   }
   return table.Render();
 }
@@ -222,19 +260,17 @@ std::string DemandView(const Messages<v1::UnmetDemand>& demand, const KindTable&
   Table table({{"ALLOCATIONS", kNumber},
                {"GANG", kNumber},
                {"RESOURCES", kText},
-               {"FITS IDLE NODES", kText},
+               {"WAITS FOR", kText},
                {"NEEDS", kText}});
   for (const v1::UnmetDemand& shape : demand) {
     std::vector<std::string> needs;
-    for (const auto& [key, values] : ToMap(shape.selector()))
-      needs.push_back(absl::StrCat(key, "=", absl::StrJoin(values.values(), "|")));
+    if (!shape.selector().empty()) needs.push_back(SelectorCell(shape.selector()));
     if (!shape.same_label().empty()) needs.push_back("one " + shape.same_label());
     if (shape.ports() > 0) needs.push_back(Counted(shape.ports(), "port"));
     for (const std::string& volume : shape.volumes()) needs.push_back("volume " + volume);
     table.Add({absl::StrCat(shape.allocations()),
                shape.gang_size() > 1 ? absl::StrCat(shape.gang_size()) : "-",
-               kinds.Format(ToMap(shape.resources())), shape.fits_existing_nodes() ? "yes" : "no",
-               absl::StrJoin(needs, ", ")});
+               kinds.Format(ToMap(shape.resources())), shape.lacks(), absl::StrJoin(needs, ", ")});
   }
   return table.Render();
 }
@@ -247,10 +283,12 @@ std::string AppLine(const v1::App& app) {
          "\n";
 }
 
-std::string ExplanationView(const v1::App& app, const Messages<v1::Reason>& reasons) {
-  std::string text = AppLine(app);
-  if (reasons.empty())
-    return text + (app.reason().empty() ? "Nothing is waiting." : Printable(app.reason())) + "\n";
+std::string ExplanationView(const v1::App& app, const Messages<v1::Reason>& reasons,
+                            const Messages<v1::Failure>& failures) {
+  std::string text = AppLine(app) + FailuresView(failures);
+  const bool needs_own_reason = failures.empty() || app.state() == v1::APP_STATE_CANCELLED;
+  if (needs_own_reason && (reasons.empty() || app.has_ended()))
+    text += (app.reason().empty() ? "Nothing is waiting." : Printable(app.reason())) + "\n";
   std::string request;
   for (const v1::Reason& reason : reasons) {
     if (std::exchange(request, reason.request()) != reason.request())
@@ -283,8 +321,9 @@ std::string SummaryView(const v1::Summary& summary, const KindTable& kinds) {
       Seconds(summary.duration()),
       utilization.empty() ? "no nodes" : absl::StrJoin(utilization, ", "),
       Seconds(summary.mean_wait()), Seconds(summary.max_wait()),
-      summary.never_started() > 0 ? absl::StrCat("; ", summary.never_started(), " never started")
-                                  : "",
+      (summary.never_started() > 0 ? absl::StrCat("; ", summary.never_started(), " never started")
+                                   : "") +
+          (summary.rejected() > 0 ? absl::StrCat("; ", summary.rejected(), " rejected") : ""),
       summary.bounded_slowdown());
 }
 
@@ -293,7 +332,7 @@ std::string ReportView(const v1::Report& report, const KindTable& kinds) {
   std::string text = QueuesView(report.queues(), kinds) + "\n";
   if (!report.queues().empty() && !report.queues(0).due_hours().empty())
     text += OverTimeView(report.queues(), report.users(), kinds) + "\n";
-  if (shown > 0) text += AppsView(report.apps().begin(), report.apps().begin() + shown);
+  if (shown > 0) text += SimulatedAppsView(report.apps().begin(), report.apps().begin() + shown);
   text += MoreLine(report.apps_size() - shown);
   return text + (shown > 0 ? "\n" : "") + SummaryView(report.summary(), kinds);
 }

@@ -4,6 +4,7 @@
 #include "cli/flags.h"
 #include "cli/follow.h"
 #include "cli/lookup.h"
+#include "cli/views.h"
 #include "fairshare/v1/query_service.pb.h"
 
 namespace fairshare {
@@ -27,6 +28,12 @@ absl::Status WaitForApps(const WaitFlags& flags) {
     absl::StrAppend(&lines, "app ", ended.id(), " (", Printable(ended.name()), ") ",
                     ShortName(*v1::AppState_descriptor(), ended.state()), ": ", TallyText(ended),
                     "\n");
+    const v1::ExplainAppResponse why =
+        ended.failed() == 0 ? v1::ExplainAppResponse()
+                            : ExplainById(client, app.id()).value_or(v1::ExplainAppResponse());
+    lines += FailuresView(why.failures());
+    if (why.failures().empty() && !ended.reason().empty())
+      absl::StrAppend(&lines, "  ", Printable(ended.reason()), "\n");
   }
   flags.output.Print(after, [&] { return lines; });
   return std::ranges::all_of(after.apps(), HasSucceeded) ? absl::OkStatus() : FailedQuietly();

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "base/files.h"
@@ -43,6 +44,7 @@ class ConfigReader {
     for (const std::string& name : other_kinds) {
       if (!kinds_.Find(name)) Declare(root, name, Unit::kCount);
     }
+    DeclareModels(root, root.node());
     const std::optional<std::string> name = root["name"].Text();
     if (name && !absl::EqualsIgnoreCase(*name, "root")) {
       root["name"].Report("the top of the file is the queue \"root\"; list others under `queues`");
@@ -62,6 +64,19 @@ class ConfigReader {
     const int known = kinds_.size();
     where.Check(kinds_.Declare(name, unit).status());
     if (kinds_.size() > known) config_.kinds[name] = unit;
+  }
+
+  // A model such as gpu:H100 needs no declaring, as its name says what it is.
+  void DeclareModels(const YamlValue& root, const YamlNode& node) {
+    for (const YamlNode::Field& field : node.fields) {
+      if (IsModelKind(field.key->text) && !kinds_.Find(field.key->text) &&
+          kinds_.size() < limits::kResourceKinds)
+        Declare(root, field.key->text, Unit::kCount);
+      if (seen_.insert(field.value).second) DeclareModels(root, *field.value);
+    }
+    for (const YamlNode* const item : node.items) {
+      if (seen_.insert(item).second) DeclareModels(root, *item);
+    }
   }
 
   // `inherited` has the queue's name and what it takes from its parent.
@@ -113,6 +128,7 @@ class ConfigReader {
   Config config_;
   KindTable kinds_;
   size_t queues_ = 1;
+  absl::flat_hash_set<const YamlNode*> seen_;  // An alias may lead to one many times.
 };
 
 absl::StatusOr<Config> ToConfig(absl::StatusOr<std::unique_ptr<YamlDocument>> parsed) {

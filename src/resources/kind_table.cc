@@ -6,10 +6,36 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "base/limits.h"
 #include "base/status.h"
 #include "base/text.h"
 
 namespace fairshare {
+
+bool IsModelKind(absl::string_view name) {
+  return name.size() > kModelPrefix.size() && absl::StartsWithIgnoreCase(name, kModelPrefix);
+}
+
+std::string ModelKindOf(absl::string_view model) {
+  const std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(model, " MIG ");
+  std::string name;
+  for (const absl::string_view word :
+       absl::StrSplit(parts.first, absl::ByAnyChar(" -_"), absl::SkipEmpty())) {
+    if (word == "NVIDIA" || word == "GeForce" || word == "Tesla" || word == "Quadro") continue;
+    absl::StrAppend(&name, word);
+    if (std::ranges::any_of(word, absl::ascii_isdigit)) break;
+  }
+  if (!parts.second.empty()) absl::StrAppend(&name, "-", parts.second);
+  std::erase_if(name, [](char letter) {
+    return !absl::ascii_isalnum(letter) && letter != '-' && letter != '.';
+  });
+  return absl::StrCat(kModelPrefix, name.empty() ? "other" : name);
+}
+
+bool IsOfModelKind(absl::string_view model, absl::string_view kind) {
+  return absl::EqualsIgnoreCase(model, kind.substr(kModelPrefix.size())) ||
+         absl::EqualsIgnoreCase(ModelKindOf(model), kind);
+}
 
 KindTable::KindTable()
     : names_{"cpu", "memory", "disk", "gpu"},
@@ -25,7 +51,8 @@ std::optional<Kind> KindTable::Find(absl::string_view name) const {
 absl::StatusOr<Kind> KindTable::Require(absl::string_view name) const {
   if (const std::optional<Kind> kind = Find(name)) return *kind;
   return Invalid("unknown resource kind ", Quoted(name), Suggestion(name, names_),
-                 " (new kinds go under `resources` in the queue file)");
+                 IsModelKind(name) ? " (no node has offered that model)"
+                                   : " (new kinds go under `resources` in the queue file)");
 }
 
 absl::StatusOr<Kind> KindTable::Declare(absl::string_view name, Unit unit) {
@@ -34,7 +61,9 @@ absl::StatusOr<Kind> KindTable::Declare(absl::string_view name, Unit unit) {
     return Invalid(Quoted(name), " is already ", unit == Unit::kBytes ? "a count" : "in bytes");
   }
   RETURN_IF_ERROR(CheckName("the resource kind", name));
-  if (!std::ranges::all_of(name, [](char letter) {
+  const bool is_model = IsModelKind(name);
+  if (is_model && unit != Unit::kCount) return Invalid(Quoted(name), " is a count");
+  if (!std::ranges::all_of(name.substr(is_model ? kModelPrefix.size() : 0), [](char letter) {
         return absl::ascii_isalnum(letter) || absl::StrContains("-_./", letter);
       })) {
     return Invalid("the resource kind ", Quoted(name), " may have only letters, digits and -_./");
@@ -42,6 +71,7 @@ absl::StatusOr<Kind> KindTable::Declare(absl::string_view name, Unit unit) {
   if (size() == kLanes) {
     return Invalid(Quoted(name), " would pass the limit of ", kLanes, " resource kinds");
   }
+  if (is_model) models_.Add(size());
   names_.emplace_back(name);
   units_.push_back(unit);
   return size() - 1;
@@ -71,6 +101,18 @@ absl::StatusOr<Quantities> KindTable::ToQuantities(const NamedAmounts& amounts) 
     quantities[kind] = *units;
   }
   return quantities;
+}
+
+absl::Status KindTable::CountModelsAsGpu(Quantities& amounts) const {
+  __int128_t sum = 0;
+  for (const Kind kind : models_) sum += amounts[kind];
+  if (sum >= limits::kTotalUnits) return Invalid("the models add up to too many GPUs");
+  if (sum == 0 || sum == amounts[kGpu]) return absl::OkStatus();
+  if (amounts[kGpu] != 0)
+    return Invalid("gpu is ", Text(kGpu, amounts[kGpu]), ", but the models add up to ",
+                   Text(kGpu, static_cast<int64_t>(sum)), "; leave gpu out");
+  amounts[kGpu] = static_cast<int64_t>(sum);
+  return absl::OkStatus();
 }
 
 NamedAmounts KindTable::ToNamed(const Quantities& quantities) const {

@@ -12,6 +12,15 @@
 
 namespace fairshare {
 
+// A kind such as "gpu:H100" counts the GPUs of one model, which count as gpu too.
+inline constexpr absl::string_view kModelPrefix = "gpu:";
+bool IsModelKind(absl::string_view name);
+// "gpu:H100" for "NVIDIA H100 80GB HBM3", "gpu:RTX3090" for "NVIDIA GeForce RTX 3090", and
+// "gpu:A100-1g.5gb" for a MIG instance.
+std::string ModelKindOf(absl::string_view model);
+// Whether a device of this model counts as that kind.
+bool IsOfModelKind(absl::string_view model, absl::string_view kind);
+
 class KindTable {
  public:
   // Starts with cpu, memory, disk and gpu.
@@ -20,6 +29,7 @@ class KindTable {
   int size() const { return static_cast<int>(names_.size()); }
   const std::string& name(Kind kind) const { return names_[kind]; }
   Unit unit(Kind kind) const { return units_[kind]; }
+  KindSet models() const { return models_; }
 
   // Names match in any letter case.
   std::optional<Kind> Find(absl::string_view name) const;
@@ -33,6 +43,8 @@ class KindTable {
   absl::Status Learn(const NamedAmounts& amounts);
 
   absl::StatusOr<Quantities> ToQuantities(const NamedAmounts& amounts) const;
+  // Sets gpu to the sum of the models, if any are named. It must be that already, or 0.
+  absl::Status CountModelsAsGpu(Quantities& amounts) const;
   double ToAmount(Kind kind, int64_t lane_units) const {
     return static_cast<double>(lane_units) / LaneUnitsPerAmount(units_[kind]);
   }
@@ -50,6 +62,7 @@ class KindTable {
  private:
   std::vector<std::string> names_;
   std::vector<Unit> units_;
+  KindSet models_;
 };
 
 }  // namespace fairshare

@@ -18,7 +18,7 @@ constexpr int kSilencesPerStep = 2000;
 absl::Status Scheduler::Restore(Facts facts) {
   planner_.NoteNewDemand();
   return fairshare::Restore(std::move(facts), tables_, ledger_, relocator_, executor_, membership_,
-                            apps_);
+                            gates_, bookings_, apps_);
 }
 
 absl::Status Scheduler::Reload(const Config& config) {
@@ -59,6 +59,13 @@ void Scheduler::AdvanceTo(absl::Time now) {
       case TimerKind::kAvoidance:
         steering_.OnTimer(NodeId{timer->id});
         break;
+      case TimerKind::kBegin:
+        if (App* const app = tables_.apps.Find(AppId{timer->id})) gates_.Review(*app);
+        planner_.NoteNewDemand();
+        break;
+      case TimerKind::kBooking:
+        bookings_.OnTimer();
+        break;
     }
   }
 }
@@ -70,6 +77,7 @@ absl::Time Scheduler::next_timer() const {
 
 bool Scheduler::Schedule() {
   executor_.StopOverdue();
+  if (gates_.Settle()) planner_.NoteNewDemand();
   ApplyClusterChanges();
   const bool has_shares = shares_.CatchUp();
   planner_.CarryOutWhatIsDue();
@@ -82,6 +90,11 @@ bool Scheduler::Schedule() {
   placer_.index().CatchUpIfFarBehind();
   settled_ = placed && !planner_.PlanWhenSettled() && !holds_.MayStart() &&
              std::min(planner_.next_pass(), shares_.next_refresh()) > tables_.now;
+  // Before the step is stored, so that a restart finds nothing half decided.
+  if (gates_.Settle()) {
+    planner_.NoteNewDemand();
+    settled_ = false;
+  }
   return settled_;
 }
 

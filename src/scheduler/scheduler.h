@@ -13,6 +13,7 @@
 #include "scheduler/execution/orders.h"
 #include "scheduler/inspect/core_view.h"
 #include "scheduler/model/facts.h"
+#include "scheduler/tables/routing.h"
 
 namespace fairshare {
 
@@ -51,11 +52,18 @@ class Scheduler {
     return apps_.Attach(app, retry_key);
   }
   absl::StatusOr<const App*> Close(AppId app, uint64_t epoch) { return apps_.Close(app, epoch); }
-  absl::StatusOr<const App*> Cancel(AppId app) { return apps_.Cancel(app); }
+  absl::StatusOr<const App*> Cancel(AppId app, const std::string& by = "") {
+    return apps_.Cancel(app, by);
+  }
+  absl::StatusOr<const App*> Requeue(AppId app, std::vector<int64_t> indexes) {
+    return apps_.Requeue(app, std::move(indexes));
+  }
+  // The leaf that the app would go to. One that routing creates for it goes again with this step.
+  absl::StatusOr<const Queue*> LeafFor(const AppSpec& app) { return Route(tables_.tree, app); }
 
   absl::StatusOr<const App*> Cancel(AppId app, const std::string& request,
-                                    std::vector<int64_t> indexes) {
-    return apps_.CancelIndexes(app, request, std::move(indexes));
+                                    std::vector<int64_t> indexes, const std::string& by = "") {
+    return apps_.CancelIndexes(app, request, std::move(indexes), by);
   }
   absl::StatusOr<const App*> Move(AppId app, const std::string& queue,
                                   bool ignores_access_lists = false) {
@@ -83,6 +91,10 @@ class Scheduler {
     settled_ = false;
   }
   absl::Status Beat(Node& node, const Heartbeat& heartbeat) { return nodes_.Beat(node, heartbeat); }
+  void NoteUse(const Node& node, AllocationId id, const Use& use) { nodes_.NoteUse(node, id, use); }
+  void Protect(const Node& node, AllocationId id) { nodes_.Protect(node, id); }
+  absl::StatusOr<const Booking*> Book(Booking booking) { return nodes_.Book(std::move(booking)); }
+  absl::Status Unbook(const std::string& name) { return nodes_.Unbook(name); }
 
   // Stops what is past its time limit or its grace, which an exit in the same instant forestalls.
   // Then grants what fits, and holds room or preempts for what does not, for a few milliseconds at
@@ -118,16 +130,18 @@ class Scheduler {
   Executor executor_{tables_, ledger_, shares_, placer_, holds_, relocator_};
   Membership membership_{tables_, ledger_, shares_, placer_, holds_, executor_, options_.timeouts};
   Steering steering_{tables_, placer_, holds_, relocator_};
+  Gates gates_{tables_, executor_};
+  Bookings bookings_{tables_, placer_, holds_, executor_};
   Planner planner_{tables_, ledger_, shares_, placer_, holds_, executor_};
   AppCommands apps_{tables_,    ledger_,   shares_,   placer_, holds_,
-                    relocator_, executor_, steering_, planner_};
-  NodeCommands nodes_{tables_, placer_, holds_, executor_, membership_, steering_};
+                    relocator_, executor_, steering_, gates_,  planner_};
+  NodeCommands nodes_{tables_, placer_, holds_, executor_, membership_, steering_, bookings_};
   bool settled_ = true;
-  const CoreView view_{tables_.now,     tables_.kinds, tables_.tree,
-                       tables_.nodes,   tables_.apps,  tables_.allocations,
-                       tables_.changes, ledger_,       shares_,
-                       placer_,         holds_,        planner_,
-                       settled_};
+  const CoreView view_{tables_.now,     tables_.kinds,   tables_.tree,
+                       tables_.nodes,   tables_.apps,    tables_.allocations,
+                       tables_.changes, ledger_,         shares_,
+                       placer_,         holds_,          planner_,
+                       settled_,        tables_.bookings};
 };
 
 }  // namespace fairshare

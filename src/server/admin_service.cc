@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "api/specs.h"
 #include "api/to_proto.h"
 #include "base/duration.h"
 #include "base/text.h"
@@ -17,7 +18,9 @@ namespace {
 // Backup and the calls about the queue file may block, so they run on threads of gRPC's own.
 using NodeMethods =
     v1::AdminService::WithCallbackMethod_DrainNode<v1::AdminService::WithCallbackMethod_UndrainNode<
-        v1::AdminService::WithCallbackMethod_RemoveNode<v1::AdminService::Service>>>;
+        v1::AdminService::WithCallbackMethod_RemoveNode<
+            v1::AdminService::WithCallbackMethod_AddBooking<
+                v1::AdminService::WithCallbackMethod_RemoveBooking<v1::AdminService::Service>>>>>;
 using AdminServiceBase = v1::AdminService::WithCallbackMethod_CreateToken<
     v1::AdminService::WithCallbackMethod_ListTokens<
         v1::AdminService::WithCallbackMethod_RevokeToken<
@@ -135,6 +138,31 @@ class AdminService final : public AdminServiceBase {
     });
   }
 
+  UnaryReactor* AddBooking(Context* context, const v1::AddBookingRequest* request,
+                           v1::AddBookingResponse* response) override {
+    return UnaryCall{entrance_, Access::kAdmin, context, request}.Mutate([=, this](Call call) {
+      ASSIGN_OR_RETURN(Booking wanted, FromProto(request->booking()));
+      ASSIGN_OR_RETURN(const Booking* const booking, call.scheduler.Book(std::move(wanted)));
+      Describe(call.view(), *booking, *response->mutable_booking());
+      Note(call, PlainEvent(v1::EVENT_TYPE_BOOKING_CHANGED,
+                            absl::StrCat("booking ", booking->name, " keeps ",
+                                         Counted(response->booking().nodes(), "node"), " for ",
+                                         booking->queue.empty() ? "maintenance" : booking->queue,
+                                         ", for ", DurationText(booking->until - booking->from))));
+      return absl::OkStatus();
+    });
+  }
+
+  UnaryReactor* RemoveBooking(Context* context, const v1::RemoveBookingRequest* request,
+                              v1::RemoveBookingResponse* /*response*/) override {
+    return UnaryCall{entrance_, Access::kAdmin, context, request}.Mutate([=, this](Call call) {
+      RETURN_IF_ERROR(call.scheduler.Unbook(request->name()));
+      Note(call, PlainEvent(v1::EVENT_TYPE_BOOKING_CHANGED,
+                            absl::StrCat("booking ", request->name(), " was removed")));
+      return absl::OkStatus();
+    });
+  }
+
   grpc::Status ReloadConfig(grpc::ServerContext* context, const v1::ReloadConfigRequest* request,
                             v1::ReloadConfigResponse* response) override {
     const auto caller = entrance_.gate.Admit(*context, Access::kAdmin, 1);
@@ -155,8 +183,9 @@ class AdminService final : public AdminServiceBase {
     const absl::StatusOr<StreamPass> pass = entrance_.gate.AdmitStream(*context, Access::kAdmin);
     if (!pass.ok()) return ToGrpc(pass.status());
     spdlog::info("{} is taking a backup", pass->caller->name());
-    entrance_.monitor.Publish({PlainEvent(v1::EVENT_TYPE_BACKUP_STARTED, "a backup was started")},
-                              pass->caller->name());
+    entrance_.monitor.NoteAndWait(
+        entrance_.inbox, {PlainEvent(v1::EVENT_TYPE_BACKUP_STARTED, "a backup was started")},
+        pass->caller->name());
     StallWatch watch(*context);
     const auto send = [&](const StoreEntry& entry) {
       watch.NoteProgress();

@@ -7,6 +7,7 @@
 #include "scheduler/tables/routing.h"
 #include "server/events.h"
 #include "server/heartbeats.h"
+#include "server/log_calls.h"
 #include "server/services.h"
 #include "server/unary.h"
 #include "server/watches.h"
@@ -32,6 +33,7 @@ absl::Status SetOwner(Call call, const TokenTable& tokens, AppSettings& app) {
     return absl::PermissionDeniedError(absl::StrCat("user ", Quoted(app.user), " is disabled"));
   if (!app.groups.empty() && caller.role() != v1::ROLE_ADMIN)
     return Denied(caller, "name groups; an admin sets them");
+  if (app.groups.empty() && app.user == caller.name()) app.groups = tokens.GroupsOf(caller);
   if (app.groups.empty()) app.groups.assign(person.groups().begin(), person.groups().end());
   return absl::OkStatus();
 }
@@ -41,56 +43,22 @@ bool IsOwner(const Credential& caller, const App& app) {
   return app.facts.settings.user == caller.name() || caller.ActsForOthers() || caller.app();
 }
 
-absl::StatusOr<const Allocation*> WithReadableLogs(Call call, const v1::ReadLogsRequest& request) {
-  RETURN_IF_ERROR(CheckAppToken(call));
-  ASSIGN_OR_RETURN(const App* const app, call.view().apps.Require(AppId{request.app_id()}));
-  if (!IsOwner(call.caller, *app))
-    return Denied(call.caller,
-                  absl::StrCat("read the output of app ", request.app_id(), ", which belongs to ",
-                               Quoted(app->facts.settings.user)));
-  if (request.stdout_offset() < 0 || request.stderr_offset() < 0)
-    return Invalid("an offset is negative");
-  const Allocation* const allocation =
-      call.view().allocations.Find(AllocationId{request.allocation_id()});
-  if (allocation == nullptr || allocation->facts.app != app->id())
-    return NotFound("app ", request.app_id(), " has no allocation ", request.allocation_id());
-  if (allocation->request->spec.command == nullptr)
-    return NotFound("allocation ", request.allocation_id(), " has no command, and so no output");
-  return allocation;
+absl::Status CheckMayAdopt(const Credential& caller, const std::vector<RequestSpec>& requests) {
+  const bool adopts = std::ranges::any_of(
+      requests, [](const RequestSpec& request) { return !request.running_on.empty(); });
+  return adopts && !caller.ActsForOthers()
+             ? Denied(caller, "say that work already runs; a service or an admin may")
+             : absl::OkStatus();
 }
 
-// It is finished by the relay, unless it is refused.
-class LogTask final : public Task {
- public:
-  LogTask(Heartbeats& heartbeats, std::shared_ptr<Credential> caller,
-          const v1::ReadLogsRequest& request, std::shared_ptr<LogCall> call)
-      : heartbeats_(heartbeats),
-        caller_(std::move(caller)),
-        request_(request),
-        call_(std::move(call)) {}
-
-  void Answer(Scheduler& scheduler) override {
-    const auto allocation = WithReadableLogs({scheduler, *caller_}, request_);
-    status_ = allocation.ok()
-                  ? heartbeats_.AskForLogs(scheduler.view(), **allocation, request_, call_)
-                  : allocation.status();
-  }
-  void Send() override {
-    if (!status_.ok()) call_->Fail(status_);
-  }
-  void Fail(const absl::Status& status) override { call_->Fail(status); }
-
- private:
-  Heartbeats& heartbeats_;
-  std::shared_ptr<Credential> caller_;
-  const v1::ReadLogsRequest& request_;
-  std::shared_ptr<LogCall> call_;
-  absl::Status status_;
-};
+std::string ActorOf(const Credential& caller) {
+  return caller.app() ? absl::StrCat("app ", caller.app()->id) : caller.name();
+}
 
 ChangedApp SubmitAs(Call call, const TokenTable& tokens, const v1::SubmitAppRequest& request) {
   ASSIGN_OR_RETURN(AppSpec spec, FromProto(request));
   RETURN_IF_ERROR(SetOwner(call, tokens, spec.settings));
+  RETURN_IF_ERROR(CheckMayAdopt(call.caller, spec.requests));
   spec.ignores_access_lists = call.caller.role() == v1::ROLE_ADMIN && request.user().empty();
   spec.settings.from_admin = spec.ignores_access_lists;
   spec.rationed = call.caller.role() != v1::ROLE_ADMIN;
@@ -133,13 +101,19 @@ class AppService final : public v1::AppService::CallbackService {
     return Change(context, request, response, [=, this](Call call) -> ChangedApp {
       ASSIGN_OR_RETURN(const AppId id, OwnApp(call, request->app_id()));
       ASSIGN_OR_RETURN(AppUpdate update, FromProto(*request));
+      RETURN_IF_ERROR(CheckMayAdopt(call.caller, update.requests));
       update.by_admin = AdministersQueueOf(call, *call.view().apps.Find(id));
       update.ignores_access_lists = call.caller.role() == v1::ROLE_ADMIN;
       update.rationed = !update.ignores_access_lists;
       const bool sets_standing = update.priority || update.weight;
       ASSIGN_OR_RETURN(const App* const app, call.scheduler.Update(std::move(update)));
       const AppSettings& now = app->facts.settings;
-      if (sets_standing) {
+      if (request->has_held()) {
+        Note(call, *app, v1::EVENT_TYPE_APP_UPDATED,
+             request->held() ? "was put on hold" : "was released");
+      } else if (!request->resources().empty()) {
+        Note(call, *app, v1::EVENT_TYPE_APP_UPDATED, "was given other resources");
+      } else if (sets_standing) {
         Note(call, *app, v1::EVENT_TYPE_APP_UPDATED,
              absl::StrCat("was given priority ", now.priority, " and weight ", now.weight));
       } else if (ActsAsAdministrator(call.caller, *app)) {
@@ -199,7 +173,7 @@ class AppService final : public v1::AppService::CallbackService {
     return Change(context, request, response, [=, this](Call call) -> ChangedApp {
       ASSIGN_OR_RETURN(const AppId id, OwnApp(call, request->app_id()));
       const bool was_live = call.view().apps.Find(id)->live();
-      ASSIGN_OR_RETURN(const App* const app, call.scheduler.Cancel(id));
+      ASSIGN_OR_RETURN(const App* const app, call.scheduler.Cancel(id, ActorOf(call.caller)));
       if (was_live) Note(call, *app, v1::EVENT_TYPE_APP_CANCELLED, "was cancelled");
       return app;
     });
@@ -209,34 +183,37 @@ class AppService final : public v1::AppService::CallbackService {
                               v1::CancelIndexesResponse* response) override {
     return Change(context, request, response, [=, this](Call call) -> ChangedApp {
       ASSIGN_OR_RETURN(const AppId id, OwnApp(call, request->app_id()));
-      ASSIGN_OR_RETURN(const App* const app, call.scheduler.Cancel(id, request->request(),
-                                                                   {request->indexes().begin(),
-                                                                    request->indexes().end()}));
+      ASSIGN_OR_RETURN(const App* const app,
+                       call.scheduler.Cancel(id, request->request(),
+                                             {request->indexes().begin(), request->indexes().end()},
+                                             ActorOf(call.caller)));
       Note(call, *app, v1::EVENT_TYPE_APP_UPDATED,
            absl::StrCat("had ", request->indexes_size(), " of its indexes cancelled"));
       return app;
     });
   }
 
+  UnaryReactor* RequeueApp(Context* context, const v1::RequeueAppRequest* request,
+                           v1::RequeueAppResponse* response) override {
+    return Change(context, request, response, [=, this](Call call) -> ChangedApp {
+      ASSIGN_OR_RETURN(const AppId id, OwnApp(call, request->app_id()));
+      ASSIGN_OR_RETURN(
+          const App* const app,
+          call.scheduler.Requeue(id, {request->indexes().begin(), request->indexes().end()}));
+      Note(call, *app, v1::EVENT_TYPE_APP_UPDATED, "was put back in line");
+      return app;
+    });
+  }
+
   UnaryReactor* ReadLogs(Context* context, const v1::ReadLogsRequest* request,
                          v1::ReadLogsResponse* response) override {
-    UnaryReactor* const reactor = context->DefaultReactor();
-    const auto call = std::make_shared<LogCall>(*reactor, *response);
-    absl::StatusOr<std::shared_ptr<Credential>> caller =
-        entrance_.gate.Admit(*context, Access::kChangeApps, 1, request);
-    if (caller.ok()) {
-      entrance_.inbox.Post(Lane::kClients, std::make_shared<LogTask>(
-                                               heartbeats_, *std::move(caller), *request, call));
-    } else {
-      call->Fail(caller.status());
-    }
-    return reactor;
+    return StartReadingLogs(entrance_, heartbeats_, *context, *request, *response);
   }
 
   UnaryReactor* ReadAppEvents(Context* context, const v1::ReadAppEventsRequest* request,
                               v1::ReadAppEventsResponse* response) override {
     return UnaryCall{entrance_, Access::kQuery, context, request}.Query(
-        [=](Call call) { return Answer(call.view(), *request, *response); });
+        [=](Call call) { return Begin(call.view(), *request, {}, *response); });
   }
 
   grpc::ServerWriteReactor<v1::WatchAppEventsResponse>* WatchAppEvents(
@@ -246,10 +223,10 @@ class AppService final : public v1::AppService::CallbackService {
 
  private:
   bool AdministersQueueOf(Call call, const App& app) const {
-    const auto& groups = entrance_.tokens.PersonNamed(call.caller.name()).groups();
     return call.caller.role() == v1::ROLE_ADMIN ||
-           Administers(call.view().tree.Nearest(app.facts.queue), call.caller.name(),
-                       {groups.begin(), groups.end()});
+           (!call.caller.is_vouched_for() &&
+            Administers(call.view().tree.Nearest(app.facts.queue), call.caller.name(),
+                        entrance_.tokens.GroupsOf(call.caller)));
   }
 
   absl::StatusOr<AppId> OwnApp(Call call, uint64_t id) const {
@@ -261,9 +238,7 @@ class AppService final : public v1::AppService::CallbackService {
   }
 
   void Note(Call call, const App& app, v1::EventType type, absl::string_view rest) {
-    entrance_.monitor.Note(
-        EventOf(app, type, rest),
-        call.caller.app() ? absl::StrCat("app ", call.caller.app()->id) : call.caller.name());
+    entrance_.monitor.Note(EventOf(app, type, rest), ActorOf(call.caller));
   }
 
   // The reply shows the app after scheduling, so a submit that fits already says so.

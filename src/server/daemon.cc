@@ -10,9 +10,11 @@
 #include "base/address.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "server/archive.h"
 #include "server/engine.h"
 #include "server/heartbeats.h"
 #include "server/monitor.h"
+#include "server/run_on_loop.h"
 #include "server/services.h"
 
 namespace fairshare {
@@ -59,16 +61,18 @@ class GrpcDaemon final : public Daemon {
                   MakeAppService(entrance, heartbeats_),
                   MakeQueryService(entrance),
                   MakeAdminService(entrance, engine_),
-                  MakeUsageService(entrance, engine_),
+                  MakeUsageService(entrance),
+                  MakeTunnelService(entrance, heartbeats_),
                   MakePlanService(entrance, engine_),
                   MakeEventService(entrance),
                   MakeReflectionService(entrance)};
   }
 
   ~GrpcDaemon() override {
-    if (server_ == nullptr) return;
-    server_->GetHealthCheckService()->Shutdown();
+    if (server_ != nullptr) server_->GetHealthCheckService()->Shutdown();
     engine_.Stop();
+    archive_.Stop();
+    if (server_ == nullptr) return;
     server_->Shutdown(absl::ToChronoTime(absl::Now() + kLastReplies));
     server_->Wait();
   }
@@ -76,6 +80,9 @@ class GrpcDaemon final : public Daemon {
   absl::Status Listen(const DaemonOptions& options, const Address& address) {
     // A lone daemon answers once it is ready. On etcd it must first know the port to tell others.
     if (!options.etcd) RETURN_IF_ERROR(engine_.Load(""));
+    archive_.Start([this](absl::FunctionRef<absl::Status(Journal&)> read) {
+      return engine_.WithJournal(read);
+    });
     grpc::EnableDefaultHealthCheckService(true);
     grpc::ServerBuilder builder;
     const std::string wanted = absl::StrCat(address.host, ":", address.port);
@@ -118,14 +125,29 @@ class GrpcDaemon final : public Daemon {
                    IsStandby(status) ? ", as this is a standby" : "");
   }
 
-  Entrance entrance() override { return {inbox_, gate_, tokens_, monitor_}; }
+  absl::StatusOr<std::string> Vouch(const std::string& user,
+                                    const std::vector<std::string>& groups) override {
+    v1::VouchRequest account;
+    account.set_node(HostName());
+    account.set_user(user);
+    account.mutable_groups()->Assign(groups.begin(), groups.end());
+    std::string secret;
+    RETURN_IF_ERROR(RunOnLoop(inbox_, [&](Scheduler& /*scheduler*/) {
+      ASSIGN_OR_RETURN(secret, tokens_.Vouch(account, nullptr, absl::Now()));
+      return absl::OkStatus();
+    }));
+    return secret;
+  }
+
+  Entrance entrance() override { return {inbox_, gate_, tokens_, monitor_, archive_}; }
   const std::string& address() const override { return address_; }
 
  private:
   std::unique_ptr<DataDirectory> directory_;
   Inbox inbox_;
   TokenTable tokens_;
-  Monitor monitor_;
+  Archive archive_{directory_->PathOf(kHistoryFile), directory_->noted_commit()};
+  Monitor monitor_{&archive_};
   Gate gate_;
   Heartbeats heartbeats_{inbox_, tokens_.app_tokens()};
   Engine engine_;

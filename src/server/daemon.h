@@ -46,6 +46,9 @@ class Daemon {
 
   // Reads the queue file again. What came of it is logged.
   virtual void Reload() = 0;
+  // A token for an ordinary Unix account of this machine.
+  virtual absl::StatusOr<std::string> Vouch(const std::string& user,
+                                            const std::vector<std::string>& groups) = 0;
 
   // For a server of another protocol, which must stop before the daemon does.
   virtual Entrance entrance() = 0;

@@ -1,6 +1,8 @@
 #include "server/event_feed.h"
 
 #include <algorithm>
+#include <limits>
+#include <ranges>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -13,8 +15,6 @@
 
 namespace fairshare {
 namespace {
-
-constexpr size_t kRunDigits = 8;
 
 bool IsOnlyForAdmins(v1::EventType type) {
   return type == v1::EVENT_TYPE_TOKEN_CREATED || type == v1::EVENT_TYPE_TOKEN_REVOKED ||
@@ -52,11 +52,14 @@ absl::Status CheckEventsRequest(const v1::ListEventsRequest& request) {
 
 }  // namespace
 
-EventFeed::EventFeed(size_t kept) : kept_(kept), run_(UniqueKey().substr(0, kRunDigits)) {}
-
-void EventFeed::Publish(std::vector<v1::Event> events) {
+void EventFeed::Restart() {
   const std::lock_guard lock(mutex_);
-  for (v1::Event& event : events) {
+  window_ = {};
+}
+
+void EventFeed::Publish(std::vector<NumberedEvent> events) {
+  const std::lock_guard lock(mutex_);
+  for (NumberedEvent& event : events) {
     if (window_.end % kChunkSize == 0) window_.chunks.push_back(std::make_shared<Chunk>());
     (*window_.chunks.back())[window_.end++ % kChunkSize] = std::move(event);
     if (window_.end - window_.first <= kept_) continue;
@@ -75,61 +78,70 @@ EventFeed::Window EventFeed::Current() const {
   return window_;
 }
 
-std::string EventFeed::CursorAt(uint64_t position) const {
-  return absl::StrCat(run_, "-", position);
-}
-
-absl::StatusOr<uint64_t> EventFeed::PositionOf(const std::string& cursor,
-                                               const Window& window) const {
-  if (cursor.empty()) return window.first;
-  const std::pair<std::string, std::string> parts = absl::StrSplit(cursor, absl::MaxSplits('-', 1));
-  uint64_t position = 0;
-  if (parts.first.size() != kRunDigits || !absl::SimpleAtoi(parts.second, &position) ||
-      (parts.first == run_ && position > window.end))
-    return Invalid(Quoted(cursor), " is not the cursor of an event");
-  if (parts.first != run_) {
-    return absl::OutOfRangeError(
-        absl::StrCat("the cursor ", Quoted(cursor),
-                     " is from before the daemon restarted, or from another daemon, and those "
-                     "events are gone; read on with no cursor"));
+absl::Status EventFeed::Visit(const Window& window, uint64_t after, bool newest_first,
+                              const v1::EventFilter& filter, EventVisitor visit) const {
+  const uint64_t oldest = window.first == window.end ? std::numeric_limits<int64_t>::max()
+                                                     : window.at(window.first).first;
+  bool goes_on = true;
+  const auto visit_history = [&] {
+    if (!goes_on || archive_ == nullptr || after >= oldest) return absl::OkStatus();
+    return archive_->Read([&](Database& history, absl::Time /*complete_since*/) {
+      return VisitEvents(
+          history, {after, oldest, newest_first}, filter,
+          [&](uint64_t id, const v1::Event& event) { return goes_on = visit(id, event); });
+    });
+  };
+  const auto numbers = std::views::iota(window.first, window.end);
+  const uint64_t first =
+      window.first + (std::ranges::partition_point(
+                          numbers, [&](uint64_t at) { return window.at(at).first <= after; }) -
+                      numbers.begin());
+  if (!newest_first) RETURN_IF_ERROR(visit_history());
+  for (uint64_t step = 0; goes_on && first + step < window.end; ++step) {
+    const auto& [id, event] = window.at(newest_first ? window.end - 1 - step : first + step);
+    goes_on = visit(id, event);
   }
-  if (position < window.first) {
-    return absl::OutOfRangeError(absl::StrCat(
-        "the cursor ", Quoted(cursor), " is too old: the daemon keeps ", kept_, " events, and ",
-        window.first - position, " after it have been dropped; read on with no cursor"));
-  }
-  return position;
+  return newest_first ? visit_history() : absl::OkStatus();
 }
 
 absl::Status EventFeed::Read(const v1::ListEventsRequest& request, bool for_admin,
                              v1::ListEventsResponse& response) const {
   RETURN_IF_ERROR(CheckEventsRequest(request));
+  int64_t cursor = 0;
+  if (!request.cursor().empty() && (!absl::SimpleAtoi(request.cursor(), &cursor) || cursor < 0))
+    return absl::OutOfRangeError(Quoted(request.cursor()) +
+                                 " is not the cursor of an event; read on with no cursor");
+  uint64_t after = cursor;
   const Window window = Current();
-  ASSIGN_OR_RETURN(uint64_t next, PositionOf(request.cursor(), window));
-  const auto wanted = [&](uint64_t number) {
-    const v1::Event& event = window.at(number);
+  const uint64_t newest = window.first == window.end ? 0 : window.at(window.end - 1).first;
+  const auto wanted = [&](const v1::Event& event) {
     return (for_admin || !IsOnlyForAdmins(event.type())) && Passes(event, request.filter());
   };
-  if (request.last() > 0) {
-    const uint64_t oldest = std::exchange(next, window.end);
-    for (uint64_t at = window.end, found = 0;
-         at > oldest && std::cmp_less(found, request.last());) {
-      if (!wanted(--at)) continue;
-      next = at;
-      ++found;
-    }
+  if (int left = request.last(); left > 0) {
+    uint64_t start = std::max(after, newest);
+    RETURN_IF_ERROR(Visit(window, after, /*newest_first=*/true, request.filter(),
+                          [&](uint64_t id, const v1::Event& event) {
+                            if (!wanted(event)) return true;
+                            start = id - 1;
+                            return --left > 0;
+                          }));
+    after = start;
   }
   const int size = request.page_size() == 0 ? limits::kPageSize
                                             : std::min(request.page_size(), limits::kPageSize);
-  for (size_t bytes = 0;
-       next < window.end && response.events_size() < size && bytes < limits::kPageBytes; ++next) {
-    if (!wanted(next)) continue;
-    v1::Event& event = *response.add_events() = window.at(next);
-    event.set_cursor(CursorAt(next + 1));
-    bytes += event.ByteSizeLong();
-  }
-  response.set_cursor(CursorAt(next));
-  response.set_more(next < window.end);
+  size_t bytes = 0;
+  RETURN_IF_ERROR(Visit(window, after, /*newest_first=*/false, request.filter(),
+                        [&](uint64_t id, const v1::Event& event) {
+                          response.set_more(response.events_size() == size ||
+                                            bytes >= limits::kPageBytes);
+                          if (response.more()) return false;
+                          after = id;
+                          if (!wanted(event)) return true;
+                          (*response.add_events() = event).set_cursor(absl::StrCat(id));
+                          bytes += event.ByteSizeLong();
+                          return true;
+                        }));
+  response.set_cursor(absl::StrCat(after));
   return absl::OkStatus();
 }
 

@@ -1,26 +1,32 @@
-// The latest events of this run of the daemon. Thread-safe, and a reader never holds up a writer:
-// events lie in chunks that are only appended to, and it searches those without the lock.
+// The cluster's events: the latest from memory, and older ones from history. Thread-safe, and a
+// reader never holds up a writer: events lie in chunks that are only appended to, and it searches
+// those without the lock.
 #pragma once
 
 #include <array>
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "base/limits.h"
-#include "fairshare/v1/event_service.pb.h"
+#include "server/archive.h"
+#include "store/history/lookups.h"
 
 namespace fairshare {
 
+// An event's id is its time in microseconds, or the next that is free. Its cursor is that id.
+using NumberedEvent = std::pair<uint64_t, v1::Event>;
+
 class EventFeed {
  public:
-  explicit EventFeed(size_t kept = limits::kEvents);
+  explicit EventFeed(Archive* archive = nullptr, size_t kept = limits::kEvents)
+      : archive_(archive), kept_(kept) {}
 
-  // Only once what they tell of is stored.
-  void Publish(std::vector<v1::Event> events);
+  // Only once they are stored, and with rising ids.
+  void Publish(std::vector<NumberedEvent> events);
+  // Forgets those in memory, as another daemon may have added more since.
+  void Restart();
   // `listener` is called after each Publish, and must not block. An empty one ends that.
   void Listen(std::function<void()> listener);
 
@@ -29,11 +35,11 @@ class EventFeed {
 
  private:
   static constexpr size_t kChunkSize = 256;
-  using Chunk = std::array<v1::Event, kChunkSize>;
+  using Chunk = std::array<NumberedEvent, kChunkSize>;
 
-  // Events are numbered from 0, and a position is the number of the next to read.
+  // Those in memory are numbered from 0.
   struct Window {
-    const v1::Event& at(uint64_t number) const {
+    const NumberedEvent& at(uint64_t number) const {
       return (*chunks[number / kChunkSize - first / kChunkSize])[number % kChunkSize];
     }
 
@@ -43,11 +49,12 @@ class EventFeed {
   };
 
   Window Current() const;
-  std::string CursorAt(uint64_t position) const;
-  absl::StatusOr<uint64_t> PositionOf(const std::string& cursor, const Window& window) const;
+  // Those after that id, from both places.
+  absl::Status Visit(const Window& window, uint64_t after, bool newest_first,
+                     const v1::EventFilter& filter, EventVisitor visit) const;
 
+  Archive* const archive_;
   const size_t kept_;
-  const std::string run_;
   mutable std::mutex mutex_;
   Window window_;
   std::function<void()> listener_;

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "api/specs.h"
 #include "api/to_proto.h"
 #include "base/text.h"
@@ -30,7 +31,12 @@ std::string LossCause(const Allocation& allocation) {
     case EndReason::kNotStarted:
       return absl::StrCat(
           "that node ", allocation.node->facts.spec.name, " did not start",
-          allocation.refusal.get() == nullptr ? "" : ": " + *allocation.refusal.get());
+          allocation.facts.report.get() == nullptr
+              ? ""
+              : absl::StrCat(
+                    ": ", absl::StripPrefix(allocation.facts.report.get()->complaint, kRefused)));
+    case EndReason::kRequeued:
+      return "that were put back in line";
     default:
       return "that the node no longer had";
   }

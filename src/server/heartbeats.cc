@@ -171,6 +171,9 @@ absl::StatusOr<Node*> Heartbeats::Apply(Scheduler& scheduler, const Credential& 
   RETURN_IF_ERROR(caller.CheckSpeaksFor(request.node()));
   ASSIGN_OR_RETURN(Node* const node, scheduler.view().nodes.Require(request.node()));
   for (const v1::LogAnswer& answer : request.log_answers()) logs_.TakeAnswer(*node, answer);
+  for (const auto& [id, use] : request.uses())
+    scheduler.NoteUse(*node, AllocationId{id}, FromProto(use));
+  for (const uint64_t id : request.protected_()) scheduler.Protect(*node, AllocationId{id});
   FromProto(request.exits(), exits_);
   RETURN_IF_ERROR(
       scheduler.Beat(*node, {request.sequence(), AllocationId{request.order_cursor()}, exits_}));
@@ -192,19 +195,29 @@ const std::string& Heartbeats::Encode(const CoreView& view, const Node& node) {
   return encoded_;
 }
 
-absl::Status Heartbeats::AskForLogs(const CoreView& view, const Allocation& allocation,
+absl::Status Heartbeats::AskForLogs(const CoreView& view, const Node& node, const std::string& user,
                                     const v1::ReadLogsRequest& request,
                                     std::shared_ptr<LogCall> call) {
-  const Node& node = *allocation.node;
   if (!HasStream(node) || node.must_register)
     return absl::UnavailableError(absl::StrCat("the daemon has no stream to node ",
                                                Quoted(node.facts.spec.name),
                                                ", which has that output"));
-  return logs_.Ask(allocation, request, std::move(call), view.now);
+  return logs_.Ask(node, user, request, std::move(call), view.now);
+}
+
+absl::Status Heartbeats::OrderTunnel(const Node& node, v1::TunnelOrder order) {
+  if (!HasStream(node) || node.must_register)
+    return absl::UnavailableError(
+        absl::StrCat("the daemon has no stream to node ", Quoted(node.facts.spec.name)));
+  v1::HeartbeatResponse& message = tunnel_orders_[node.id()];
+  message.set_node(node.facts.spec.name);
+  *message.add_tunnels() = std::move(order);
+  return absl::OkStatus();
 }
 
 void Heartbeats::Drop(const absl::Status& status) {
   logs_.Drop(status);
+  tunnel_orders_.clear();
   for (const auto& [node, stream] : std::exchange(streams_, {})) stream->Close(status);
 }
 
@@ -224,8 +237,10 @@ void Heartbeats::Push(const CoreView& view, Outbox& outbox) {
     if (Responses* const push = push_to(node->id())) push->AddOrders(view, *node, *this);
   }
   // After the orders, so that no node is asked about work that it has not heard of.
-  for (const auto& [node, queries] : logs_.TakeUnsent()) {
-    if (Responses* const push = push_to(node)) push->Add(queries.SerializeAsString());
+  for (const auto& unsent : {logs_.TakeUnsent(), std::exchange(tunnel_orders_, {})}) {
+    for (const auto& [node, message] : unsent) {
+      if (Responses* const push = push_to(node)) push->Add(message.SerializeAsString());
+    }
   }
   logs_.Deliver(view.now, outbox);
   for (NodeStream* const stream : pushed) {

@@ -34,8 +34,10 @@ class Heartbeats final : public Pusher {
   bool HasStream(const Node& node) const { return streams_.contains(node.id()); }
   void AnswerUnary(const CoreView& view, Node& node, v1::HeartbeatResponse& response);
 
-  absl::Status AskForLogs(const CoreView& view, const Allocation& allocation,
+  absl::Status AskForLogs(const CoreView& view, const Node& node, const std::string& user,
                           const v1::ReadLogsRequest& request, std::shared_ptr<LogCall> call);
+
+  absl::Status OrderTunnel(const Node& node, v1::TunnelOrder order);
 
   void Push(const CoreView& view, Outbox& outbox) override;
   void Drop(const absl::Status& status) override;
@@ -52,6 +54,7 @@ class Heartbeats final : public Pusher {
   const AppTokens& app_tokens_;
   uint64_t term_ = 0;
   LogRelay logs_;
+  std::map<NodeId, v1::HeartbeatResponse> tunnel_orders_;
   // Where each node last beat, if that was a stream.
   absl::flat_hash_map<NodeId, std::shared_ptr<NodeStream>> streams_;
   // Kept for their capacity.

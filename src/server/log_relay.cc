@@ -25,10 +25,9 @@ void LogCall::Fail(const absl::Status& status) {
   if (!finished_.exchange(true)) reactor_.Finish(ToGrpc(status));
 }
 
-absl::Status LogRelay::Ask(const Allocation& allocation, const v1::ReadLogsRequest& request,
-                           std::shared_ptr<LogCall> call, absl::Time now) {
-  const Node& node = *allocation.node;
-  const std::string& user = allocation.request->app->facts.settings.user;
+absl::Status LogRelay::Ask(const Node& node, const std::string& user,
+                           const v1::ReadLogsRequest& request, std::shared_ptr<LogCall> call,
+                           absl::Time now) {
   std::set<uint64_t>& of_node = by_node_[node.id()];
   if (of_node.size() >= limits::kLogQueriesPerNode)
     return TooBusy("the limit of ", limits::kLogQueriesPerNode,
@@ -49,6 +48,8 @@ absl::Status LogRelay::Ask(const Allocation& allocation, const v1::ReadLogsReque
   query.set_stdout_offset(request.stdout_offset());
   query.set_stderr_offset(request.stderr_offset());
   query.set_wait(request.wait());
+  query.set_tail_lines(request.tail_lines());
+  query.set_stamps(request.stamps());
   return absl::OkStatus();
 }
 

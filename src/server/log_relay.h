@@ -34,7 +34,7 @@ class LogCall final : public Delivery {
 // It runs on the loop.
 class LogRelay {
  public:
-  absl::Status Ask(const Allocation& allocation, const v1::ReadLogsRequest& request,
+  absl::Status Ask(const Node& node, const std::string& user, const v1::ReadLogsRequest& request,
                    std::shared_ptr<LogCall> call, absl::Time now);
   // Answers that are late, or from another node, are dropped.
   void TakeAnswer(const Node& node, const v1::LogAnswer& answer);

@@ -74,7 +74,7 @@ absl::Status Recover(Stored stored, absl::Time now, Scheduler& scheduler, TokenT
 
 absl::Time Loop::NextStep() const {
   const CoreView& view = scheduler_.view();
-  if (!view.settled) return view.now;
+  if (!view.settled || !has_stepped_) return view.now;
   const absl::Time shares_due = view.shares.fresh() ? absl::InfiniteFuture() : next_share_slice_;
   return std::min({view.now + LongestSleep(scheduler_), scheduler_.next_timer(), shares_due});
 }
@@ -105,6 +105,8 @@ void Loop::Step(absl::Time now, const std::vector<std::shared_ptr<Task>>& batch)
   recorder_.Record(view, records_);
   tokens_.Record(records_);
   for (const std::shared_ptr<Task>& task : batch) task->Record(records_);
+  for (Pusher* const pusher : pushers_) pusher->Record(records_);
+  has_stepped_ = true;
   scheduler_.ClearChanges();
   commits_.Push(records_, std::move(outbox));
 }

@@ -34,6 +34,7 @@ class Loop {
   std::vector<Pusher*> pushers_;
   Recorder recorder_;
   std::string records_;
+  bool has_stepped_ = false;
   absl::Time next_share_slice_ = absl::InfinitePast();
 };
 

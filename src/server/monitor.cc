@@ -9,7 +9,10 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "scheduler/inspect/causes.h"
 #include "server/events.h"
+#include "server/run_on_loop.h"
+#include "store/records.h"
 
 namespace fairshare {
 namespace {
@@ -17,15 +20,17 @@ namespace {
 // Each step has a later time than the last, so what has this one's time happened in it.
 bool IsOfThisStep(const CoreView& view, std::optional<absl::Time> time) { return time == view.now; }
 
-void AddEnding(const App& app, std::vector<v1::Event>& events) {
+void AddEnding(const CoreView& view, const App& app, std::vector<v1::Event>& events) {
   const AppOutcome outcome = app.facts.outcome;
   if (outcome == AppOutcome::kFinished) {
     events.push_back(EventOf(app, v1::EVENT_TYPE_APP_FINISHED, "finished"));
   } else if (outcome == AppOutcome::kFailed) {
-    events.push_back(EventOf(app, v1::EVENT_TYPE_APP_FAILED,
-                             "ended with " + Counted(app.failed, "failed allocation")));
+    events.push_back(EventOf(app, v1::EVENT_TYPE_APP_FAILED, "failed: " + WhyEnded(view, app)));
   } else if (outcome == AppOutcome::kLeaseExpired) {
     events.push_back(EventOf(app, v1::EVENT_TYPE_APP_FAILED, "failed, as its lease ran out"));
+  } else if (app.facts.cancellation.starts_with("as ")) {
+    events.push_back(
+        EventOf(app, v1::EVENT_TYPE_APP_CANCELLED, "was cancelled " + app.facts.cancellation));
   }
 }
 
@@ -47,11 +52,12 @@ class Monitor::News final : public Delivery {
   void Send() override {
     monitor_.meters_.CountAllocations(granted, preempted);
     for (const absl::Duration wait : waits) monitor_.meters_.TimeWait(wait);
-    if (!events.empty()) monitor_.Publish(std::move(events));
+    for (const auto& [id, event] : events) monitor_.meters_.CountEvent(event.type());
+    if (!events.empty()) monitor_.feed_.Publish(std::move(events));
   }
   void Fail(const absl::Status& /*status*/) override {}
 
-  std::vector<v1::Event> events;
+  std::vector<NumberedEvent> events;
   std::vector<absl::Duration> waits;
   int64_t granted = 0;
   int64_t preempted = 0;
@@ -65,17 +71,12 @@ void Monitor::Note(v1::Event event, const std::string& actor) {
   noted_.push_back(std::move(event));
 }
 
-void Monitor::Publish(std::vector<v1::Event> events, const std::string& actor) {
-  for (v1::Event& event : events) {
-    event.set_actor(actor);
-    event.set_time(UnixSeconds(absl::Now()));
-  }
-  Publish(std::move(events));
-}
-
-void Monitor::Publish(std::vector<v1::Event> events) {
-  for (const v1::Event& event : events) meters_.CountEvent(event.type());
-  feed_.Publish(std::move(events));
+void Monitor::NoteAndWait(Inbox& inbox, const std::vector<v1::Event>& events,
+                          const std::string& actor) {
+  RunOnLoop(inbox, [&](Scheduler& /*scheduler*/) {
+    for (const v1::Event& event : events) Note(event, actor);
+    return absl::OkStatus();
+  }).IgnoreError();
 }
 
 void Monitor::Begin(const CoreView& view) {
@@ -85,11 +86,12 @@ void Monitor::Begin(const CoreView& view) {
   for (const auto& [id, node] : view.nodes.by_id()) {
     if (node->state != NodeState::kLost) node_states_[id] = StateOf(*node);
   }
-  Publish({PlainEvent(v1::EVENT_TYPE_DAEMON_STARTED,
-                      absl::StrCat("fairshare ", Version(), " has started with ",
-                                   Counted(std::ssize(node_states_), "node"), " and ",
-                                   Counted(static_cast<int64_t>(view.apps.live()), "live app")))},
-          "");
+  feed_.Restart();
+  Note(PlainEvent(v1::EVENT_TYPE_DAEMON_STARTED,
+                  absl::StrCat("fairshare ", Version(), " has started with ",
+                               Counted(std::ssize(node_states_), "node"), " and ",
+                               Counted(static_cast<int64_t>(view.apps.live()), "live app"))),
+       "");
 }
 
 // Routing adds its queues at the end of the list.
@@ -154,7 +156,7 @@ void Monitor::AddNodes(const CoreView& view, std::vector<v1::Event>& events) {
 
 void Monitor::Push(const CoreView& view, Outbox& outbox) {
   News news(*this);
-  std::vector<v1::Event>& events = news.events;
+  std::vector<v1::Event> events;
   AddQueues(view, events);
   for (const App* const app : view.changes.apps) {
     if (IsOfThisStep(view, app->facts.submitted))
@@ -184,10 +186,17 @@ void Monitor::Push(const CoreView& view, Outbox& outbox) {
                                    ? "started at once"
                                    : "started after " + DurationText(wait)));
     }
-    if (IsOfThisStep(view, app->facts.ended)) AddEnding(*app, events);
+    if (IsOfThisStep(view, app->facts.ended)) AddEnding(view, *app, events);
   }
   if (events.empty() && news.granted == 0) return;
-  for (v1::Event& event : events) event.set_time(UnixSeconds(view.now));
+  for (v1::Event& event : events) {
+    event.set_time(UnixSeconds(view.now));
+    last_event_id_ = std::max<uint64_t>(last_event_id_ + 1, absl::ToUnixMicros(view.now));
+    // Anybody can cause rejections, at no cost of their own.
+    if (event.type() != v1::EVENT_TYPE_APP_REJECTED)
+      AppendPut(unrecorded_, {RecordKind::kEvent, last_event_id_}, event);
+    news.events.emplace_back(last_event_id_, std::move(event));
+  }
   // Ahead of the answers, so that a caller who has one finds its events.
   outbox.insert(outbox.begin(), std::make_shared<News>(std::move(news)));
 }

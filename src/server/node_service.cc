@@ -62,6 +62,20 @@ class NodeService final : public v1::NodeService::CallbackService {
     });
   }
 
+  UnaryReactor* Vouch(Context* context, const v1::VouchRequest* request,
+                      v1::VouchResponse* response) override {
+    return UnaryCall{entrance_, Access::kNodes, context, request}.Mutate([=, this](Call call) {
+      RETURN_IF_ERROR(CheckName("the node name", request->node()));
+      RETURN_IF_ERROR(call.caller.CheckSpeaksFor(request->node()));
+      if (!call.caller.ToStored().token().vouches())
+        return absl::PermissionDeniedError(
+            "the node's token was not made with --vouches, so it cannot sign accounts in");
+      ASSIGN_OR_RETURN(*response->mutable_secret(),
+                       entrance_.tokens.Vouch(*request, &call.caller, absl::Now()));
+      return absl::OkStatus();
+    });
+  }
+
  private:
   Entrance entrance_;
   absl::Duration heartbeat_interval_;

@@ -50,10 +50,8 @@ class PlanService final : public v1::PlanService::Service {
       return absl::OkStatus();
     }));
     RETURN_IF_ERROR(engine_.WithJournal([&](Journal& journal) {
-      uint64_t generation = 0;
-      ASSIGN_OR_RETURN(Stored stored, ReadStored([&](Journal::RecordVisitor take) {
-                         return journal.Read(generation, take);
-                       }));
+      ASSIGN_OR_RETURN(Stored stored,
+                       ReadStored([&](Journal::RecordVisitor take) { return journal.Read(take); }));
       cluster.facts = std::move(stored.facts);
       if (stored.queue_file) cluster.facts.earlier_configs = EarlierConfigs(*stored.queue_file);
       return absl::OkStatus();

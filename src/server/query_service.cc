@@ -32,7 +32,7 @@ class QueryService final : public v1::QueryService::CallbackService {
   UnaryReactor* GetApp(Context* context, const v1::GetAppRequest* request,
                        v1::GetAppResponse* response) override {
     return UnaryCall{entrance_, Access::kQuery, context, request}.Query(
-        [=](Call call) { return Answer(call.view(), *request, ViewerOf(call.caller), *response); });
+        [=](Call call) { return Begin(call.view(), *request, ViewerOf(call.caller), *response); });
   }
   UnaryReactor* ListApps(Context* context, const v1::ListAppsRequest* request,
                          v1::ListAppsResponse* response) override {
@@ -40,7 +40,23 @@ class QueryService final : public v1::QueryService::CallbackService {
   }
   UnaryReactor* ListAllocations(Context* context, const v1::ListAllocationsRequest* request,
                                 v1::ListAllocationsResponse* response) override {
-    return Ask(context, request, response);
+    return UnaryCall{entrance_, Access::kQuery, context, request, kPageCost}.Query(
+        [=](Call call) { return Begin(call.view(), *request, ViewerOf(call.caller), *response); });
+  }
+
+  UnaryReactor* ListBookings(Context* context, const v1::ListBookingsRequest* request,
+                             v1::ListBookingsResponse* response) override {
+    return UnaryCall{entrance_, Access::kQuery, context, request, kPageCost}.Query(
+        [=](Call call) { return Answer(call.view(), *request, *response); });
+  }
+
+  UnaryReactor* GetCaller(Context* context, const v1::GetCallerRequest* request,
+                          v1::GetCallerResponse* response) override {
+    return UnaryCall{entrance_, Access::kQuery, context, request, kPageCost}.Query(
+        [=, this](Call call) {
+          DescribeCaller(call.scheduler, entrance_.tokens, call.caller, *response);
+          return absl::OkStatus();
+        });
   }
   UnaryReactor* ListNodes(Context* context, const v1::ListNodesRequest* request,
                           v1::ListNodesResponse* response) override {
@@ -59,9 +75,10 @@ class QueryService final : public v1::QueryService::CallbackService {
                            v1::ExplainAppResponse* response) override {
     return UnaryCall{entrance_, Access::kQuery, context, request, kPageCost}.Query([=](Call call) {
       call.scheduler.WorkOnShares();
-      return Answer(call.view(), *request, *response);
+      return Begin(call.view(), *request, ViewerOf(call.caller), *response);
     });
   }
+
   UnaryReactor* Audit(Context* context, const v1::AuditRequest* request,
                       v1::AuditResponse* response) override {
     return UnaryCall{entrance_, Access::kAudit, context, request, kAuditCost}.Query(

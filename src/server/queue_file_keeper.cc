@@ -147,7 +147,7 @@ absl::Status QueueFileKeeper::Apply(const std::string& by, const v1::ReloadConfi
   };
   RETURN_IF_ERROR(RunOnLoop(entrance_.inbox, reload, records));
 
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   const std::vector<ConfigChange> changes = ConfigChanges(config_, config);
   const std::vector<std::string> warnings = Warnings(config);
   spdlog::info("{} reloaded the queue file: {}", by, Counted(std::ssize(changes), "change"));
@@ -155,9 +155,10 @@ absl::Status QueueFileKeeper::Apply(const std::string& by, const v1::ReloadConfi
     spdlog::info("  {}", *outcome.add_differences() = change.line);
   for (const std::string& line : absl::MakeSpan(warnings).subspan(0, kMostLinesOfAReload))
     spdlog::warn("{}", *outcome.add_warnings() = line);
-  entrance_.monitor.Publish(ReloadEvents(changes), by);
   file_ = std::move(file);
   config_ = std::move(config);
+  lock.unlock();
+  entrance_.monitor.NoteAndWait(entrance_.inbox, ReloadEvents(changes), by);
   return absl::OkStatus();
 }
 
@@ -170,7 +171,8 @@ absl::Status QueueFileKeeper::Reload(const std::string& by, const v1::ReloadConf
   if (status.ok()) return status;
   spdlog::error("{} asked for a reload, but the old queue file stays: {}", by,
                 Printable(absl::StrReplaceAll(status.message(), {{"\n", "; "}})));
-  entrance_.monitor.Publish(
+  entrance_.monitor.NoteAndWait(
+      entrance_.inbox,
       {RefusalEvent(v1::EVENT_TYPE_CONFIG_REFUSED, "the old queue file stays", status)}, by);
   return status;
 }

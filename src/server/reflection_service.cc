@@ -16,15 +16,12 @@ using Question = reflection::ServerReflectionRequest;
 using Reply = reflection::ServerReflectionResponse;
 using ReflectionReactor = grpc::ServerBidiReactor<Question, Reply>;
 
-constexpr std::array kServices = {"fairshare.v1.AdminService",
-                                  "fairshare.v1.AppService",
-                                  "fairshare.v1.EventService",
-                                  "fairshare.v1.NodeService",
-                                  "fairshare.v1.PlanService",
-                                  "fairshare.v1.QueryService",
-                                  "fairshare.v1.UsageService",
-                                  "grpc.health.v1.Health",
-                                  "grpc.reflection.v1alpha.ServerReflection"};
+constexpr std::array kServices = {
+    "fairshare.v1.AdminService",  "fairshare.v1.AppService",
+    "fairshare.v1.EventService",  "fairshare.v1.NodeService",
+    "fairshare.v1.PlanService",   "fairshare.v1.QueryService",
+    "fairshare.v1.TunnelService", "fairshare.v1.UsageService",
+    "grpc.health.v1.Health",      "grpc.reflection.v1alpha.ServerReflection"};
 
 const FileDescriptor* FileAskedFor(const Question& question) {
   const DescriptorPool& pool = *DescriptorPool::generated_pool();

@@ -14,6 +14,7 @@ class Service;
 namespace fairshare {
 
 class Engine;
+class Archive;
 class Heartbeats;
 class Monitor;
 
@@ -23,6 +24,7 @@ struct Entrance {
   Gate& gate;
   TokenTable& tokens;
   Monitor& monitor;
+  Archive& archive;
 };
 
 struct Endpoint {
@@ -35,7 +37,8 @@ Endpoint MakeNodeService(Entrance entrance, Heartbeats& heartbeats,
 Endpoint MakeAppService(Entrance entrance, Heartbeats& heartbeats);
 Endpoint MakeQueryService(Entrance entrance);
 Endpoint MakeAdminService(Entrance entrance, Engine& engine);
-Endpoint MakeUsageService(Entrance entrance, Engine& engine);
+Endpoint MakeUsageService(Entrance entrance);
+Endpoint MakeTunnelService(Entrance entrance, Heartbeats& heartbeats);
 Endpoint MakePlanService(Entrance entrance, Engine& engine);
 Endpoint MakeEventService(Entrance entrance);
 Endpoint MakeReflectionService(Entrance entrance);

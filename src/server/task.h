@@ -36,6 +36,8 @@ class Pusher {
   // A core has been loaded, and is about to take its first step.
   virtual void Begin(const CoreView& /*state*/) {}
   virtual void Push(const CoreView& view, Outbox& outbox) = 0;
+  // Appends what must be stored before those messages leave.
+  virtual void Record(std::string& /*records*/) {}
   // The core is being dropped, with messages that never left. Every stream must start over.
   virtual void Drop(const absl::Status& status) = 0;
 };

@@ -10,6 +10,7 @@
 #include "api/grpc_status.h"
 #include "base/fingerprint.h"
 #include "base/status.h"
+#include "server/answers.h"
 #include "server/monitor.h"
 #include "server/services.h"
 
@@ -41,14 +42,15 @@ inline absl::Status CheckAppToken(Call call) {
   return absl::UnauthenticatedError("the token's app has ended, or its user is disabled");
 }
 
-// ApplyStep: Call -> absl::StatusOr<T>. If that succeeds, AnswerStep: (Call, T) -> absl::Status.
+// ApplyStep: Call -> absl::StatusOr<T>. If that succeeds, AnswerStep: (Call, T) -> absl::Status, or
+// a Sequel if the answer may go on in history.
 template <typename ApplyStep, typename AnswerStep>
 class UnaryTask final : public Task {
  public:
-  UnaryTask(grpc::ServerUnaryReactor* reactor, Meters& meters, std::shared_ptr<Credential> caller,
-            ApplyStep apply, AnswerStep answer)
+  UnaryTask(grpc::ServerUnaryReactor* reactor, Entrance entrance,
+            std::shared_ptr<Credential> caller, ApplyStep apply, AnswerStep answer)
       : reactor_(reactor),
-        meters_(meters),
+        entrance_(entrance),
         caller_(std::move(caller)),
         apply_(std::move(apply)),
         answer_(std::move(answer)) {}
@@ -61,19 +63,42 @@ class UnaryTask final : public Task {
     applied_ = valid.ok() ? apply_(call) : valid;
   }
   void Answer(Scheduler& scheduler) override {
-    status_ = applied_.ok() ? answer_(Call{scheduler, *caller_}, *applied_) : applied_.status();
+    if (applied_.ok()) {
+      Keep(answer_(Call{scheduler, *caller_}, *applied_));
+    } else {
+      status_ = applied_.status();
+    }
   }
-  void Send() override { Finish(status_); }
-  void Fail(const absl::Status& status) override { Finish(status); }
+
+  void Send() override {
+    if (!sequel_) {
+      Fail(status_);
+      return;
+    }
+    entrance_.archive.Post(&caller_->allowance(/*as_node=*/false), std::move(sequel_),
+                           [&meters = entrance_.monitor.meters(), reactor = reactor_](
+                               const absl::Status& status) { Finish(meters, *reactor, status); });
+  }
+
+  void Fail(const absl::Status& status) override {
+    Finish(entrance_.monitor.meters(), *reactor_, status);
+  }
 
  private:
-  void Finish(const absl::Status& status) {
-    meters_.CountRefusal(status);
-    reactor_->Finish(ToGrpc(status));
+  static void Finish(Meters& meters, UnaryReactor& reactor, const absl::Status& status) {
+    meters.CountRefusal(status);
+    reactor.Finish(ToGrpc(status));
+  }
+
+  void Keep(absl::Status status) { status_ = std::move(status); }
+  void Keep(Sequel sequel) {
+    status_ = sequel.status();
+    if (sequel.ok()) sequel_ = *std::move(sequel);
   }
 
   grpc::ServerUnaryReactor* reactor_;
-  Meters& meters_;
+  Entrance entrance_;
+  HistoryRead sequel_;
   std::shared_ptr<Credential> caller_;
   ApplyStep apply_;
   AnswerStep answer_;
@@ -102,11 +127,11 @@ struct UnaryCall {
       reactor->Finish(ToGrpc(caller.status()));
       return reactor;
     }
-    entrance.inbox.Post(access == Access::kNodes ? Lane::kNodes : Lane::kClients,
-                        std::make_shared<UnaryTask<ApplyStep, AnswerStep>>(
-                            reactor, entrance.monitor.meters(), *std::move(caller),
-                            std::move(apply), std::move(answer)),
-                        weight);
+    entrance.inbox.Post(
+        access == Access::kNodes ? Lane::kNodes : Lane::kClients,
+        std::make_shared<UnaryTask<ApplyStep, AnswerStep>>(reactor, entrance, *std::move(caller),
+                                                           std::move(apply), std::move(answer)),
+        weight);
     return reactor;
   }
 

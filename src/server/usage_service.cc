@@ -1,115 +1,105 @@
 #include <semaphore>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/container/flat_hash_map.h"
-#include "api/specs.h"
+#include "api/grpc_status.h"
 #include "base/duration.h"
 #include "fairshare/v1/usage_service.grpc.pb.h"
-#include "server/engine.h"
-#include "server/run_on_loop.h"
+#include "server/answers.h"
+#include "server/services.h"
 #include "server/stall_watch.h"
-#include "server/unary.h"
-#include "store/usage.h"
+#include "store/history/lookups.h"
+#include "store/history/usage_report.h"
 
 namespace fairshare {
+
 namespace {
 
-using RunningUsage = absl::flat_hash_map<uint64_t, std::string>;  // Encoded, by allocation.
-
-// A slice of the nodes at a time, so that the loop is never held for long.
-absl::StatusOr<RunningUsage> ReadRunning(Inbox& inbox) {
-  constexpr size_t kPerSlice = 10'000;
-  RunningUsage running;
-  for (std::optional<NodeId> next = NodeId{}; next;) {
-    RETURN_IF_ERROR(RunOnLoop(inbox, [&](const Scheduler& scheduler) {
-      const NodeTable::ById& nodes = scheduler.view().nodes.by_id();
-      auto at = nodes.lower_bound(*next);
-      for (size_t work = 0; at != nodes.end() && work < kPerSlice; ++at) {
-        work += 1 + at->second->allocations.size();
-        for (const Allocation* const allocation : at->second->allocations) {
-          Wire wire(running[Number(allocation->facts.id)]);
-          EncodeUsage(*allocation, wire);
-        }
-      }
-      next = at == nodes.end() ? std::nullopt : std::optional(at->first);
-      return absl::OkStatus();
-    }));
-  }
-  return running;
-}
-
-// It reads the store, so it runs on a thread of gRPC's own: two at a time, and one for each token.
+// Its calls may take long, so they run on threads of gRPC's own: two at a time, and one for each
+// token.
 class UsageService final : public v1::UsageService::Service {
  public:
-  UsageService(Entrance entrance, Engine& engine) : entrance_(entrance), engine_(engine) {}
+  explicit UsageService(Entrance entrance) : entrance_(entrance) {}
 
   grpc::Status ReadUsage(grpc::ServerContext* context, const v1::ReadUsageRequest* request,
                          grpc::ServerWriter<v1::ReadUsageResponse>* writer) override {
-    const absl::StatusOr<StreamPass> pass = entrance_.gate.AdmitStream(*context, Access::kQuery);
-    if (!pass.ok()) return ToGrpc(pass.status());
-    const absl::StatusOr<absl::Duration> since = DurationFromSeconds(request->since());
-    if (!since.ok()) return ToGrpc(Within("since", since.status()));
-    if (const absl::Status charged = pass->Charge(kCost); !charged.ok()) return ToGrpc(charged);
-    std::binary_semaphore& own_turn = pass->allowance->turn_at_store;
-    if (!own_turn.try_acquire_for(kLongestQueueing))
-      return ToGrpc(TooBusy("another usage report of this token is being read"));
-    const absl::Cleanup give_back = [&] { own_turn.release(); };
-    if (!turns_.try_acquire_for(kLongestQueueing))
-      return ToGrpc(TooBusy("other usage reports are being read"));
-    const absl::Status status = Send(*context, *pass->caller, absl::UnixEpoch() + *since, *writer);
-    turns_.release();
-    return ToGrpc(status);
+    return ToGrpc(InTurn(*context, kCostOfAll, [&](const Credential& caller) {
+      ASSIGN_OR_RETURN(const absl::Time since, TimeFromSeconds("since", request->since()));
+      return Send(*context, caller, since, *writer);
+    }));
+  }
+
+  grpc::Status ReportUsage(grpc::ServerContext* context, const v1::ReportUsageRequest* request,
+                           v1::ReportUsageResponse* response) override {
+    return ToGrpc(InTurn(*context, kCostOfAll, [&](const Credential& /*caller*/) {
+      ASSIGN_OR_RETURN(*response->mutable_report(),
+                       fairshare::ReportUsage(entrance_.inbox, entrance_.archive, *request));
+      return absl::OkStatus();
+    }));
+  }
+
+  grpc::Status ListHistory(grpc::ServerContext* context, const v1::ListHistoryRequest* request,
+                           v1::ListHistoryResponse* response) override {
+    return ToGrpc(InTurn(*context, Gate::kPageCost, [&](const Credential& /*caller*/) {
+      return entrance_.archive.Read([&](Database& history, absl::Time complete_since) {
+        response->set_complete_since(UnixSeconds(complete_since));
+        return ListEndedApps(history, *request, *response);
+      });
+    }));
   }
 
  private:
-  static constexpr size_t kCost = 256;
+  static constexpr size_t kCostOfAll = 256;
   static constexpr std::chrono::seconds kLongestQueueing{5};
+
+  absl::Status InTurn(const grpc::ServerContext& context, size_t cost,
+                      absl::FunctionRef<absl::Status(const Credential&)> read) {
+    ASSIGN_OR_RETURN(const StreamPass pass, entrance_.gate.AdmitStream(context, Access::kQuery));
+    RETURN_IF_ERROR(pass.Charge(cost));
+    std::binary_semaphore& own_turn = pass.allowance->turn_at_store;
+    if (!own_turn.try_acquire_for(kLongestQueueing))
+      return TooBusy("another usage report of this token is being read");
+    const absl::Cleanup give_back = [&] { own_turn.release(); };
+    if (!turns_.try_acquire_for(kLongestQueueing))
+      return TooBusy("other usage reports are being read");
+    const absl::Cleanup give_way = [&] { turns_.release(); };
+    return read(*pass.caller);
+  }
 
   absl::Status Send(grpc::ServerContext& context, const Credential& caller, absl::Time since,
                     grpc::ServerWriter<v1::ReadUsageResponse>& writer) {
     StallWatch watch(context);
     v1::ReadUsageResponse page;
+    absl::Status sending;
     const auto flush = [&] {
       watch.NoteProgress();
-      RETURN_IF_ERROR(caller.CheckValid(absl::Now()));
-      return writer.Write(std::exchange(page, {})) ? absl::OkStatus() : absl::CancelledError();
+      sending.Update(caller.CheckValid(absl::Now()));
+      if (sending.ok() && !writer.Write(std::exchange(page, {}))) sending = absl::CancelledError();
+      return sending.ok();
     };
     const auto add = [&](const v1::UsageRecord& record) {
       *page.add_records() = record;
-      return page.records_size() < limits::kPageSize ? absl::OkStatus() : flush();
+      return page.records_size() < limits::kPageSize || flush();
     };
-    // First, so that what ends meanwhile is in the store by the time that is read.
-    ASSIGN_OR_RETURN(RunningUsage running, ReadRunning(entrance_.inbox));
-    v1::UsageRecord unfinished;
-    absl::Time complete_since;
-    RETURN_IF_ERROR(engine_.WithJournal([&](Journal& journal) {
-      ASSIGN_OR_RETURN(complete_since,
-                       fairshare::ReadUsage(journal, since, [&](const v1::UsageRecord& record) {
-                         const auto same = running.find(record.allocation_id());
-                         if (same != running.end() && unfinished.ParseFromString(same->second) &&
-                             BilledFrom(record) >= BilledFrom(unfinished))
-                           running.erase(same);
-                         return add(record);
-                       }));
-      return absl::OkStatus();
-    }));
-    for (const auto& [id, encoded] : running) {
-      unfinished.ParseFromString(encoded);
-      RETURN_IF_ERROR(add(unfinished));
-    }
-    page.set_complete_since(UnixSeconds(complete_since));
-    return flush();
+    ASSIGN_OR_RETURN(const std::vector<v1::UsageRecord> running, ReadRunningUsage(entrance_.inbox));
+    return entrance_.archive.Read([&](Database& history, absl::Time complete_since) {
+      RETURN_IF_ERROR(VisitRuns(history, UnixSeconds(since), add));
+      for (const v1::UsageRecord& record : running) {
+        if (sending.ok() && !HasEndedSince(history, record)) add(record);
+      }
+      page.set_complete_since(UnixSeconds(complete_since));
+      flush();
+      return sending;
+    });
   }
 
   Entrance entrance_;
-  Engine& engine_;
   std::counting_semaphore<2> turns_{2};
 };
 
 }  // namespace
 
-Endpoint MakeUsageService(Entrance entrance, Engine& engine) {
-  return {.service = std::make_shared<UsageService>(entrance, engine)};
+Endpoint MakeUsageService(Entrance entrance) {
+  return {.service = std::make_shared<UsageService>(entrance)};
 }
 
 }  // namespace fairshare

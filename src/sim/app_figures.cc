@@ -46,6 +46,7 @@ void AppFigures::FillWaits(Message& message) const {
 void AppFigures::Fill(v1::Summary& summary) const {
   FillWaits(summary);
   summary.set_never_started(apps_ - rejected_ - started_);
+  summary.set_rejected(rejected_);
 }
 
 void AppFigures::Fill(v1::Experience& experience) const {

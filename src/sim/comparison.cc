@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "api/specs.h"
 #include "base/duration.h"
+#include "base/text.h"
 
 namespace fairshare {
 namespace {
@@ -82,6 +83,16 @@ void Judge(const KindTable& kinds, v1::Contrast& contrast) {
     contrast.set_verdict(v1::VERDICT_SAME);
 }
 
+std::string HeadlineOf(const v1::Comparison& comparison) {
+  const v1::Summary& base = comparison.base().summary();
+  const v1::Summary& other = comparison.other().summary();
+  if (base.rejected() + other.rejected() == 0) return "";
+  return absl::StrCat(comparison.other_file(), " rejects ", other.rejected(), " of ",
+                      Counted(other.apps(), "app"), ", and ", comparison.base_file(), " rejects ",
+                      base.rejected(),
+                      ". A rejected app has no wait, so the waits leave those out.");
+}
+
 using Experiences = google::protobuf::RepeatedPtrField<v1::Experience>;
 
 template <typename KeyOf>
@@ -105,6 +116,7 @@ void Compare(const KindTable& kinds, ObservedRun base, ObservedRun other,
       std::max(base.report.summary().duration(), other.report.summary().duration());
   *comparison.mutable_base() = std::move(base).Finish(longer);
   *comparison.mutable_other() = std::move(other).Finish(longer);
+  comparison.set_headline(HeadlineOf(comparison));
   const auto levels = [](const std::string& path) -> std::vector<std::string> {
     return absl::StrSplit(absl::AsciiStrToLower(path), '.');
   };

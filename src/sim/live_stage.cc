@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "api/specs.h"
+#include "base/duration.h"
 #include "fairshare/v1/query_service.pb.h"
 #include "fairshare/v1/report.pb.h"
 
@@ -59,6 +60,7 @@ absl::Status LiveStage::AdvanceTo(absl::Duration time) {
 absl::Status LiveStage::Submit(const AppSpec& app, Submission& outcome) {
   v1::SubmitAppRequest request;
   ToProto(app, request);
+  if (request.has_begin()) request.set_begin(UnixSeconds(started_) + request.begin() / speed_);
 
   request.set_retry_key(absl::StrCat(run_key_, "-", ++submitted_));
   const auto response = client_.Call<v1::SubmitAppResponse>(request);
@@ -89,6 +91,19 @@ absl::Status LiveStage::Move(AppId app, const std::string& queue, absl::Status& 
 
 absl::Status LiveStage::Reload(const Config& /*config*/, absl::Status& refusal) {
   refusal = WrongState("the daemon's own queue file applies");
+  return absl::OkStatus();
+}
+
+absl::Status LiveStage::SetHeld(AppId app, bool held, absl::Status& refusal) {
+  v1::UpdateAppRequest request;
+  request.set_app_id(Number(app));
+  request.set_held(held);
+  refusal = client_.Call<v1::UpdateAppResponse>(request).status();
+  return IsRefusal(refusal) ? absl::OkStatus() : refusal;
+}
+
+absl::Status LiveStage::Book(const Booking& /*booking*/, absl::Status& refusal) {
+  refusal = WrongState("a daemon's nodes are booked only by `fairshare booking add`");
   return absl::OkStatus();
 }
 

@@ -7,6 +7,7 @@
 #include "base/duration.h"
 #include "base/status.h"
 #include "sim/expectations.h"
+#include "sim/submission_order.h"
 #include "sim/tally.h"
 
 namespace fairshare {
@@ -23,14 +24,13 @@ uint64_t Mixed(uint64_t state, uint64_t value) {
 class Playback {
  public:
   Playback(const Scenario& scenario, Stage& stage) : scenario_(scenario), stage_(stage) {
-    for (size_t i = 0; i < scenario.apps.size(); ++i)
+    for (const size_t i : OrderOfSubmission(scenario))
       cues_.push_back({scenario.apps[i].submit, Cue::kSubmit, i});
     for (size_t i = 0; i < scenario.nodes.size(); ++i)
       cues_.push_back({scenario.nodes[i].join, Cue::kJoin, i});
     for (size_t i = 0; i < scenario.events.size(); ++i)
       cues_.push_back({scenario.events[i].at, Cue::kEvent, i});
-    std::ranges::sort(cues_, {},
-                      [](const Cue& cue) { return std::tie(cue.at, cue.step, cue.item); });
+    std::ranges::stable_sort(cues_, {}, [](const Cue& cue) { return std::tie(cue.at, cue.step); });
     first_app_.resize(scenario.apps.size());
 
     first_node_.resize(scenario.nodes.size());
@@ -151,11 +151,26 @@ class Playback {
     const ScenarioApps& apps = scenario_.apps[item];
     first_app_[item] = apps_.size();
     AppSpec spec = apps.spec;
-
+    absl::Status refusal;
+    for (auto [others, dependency] : apps.after) {
+      for (int64_t copy = others.begin; copy < others.end; ++copy) {
+        const Submission& other = apps_[first_app_[others.item] + copy].submission;
+        if (!other.ok())
+          refusal =
+              WrongState("it was to wait for ", scenario_.apps[others.item].copies.NameOf(copy),
+                         ", which was rejected");
+        dependency.app = other.value_or(AppId{});
+        spec.start.after.push_back(dependency);
+      }
+    }
     for (int64_t copy = 0; copy < apps.copies.size(); ++copy) {
       spec.settings.name = apps.copies.NameOf(copy);
       PlayedApp& app = apps_.emplace_back(PlayedApp{.item = item, .copy = copy});
-      RETURN_IF_ERROR(stage_.Submit(spec, app.submission));
+      if (refusal.ok()) {
+        RETURN_IF_ERROR(stage_.Submit(spec, app.submission));
+      } else {
+        app.submission = refusal;
+      }
       if (app.submission.ok()) apps_by_id_[*app.submission] = apps_.size() - 1;
     }
     return absl::OkStatus();
@@ -195,11 +210,16 @@ class Playback {
     return grants_.empty() ? absl::OkStatus() : stage_.Finish(grants_);
   }
 
-  absl::Status Move(const PlayedApp& app, const std::string& queue) {
+  absl::Status Change(const PlayedApp& app, const ScenarioEvent& event) {
     if (!app.submission.ok()) return absl::OkStatus();
+    const bool moves = event.action == ScenarioEvent::Action::kMove;
     absl::Status refusal;
-    RETURN_IF_ERROR(stage_.Move(*app.submission, queue, refusal));
-    NoteRefusal("the move of " + scenario_.apps[app.item].copies.NameOf(app.copy), refusal);
+    RETURN_IF_ERROR(moves ? stage_.Move(*app.submission, event.queue, refusal)
+                          : stage_.SetHeld(*app.submission,
+                                           event.action == ScenarioEvent::Action::kHold, refusal));
+    NoteRefusal((moves ? "the move of " : "the hold or release of ") +
+                    scenario_.apps[app.item].copies.NameOf(app.copy),
+                refusal);
     return absl::OkStatus();
   }
 
@@ -211,10 +231,11 @@ class Playback {
 
   absl::Status Happen(const ScenarioEvent& event) {
     using enum ScenarioEvent::Action;
-    if (event.action == kReload) {
+    if (event.action == kReload || event.action == kBook) {
       absl::Status refusal;
-      RETURN_IF_ERROR(stage_.Reload(*event.config, refusal));
-      NoteRefusal("the new config", refusal);
+      RETURN_IF_ERROR(event.action == kBook ? stage_.Book(event.booking, refusal)
+                                            : stage_.Reload(*event.config, refusal));
+      NoteRefusal(event.action == kBook ? "the booking" : "the new config", refusal);
       return absl::OkStatus();
     }
     for (int64_t copy = event.targets.begin; copy < event.targets.end; ++copy) {
@@ -223,7 +244,7 @@ class Playback {
         continue;
       }
       PlayedApp& app = apps_[first_app_[event.targets.item] + copy];
-      RETURN_IF_ERROR(event.action == kCancel ? Cancel(app) : Move(app, event.queue));
+      RETURN_IF_ERROR(event.action == kCancel ? Cancel(app) : Change(app, event));
     }
     absl::erase_if(running_, [&](const auto& entry) {
       const bool gone = IsGone(entry.second);
@@ -308,9 +329,15 @@ class Playback {
       out.set_submitted(absl::ToDoubleSeconds(given.submit));
       out.clear_started();
       if (app.started) out.set_started(absl::ToDoubleSeconds(*app.started));
+      // They would differ between a simulation and a live run.
+      out.clear_running_since();
+      out.clear_nodes();
+      if (given.spec.start.begin) out.set_begin(UnixSeconds(*given.spec.start.begin));
       if (!out.has_ended()) continue;
       const bool cancelled = app.cancelled && out.state() == v1::APP_STATE_CANCELLED;
-      out.set_ended(absl::ToDoubleSeconds(cancelled ? *app.cancelled : app.last_ending));
+      absl::Duration end = cancelled ? *app.cancelled : app.last_ending;
+      if (!cancelled && !app.started) end = std::max(given.submit, stage_.TimeOf(out.ended()));
+      out.set_ended(absl::ToDoubleSeconds(end));
     }
   }
 

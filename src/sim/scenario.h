@@ -35,14 +35,6 @@ struct ScenarioNodes {
   NodeSpec spec;
 };
 
-struct ScenarioApps {
-  Copies copies;
-  absl::Duration submit;
-  AppSpec spec;
-  // For each request. Absent if its allocations run for ever.
-  std::vector<std::optional<Range<absl::Duration>>> durations;
-};
-
 // One copy out of a list of ScenarioNodes or ScenarioApps, or all the copies of one item.
 struct CopyRange {
   size_t item = 0;
@@ -50,14 +42,25 @@ struct CopyRange {
   int64_t end = 0;
 };
 
+struct ScenarioApps {
+  Copies copies;
+  absl::Duration submit;
+  AppSpec spec;
+  // For each request. Absent if its allocations run for ever.
+  std::vector<std::optional<Range<absl::Duration>>> durations;
+  // The ids in these are filled in when the apps are submitted.
+  std::vector<std::pair<CopyRange, Dependency>> after;
+};
+
 struct ScenarioEvent {
-  enum class Action : uint8_t { kLoseNode, kCancel, kMove, kReload };
+  enum class Action : uint8_t { kLoseNode, kCancel, kMove, kReload, kHold, kRelease, kBook };
 
   absl::Duration at;
   Action action = Action::kLoseNode;
   CopyRange targets;
   std::string queue;                     // For kMove.
   std::shared_ptr<const Config> config;  // For kReload.
+  Booking booking;                       // For kBook. Its times count from 1970.
 };
 
 struct Expectation {

@@ -11,6 +11,7 @@
 #include "sim/expectation_reader.h"
 #include "sim/name_index.h"
 #include "sim/ranges.h"
+#include "sim/submission_order.h"
 
 namespace fairshare {
 namespace {
@@ -34,6 +35,8 @@ class ScenarioReader {
     scenario_.seed = root_["seed"].Integer(0, kLargestSeed).value_or(1);
     for (const YamlValue& item : root_["nodes"].Items()) ReadNodes(item);
     for (const YamlValue& item : root_["apps"].Items()) ReadApps(item);
+    for (size_t at = 0; const YamlValue& item : root_["apps"].Items()) ReadDependencies(item, at++);
+    CheckForRings();
     for (const YamlValue& item : root_["events"].Items()) ReadEvent(item);
     scenario_.expectations =
         ReadExpectations(root_["expect"], scenario_.kinds, app_names_, node_names_);
@@ -118,7 +121,8 @@ class ScenarioReader {
             .prefer = ReadSelector(item["prefer"]),
             .prefer_for = item["prefer_for"].Duration(),
             .ports = item["ports"].Integer(0, limits::kPortsPerAllocation).value_or(0),
-            .volumes = item["volumes"].Texts()};
+            .volumes = item["volumes"].Texts(),
+            .one_per_node = item["one_per_node"].Boolean().value_or(false)};
   }
 
   void ReadNodes(const YamlValue& item) {
@@ -145,7 +149,8 @@ class ScenarioReader {
 
   void ReadApps(const YamlValue& item) {
     item.CheckKeys({.known = {"name", "count", "queue", "user", "groups", "labels", "priority",
-                              "weight", "submit", "requests"}});
+                              "weight", "submit", "requests", "after", "after_any", "after_failure",
+                              "by_index", "begin", "hold"}});
     ScenarioApps& apps = scenario_.apps.emplace_back();
     apps.copies = ReadCopies(item, app_total_, limits::kLiveApps);
     apps.submit = item["submit"].Duration().value_or(absl::ZeroDuration());
@@ -159,6 +164,9 @@ class ScenarioReader {
             item["priority"].Integer(-limits::kPriority, limits::kPriority).value_or(0)),
         .weight = item["weight"].Number().value_or(1)};
     item.Check(CheckAppSettings(apps.spec.settings));
+    if (const std::optional<absl::Duration> begin = item["begin"].Duration())
+      apps.spec.start.begin = absl::UnixEpoch() + *begin;
+    if (item["hold"].Boolean().value_or(false)) apps.spec.start.held = HeldBy::kUser;
     const std::vector<YamlValue> requests = item.Required("requests").Items();
     if (item["requests"].present() && requests.empty())
       item["requests"].Report("list at least one request");
@@ -166,10 +174,53 @@ class ScenarioReader {
     app_names_.Add(apps.copies);
   }
 
+  void ReadDependencies(const YamlValue& item, size_t own) {
+    ScenarioApps& apps = scenario_.apps[own];
+    const bool by_index = item["by_index"].Boolean().value_or(false);
+    for (const auto& [key, condition] : {std::pair("after", Condition::kSuccess),
+                                         {"after_any", Condition::kAny},
+                                         {"after_failure", Condition::kFailure}}) {
+      for (const std::string& name : item[key].Texts()) {
+        const absl::StatusOr<CopyRange> others = app_names_.Find(name);
+        if (!item[key].Check(others.status())) continue;
+        if (const absl::Duration due = scenario_.apps[others->item].submit; due > apps.submit)
+          item[key].Report(absl::StrCat(Quoted(name), " is not submitted until ", DurationText(due),
+                                        ", so this app cannot wait for it"));
+        if ((edges_ += (others->end - others->begin) * apps.copies.size()) >
+            limits::kAllocationsPerRequest)
+          item[key].Report(absl::StrCat("there are more than the limit of ",
+                                        limits::kAllocationsPerRequest, " dependencies in all"));
+        apps.after.push_back({*others, {.condition = condition, .by_index = by_index}});
+      }
+    }
+    if (by_index && apps.after.empty())
+      item["by_index"].Report("name the array under `after`, `after_any` or `after_failure`");
+  }
+
+  void CheckForRings() const {
+    std::vector<bool> has_turn(scenario_.apps.size());
+    for (const size_t item : OrderOfSubmission(scenario_)) has_turn[item] = true;
+    if (const auto stuck = std::ranges::find(has_turn, false); stuck != has_turn.end())
+      root_["apps"].Items()[stuck - has_turn.begin()].Report(
+          "it waits for apps that wait for each other, so it could never start");
+  }
+
+  void ReadBooking(const YamlValue& value, absl::Duration at) {
+    value.CheckKeys({.known = {"name", "selector", "from", "until", "queue", "stops_running"}});
+    scenario_.events.push_back(
+        {.at = at,
+         .action = ScenarioEvent::Action::kBook,
+         .booking = {value.Required("name").Text().value_or("?"), ReadSelector(value["selector"]),
+                     absl::UnixEpoch() + value["from"].Duration().value_or(at),
+                     absl::UnixEpoch() + value.Required("until").Duration().value_or(at),
+                     value["queue"].Text().value_or(""),
+                     value["stops_running"].Boolean().value_or(false)}});
+  }
+
   void ReadRequest(const YamlValue& item, ScenarioApps& apps) {
     item.CheckKeys({.known = {"name", "count", "keep", "resources", "selector", "duration",
                               "driver", "time_limit", "gang", "same_label", "spread", "prefer",
-                              "prefer_for", "ports", "volumes"}});
+                              "prefer_for", "ports", "volumes", "one_per_node"}});
     const bool keeps = item["keep"].present();
     if (keeps && item["count"].present()) item["keep"].Report("give count or keep, not both");
     RequestSpec request{
@@ -198,10 +249,13 @@ class ScenarioReader {
   }
 
   void ReadEvent(const YamlValue& item) {
-    item.CheckKeys({.known = {"at", "lose_node", "cancel", "move", "config"}});
+    item.CheckKeys(
+        {.known = {"at", "lose_node", "cancel", "move", "config", "hold", "release", "book"}});
     const absl::Duration at = item.Required("at").Duration().value_or(absl::ZeroDuration());
     if (item.Fields().size() == 1 && item["at"].present())
-      item.Report("say what happens, with `lose_node`, `cancel`, `move` or `config`");
+      item.Report(
+          "say what happens, with `lose_node`, `cancel`, `move`, `hold`, `release`, `book` or "
+          "`config`");
     const auto add = [&](const YamlValue& target, ScenarioEvent::Action action,
                          const NameIndex& names, const auto& due_of) {
       const auto targets = target.Parsed([&](const std::string& name) { return names.Find(name); });
@@ -213,6 +267,9 @@ class ScenarioReader {
         [&](size_t at) { return scenario_.nodes[at].join; });
     const auto submit_of = [&](size_t app) { return scenario_.apps[app].submit; };
     add(item["cancel"], ScenarioEvent::Action::kCancel, app_names_, submit_of);
+    add(item["hold"], ScenarioEvent::Action::kHold, app_names_, submit_of);
+    add(item["release"], ScenarioEvent::Action::kRelease, app_names_, submit_of);
+    if (item["book"].present()) ReadBooking(item["book"], at);
     item["move"].CheckKeys({.known = {"app", "to"}});
     item["move"].Required("to");
     add(item["move"].Required("app"), ScenarioEvent::Action::kMove, app_names_, submit_of);
@@ -253,6 +310,7 @@ class ScenarioReader {
   std::vector<std::string> node_kinds_;
   size_t node_total_ = 0;
   size_t app_total_ = 0;
+  int64_t edges_ = 0;
   std::vector<std::pair<size_t, YamlValue>> endless_;  // Each `keep` with a duration, and its app.
 };
 

@@ -50,6 +50,10 @@ class Stage {
   // `refusal` is why the scheduler would not, if so. The run goes on.
   virtual absl::Status Move(AppId app, const std::string& queue, absl::Status& refusal) = 0;
   virtual absl::Status Reload(const Config& config, absl::Status& refusal) = 0;
+  virtual absl::Status SetHeld(AppId app, bool held, absl::Status& refusal) = 0;
+  virtual absl::Status Book(const Booking& booking, absl::Status& refusal) = 0;
+  // The scenario's time for one that the scheduler has given.
+  virtual absl::Duration TimeOf(double seconds) const { return absl::Seconds(seconds); }
   virtual absl::Status Join(const std::vector<NodeSpec>& nodes) = 0;
   virtual absl::Status Lose(size_t node) = 0;
   // These allocations have run their time.

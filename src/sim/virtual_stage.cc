@@ -46,6 +46,16 @@ absl::Status VirtualStage::Reload(const Config& config, absl::Status& refusal) {
   return absl::OkStatus();
 }
 
+absl::Status VirtualStage::SetHeld(AppId app, bool held, absl::Status& refusal) {
+  refusal = scheduler_.Update({.app = app, .by_admin = true, .held = held}).status();
+  return absl::OkStatus();
+}
+
+absl::Status VirtualStage::Book(const Booking& booking, absl::Status& refusal) {
+  refusal = scheduler_.Book(booking).status();
+  return absl::OkStatus();
+}
+
 absl::Status VirtualStage::Join(const std::vector<NodeSpec>& nodes) {
   std::vector<Registration> registrations;
   registrations.reserve(nodes.size());

@@ -18,6 +18,8 @@ class VirtualStage final : public Stage {
   absl::Status Cancel(AppId app) override;
   absl::Status Move(AppId app, const std::string& queue, absl::Status& refusal) override;
   absl::Status Reload(const Config& config, absl::Status& refusal) override;
+  absl::Status SetHeld(AppId app, bool held, absl::Status& refusal) override;
+  absl::Status Book(const Booking& booking, absl::Status& refusal) override;
   absl::Status Join(const std::vector<NodeSpec>& nodes) override;
   absl::Status Lose(size_t node) override;
   absl::Status Finish(const std::vector<StagedGrant>& grants) override;

@@ -29,6 +29,7 @@ class DataDirectory {
   // looks like a new cluster. So the lock file notes the last commit. It is never synced: it may
   // lag the store, but cannot be ahead of it.
   void NoteCommit(uint64_t number) const;
+  uint64_t noted_commit() const { return Read(Noted::kCommit); }
   absl::Status CheckNothingIsLost(uint64_t last_commit) const;
   // On etcd it also notes which cluster the daemon belongs to, by a number that is never 0.
   void NoteCluster(uint64_t mark) const;

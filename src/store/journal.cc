@@ -82,6 +82,26 @@ absl::string_view PayloadOf(const StoreEntry& entry) {
   return absl::ClippedSubstr(entry.value, kChecksumBytes);
 }
 
+absl::Status Verify(const StoreEntry& entry) {
+  return entry.value.starts_with(Checksum(entry.key, PayloadOf(entry)))
+             ? absl::OkStatus()
+             : Damaged(entry.key, "fails its checksum");
+}
+
+// Appends the records of an archived chunk.
+absl::Status Unpack(const StoreEntry& entry, std::string& records) {
+  RETURN_IF_ERROR(Verify(entry));
+  const absl::string_view packed = absl::ClippedSubstr(PayloadOf(entry), 2 * kHexDigits);
+  const size_t start = records.size();
+  uLongf size = HexAt(PayloadOf(entry), kHexDigits);
+  records.resize(start + size);
+  if (uncompress(reinterpret_cast<Bytef*>(&records[start]), &size, BytesOf(packed),
+                 packed.size()) != Z_OK ||
+      start + size != records.size())
+    return Damaged(entry.key, "cannot be unpacked");
+  return absl::OkStatus();
+}
+
 // Checks each entry in [from, to) before `visit` may take it.
 absl::Status Scan(Store& store, std::string from, const std::string& to,
                   absl::FunctionRef<absl::Status(StoreEntry&)> visit) {
@@ -90,8 +110,7 @@ absl::Status Scan(Store& store, std::string from, const std::string& to,
     if (entries.empty()) return absl::OkStatus();
     from = entries.back().key + " ";
     for (StoreEntry& entry : entries) {
-      if (!entry.value.starts_with(Checksum(entry.key, PayloadOf(entry))))
-        return Damaged(entry.key, "fails its checksum");
+      RETURN_IF_ERROR(Verify(entry));
       RETURN_IF_ERROR(visit(entry));
     }
   }
@@ -126,6 +145,7 @@ absl::Status Journal::ReadHead() {
       return Damaged(entry.key, "cannot be read");
     head_ = {head.generation(), head.chunks(), head.through(), head.archive_bytes(),
              head.usage_complete_since()};
+    complete_since_ = head_.usage_complete_since;
     return absl::OkStatus();
   });
 }
@@ -142,7 +162,7 @@ absl::Status Journal::Fold(uint64_t through, RecordVisitor visit, size_t& journa
         journal_bytes += records.size();
         return ForEachRecord(records, [&](const RecordKey& key, Value value) {
           // Each is written once, so it need not be held to see whether another follows.
-          if (key.kind == RecordKind::kUsage && value) return visit(key, *value);
+          if (IsArchived(key.kind) && value) return visit(key, *value);
           NoteSecrets(key, value);
           latest.Set(key, value);
           return absl::OkStatus();
@@ -254,7 +274,7 @@ absl::Status Journal::WriteSnapshot(absl::Time now, Head& next, size_t& folded_b
     return sink(entry);
   };
   const auto add = [&](const RecordKey& key, absl::string_view value) {
-    AppendPut(key.kind == RecordKind::kUsage ? usage : chunk, key, value);
+    AppendPut(IsArchived(key.kind) ? usage : chunk, key, value);
     if (usage.size() >= kChunkBytes) return archive();
     return chunk.size() < kChunkBytes ? absl::OkStatus() : flush();
   };
@@ -276,6 +296,8 @@ StoreEntry Journal::EntryOf(const Head& head) {
 
 absl::Status Journal::Compact(absl::Time now, const UsageKept& kept) {
   const std::lock_guard lock(snapshot_mutex_);
+  // Chunks with neither a head nor a batch would look like a damaged store.
+  if (last_ == 0) return absl::OkStatus();
   // An earlier attempt may have been cut off.
   RETURN_IF_ERROR(Erase(ChunkKey(head_.generation + 1, 0), ChunkKey(kNoEnd, 0), /*scrub=*/true));
   RETURN_IF_ERROR(Erase(UsageKey(head_.generation + 1, 0), UsageKey(kNoEnd, 0)));
@@ -309,7 +331,8 @@ absl::Status Journal::EraseOldUsage(const UsageKept& kept) {
          ++first_kept)
       head_.archive_bytes -= std::min(head_.archive_bytes, first_kept->value.size());
     if (first_kept == oldest.begin()) return absl::OkStatus();
-    head_.usage_complete_since = absl::ToUnixSeconds(DateOf(PayloadOf(first_kept[-1])));
+    complete_since_ = head_.usage_complete_since =
+        absl::ToUnixSeconds(DateOf(PayloadOf(first_kept[-1])));
     // If this is cut off, a count that is too low keeps too much. One too high would erase again.
     const StoreEntry head = EntryOf(head_);
     RETURN_IF_ERROR(store_.Put(head.key, head.value));
@@ -318,49 +341,38 @@ absl::Status Journal::EraseOldUsage(const UsageKept& kept) {
   }
 }
 
-absl::Status Journal::Read(uint64_t& generation, RecordVisitor visit) {
+absl::Status Journal::Read(RecordVisitor visit) {
   const std::lock_guard lock(snapshot_mutex_);
-  generation = head_.generation;
   size_t folded = 0;
   return Fold(last_, visit, folded);
 }
 
-absl::Status Journal::ReadRecentUsage(uint64_t& generation, std::string& records) {
+absl::Status Journal::ReadHistory(HistoryPosition& position, std::string& records) {
   const std::lock_guard lock(snapshot_mutex_);
-  generation = head_.generation;
-  uint64_t next = head_.through + 1;
-  return ScanNumbered(store_, BatchKey, next, last_ + 1, [&](StoreEntry& entry) {
-    return ForEachRecord(PayloadOf(entry),
-                         [&](const RecordKey& key, std::optional<absl::string_view> value) {
-                           if (key.kind == RecordKind::kUsage && value)
-                             AppendPut(records, key, *value);
-                           return absl::OkStatus();
-                         });
-  });
-}
-
-absl::Time Journal::usage_complete_since() {
-  const std::lock_guard lock(snapshot_mutex_);
-  return absl::FromUnixSeconds(head_.usage_complete_since);
-}
-
-absl::Status Journal::ReadArchive(absl::Time since, uint64_t generation, RecordVisitor visit) {
-  return Scan(store_, UsageKey(0, 0), UsageKey(generation + 1, 0), [&](StoreEntry& entry) {
-    const absl::string_view payload = PayloadOf(entry);
-    if (DateOf(payload) < since) return absl::OkStatus();
-    std::string records(HexAt(payload, kHexDigits), '\0');
-    const absl::string_view packed = absl::ClippedSubstr(payload, 2 * kHexDigits);
-    uLongf size = records.size();
-    if (uncompress(reinterpret_cast<Bytef*>(records.data()), &size, BytesOf(packed),
-                   packed.size()) != Z_OK ||
-        size != records.size()) {
-      return Damaged(entry.key, "cannot be unpacked");
-    }
-    return ForEachRecord(records,
-                         [&](const RecordKey& key, std::optional<absl::string_view> value) {
-                           return visit(key, value.value_or(""));
-                         });
-  });
+  const std::string end = UsageKey(head_.generation + 1, 0);
+  if (position.batch < head_.through) {
+    ASSIGN_OR_RETURN(const std::vector<StoreEntry> chunks,
+                     store_.Read(std::max(position.archive, UsageKey(0, 0)), end));
+    for (const StoreEntry& chunk : chunks) RETURN_IF_ERROR(Unpack(chunk, records));
+    position = chunks.empty() ? HistoryPosition{end, head_.through}
+                              : HistoryPosition{chunks.back().key + " ", position.batch};
+    return absl::OkStatus();
+  }
+  position.archive = end;
+  ASSIGN_OR_RETURN(const std::vector<StoreEntry> batches,
+                   store_.Read(BatchKey(position.batch + 1), BatchKey(last_ + 1)));
+  if (batches.empty() && position.batch < last_)
+    return Damaged(BatchKey(position.batch + 1), "is missing");
+  for (const StoreEntry& batch : batches) {
+    RETURN_IF_ERROR(Verify(batch));
+    RETURN_IF_ERROR(ForEachRecord(
+        PayloadOf(batch), [&](const RecordKey& key, std::optional<absl::string_view> value) {
+          if (IsArchived(key.kind) && value) AppendPut(records, key, *value);
+          return absl::OkStatus();
+        }));
+    ++position.batch;
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Journal::Copy(EntrySink visit, absl::string_view amendments) {

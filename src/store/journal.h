@@ -3,7 +3,7 @@
 //   head                   which snapshot is in force, and the last batch that it includes
 //   journal/N              batch N
 //   snapshot/G/N           chunk N of snapshot G
-//   usage/G/N              the usage records that compaction G took out of the batches
+//   usage/G/N              the history that compaction G took out of the batches
 //
 // Compaction writes a whole new snapshot, then the head, and only then erases. So it may be cut off
 // at any step, and it needs nothing of the store but single atomic writes.
@@ -24,6 +24,11 @@ namespace fairshare {
 struct UsageKept {
   absl::Time since = absl::InfinitePast();
   uint64_t bytes = ~uint64_t{0};
+};
+
+struct HistoryPosition {
+  std::string archive;  // The next key there.
+  uint64_t batch = 0;   // The last that has been read.
 };
 
 // One thread may append while others compact, read or copy.
@@ -53,15 +58,13 @@ class Journal {
   // `now` dates the usage records that it archives.
   absl::Status Compact(absl::Time now = absl::Now(), const UsageKept& kept = {});
 
-  // As Load, at any later time. Sets `generation`, for ReadArchive.
-  absl::Status Read(uint64_t& generation, RecordVisitor visit);
-  // Appends the usage records that have yet to be archived, and sets `generation` in the same way.
-  absl::Status ReadRecentUsage(uint64_t& generation, std::string& records);
-  // Usage records that ended before this may have been erased.
-  absl::Time usage_complete_since();
-  // The usage records that were archived after `since`, up to that generation.
-  absl::Status ReadArchive(absl::Time since, uint64_t generation, RecordVisitor visit);
-
+  // As Load, at any later time.
+  absl::Status Read(RecordVisitor visit);
+  // Appends some of the archived kinds of records that follow `position`, and moves it on. All have
+  // been read once its batch is the last. A compaction between two calls makes some come twice.
+  absl::Status ReadHistory(HistoryPosition& position, std::string& records);
+  // Those from before this time may have been erased.
+  absl::Time usage_complete_since() const { return absl::FromUnixSeconds(complete_since_); }
   // Visits the entries of a freshly compacted store that holds what this one holds now. Compaction
   // waits meanwhile. The copy has `amendments` as its one batch.
   absl::Status Copy(EntrySink visit, absl::string_view amendments = "");
@@ -90,6 +93,8 @@ class Journal {
   std::string last_checksum_;     // Of the last batch that Load or Follow read.
   bool saw_environment_ = false;  // In what the next compaction erases, which is then scrubbed.
   std::atomic<uint64_t> last_ = 0;
+  std::atomic<int64_t> complete_since_ =
+      0;  // As in the head, for readers that must not wait for a compaction.
   std::atomic<size_t> journal_bytes_ = 0;
   std::atomic<size_t> snapshot_bytes_ = 0;
 };

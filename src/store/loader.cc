@@ -42,7 +42,15 @@ CopyOnWrite<Terms> TermsOf(const store::v1::Allocation& allocation) {
   terms.Write() = {stored.turn_of_leaf(), stored.turn_of_user(), AppId{stored.holder()}};
   if (stored.holder() != 0) terms.Write().gone_by = absl::FromUnixNanos(stored.gone_by());
   if (stored.has_moved()) terms.Write().moved = absl::FromUnixNanos(stored.moved());
+  terms.Write().models = ToMap(stored.models());
   return terms;
+}
+
+CopyOnWrite<NodeReport> ReportOf(const store::v1::Allocation& allocation) {
+  CopyOnWrite<NodeReport> report;
+  if (allocation.has_use() || allocation.signal() != 0 || !allocation.complaint().empty())
+    report.Write() = {FromProto(allocation.use()), allocation.signal(), allocation.complaint()};
+  return report;
 }
 
 class Loader {
@@ -66,7 +74,11 @@ class Loader {
       case RecordKind::kAllocation:
         return Parse<store::v1::Allocation>(key, value);
       case RecordKind::kUsage:
+      case RecordKind::kEndedApp:
+      case RecordKind::kEvent:
         return absl::OkStatus();
+      case RecordKind::kBooking:
+        return Parse<v1::Booking>(key, value);
       case RecordKind::kPastUsage:
         return Parse<store::v1::PastUsage>(key, value);
       case RecordKind::kLag:
@@ -133,7 +145,16 @@ class Loader {
           return DamagedFact("allocation", key.id, "has ports that cannot be");
       }
     }
-    Add(key, message);
+    if constexpr (std::is_void_v<decltype(Add(key, message))>) {
+      Add(key, message);
+      return absl::OkStatus();
+    } else {
+      return Within("the store is damaged", Add(key, message));
+    }
+  }
+
+  absl::Status Add(const RecordKey& /*key*/, const v1::Booking& booking) {
+    ASSIGN_OR_RETURN(facts().bookings.emplace_back(), FromProto(booking));
     return absl::OkStatus();
   }
 
@@ -160,7 +181,7 @@ class Loader {
                                             : absl::InfiniteFuture()};
   }
 
-  void Add(const RecordKey& key, const store::v1::App& app) {
+  absl::Status Add(const RecordKey& key, const store::v1::App& app) {
     AppFacts& added = facts().apps.emplace_back(
         AppFacts{.id = AppId{key.id},
                  .outcome = static_cast<AppOutcome>(app.outcome()),
@@ -183,6 +204,14 @@ class Loader {
     if (app.has_lease()) added.settings.lease = absl::Nanoseconds(app.lease());
     if (app.has_started()) added.started = absl::FromUnixNanos(app.started());
     if (app.has_ended()) added.ended = absl::FromUnixNanos(app.ended());
+    for (const v1::Dependency& dependency : app.after()) {
+      ASSIGN_OR_RETURN(added.start.after.emplace_back(), FromProto(dependency));
+    }
+    if (app.has_begin()) added.start.begin = absl::FromUnixNanos(app.begin());
+    added.start.held =
+        static_cast<HeldBy>(std::min(app.held(), static_cast<uint32_t>(HeldBy::kAdmin)));
+    added.cancellation = app.cancellation();
+    return absl::OkStatus();
   }
 
   absl::Status ParseRequest(const RecordKey& key, absl::string_view value) {
@@ -216,7 +245,8 @@ class Loader {
                               key.ordinal,
                               static_cast<int64_t>(key.index),
                               {rerun.attempt(), rerun.failures()},
-                              rerun.skipped()});
+                              rerun.skipped(),
+                              rerun.blocked()});
   }
 
   void Add(const RecordKey& key, const store::v1::Allocation& allocation) {
@@ -244,7 +274,8 @@ class Loader {
                                    .end_event = allocation.end_event(),
                                    .heavy = HeavyOf(allocation),
                                    .notice = NoticeOf(allocation),
-                                   .terms = TermsOf(allocation)});
+                                   .terms = TermsOf(allocation),
+                                   .report = ReportOf(allocation)});
   }
 
   void Add(const RecordKey& /*key*/, const store::v1::Token& token) {

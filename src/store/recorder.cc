@@ -1,6 +1,7 @@
 #include "store/recorder.h"
 
 #include "absl/strings/ascii.h"
+#include "api/queries.h"
 #include "api/specs.h"
 #include "base/fingerprint.h"
 #include "fairshare/store/v1/records.pb.h"
@@ -48,7 +49,36 @@ void RecordApp(const AppFacts& facts, std::string& records) {
   app.set_submitted(absl::ToUnixNanos(facts.submitted));
   if (facts.started) app.set_started(absl::ToUnixNanos(*facts.started));
   if (facts.ended) app.set_ended(absl::ToUnixNanos(*facts.ended));
+  for (const Dependency& dependency : facts.start.after) ToProto(dependency, *app.add_after());
+  if (facts.start.begin) app.set_begin(absl::ToUnixNanos(*facts.start.begin));
+  app.set_held(static_cast<uint32_t>(facts.start.held));
+  app.set_cancellation(facts.cancellation);
   AppendPut(records, {RecordKind::kApp, Number(facts.id)}, app);
+}
+
+void RecordEndedApp(const CoreView& view, const App& app, std::string& records) {
+  v1::GetAppResponse whole;
+  DescribeWhole(view, app, 0, whole);
+  whole.clear_next_request();
+  for (size_t ordinal = 0; std::cmp_less(ordinal, whole.requests_size()); ++ordinal) {
+    v1::Request& request = *whole.mutable_requests(static_cast<int>(ordinal))->mutable_request();
+    if (request.command().environment().empty()) continue;
+    request.mutable_command()->clear_environment();
+    request.mutable_command()->set_environment_digest(
+        app.requests[ordinal]->spec.command->environment.Digest());
+  }
+  AppendPut(records, {RecordKind::kEndedApp, Number(app.id())}, whole);
+}
+
+void RecordBooking(const CoreView& view, const std::string& name, std::string& records) {
+  const RecordKey key{RecordKind::kBooking, Fingerprint(name)};
+  if (const auto found = view.bookings.find(name); found != view.bookings.end()) {
+    v1::Booking booking;
+    ToProto(found->second, booking);
+    AppendPut(records, key, booking);
+  } else {
+    AppendDelete(records, key);
+  }
 }
 
 void RecordSpec(const Request& request, std::string& records) {
@@ -103,13 +133,23 @@ void EncodeTerms(const Terms& terms, Wire& wire) {
   if (terms.holder != AppId{})
     wire.Integer(Out::kGoneByFieldNumber, absl::ToUnixNanos(terms.gone_by));
   if (terms.moved) wire.Present(Out::kMovedFieldNumber, absl::ToUnixNanos(*terms.moved));
+  wire.Amounts(Out::kModelsFieldNumber, terms.models);
 }
 
-void FillHeavy(const HeavyResources& heavy, store::v1::Allocation& out) {
-  out.mutable_devices()->insert(heavy.devices.begin(), heavy.devices.end());
-  ToProto(heavy.ports.ranges(), *out.mutable_ports());
+void EncodeHeavy(const HeavyResources& heavy, Wire& wire) {
+  using Out = store::v1::Allocation;
+  for (const auto& device : heavy.devices) {
+    wire.Nested(Out::kDevicesFieldNumber, [&] {
+      wire.Text(1, device.first);
+      wire.Integer(2, device.second);
+    });
+  }
+  if (heavy.ports.ranges().empty() && heavy.volumes.empty()) return;
+  Out rest;
+  ToProto(heavy.ports.ranges(), *rest.mutable_ports());
   for (const auto& [name, volume] : heavy.volumes)
-    ToProto(VolumeSpec{name, volume.bytes, volume.shared}, *out.add_volumes());
+    ToProto(VolumeSpec{name, volume.bytes, volume.shared}, *rest.add_volumes());
+  wire.Merge(rest);
 }
 
 void FillNotice(const Notice& notice, store::v1::Notice& out) {
@@ -125,7 +165,7 @@ void FillNotice(const Notice& notice, store::v1::Notice& out) {
 void RecordRerun(const Rerun& rerun, std::string& records) {
   const RecordKey key{RecordKind::kRerun, Number(rerun.app), rerun.request,
                       static_cast<uint64_t>(rerun.index)};
-  if (rerun.attempt.number == 0) {
+  if (rerun.attempt.number == 0 && !rerun.blocked) {
     AppendDelete(records, key);
     return;
   }
@@ -133,6 +173,7 @@ void RecordRerun(const Rerun& rerun, std::string& records) {
   value.set_attempt(rerun.attempt.number);
   value.set_failures(rerun.attempt.failures);
   value.set_skipped(rerun.skipped);
+  value.set_blocked(rerun.blocked);
   AppendPut(records, key, value);
 }
 
@@ -159,18 +200,33 @@ void RecordAllocation(const AllocationFacts& facts, Wire& wire) {
     wire.Integer(Out::kTimedByNodeFieldNumber, facts.timed_by_node);
     if (facts.terms.get() != nullptr)
       wire.Nested(Out::kTermsFieldNumber, [&] { EncodeTerms(*facts.terms.get(), wire); });
-    if (facts.heavy.get() == nullptr && facts.notice.get() == nullptr) return;
+    if (facts.heavy.get() != nullptr) EncodeHeavy(*facts.heavy.get(), wire);
+    if (facts.report.get() == nullptr && facts.notice.get() == nullptr) return;
     Out rest;
-    if (facts.heavy.get() != nullptr) FillHeavy(*facts.heavy.get(), rest);
+    if (const NodeReport* const report = facts.report.get()) {
+      if (report->use != Use()) ToProto(report->use, *rest.mutable_use());
+      rest.set_signal(report->signal);
+      rest.set_complaint(report->complaint);
+    }
     if (facts.notice.get() != nullptr) FillNotice(*facts.notice.get(), *rest.mutable_notice());
     wire.Merge(rest);
   });
 }
 
-void RecordUsage(const Allocation& allocation, Wire& wire) {
+void RecordUsage(const Allocation& allocation, const Changes& changes, Wire& wire) {
   if (allocation.facts.reason == EndReason::kNotStarted) return;
-  WritePut(wire, {RecordKind::kUsage, Number(allocation.facts.id)},
-           [&] { EncodeUsage(allocation, wire); });
+  WritePut(wire, {RecordKind::kUsage, Number(allocation.facts.id)}, [&] {
+    EncodeUsage(allocation, wire);
+    const AllocationFacts& facts = allocation.facts;
+    if (!facts.has_failed()) return;
+    using Out = store::v1::PrivateUsage;
+    wire.Integer(Out::kIsLastFieldNumber,
+                 facts.given_up || std::cmp_greater_equal(facts.failures,
+                                                          allocation.request->spec.array.retries));
+    if (const auto output = changes.last_outputs.find(facts.id);
+        output != changes.last_outputs.end())
+      wire.Text(Out::kLastOutputFieldNumber, output->second);
+  });
 }
 
 void RecordStint(const Stint& stint, absl::Time now, Wire& wire) {
@@ -243,12 +299,15 @@ void Recorder::Record(const CoreView& view, std::string& records) {
   for (const Request* const request : changes.request_specs) RecordSpec(*request, records);
   for (const Rerun& rerun : changes.reruns) RecordRerun(rerun, records);
   for (const LagFacts& lag : view.ledger.changed_lags()) RecordLag(lag, records);
+  for (const std::string& name : changes.bookings) RecordBooking(view, name, records);
+  for (const App* const app : changes.retired) RecordEndedApp(view, *app, records);
 
   Wire wire(records);
   for (const Request* const request : changes.requests) RecordProgress(*request, wire);
   for (const AllocationFacts& facts : changes.allocations) {
     RecordAllocation(facts, wire);
-    if (facts.state == AllocationState::kEnded) RecordUsage(*view.allocations.Find(facts.id), wire);
+    if (facts.state == AllocationState::kEnded)
+      RecordUsage(*view.allocations.Find(facts.id), changes, wire);
   }
   for (const Stint& stint : changes.stints) RecordStint(stint, view.now, wire);
   for (const Queue* const queue : view.ledger.changed_pasts()) RecordPast(*queue, wire);

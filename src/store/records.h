@@ -24,7 +24,7 @@ enum class RecordKind : uint32_t {
   kRerun = 7,       // app, ordinal, index
   kAllocation = 8,  // id
   kToken = 9,       // id
-  kUsage = 10,      // allocation. Compaction moves these to the archive.
+  kUsage = 10,      // allocation
   kPastUsage = 11,  // the fingerprint of the lowercase path
   kSigningKey = 12,
   kQueueFile = 13,
@@ -32,11 +32,19 @@ enum class RecordKind : uint32_t {
   kEnvironment = 15,  // id
   kPerson = 16,       // the fingerprint of the name
   kBackupMark = 17,   // It has no value. The store is a backup that has yet to be restored.
+  kBooking = 18,      // the fingerprint of its name
+  kEndedApp = 19,     // id
+  kEvent = 20,        // id
 };
 
 inline bool IsOfAccess(RecordKind kind) {
   return kind == RecordKind::kToken || kind == RecordKind::kPerson ||
          kind == RecordKind::kSigningKey;
+}
+
+// Each is written once and is no part of the state. Compaction moves them to the archive.
+inline bool IsArchived(RecordKind kind) {
+  return kind == RecordKind::kUsage || kind == RecordKind::kEndedApp || kind == RecordKind::kEvent;
 }
 
 struct RecordKey {

@@ -16,7 +16,7 @@ absl::StatusOr<Stored> StoredIn(const Maps&... maps) {
 }  // namespace
 
 absl::Status Replica::Apply(const RecordKey& key, std::optional<absl::string_view> value) {
-  if (key.kind == RecordKind::kUsage) return absl::OkStatus();
+  if (IsArchived(key.kind)) return absl::OkStatus();
   const bool of_tokens = IsOfAccess(key.kind);
   has_new_tokens_ |= of_tokens;
   Records& records = of_tokens ? tokens_ : others_;

@@ -1,7 +1,9 @@
 #include "store/usage.h"
 
+#include "api/specs.h"
 #include "base/duration.h"
 #include "base/status.h"
+#include "scheduler/inspect/causes.h"
 
 namespace fairshare {
 namespace {
@@ -18,6 +20,9 @@ void EncodeHolding(const Allocation& allocation, const std::string& queue, absl:
   wire.Text(Out::kQueueFieldNumber, queue);
   wire.Text(Out::kNodeFieldNumber, allocation.node->facts.spec.name);
   wire.Amounts(Out::kResourcesFieldNumber, allocation.request->spec.resources);
+  if (const Terms* const terms = allocation.facts.terms.get())
+    wire.Amounts(Out::kResourcesFieldNumber, terms->models);
+  wire.Texts(Out::kLabelsFieldNumber, app.settings.labels);
   wire.Double(Out::kGrantedFieldNumber, UnixSeconds(allocation.facts.granted));
   if (from != allocation.facts.granted) wire.Double(Out::kStartedFieldNumber, UnixSeconds(from));
 }
@@ -32,32 +37,24 @@ void EncodeUsage(const Allocation& allocation, Wire& wire) {
                 UnixSeconds(std::max(facts.really_ended(), facts.billed_from())));
   wire.Integer(Out::kEndReasonFieldNumber, facts.reason);
   wire.Integer(Out::kExitCodeFieldNumber, facts.exit_code);
+  wire.Text(Out::kRequestFieldNumber, allocation.request->spec.name);
+  wire.Integer(Out::kIndexFieldNumber, facts.index);
+  wire.Integer(Out::kAttemptFieldNumber, facts.attempt);
+  wire.Integer(Out::kGivenUpFieldNumber, facts.given_up);
+  if (facts.reason != EndReason::kCompleted && facts.reason != EndReason::kReleased)
+    wire.Text(Out::kCauseFieldNumber, CauseOf(allocation));
+  const NodeReport* const report = facts.report.get();
+  if (report == nullptr) return;
+  wire.Integer(Out::kSignalFieldNumber, report->signal);
+  if (report->use == Use()) return;
+  v1::Use use;
+  ToProto(report->use, use);
+  wire.Nested(Out::kUseFieldNumber, [&] { wire.Merge(use); });
 }
 
 void EncodeUsage(const Stint& stint, absl::Time until, Wire& wire) {
   EncodeHolding(*stint.allocation, stint.queue, stint.from, wire);
   wire.Double(Out::kEndedFieldNumber, UnixSeconds(until));
-}
-
-absl::StatusOr<absl::Time> ReadUsage(
-    Journal& journal, absl::Time since,
-    absl::FunctionRef<absl::Status(const v1::UsageRecord&)> visit) {
-  v1::UsageRecord record;
-  const auto visit_stored = [&](const RecordKey& /*key*/, absl::string_view value) {
-    if (!record.ParseFromArray(value.data(), static_cast<int>(value.size())))
-      return absl::DataLossError("the store is damaged: a usage record cannot be read");
-    return record.ended() >= UnixSeconds(since) ? visit(record) : absl::OkStatus();
-  };
-  uint64_t archived_through = 0;
-  // Gathered first, as compaction waits for this and the reader may be slow.
-  std::string recent;
-  RETURN_IF_ERROR(journal.ReadRecentUsage(archived_through, recent));
-  RETURN_IF_ERROR(journal.ReadArchive(since, archived_through, visit_stored));
-  RETURN_IF_ERROR(
-      ForEachRecord(recent, [&](const RecordKey& key, std::optional<absl::string_view> value) {
-        return visit_stored(key, *value);
-      }));
-  return journal.usage_complete_since();
 }
 
 }  // namespace fairshare

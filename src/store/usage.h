@@ -13,9 +13,4 @@ namespace fairshare {
 void EncodeUsage(const Allocation& allocation, Wire& wire);
 void EncodeUsage(const Stint& stint, absl::Time until, Wire& wire);
 
-// Visits the stored records that end at `since` or later, in no set order. Returns the time from
-// which none has been dropped.
-absl::StatusOr<absl::Time> ReadUsage(Journal& journal, absl::Time since,
-                                     absl::FunctionRef<absl::Status(const v1::UsageRecord&)> visit);
-
 }  // namespace fairshare

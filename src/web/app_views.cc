@@ -128,7 +128,7 @@ absl::StatusOr<ViewJson> AppJson(const ViewCall& call) {
   ASSIGN_OR_RETURN(const uint64_t id, call.Whole("id"));
   v1::GetAppRequest get;
   get.set_app_id(id);
-  ASSIGN_OR_RETURN(auto app, AskCore<v1::GetAppResponse>(call.reading, get, call.viewer));
+  ASSIGN_OR_RETURN(auto app, AskWithHistory<v1::GetAppResponse>(call, get));
   // A screen is seen by more than its owner.
   for (v1::RequestStatus& status : *app.mutable_requests()) {
     if (status.request().has_command())
@@ -137,7 +137,7 @@ absl::StatusOr<ViewJson> AppJson(const ViewCall& call) {
 
   v1::ExplainAppRequest explain;
   explain.set_app_id(id);
-  ASSIGN_OR_RETURN(const auto why, AskCore<v1::ExplainAppResponse>(call.reading, explain));
+  ASSIGN_OR_RETURN(const auto why, AskWithHistory<v1::ExplainAppResponse>(call, explain));
 
   v1::ListAllocationsRequest list;
   list.set_app_id(id);
@@ -145,7 +145,7 @@ absl::StatusOr<ViewJson> AppJson(const ViewCall& call) {
   list.set_page_token(call.request.Argument("page"));
   ASSIGN_OR_RETURN(const int state, call.Named("state", *v1::AllocationState_descriptor()));
   if (state != 0) list.add_states(static_cast<v1::AllocationState>(state));
-  ASSIGN_OR_RETURN(const auto held, AskCore<v1::ListAllocationsResponse>(call.reading, list));
+  ASSIGN_OR_RETURN(const auto held, AskWithHistory<v1::ListAllocationsResponse>(call, list));
 
   ViewJson json = ToJsonTree(app);
   json.update(ToJsonTree(why));

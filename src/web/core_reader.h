@@ -17,6 +17,7 @@ class Slice {
   explicit Slice(Scheduler& scheduler) : scheduler_(scheduler) {}
 
   const CoreView& view() const { return scheduler_.view(); }
+  Scheduler& scheduler() const { return scheduler_; }
   // Ask before each item. It is false the first few times, so every slice gets somewhere.
   bool IsOver() {
     constexpr int kItemsPerLook = 8;

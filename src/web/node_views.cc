@@ -61,25 +61,17 @@ absl::StatusOr<ViewJson> NodesJson(const ViewCall& call) {
 }
 
 absl::StatusOr<ViewJson> NodeJson(const ViewCall& call) {
-  v1::Node shown;
-  v1::ListAllocationsResponse running;
-  std::map<std::string, std::string> app_names;
-  RETURN_IF_ERROR(call.reading.Once([&](Slice& slice) {
-    ASSIGN_OR_RETURN(const Node* const node,
-                     slice.view().nodes.Require(call.request.Argument("name")));
-    Describe(slice.view(), *node, shown);
-    for (const Allocation* const allocation :
-         absl::MakeConstSpan(node->allocations).subspan(0, kMostAllocationsOfNode)) {
-      Describe(slice.view(), *allocation, *running.add_allocations());
-      const App& app = *allocation->request->app;
-      app_names[absl::StrCat(Number(app.id()))] = app.facts.settings.name;
-    }
-    return absl::OkStatus();
-  }));
-  std::ranges::sort(*running.mutable_allocations(), {}, &v1::Allocation::id);
+  v1::ListNodesRequest node;
+  node.set_name(call.request.Argument("name"));
+  RETURN_IF_ERROR(CheckName("the node name", node.name()));
+  ASSIGN_OR_RETURN(const auto found, AskCore<v1::ListNodesResponse>(call.reading, node));
+  if (found.nodes().empty()) return NotFound("node ", Quoted(node.name()), " has been removed");
+  v1::ListAllocationsRequest list;
+  list.set_node(node.name());
+  list.set_page_size(kMostAllocationsOfNode);
+  ASSIGN_OR_RETURN(const auto running, AskCore<v1::ListAllocationsResponse>(call.reading, list));
   ViewJson json = ToJsonTree(running);
-  json["node"] = ToJsonTree(shown);
-  json["app_names"] = app_names;
+  json["node"] = ToJsonTree(found.nodes(0));
   return json;
 }
 

@@ -2,41 +2,11 @@
 
 #include <algorithm>
 
-#include "api/share_ratio.h"
 #include "api/to_proto.h"
 #include "scheduler/accounting/keys.h"
 
 namespace fairshare {
 namespace {
-
-// Whole allocations seldom add up to exactly a share.
-constexpr double kAtShareWithin = 0.05;
-
-double PartOfCluster(const CoreView& view, const Quantities& amounts, KindSet kinds) {
-  double part = 0;
-  for (const Kind kind : kinds)
-    part = std::max(part, static_cast<double>(amounts[kind]) * view.tree.scale()[kind]);
-  return part;
-}
-
-ShareStanding StandingOf(const CoreView& view, const Queue& queue) {
-  using Place = ShareStanding::Place;
-  const Quantities& usage = queue.totals.usage();
-  ShareStanding standing;
-  if (queue.totals.running() + queue.totals.pending() == 0) return standing;
-  for (const auto& part : queue.parts) {
-    if ((part->children.empty() && part->groups.empty()) ||
-        !IsBelowShare(queue, part->kinds, usage, 1 - kAtShareWithin))
-      continue;
-    const double gap = PartOfCluster(view, queue.fair_share - usage, part->kinds);
-    if (gap > standing.gap) standing = {Place::kUnder, RatiosOf(queue, part->kinds).second, gap};
-  }
-  if (standing.place == Place::kUnder) return standing;
-  const KindSet kinds = KindsAgainstShare(usage.Kinds(), queue.fair_share.Kinds());
-  const double ratio = RatiosOf(queue, kinds).second;
-  return {ratio > 1 + kAtShareWithin ? Place::kOver : Place::kAt, ratio,
-          PartOfCluster(view, usage - queue.fair_share, kinds)};
-}
 
 void CountQueue(const CoreView& view, const Queue& queue, CountedQueue& out) {
   const Quantities demand = queue.totals.demand();

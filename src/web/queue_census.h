@@ -9,22 +9,10 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "fairshare/v1/types.pb.h"
+#include "scheduler/inspect/standing.h"
 #include "web/shared_answers.h"
 
 namespace fairshare {
-
-struct ShareStanding {
-  enum class Place : uint8_t {
-    kIdle,
-    kUnder,  // It has work waiting that could run, and under 95% of its share of all that needs.
-    kAt,
-    kOver,  // It holds more than 105% of its share of some kind.
-  };
-
-  Place place = Place::kIdle;
-  double ratio = 0;  // Usage / fair share in the kinds that decide `place`. It may be infinite.
-  double gap = 0;    // How far under or over it is, as a part of the cluster.
-};
 
 // For each lane in turn: usage, fair share and demand, in cores, bytes and counts, and then the
 // hours of those that were delivered and due.

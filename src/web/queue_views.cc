@@ -32,8 +32,9 @@ CountedQueues Largest(CountedQueues queues, size_t most) {
 class Unfolding {
  public:
   Unfolding(const CountedQueue& top, const HttpRequest& request) : top_(top) {
-    const std::set<std::string> opened = absl::StrSplit(request.Argument("open"), ',');
-    const std::set<std::string> shut = absl::StrSplit(request.Argument("shut"), ',');
+    // A name may have a comma, but no control character.
+    const std::set<std::string> opened = absl::StrSplit(request.Argument("open"), '\n');
+    const std::set<std::string> shut = absl::StrSplit(request.Argument("shut"), '\n');
     size_t rows = 1;
     size_t rows_if_untouched = 1;
     for (CountedQueues level = {&top}; !level.empty();) {
@@ -67,9 +68,9 @@ class Unfolding {
 };
 
 ViewJson RowJson(const ShownQueue& shown) {
-  constexpr std::array kPlaces = {"idle", "under", "at", "over"};
+  constexpr std::array kPlaces = {"idle", "under", "at", "over", "stuck"};
   ViewJson json = ToJsonTree(shown.queue);
-  json["standing"] = kPlaces[static_cast<size_t>(shown.standing.place)];
+  json["place"] = kPlaces[static_cast<size_t>(shown.standing.place)];
   json["ratio"] = shown.standing.ratio;  // null if it is infinite.
   json["seconds_under"] = shown.counted->seconds_under;
   json["depth"] = shown.counted->depth;
@@ -143,9 +144,10 @@ absl::StatusOr<ViewJson> TreeJson(const ViewCall& call) {
 absl::StatusOr<ViewJson> StandingJson(const ViewCall& call) {
   ASSIGN_OR_RETURN(const auto census, call.census.Latest());
   ViewJson json;
-  for (const auto& [name, place] : {std::pair("under", ShareStanding::Place::kUnder),
-                                    std::pair("over", ShareStanding::Place::kOver),
-                                    std::pair("at", ShareStanding::Place::kAt)}) {
+  for (const auto& [name, place] :
+       {std::pair("under", ShareStanding::Place::kUnder),
+        std::pair("over", ShareStanding::Place::kOver), std::pair("at", ShareStanding::Place::kAt),
+        std::pair("stuck", ShareStanding::Place::kStuck)}) {
     CountedQueues leaves;
     for (const CountedQueue& queue : census->queues) {
       if (queue.leaf && queue.standing.place == place) leaves.push_back(&queue);

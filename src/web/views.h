@@ -7,7 +7,9 @@
 
 #include "api/documents.h"
 #include "api/queries.h"
+#include "server/answers.h"
 #include "server/event_feed.h"
+#include "server/services.h"
 #include "web/http_server.h"
 #include "web/queue_history.h"
 
@@ -30,10 +32,23 @@ struct ViewCall {
   Reading& reading;
   CensusTaker& census;
   QueueHistory& history;
-  const EventFeed& events;
+  Entrance entrance;
   Viewer viewer;
-  bool for_admin = false;
+  const Credential* caller = nullptr;  // Null unless the view asks for it.
 };
+
+// The API's answer to a query that goes on in history.
+template <typename Response, typename Request>
+absl::StatusOr<Response> AskWithHistory(const ViewCall& call, const Request& request) {
+  Response response;
+  HistoryRead sequel;
+  RETURN_IF_ERROR(call.reading.Once([&](Slice& slice) {
+    ASSIGN_OR_RETURN(sequel, Begin(slice.view(), request, call.viewer, response));
+    return absl::OkStatus();
+  }));
+  if (sequel) RETURN_IF_ERROR(call.entrance.archive.Read(sequel));
+  return response;
+}
 
 // The API's answer to one of its queries.
 template <typename Response, typename... Question>
@@ -46,6 +61,9 @@ absl::StatusOr<Response> AskCore(Reading& reading, const Question&... question) 
 
 absl::StatusOr<ViewJson> ClusterJson(const ViewCall& call);
 absl::StatusOr<ViewJson> EventsJson(const ViewCall& call);
+absl::StatusOr<ViewJson> CallerJson(const ViewCall& call);
+absl::StatusOr<ViewJson> UsageJson(const ViewCall& call);
+absl::StatusOr<ViewJson> EndedAppsJson(const ViewCall& call);
 // The visible rows of the tree below `top`, or the queues that match `q`.
 absl::StatusOr<ViewJson> TreeJson(const ViewCall& call);
 // The leaves that are furthest under and over their shares, and the largest that have theirs.

@@ -15,6 +15,8 @@
 namespace fairshare {
 namespace {
 
+constexpr size_t kViewCost = 2;
+
 struct ViewRoute {
   absl::StatusOr<ViewJson> (*view)(const ViewCall&);
   bool personal = false;  // It depends on who asks.
@@ -22,11 +24,12 @@ struct ViewRoute {
 
 const ViewRoute* FindView(const std::string& path) {
   static const std::map<std::string, ViewRoute> kRoutes = {
-      {"/api/cluster", {ClusterJson}},    {"/api/tree", {TreeJson}},
-      {"/api/standing", {StandingJson}},  {"/api/queue", {QueueJson}},
-      {"/api/apps", {AppsJson}},          {"/api/app", {AppJson, true}},
-      {"/api/nodes", {NodesJson}},        {"/api/node", {NodeJson}},
-      {"/api/events", {EventsJson, true}}};
+      {"/api/cluster", {ClusterJson}},     {"/api/tree", {TreeJson}},
+      {"/api/standing", {StandingJson}},   {"/api/queue", {QueueJson}},
+      {"/api/apps", {AppsJson}},           {"/api/app", {AppJson, true}},
+      {"/api/nodes", {NodesJson}},         {"/api/node", {NodeJson}},
+      {"/api/events", {EventsJson, true}}, {"/api/caller", {CallerJson, true}},
+      {"/api/usage", {UsageJson}},         {"/api/history", {EndedAppsJson}}};
   const auto found = kRoutes.find(path);
   return found == kRoutes.end() ? nullptr : &found->second;
 }
@@ -86,19 +89,18 @@ class WebServer final : public HttpServer {
   absl::StatusOr<HttpResponse> ServeView(const HttpRequest& request, const ViewRoute& route) {
     // First, as a daemon with no store may know no tokens, and must not sign everybody out.
     RETURN_IF_ERROR(entrance_.inbox.status());
+    // Answers are shared and read in slices, so one costs the loop less than a page of a list does.
     ASSIGN_OR_RETURN(const std::shared_ptr<Credential> caller,
-                     entrance_.gate.Admit(request.authorization, Access::kQuery, Gate::kPageCost));
+                     entrance_.gate.Admit(request.authorization, Access::kQuery, kViewCost));
     const Viewer viewer = route.personal ? ViewerOf(*caller) : Viewer();
-    const bool for_admin = route.personal && caller->role() == v1::ROLE_ADMIN;
     std::string question =
-        absl::StrCat(request.path, " ", for_admin ? "a" : "-", viewer.sees_all_commands ? "c" : "-",
-                     viewer.user.size(), " ", viewer.user);
+        absl::StrCat(request.path, " ", route.personal ? caller->ToStored().token().id() : "", " ");
     for (const auto& [name, value] : request.arguments)
       absl::StrAppend(&question, name.size(), " ", name, value.size(), " ", value);
     const auto read = [&](Reading& reading) -> absl::StatusOr<std::string> {
       ASSIGN_OR_RETURN(const ViewJson json,
-                       route.view({request, reading, census_, history_, entrance_.monitor.events(),
-                                   viewer, for_admin}));
+                       route.view({request, reading, census_, history_, entrance_, viewer,
+                                   route.personal ? caller.get() : nullptr}));
       return json.dump(-1, ' ', /*ensure_ascii=*/false, ViewJson::error_handler_t::replace);
     };
     ASSIGN_OR_RETURN(const auto body, answers_.Get(question, read));

@@ -25,6 +25,7 @@ class BinaryTest : public testing::Test {
   std::unique_ptr<Process> Spawn(Words arguments, Words environment = {}) const {
     arguments.insert(arguments.begin(), BINARY);
     environment.push_back("HOME=" + files.PathOf("home"));
+    environment.push_back("FAIRSHARE_LOGIN_DIR=" + files.PathOf("login"));
     if (!address.empty()) environment.push_back("FAIRSHARE_SERVER=" + address);
     return std::make_unique<Process>(arguments, environment);
   }

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "e2e/binary_test.h"
 
@@ -66,6 +67,8 @@ TEST_F(Commands, DriveGivesWhatSimulateGives) {
   // A daemon's lags run in real time.
   const auto without_lags = [](nlohmann::json report) {
     report.erase("users");
+    for (nlohmann::json& app : report["apps"])
+      app["reason"] = absl::StripSuffix(app["reason"].get<std::string>(), " by admin");
     for (const char* const list : {"queues", "by_queue", "by_user"}) {
       for (nlohmann::json& row : report[list]) {
         for (const char* const key : {"owed_hours", "delivered_hours", "due_hours"}) row.erase(key);

@@ -183,6 +183,11 @@ TEST_F(Durability, TheStoreOfFormatFourOpensWhole) {
   EXPECT_THAT(Output({"users"}), testing::ContainsRegex("ben .*\\+0\\.[0-9]+ cpu-h"));
   Client client = Connect();
   EXPECT_TRUE(RPC_AS(client, GetApp, "name: 'ben/urgent'").value().app().promoted());
+  EXPECT_THAT(Output({"explain", "ben/report"}), testing::HasSubstr("(urgent) to succeed"));
+  EXPECT_THAT(Output({"booking", "list"}), testing::HasSubstr("repairs"));
+  EXPECT_THAT(Output({"describe", "node", "n1"}), testing::HasSubstr("gpu:H100"));
+  EXPECT_EQ(Json({"history"})["apps"][0]["exit_code"], 7);
+  EXPECT_THAT(Output({"events"}), testing::HasSubstr("(broken) of ana"));
 
   Output({"audit"});
 }

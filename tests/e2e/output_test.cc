@@ -100,7 +100,7 @@ TEST_F(Outputs, NoPatternSilentlyMeansSomethingElse) {
   EXPECT_TRUE(Exits(2, {"submit", "-c", "3", "--output", "out-%a.log", "--", "true"},
                     "add %i for the index"));
   EXPECT_TRUE(
-      Exits(2, {"submit", "--output", "out-%x.log", "--", "true"}, "unknown placeholder \"%x\""));
+      Exits(2, {"submit", "--output", "out-%y.log", "--", "true"}, "unknown placeholder \"%y\""));
   for (const char* const command : {"submit", "run"})
     EXPECT_TRUE(Exits(2, {command, "--output", "json", "--", "true"}, "write ./json"));
   EXPECT_EQ(Output({"run", "--output", "run-%j-100%%.out", "--", "echo", "hi"}), "");

@@ -26,7 +26,7 @@ TEST_F(Teams, HoldsDemandAndDrains) {
       Output({"nodes"}),
       ContainsRegex("2/8 +cpu=6 .*holds for app 2 .wide., and waits for 2 allocations of app 1"));
   EXPECT_THAT(Output({"explain", "wide"}), HasSubstr("the hold is given up in 2h"));
-  EXPECT_THAT(Output({"demand"}), ContainsRegex("2 +2 +cpu=4 +yes"));
+  EXPECT_THAT(Output({"demand"}), ContainsRegex("2 +2 +cpu=4 +free room"));
 
   EXPECT_THAT(Output({"node", "drain", "n", "--deadline", "1h", "--reason", "new fan"}),
               ContainsRegex("draining .*new fan; its work is stopped in 1h"));

@@ -45,6 +45,7 @@ absl::Status Apply(Scheduler& core, const v1::RegisterNodesRequest& request) {
 }
 absl::Status Apply(Scheduler& core, const v1::HeartbeatRequest& request) {
   ASSIGN_OR_RETURN(Node* const node, core.view().nodes.Require(request.node()));
+  for (const uint64_t id : request.protected_()) core.Protect(*node, AllocationId{id});
   std::vector<Exit> exits;
   FromProto(request.exits(), exits);
   RETURN_IF_ERROR(
@@ -72,6 +73,20 @@ absl::StatusOr<const Node*> Apply(Scheduler& core, const v1::UndrainNodeRequest&
 }
 absl::Status Apply(Scheduler& core, const v1::RemoveNodeRequest& request) {
   return core.Remove(request.node(), request.force());
+}
+
+absl::StatusOr<const App*> Apply(Scheduler& core, const v1::RequeueAppRequest& request) {
+  return core.Requeue(AppId{request.app_id()},
+                      {request.indexes().begin(), request.indexes().end()});
+}
+
+absl::StatusOr<const Booking*> Apply(Scheduler& core, const v1::AddBookingRequest& request) {
+  ASSIGN_OR_RETURN(Booking booking, FromProto(request.booking()));
+  return core.Book(std::move(booking));
+}
+
+absl::Status Apply(Scheduler& core, const v1::RemoveBookingRequest& request) {
+  return core.Unbook(request.name());
 }
 
 absl::Status OutcomeOf(const absl::Status& status) { return status; }
@@ -133,6 +148,10 @@ const std::vector<Action>& Actions() {
       Mutation<v1::DrainNodeRequest>("DrainNode"),
       Mutation<v1::UndrainNodeRequest>("UndrainNode"),
       Mutation<v1::RemoveNodeRequest>("RemoveNode"),
+      Mutation<v1::RequeueAppRequest>("RequeueApp"),
+      Mutation<v1::AddBookingRequest>("AddBooking"),
+      Mutation<v1::RemoveBookingRequest>("RemoveBooking"),
+      Question<v1::ListBookingsRequest, v1::ListBookingsResponse>("ListBookings"),
       Question<v1::GetAppRequest, v1::GetAppResponse>("GetApp", Viewer{"ana"}),
       Question<v1::ListQueuesRequest, v1::ListQueuesResponse>("ListQueues"),
       Question<v1::ListAppsRequest, v1::ListAppsResponse>("ListApps"),

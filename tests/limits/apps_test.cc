@@ -148,13 +148,13 @@ std::vector<Bound> AppBounds() {
           {"PreferredKeys", 64, "limit of 64 keys", WithRequest([=](auto& request, int64_t n) {
              keys(request.placement.prefer, n, one_value);
            })},
-          {"SelectorValues", 1024, "limit of 1024 values",
+          {"SelectorValues", 10000, "limit of 10000 values",
            WithRequest([](auto& request, int64_t n) { request.selector["k"] = Names(n); })},
-          // The empty directory and output, and each string's end, count for a byte.
+          // Each string's end counts for a byte, that of an empty one too.
           {"CommandBytes", 1 << 20, "limit of 1048576 bytes",
            WithRequest([=](auto& request, int64_t n) {
              request.command = std::make_shared<Command>(
-                 Command{.arguments = {"a"}, .environment = {{"b", text(n - 7)}}});
+                 Command{.arguments = {"a"}, .environment = {{"b", text(n - 9)}}});
            })},
           {"NameBytes", 253, "limit of 253 bytes",
            WithApp([=](auto& app, int64_t n) { app.settings.name = text(n); })},

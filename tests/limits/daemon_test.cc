@@ -14,6 +14,7 @@
 #include "server/meters.h"
 #include "store/journal.h"
 #include "store/sqlite_store.h"
+#include "store/whole_history.h"
 
 namespace fairshare::trials {
 namespace {
@@ -164,15 +165,8 @@ absl::Status QueueCalls(Lane lane, int64_t calls) {
 absl::Status AwaitOutput(int64_t users, int64_t calls) {
   LogRelay relay;
   Node node;
-  App app;
-  Request request;
-  request.app = &app;
-  Allocation allocation;
-  allocation.node = &node;
-  allocation.request = &request;
   for (int64_t i = 0; i < calls; ++i) {
-    app.facts.settings.user = absl::StrCat("user", i % users);
-    RETURN_IF_ERROR(relay.Ask(allocation, {}, nullptr, absl::Now()));
+    RETURN_IF_ERROR(relay.Ask(node, absl::StrCat("user", i % users), {}, nullptr, absl::Now()));
   }
   return absl::OkStatus();
 }
@@ -208,7 +202,7 @@ absl::Status KeepUsageForDays(int64_t days) {
     const absl::Time now = absl::FromUnixSeconds(1'800'000'000) + absl::Hours(24 * day);
     RETURN_IF_ERROR(journal.Compact(now, {now - absl::Hours(24 * 90)}));
   }
-  RETURN_IF_ERROR(journal.ReadArchive(absl::InfinitePast(), /*generation=*/2, look));
+  RETURN_IF_ERROR(VisitHistory(journal, look));
   return first;
 }
 

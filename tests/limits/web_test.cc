@@ -47,12 +47,13 @@ absl::Status ConnectFrom(int addresses, int64_t connections) {
 
 absl::Status PublishEvents(int64_t count) {
   EventFeed feed;
+  std::vector<NumberedEvent> events(count);
+  for (int64_t id = 1; id <= count; ++id) events[id - 1].first = id;
+  feed.Publish(std::move(events));
   v1::ListEventsResponse response;
   RETURN_IF_ERROR(feed.Read({}, /*for_admin=*/true, response));
-  v1::ListEventsRequest from_the_start;
-  from_the_start.set_cursor(response.cursor());
-  feed.Publish(std::vector<v1::Event>(count));
-  return AtOnce([&] { return feed.Read(from_the_start, /*for_admin=*/true, response); });
+  return response.events(0).cursor() == "1" ? absl::OkStatus()
+                                            : NotFound("memory keeps 100000 events");
 }
 
 std::vector<Bound> WebBounds() {

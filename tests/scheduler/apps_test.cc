@@ -74,7 +74,7 @@ TEST_F(Apps, ARefusedUpdateChangesNothing) {
   EXPECT_TRUE(
       Fails(Update({.app = app.id(), .releases = {AllocationId{99}}}), "has no allocation 99"));
   EXPECT_TRUE(Fails(Update({.app = app.id(), .requests = {Cpus(5, 2)}}),
-                    "only its number and time limit can change"));
+                    "only its number, time limit and max_parallel can change"));
   EXPECT_TRUE(
       Fails(Update({.app = app.id(), .requests = {Keep(Cpus(5))}}), "between count and keep"));
   EXPECT_TRUE(Fails(Update({.app = AppId{7}}), "there is no app 7"));

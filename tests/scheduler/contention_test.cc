@@ -265,7 +265,7 @@ TEST_F(Contention, ADrainStopsWorkAtItsDeadlineUnlessItIsUndone) {
   ASSERT_TRUE(IsOk(core().Drain("old", {.deadline = view().now + Minutes(5)})));
   EXPECT_THAT(UnderNotice(app), ElementsAre(1));
   const App& later = Submit(AppOf(Cpus(1)));
-  EXPECT_EQ(WhyWaiting(view(), later).text, "no node is in service");
+  EXPECT_EQ(WhyWaiting(view(), later).text, "it needs node old, which is draining");
   ASSERT_TRUE(IsOk(core().Undrain("old")));
   Wait(Minutes(10));
   EXPECT_EQ(node.allocations.size(), 2);

@@ -92,6 +92,7 @@ TEST_F(Policies, ABusyLeafThatIsSplitDrainsUnderItsOldCaps) {
   ASSERT_TRUE(IsOk(Reload("queues: [{name: a, queues: [{name: x}]}]")));
   EXPECT_EQ(app.queue->origin, QueueOrigin::kDraining);
   EXPECT_EQ(Submit(AppOf(Cpus(1), "a.x")).totals.running(), 1);
+  ASSERT_TRUE(IsOk(Reload("queues: [{name: a, queues: [{name: x}, {name: y}]}]")));
   EXPECT_EQ(app.totals.running(), 2);
 }
 

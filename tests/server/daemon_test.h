@@ -55,6 +55,7 @@ class DaemonTest : public testing::Test {
   // The admin's.
   Client& client() { return *client_; }
   void StopDaemon() { daemon_.reset(); }
+  std::string DataPath(const std::string& name) const { return files_.PathOf("data/" + name); }
 
   void AddNode(const std::string& name, int cpus) {
     ASSERT_TRUE(

@@ -94,14 +94,15 @@ TEST_F(ClusterEvents, AWatchGetsNewOnesAndEndsWithItsToken) {
   EXPECT_TRUE(Fails(ending, kUnauthenticated, "revoked"));
 }
 
-TEST_F(ClusterEvents, ACursorFromBeforeARestartIsRefused) {
+TEST_F(ClusterEvents, EventsAndTheirCursorsOutlastARestart) {
   Submit(1);
   const std::string from_here = "cursor: '" + RPC(ListEvents, "").value().cursor() + "'";
   EXPECT_THAT(Lines(from_here), IsEmpty());
   Restart({});
-  EXPECT_TRUE(Fails(RPC(ListEvents, from_here), kOutOfRange, "before the daemon restarted"));
   Submit(1);
-  EXPECT_THAT(Lines(""), ElementsAre(HasSubstr("with 0 nodes and 1 live app"), HasSubstr("app 2")));
+  EXPECT_THAT(Lines(from_here),
+              ElementsAre(HasSubstr("with 0 nodes and 1 live app"), HasSubstr("app 2")));
+  EXPECT_THAT(Lines(""), testing::Contains(HasSubstr("app 1 (job) of admin entered")));
 }
 
 TEST(Reloads, AnnounceQueuesButNotResourceKinds) {
@@ -119,19 +120,20 @@ TEST(Reloads, AnnounceQueuesButNotResourceKinds) {
                           "queue root.b was taken out of the queue file"));
 }
 
-TEST(EventFeeds, KeepOnlyTheLatestAndSayWhenACursorIsTooOld) {
-  EventFeed feed(600);
-  const std::string start = ReadFeed(feed, "").value().cursor();
-  std::vector<v1::Event> events(2000);
-  for (size_t i = 0; i < events.size(); ++i) events[i].set_text(absl::StrCat(i));
+TEST(EventFeeds, KeepOnlyTheLatestInMemory) {
+  EventFeed feed(nullptr, 600);
+  std::vector<NumberedEvent> events(2000);
+  for (size_t i = 0; i < events.size(); ++i) {
+    events[i].first = i + 1;
+    events[i].second.set_text(absl::StrCat(i));
+  }
   feed.Publish(events);
   const v1::ListEventsResponse page = ReadFeed(feed, "page_size: 2").value();
   EXPECT_THAT(LinesOf(page), ElementsAre("1400", "1401"));
   EXPECT_TRUE(page.more());
   EXPECT_EQ(ReadFeed(feed, "cursor: '" + page.events(0).cursor() + "'").value().events_size(), 599);
   EXPECT_THAT(LinesOf(ReadFeed(feed, "last: 2").value()), ElementsAre("1998", "1999"));
-  EXPECT_TRUE(Fails(ReadFeed(feed, "cursor: '" + start + "'"), kOutOfRange, "1400 after it"));
-  EXPECT_TRUE(Fails(ReadFeed(feed, "cursor: '7'"), kInvalidArgument, "not the cursor"));
+  EXPECT_TRUE(Fails(ReadFeed(feed, "cursor: 'x-7'"), kOutOfRange, "not the cursor"));
 }
 
 TEST(EventFeeds, ShowABatchOnlyOnceItIsStored) {

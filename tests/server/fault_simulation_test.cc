@@ -43,6 +43,9 @@ class World {
       request.requeue = dice_.Pick({Requeue::kAlways, Requeue::kAlways, Requeue::kIfStopped});
       if (dice_.OneIn(2)) request.time_limit = absl::Seconds(dice_.Between(2, 20));
       job.spec.settings.name = job.spec.settings.retry_key = absl::StrCat("job", i);
+      if (i > 0 && dice_.OneIn(3)) job.after = &jobs_[dice_.Below(i)];
+      if (dice_.OneIn(5)) job.spec.start.held = HeldBy::kUser;
+      if (dice_.OneIn(5)) job.spec.start.begin = now_ + absl::Seconds(dice_.Between(1, 200));
     }
   }
 
@@ -86,6 +89,9 @@ class World {
     int cancel_at = -1;
     AppId id{};  // Once acknowledged.
     bool cancel_acknowledged = false;
+    const Job* after = nullptr;
+    bool release_sent = false;
+    bool release_acknowledged = false;
   };
 
   using Reply = ScriptedTask::Reply;
@@ -265,7 +271,10 @@ class World {
   }
 
   void Act(Job& job) {
-    if (job.id == AppId{} && step_ >= job.due) {
+    if (job.id == AppId{} && step_ >= job.due &&
+        (job.after == nullptr || job.after->id != AppId{})) {
+      if (job.after != nullptr)
+        job.spec.start.after = {{.app = job.after->id, .condition = Condition::kAny}};
       Send([&job](Scheduler& core) {
         return [&job, id = core.Submit(job.spec).value()->id()]() -> Reply {
           return [&job, id] {
@@ -280,7 +289,40 @@ class World {
         EXPECT_TRUE(IsOk(core.Cancel(job.id)));
         return [&job]() -> Reply { return [&job] { job.cancel_acknowledged = true; }; };
       });
+    } else if (job.id != AppId{} && job.spec.start.held != HeldBy::kNobody &&
+               !job.release_acknowledged) {
+      job.release_sent = true;
+      Send([&job](Scheduler& core) {
+        core.Update({.app = job.id, .held = false}).IgnoreError();
+        return [&job]() -> Reply { return [&job] { job.release_acknowledged = true; }; };
+      });
+    } else if (faulty_ && job.id != AppId{} && job.spec.requests[0].requeue == Requeue::kAlways &&
+               dice_.OneIn(20)) {
+      SendUnheeded([&job](Scheduler& core) { core.Requeue(job.id, {}).IgnoreError(); });
+    } else if (faulty_ && dice_.OneIn(100)) {
+      const Booking booking{
+          "b", {{"node", {"n0"}}}, now_ + absl::Seconds(5), now_ + absl::Seconds(15),
+          "",  dice_.OneIn(2)};
+      SendUnheeded([booking](Scheduler& core) { core.Book(booking).IgnoreError(); });
     }
+  }
+
+  void SendUnheeded(const std::function<void(Scheduler&)>& call) {
+    Send([call](Scheduler& core) {
+      call(core);
+      return []() -> Reply { return [] {}; };
+    });
+  }
+
+  void CheckStartRules(const Job& job, const App& app) const {
+    ASSERT_FALSE(job.release_acknowledged && app.live() && app.facts.start.held != HeldBy::kNobody)
+        << "an acknowledged release is missing";
+    if (!app.facts.started) return;
+    ASSERT_TRUE(job.spec.start.held == HeldBy::kNobody || job.release_sent)
+        << "it started while on hold";
+    ASSERT_GE(app.facts.started, job.spec.start.begin);
+    ASSERT_TRUE(job.after == nullptr || view().apps.Find(job.after->id)->retired())
+        << "it started before the app that it waits for had ended";
   }
 
   void Check() const {
@@ -292,6 +334,7 @@ class World {
       ASSERT_TRUE(app != nullptr && app->facts.settings.name == job.spec.settings.name)
           << "an acknowledged app is missing";
       ASSERT_FALSE(job.cancel_acknowledged && app->live()) << "an acknowledged cancel is missing";
+      CheckStartRules(job, *app);
     }
     for (const auto& [id, hold] : view().holds.by_id())
       ASSERT_TRUE(!hold.preempts() || view().nodes.AllAreHeard())
@@ -373,9 +416,10 @@ TEST(FaultSimulation, LosesNothingAndFinishesAllWork) {
   }
   if (chosen != nullptr) return;
   EXPECT_GT(coverage.steps_with_holds, Scaled(1000));
-  EXPECT_GT(coverage.endings[EndReason::kPreempted], Scaled(100));
+  EXPECT_GT(coverage.endings[EndReason::kPreempted], Scaled(50));
   EXPECT_GT(coverage.endings[EndReason::kGangBroken], Scaled(20));
   EXPECT_GT(coverage.endings[EndReason::kTimeLimit], Scaled(100));
+  EXPECT_GT(coverage.endings[EndReason::kRequeued], Scaled(20));
 }
 
 }  // namespace

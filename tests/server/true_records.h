@@ -18,7 +18,8 @@ inline void ExpectTrueRecord(const Allocation& allocation, const Truth* truth) {
   }
   EXPECT_LT(absl::AbsDuration(billed - truth->ran), absl::Microseconds(1));
   // A gang's members share their fate.
-  if (facts.reason == kCancelled || (allocation.request->gang && facts.reason != kCompleted))
+  if (facts.reason == kCancelled || facts.reason == kRequeued ||
+      (allocation.request->gang && facts.reason != kCompleted))
     return;
   EXPECT_EQ(facts.reason == kCompleted, truth->end == Truth::End::kByItself);
   if (facts.reason == kTimeLimit) {

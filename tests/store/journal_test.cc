@@ -5,6 +5,7 @@
 #include "fairshare/v1/types.pb.h"
 #include "store/fake_disk.h"
 #include "store/sqlite_store.h"
+#include "store/whole_history.h"
 #include "support/matchers.h"
 
 namespace fairshare {
@@ -135,9 +136,7 @@ TEST(Journal, UsageRecordsAreArchivedOnceAndKeptForTheirTime) {
       ids.push_back(key.id);
       return absl::OkStatus();
     };
-    uint64_t generation = 0;
-    EXPECT_TRUE(IsOk(on.journal->Read(generation, take)));
-    EXPECT_TRUE(IsOk(on.journal->ReadArchive(absl::InfinitePast(), generation, take)));
+    EXPECT_TRUE(IsOk(VisitHistory(*on.journal, take)));
     std::ranges::sort(ids);
     return ids;
   };
@@ -167,6 +166,8 @@ TEST(Journal, ReadsAnArchiveFromAnotherCompressorOnlyAtItsStatedSize) {
     const std::string packed = absl::HexStringToBytes(
         "7801e362676048cdcb4f49d5355480504630da18c280f1a114c9d22519a90aa97929001dc51e87");
     JournalOnDisk on(1);
+    RETURN_IF_ERROR(on.journal->Append(""));
+    RETURN_IF_ERROR(on.journal->Compact());
     RETURN_IF_ERROR(on.store->Put("usage/0000000000000001/0000000000000000",
                                   absl::StrCat(checksum, "0000000000000001", size, packed)));
     std::string found;
@@ -174,7 +175,7 @@ TEST(Journal, ReadsAnArchiveFromAnotherCompressorOnlyAtItsStatedSize) {
       absl::StrAppend(&found, key.id, " ", value.size(), " ", value.substr(86));
       return absl::OkStatus();
     };
-    RETURN_IF_ERROR(on.journal->ReadArchive(absl::InfinitePast(), 1, take));
+    RETURN_IF_ERROR(VisitHistory(*on.journal, take));
     return found;
   };
   EXPECT_EQ(read("cd3c17e7", "0000000000000069").value(), "7 100 node-2 the end");

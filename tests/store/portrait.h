@@ -23,6 +23,7 @@ inline std::string PortraitOf(const CoreView& view, const App& app) {
     for (const auto& [index, attempt] : request->reruns)
       absl::StrAppend(&text, " ", index, "/", attempt.number, "/", attempt.failures);
     for (const int64_t index : request->skipped) absl::StrAppend(&text, " -", index);
+    for (const int64_t index : request->blocked) absl::StrAppend(&text, " ?", index);
   }
   for (uint64_t cursor = app.events.forgotten(); cursor < app.events.last();) {
     v1::AppEvent event;

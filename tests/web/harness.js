@@ -15,7 +15,7 @@ export const SCRIPT_TAG = "<script>window.hacked=1</script><img src=x onerror=wi
 export class Sandbox {
   home = mkdtempSync(join(tmpdir(), "fairshare-web-"));
   data = join(this.home, ".local/state/fairshare");
-  env = { PATH: process.env.PATH, HOME: this.home };
+  env = { PATH: process.env.PATH, HOME: this.home, FAIRSHARE_LOGIN_DIR: join(this.home, "login") };
 
   write(name, text) {
     writeFileSync(join(this.home, name), text);

@@ -14,6 +14,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / ".config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / ".state"))
+    monkeypatch.setenv("FAIRSHARE_LOGIN_DIR", str(tmp_path / "login"))
     monkeypatch.chdir(tmp_path)
 
 

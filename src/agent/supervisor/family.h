@@ -23,6 +23,11 @@ class Family {
   // Sends SIGTERM to the command, and through shells and other wrappers to what does the work. The
   // helpers of that, such as data loaders, are left alone while it saves.
   static void Terminate(pid_t command);
+  // To the command itself or, if that only starts tasks, to those.
+  static void Signal(pid_t command, int signal);
+  // The peak of their memory in bytes, as far as it has been seen, and their processor time in
+  // milliseconds.
+  std::array<int64_t, 2> Measure(bool any_left);
   // Every descendant of this process.
   void Kill() const;
   // What to tell the user, if the kernel has killed any for want of memory.
@@ -31,6 +36,7 @@ class Family {
  private:
   std::string cgroup_;
   int64_t memory_bytes_;
+  int64_t peak_memory_ = 0;
 };
 
 }  // namespace fairshare::supervisor

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <ctime>
 #include <tuple>
 #include <utility>
 
@@ -57,6 +58,8 @@ void Log::NoteTurn(Stream stream) {
 }
 
 void Log::Append(Stream stream, std::string_view bytes) {
+  tail_ += bytes.substr(bytes.size() - std::min(bytes.size(), kTailBytes));
+  tail_.erase(0, tail_.size() - std::min(tail_.size(), kTailBytes));
   File& file = files_[stream];
   if (file.full) return;
   NoteTurn(stream);
@@ -64,6 +67,17 @@ void Log::Append(Stream stream, std::string_view bytes) {
     file.descriptor = OpenForAppending(stream == kOut ? kStdoutFile : kStderrFile);
   file.size += std::max<ssize_t>(0, write(file.descriptor, bytes.data(), bytes.size()));
   Trim(file);
+}
+
+void Log::Stamp(int64_t own_size) {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  const std::array<int64_t, 3> stamp = {std::max(own_size, files_[kOut].size), files_[kErr].size,
+                                        now.tv_sec * 1000 + now.tv_nsec / 1'000'000};
+  if (stamped_ == stamp[0] + stamp[1]) return;
+  stamped_ = stamp[0] + stamp[1];
+  if (stamps_file_ < 0) stamps_file_ = OpenForAppending(kStampsFile);
+  std::ignore = write(stamps_file_, stamp.data(), sizeof stamp);
 }
 
 void Log::Trim(File& file) const {

@@ -26,6 +26,10 @@ class Log {
   bool Pump();
   // What cannot be written is dropped: a full disk must not stall the command.
   void Append(Stream stream, std::string_view bytes);
+  // Notes the time, if there is new output. `own_size` is how much has gone to the user's own file.
+  void Stamp(int64_t own_size);
+  // The last bytes of both streams.
+  const std::string& tail() const { return tail_; }
 
  private:
   struct File {
@@ -45,6 +49,9 @@ class Log {
   Stream last_ = kOut;
   int turns_file_ = -1;
   int64_t turns_ = 0;
+  int stamps_file_ = -1;
+  int64_t stamped_ = 0;
+  std::string tail_;
 };
 
 }  // namespace fairshare::supervisor

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -12,6 +13,7 @@
 #include <cstdio>
 #include <limits>
 #include <optional>
+#include <span>
 #include <tuple>
 
 #include "agent/supervisor/cgroup.h"
@@ -19,6 +21,7 @@
 #include "agent/supervisor/devices.h"
 #include "agent/supervisor/family.h"
 #include "agent/supervisor/log.h"
+#include "agent/supervisor/sessions.h"
 #include "agent/supervisor/setting.h"
 
 namespace fairshare::supervisor {
@@ -33,7 +36,8 @@ constexpr int64_t kBetweenKills = 20;
 constexpr int64_t kForLeftovers = 1000;
 // Moving into another cgroup takes milliseconds, which a short command need not wait for.
 constexpr int64_t kBeforeMoving = 100;
-constexpr int64_t kLongestWait = 3'600'000;
+constexpr int64_t kBetweenLooks = 1000;
+constexpr int64_t kForJoining = 60'000;
 
 sigset_t Block(std::initializer_list<int> signals) {
   sigset_t set;
@@ -54,47 +58,131 @@ class Supervisor {
     // Before the output is opened, which may be /dev/stdout.
     dup2(log_.sink(Log::kOut), STDOUT_FILENO);
     dup2(log_.sink(launch_.merges_streams != 0 ? Log::kOut : Log::kErr), STDERR_FILENO);
-    const Setting setting(launch_);
+    Setting& setting = setting_.emplace(launch_);
     if (!setting.refusal().empty()) return Refuse(setting.refusal());
     if (!setting.note().empty()) log_.Append(Log::kErr, Line(setting.note()));
+    Standard standard = sessions_.OpenOwnInput();
+    if (launch_.input == kTerminal) AwaitJoining();
+    if (IsEnding()) return result_;
     if (symlinkat("1", kDirectoryDescriptor, kStartedLink) != 0)
       return Refuse("the node's disk is full");
-    Start(setting.output());
+    if (standard[1] < 0) standard = {standard[0], setting.output(), setting.error()};
+    Start(standard);
     if (command_ < 0) return Refuse("the node cannot start another process");
-
     while (Reap()) Wait();
-    result_.ended_ms = MillisecondsSinceBoot();
-    result_.ran_ms = result_.ended_ms - started_;
-    while (log_.Pump()) {
-    }
-    if (const std::string note = family_.OutOfMemoryNote(); !note.empty()) {
-      const std::string line = Line(note);
-      if (write(setting.output(), line.data(), line.size()) < 0) log_.Append(Log::kErr, line);
-    }
-    result_.output_end = setting.OutputSize();
+    Finish();
     return result_;
   }
 
  private:
   static std::string Line(const std::string& text) { return "fairshare: " + text + "\n"; }
 
-  Result Refuse(const std::string& why) {
+  static void Complain(const std::string& text) {
     constexpr size_t kMostBytes = 1000;
+    std::ignore = symlinkat(text.substr(0, kMostBytes).c_str(), kDirectoryDescriptor, kRefusalLink);
+  }
+
+  static void WriteFile(const char* name, const void* bytes, size_t size) {
+    const int file =
+        openat(kDirectoryDescriptor, name, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    std::ignore = write(file, bytes, size);
+    close(file);
+  }
+
+  Result Refuse(const std::string& why) {
     log_.Append(Log::kErr, Line(why));
-    std::ignore = symlinkat(why.substr(0, kMostBytes).c_str(), kDirectoryDescriptor, kRefusalLink);
+    Complain(why);
     return {kCannotRun, Cause::kRefusal};
   }
 
-  void Start(int output) {
-    started_ = MillisecondsSinceBoot();
-    if (!launch_.supervisors_cgroup.empty()) move_at_ = started_ + kBeforeMoving;
-    command_ = family_.Fork();
-    if (command_ != 0) return;
-    if (output >= 0) {
-      dup2(output, STDOUT_FILENO);
-      dup2(output, STDERR_FILENO);
+  // So that the terminal has its size, and nothing that the command prints is missed.
+  void AwaitJoining() {
+    for (const int64_t until = MillisecondsSinceBoot() + kForJoining;
+         !sessions_.has_been_joined() && !IsEnding() && MillisecondsSinceBoot() < until;)
+      Wait();
+  }
+
+  pid_t Fork(Launch launch, const Standard& standard, std::span<char> complaint) {
+    if (!launch.starter.empty())
+      launch.environment.push_back("FAIRSHARE_STEP_DIRECTORY=" + setting_->OwnDirectory());
+    const pid_t child = family_.Fork();
+    if (child != 0) return child;
+    for (int stream = 0; stream < std::ssize(standard); ++stream) {
+      if (standard[stream] >= 0) dup2(standard[stream], stream);
     }
-    BecomeCommand(launch_);
+    BecomeCommand(launch, complaint);
+  }
+
+  void Start(const Standard& standard) {
+    started_ = MillisecondsSinceBoot();
+    look_at_ = started_ + kBetweenLooks;
+    if (!launch_.supervisors_cgroup.empty()) move_at_ = started_ + kBeforeMoving;
+    if (launch_.script_place >= 0)
+      launch_.arguments[launch_.script_place] = setting_->script_path();
+    constexpr size_t kComplaintBytes = 1000;
+    if (void* const shared = mmap(nullptr, kComplaintBytes, PROT_READ | PROT_WRITE,
+                                  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        shared != MAP_FAILED)
+      complaint_ = {static_cast<char*>(shared), kComplaintBytes};
+    command_ = Fork(launch_, standard, complaint_);
+  }
+
+  void Finish() {
+    result_.ended_ms = MillisecondsSinceBoot();
+    result_.ran_ms = result_.ended_ms - started_;
+    while (log_.Pump()) {
+    }
+    const auto [peak_memory, cpu_ms] = family_.Measure(/*any_left=*/false);
+    result_.peak_memory = peak_memory;
+    result_.cpu_ms = cpu_ms;
+    if (result_.code != 0 || result_.cause == Cause::kTimeLimit) {
+      const std::string own = setting_->Tail();
+      const std::string& tail = own.empty() ? log_.tail() : own;
+      if (!tail.empty()) WriteFile(kTailFile, tail.data(), tail.size());
+    }
+    if (!complaint_.empty() && complaint_[0] != '\0') Complain(complaint_.data());
+    if (const std::string note = family_.OutOfMemoryNote(); !note.empty()) {
+      const std::string line = Line(note);
+      if (write(setting_->error(), line.data(), line.size()) < 0) log_.Append(Log::kErr, line);
+      Complain("was " + note);
+    }
+    result_.output_end = setting_->OutputSize();
+  }
+
+  void Look(int64_t now) {
+    constexpr int64_t kLooksPerMeasure = 5;
+    look_at_ = now + kBetweenLooks;
+    log_.Stamp(setting_->OutputGrowth());
+    if (++looks_ > kLooksPerMeasure && looks_ % kLooksPerMeasure != 0) return;
+    const std::array<int64_t, 2> use = family_.Measure(/*any_left=*/true);
+    WriteFile(kUseFile, use.data(), sizeof use);
+  }
+
+  void Signal(int64_t signal, bool to_command, bool to_steps) const {
+    if (to_command && command_ > 0 && launch_.is_idle == 0)
+      Family::Signal(command_, static_cast<int>(signal));
+    for (const pid_t process : to_steps ? sessions_.processes() : std::vector<pid_t>())
+      Family::Signal(process, static_cast<int>(signal));
+  }
+
+  int64_t WarningTime() const {
+    return launch_.warning_signal == 0 || Deadline() == kNever || Deadline() == warned_of_
+               ? kNever
+               : Deadline() - launch_.warning_ms;
+  }
+
+  void SendWarning() {
+    warned_of_ = Deadline();
+    if (launch_.warning_signal != 0)
+      Signal(launch_.warning_signal, launch_.warns_steps == 0, launch_.warns_steps != 0);
+  }
+
+  void Terminate() const {
+    for (const pid_t process : sessions_.processes()) Family::Terminate(process);
+    if (command_ <= 0) return;
+    Family::Terminate(command_);
+    // A shell at a terminal takes no notice of SIGTERM.
+    if (launch_.input == kTerminal) kill(command_, SIGHUP);
   }
 
   bool IsWarned() const {
@@ -102,7 +190,9 @@ class Supervisor {
   }
   bool IsEnding() const { return kill_at_ != kNever; }
   int64_t Deadline() const {
-    return IsEnding() || launch_.time_limit_ms == 0 ? kNever : started_ + launch_.time_limit_ms;
+    return IsEnding() || command_ < 0 || launch_.time_limit_ms == 0
+               ? kNever
+               : started_ + launch_.time_limit_ms;
   }
 
   // Returns whether any of the family is left.
@@ -110,20 +200,26 @@ class Supervisor {
     int status = 0;
     pid_t ended = 0;
     while ((ended = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+      const int code =
+          WIFSIGNALED(status) ? kKilledBySignal + WTERMSIG(status) : WEXITSTATUS(status);
+      sessions_.NoteExit(ended, code);
       if (ended != command_) continue;
-      result_.code = WIFSIGNALED(status) ? kKilledBySignal + WTERMSIG(status) : WEXITSTATUS(status);
+      command_ = 0;
+      result_.code = code;
+      result_.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
       if (IsWarned() && result_.cause != Cause::kTimeLimit) result_.cause = Cause::kWarning;
       // A shell may die of SIGTERM at once, while what it started is still saving its work.
       if (!IsEnding())
         kill_at_ =
             IsWarned() ? *warned_ + launch_.grace_ms : MillisecondsSinceBoot() + kForLeftovers;
     }
-    return ended == 0;
+    return ended == 0 || command_ < 0;
   }
 
   void Warn() {
     if (IsEnding() || IsWarned()) return;
-    Family::Terminate(command_);
+    SendWarning();
+    Terminate();
     warned_ = MillisecondsSinceBoot();
   }
 
@@ -131,8 +227,20 @@ class Supervisor {
   void Stop(Cause cause) {
     if (!Reap() || IsEnding()) return;
     result_.cause = cause;
-    if (!IsWarned()) Family::Terminate(command_);
+    if (!IsWarned()) Terminate();
     kill_at_ = (IsWarned() ? *warned_ : MillisecondsSinceBoot()) + launch_.grace_ms;
+  }
+
+  void Obey(char order) {
+    if (order == kWarn && Reap()) Warn();
+    if (order == kStop) Stop(Cause::kStopOrder);
+    if (order == kLimit)
+      std::ignore = read(kControlDescriptor, &launch_.time_limit_ms, sizeof launch_.time_limit_ms);
+    if (order != kSession) return;
+    std::string name(kSessionDigits, '0');
+    std::ignore = read(kControlDescriptor, name.data(), name.size());
+    if (const std::optional<Launch> wish = sessions_.Answer(name))
+      Signal(wish->signal, wish->signals_command != 0, wish->signals_steps != 0);
   }
 
   void Wait() {
@@ -142,21 +250,20 @@ class Supervisor {
       WriteSetting(launch_.supervisors_cgroup + "/cgroup.procs", "0");
       move_at_ = kNever;
     }
-    const int64_t next = std::min({std::max(kill_at_, now + kBetweenKills), Deadline(), move_at_});
-    std::array<pollfd, 4> sources = {{{log_.source(Log::kOut), POLLIN},
-                                      {log_.source(Log::kErr), POLLIN},
-                                      {kControlDescriptor, POLLIN},
-                                      {signals_, POLLIN}}};
+    if (now >= look_at_) Look(now);
+    if (now >= WarningTime()) SendWarning();
+    const int64_t next = std::min(
+        {std::max(kill_at_, now + kBetweenKills), Deadline(), WarningTime(), move_at_, look_at_});
+    std::vector<pollfd> sources = {{log_.source(Log::kOut), POLLIN},
+                                   {log_.source(Log::kErr), POLLIN},
+                                   {kControlDescriptor, POLLIN},
+                                   {signals_, POLLIN}};
+    sessions_.Watch(sources);
     poll(sources.data(), sources.size(),
-         static_cast<int>(std::clamp<int64_t>(next - now, 0, kLongestWait)));
+         static_cast<int>(std::clamp<int64_t>(next - now, 0, kBetweenLooks)));
     log_.Pump();
-    for (char order = 0; read(kControlDescriptor, &order, 1) == 1;) {
-      if (order == kWarn && Reap()) Warn();
-      if (order == kStop) Stop(Cause::kStopOrder);
-      if (order == kLimit)
-        std::ignore =
-            read(kControlDescriptor, &launch_.time_limit_ms, sizeof launch_.time_limit_ms);
-    }
+    sessions_.Obey();
+    for (char order = 0; read(kControlDescriptor, &order, 1) == 1;) Obey(order);
     for (signalfd_siginfo signal{}; read(signals_, &signal, sizeof signal) > 0;) {
       // However it ends now is not its result. systemd may have sent the same to the command.
       if ((signal.ssi_signo != SIGTERM && signal.ssi_signo != kShutdownSignal) || IsEnding())
@@ -170,8 +277,16 @@ class Supervisor {
   Launch launch_;
   Family family_{launch_};
   Log log_{launch_};
+  std::optional<Setting> setting_;
+  Sessions sessions_{launch_, [this](const Launch& launch, const Standard& standard) {
+                       return Fork(launch, standard, {});
+                     }};
   int signals_ = -1;
-  pid_t command_ = -1;
+  pid_t command_ = -1;  // 0 once it has ended.
+  std::span<char> complaint_;
+  int64_t look_at_ = kNever;
+  int64_t looks_ = 0;
+  int64_t warned_of_ = 0;  // The deadline of which the command has had its signal.
   Result result_{kCannotRun};
   int64_t started_ = 0;
   std::optional<int64_t> warned_;
@@ -185,8 +300,7 @@ int Supervise() {
     std::fputs("This program is started by `fairshare agent`.\n", stderr);
     return 2;
   }
-  std::string bytes(given.st_size, '\0');
-  if (pread(kLaunchDescriptor, bytes.data(), bytes.size(), 0) != given.st_size) return 1;
+  const std::string bytes = ContentOf(kLaunchDescriptor);
   close(kLaunchDescriptor);
   const std::string result = Encode(Supervisor(Decode(bytes)).Run());
   return symlinkat(result.c_str(), kDirectoryDescriptor, kExitLink) == 0 ? 0 : 1;

@@ -24,10 +24,20 @@ class Setting {
   // -1 if there is none, as is its size.
   int output() const { return output_; }
   int64_t OutputSize() const;
+  int64_t OutputGrowth() const { return OutputSize() - output_start_; }
+  int error() const { return error_ >= 0 ? error_ : output_; }
+  // The end of what the command has written to those files.
+  std::string Tail() const;
+  // A directory of the user's, which goes when the command ends. Empty if it cannot be made.
+  const std::string& OwnDirectory();
+  const std::string& script_path() const { return script_path_; }
 
  private:
   void EnterDirectory();
   void OpenOutput();
+  int Open(const std::string& path) const;
+  void WriteScript();
+  void MakeOwnDirectory();
 
   const Launch& launch_;
   std::string refusal_;
@@ -35,6 +45,11 @@ class Setting {
   std::string scratch_;
   std::string output_path_;
   int output_ = -1;
+  int error_ = -1;
+  int64_t output_start_ = 0;
+  int64_t error_start_ = 0;
+  std::string own_directory_;
+  std::string script_path_;
 };
 
 }  // namespace fairshare::supervisor

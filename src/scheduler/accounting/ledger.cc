@@ -87,8 +87,8 @@ void Ledger::PushUp(Request& request, int64_t running, int64_t pending) {
     request.waiting_since = now_;
     StartWaiting(request);
   }
-  if (volume_refused_ && running < 0) [[unlikely]] {
-    volume_refused_ = false;
+  if (charge_refused_ && running < 0) [[unlikely]] {
+    charge_refused_ = false;
     Reopen(tree_.root());
   }
   if (waited && request.pending == 0) StopWaiting(request);

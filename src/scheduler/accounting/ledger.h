@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
 #include "scheduler/accounting/lags.h"
+#include "scheduler/accounting/limits.h"
 #include "scheduler/model/app.h"
 #include "scheduler/model/node.h"
 #include "scheduler/model/queue.h"
@@ -73,11 +74,16 @@ class Ledger {
   void ReopenCaps(const Request& request);
 
   // A volume is charged, as disk, once to each app, account and queue that has a holder of it.
-  void ChargeVolumes(const Allocation& allocation, int64_t holders);
+  void ChargeByNode(const Allocation& allocation, int64_t sign);
   // Whether every max and limit leaves room for the shape's volumes on these nodes.
-  bool AllowsVolumes(const ShapeGroup& group, absl::Span<const Site> sites) const;
+  fairshare::Bar FindChargeBar(const ShapeGroup& group, absl::Span<const Site> sites) const;
+  bool AllowsCharges(const ShapeGroup& group, absl::Span<const Site> sites) const {
+    return (group.shape->volumes.empty() && kinds_.models().empty()) ||
+           !FindChargeBar(group, sites);
+  }
+  const absl::Time& now() const { return now_; }
   // The search has been refused by that, so the next release must wake everything.
-  void NoteVolumesRefused() { volume_refused_ = true; }
+  void NoteChargeRefused() { charge_refused_ = true; }
 
   // Nothing more fits anywhere, so reopened queues have had their chance.
   void CloseReopened();
@@ -144,7 +150,7 @@ class Ledger {
 
   // Never iterated, so hash order cannot reach a decision.
   absl::flat_hash_map<std::tuple<const Totals*, const Node*, std::string>, int64_t> volume_holders_;
-  bool volume_refused_ = false;
+  bool charge_refused_ = false;
 };
 
 }  // namespace fairshare

@@ -77,6 +77,7 @@ ShapeGroup& Ledger::GroupFor(const Request& request, Shape& shape, bool placeabl
     if (quota == nullptr || !IsChargedTo(request, *account)) continue;
     if (!(quota->kinds & shape.kinds).empty() ||
         (!shape.volumes.empty() && quota->kinds.Has(kDisk)) ||
+        (shape.kinds.Has(kGpu) && !(quota->kinds & kinds_.models()).empty()) ||
         (wanted.unstarted && quota->max_apps))
       wanted.limits.push_back(account);
   }

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "scheduler/model/app.h"
+#include "scheduler/tables/indexes.h"
 
 namespace fairshare {
 
@@ -24,13 +24,13 @@ inline int64_t LeftOf(const Request& request, int64_t running) {
 
 // How many are pending while `running` of them run.
 inline int64_t PendingOf(const Request& request, int64_t running) {
-  const int64_t left = request.backs_off ? 0 : LeftOf(request, running);
+  if (request.backs_off || request.app->blocked) return 0;
+  const int64_t left = std::max<int64_t>(0, LeftOf(request, running) - std::ssize(request.blocked));
   const int64_t most = request.spec.array.max_parallel;
-  return most == 0 ? left : std::clamp<int64_t>(most - running, 0, left);
-}
-
-inline int64_t IndexAt(const Request& request, int64_t position) {
-  return request.spec.array.indexes.empty() ? position : request.spec.array.indexes[position];
+  if (most == 0) return left;
+  for (const Request* earlier = request.earlier; earlier != nullptr; earlier = earlier->earlier)
+    running += earlier->running;
+  return std::clamp<int64_t>(most - running, 0, left);
 }
 
 }  // namespace fairshare

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "scheduler/accounting/request_rules.h"
 #include "scheduler/commands/checks.h"
+#include "scheduler/commands/leases.h"
 #include "scheduler/commands/request_checks.h"
 #include "scheduler/commands/user_checks.h"
 #include "scheduler/tables/routing.h"
@@ -16,48 +17,10 @@
 namespace fairshare {
 namespace {
 
-absl::Status CheckReleases(const Tables& tables, const App& app,
-                           const std::vector<AllocationId>& ids) {
-  for (const AllocationId id : ids) {
-    const Allocation* const allocation = tables.allocations.Find(id);
-    // One that has been forgotten ended long ago, and releasing it again must still succeed.
-    const bool was_granted = id != AllocationId{} && id <= tables.allocations.last_id();
-    if (allocation == nullptr ? !was_granted : allocation->facts.app != app.id())
-      return NotFound("app ", Number(app.id()), " has no allocation ", Number(id));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckEpoch(const App& app, uint64_t epoch) {
-  if (epoch == app.facts.epoch) return absl::OkStatus();
-  if (!app.open()) return Invalid("app ", Number(app.id()), " is not open, so it has no epoch");
-  return WrongState("app ", Number(app.id()), " is at epoch ", app.facts.epoch, ", not ", epoch,
-                    epoch == 0 ? "; pass the epoch from submit or attach"
-                               : "; only the client that attached last may drive it");
-}
-
-absl::Status HasEnded(const App& app) {
-  return WrongState("app ", Number(app.id()), " has ended",
-                    app.facts.outcome == AppOutcome::kLeaseExpired ? ": its lease ran out" : "");
-}
-
 absl::StatusOr<App*> RequireOpen(const Tables& tables, AppId id) {
   ASSIGN_OR_RETURN(App* const app, tables.apps.Require(id));
   if (!app->open()) return WrongState("app ", Number(id), " is not open");
   return app;
-}
-
-// True of the retry of an update that ended its app.
-bool ChangesNothing(const App& app, const AppUpdate& update) {
-  return !app.open() && !update.priority && !update.weight &&
-         std::ranges::all_of(update.requests, [&](const RequestSpec& request) {
-           const Request* const known = FindRequest(&app, request.name);
-           return known != nullptr && known->spec.number == request.number;
-         });
-}
-
-void RenewLease(App& app, absl::Time now) {
-  if (app.facts.settings.lease) app.lease_ends = now + *app.facts.settings.lease;
 }
 
 // It is stored, so what goes into it must never change.
@@ -93,7 +56,15 @@ Request& AppCommands::AddRequest(App& app, RequestSpec spec, absl::Time asked,
   request.spec = std::move(spec);
   request.asked = asked;
   request.gang = request.spec.placement.gang;
+  request.spec.running_on.clear();
+  if (!request.spec.array.continues.empty() && request.ordinal > 0) {
+    request.earlier = app.requests[request.ordinal - 1].get();
+    request.earlier->later = &request;
+  }
   if (request.spec.array.max_parallel > 0 ||
+      std::ranges::any_of(absl::MakeSpan(app.facts.start.after)
+                              .first(request.ordinal == 0 ? app.facts.start.after.size() : 0),
+                          &Dependency::by_index) ||
       (request.spec.mode == RequestMode::kKeep && request.spec.command != nullptr))
     app.capped.push_back(&request);
   app.requests_by_name[request.spec.name] = &request;
@@ -115,6 +86,14 @@ Request& AppCommands::AddRequest(App& app, RequestSpec spec, absl::Time asked,
   return request;
 }
 
+void AppCommands::Open(Request& request, const std::string& running_on) {
+  executor_.Recount(request, 0);
+  if (running_on.empty()) return;
+  Node* const node = tables_.nodes.Find(running_on);
+  holds_.DropAllOn(*node);
+  executor_.Grant(request, {{node, 1}});
+}
+
 absl::StatusOr<const App*> AppCommands::Submit(AppSpec spec) {
   RETURN_IF_ERROR(CheckAppSettings(spec.settings));
   const uint64_t fingerprint = spec.settings.retry_key.empty() ? 0 : FingerprintOf(spec);
@@ -134,6 +113,11 @@ absl::StatusOr<const App*> AppCommands::Submit(AppSpec spec) {
   if (spec.rationed)
     RETURN_IF_ERROR(
         CheckUserMayAsk(tables_, placer_.index(), spec.settings, nullptr, spec.requests));
+  RETURN_IF_ERROR(gates_.Check(spec));
+  if (std::ranges::any_of(spec.requests,
+                          [](const RequestSpec& request) { return !request.running_on.empty(); }) &&
+      !spec.start.after.empty())
+    return Invalid("what already runs cannot wait for other apps");
   const bool open = spec.settings.lease.has_value();
   if (!open && std::ranges::none_of(spec.requests, &RequestSpec::number))
     return Invalid("the app asks for nothing: give a request with a count or keep above 0");
@@ -144,77 +128,24 @@ absl::StatusOr<const App*> AppCommands::Submit(AppSpec spec) {
                                .epoch = open ? 1U : 0U,
                                .submitted = tables_.now});
   app.facts.fingerprint = fingerprint;
+  app.facts.start = std::move(spec.start);
   tables_.loads.Add(app);
   relocator_.Enter(app, *leaf);
-  for (RequestSpec& request : spec.requests)
-    executor_.Recount(AddRequest(app, std::move(request), tables_.now), 0);
-  StartLease(app);
+  std::vector<std::string> running_on;
+  for (RequestSpec& request : spec.requests) {
+    running_on.push_back(request.running_on);
+    AddRequest(app, std::move(request), tables_.now);
+  }
+  gates_.Enter(app);
+  if (app.live()) {
+    for (const std::unique_ptr<Request>& request : app.requests)
+      Open(*request, running_on[request->ordinal]);
+    StartLease(app);
+    executor_.FinishIfDone(app);
+  }
   tables_.changes.NoteFacts(app);
   planner_.NoteNewDemand();
   return &app;
-}
-
-absl::StatusOr<const App*> AppCommands::Update(AppUpdate update) {
-  ASSIGN_OR_RETURN(App* const app, tables_.apps.Require(update.app));
-  // An operator may change an open app's standing without driving it.
-  const bool drives = update.epoch != 0 || !update.requests.empty() || !update.releases.empty() ||
-                      (!update.priority && !update.weight);
-  if (drives) RETURN_IF_ERROR(CheckEpoch(*app, update.epoch));
-  RETURN_IF_ERROR(CheckReleases(tables_, *app, update.releases));
-  if (!app->live()) {
-    if (ChangesNothing(*app, update)) return app;
-    return HasEnded(*app);
-  }
-  RETURN_IF_ERROR(
-      CheckRequests(tables_, ledger_, placer_.index(), *app->queue, app, update.requests));
-  if (update.rationed)
-    RETURN_IF_ERROR(
-        CheckUserMayAsk(tables_, placer_.index(), app->facts.settings, app, update.requests));
-  const bool grows = std::ranges::any_of(update.requests, [&](const RequestSpec& request) {
-    const Request* const known = FindRequest(app, request.name);
-    return request.number > (known == nullptr ? 0 : known->spec.number);
-  });
-  if (grows)
-    RETURN_IF_ERROR(CheckUsable(*app->queue, app->facts.settings, update.ignores_access_lists));
-  if (update.priority || update.weight) {
-    AppSettings settings = app->facts.settings;
-    settings.priority = update.priority.value_or(settings.priority);
-    settings.weight = update.weight.value_or(settings.weight);
-    RETURN_IF_ERROR(CheckAppSettings(settings));
-    if (update.priority) RETURN_IF_ERROR(CheckPriority(*app->queue, settings.priority));
-    // The app's tables point into its other settings.
-    app->facts.settings.priority = settings.priority;
-    app->facts.settings.weight = settings.weight;
-    ledger_.RekeyApp(*app);
-    if (const bool promoted = update.by_admin && settings.priority > 0;
-        update.priority && std::exchange(app->facts.settings.promoted, promoted) != promoted) {
-      holds_.DropAllOf(*app);
-      relocator_.Move(*app, *app->queue);
-    }
-
-    tables_.changes.NoteFacts(*app);
-  }
-
-  for (RequestSpec& spec : update.requests) {
-    Request* request = FindRequest(app, spec.name);
-    if (request == nullptr) {
-      request = &AddRequest(*app, std::move(spec), tables_.now);
-    } else {
-      executor_.SetTimeLimit(*request, spec.time_limit);
-      tables_.loads.ChangeNumber(*request, spec.number - request->spec.number);
-      if (std::exchange(request->spec.number, spec.number) == spec.number) continue;
-    }
-    executor_.Recount(*request, 0);
-    tables_.changes.NoteProgress(*request);
-  }
-  for (const AllocationId id : update.releases) {
-    if (Allocation* const allocation = tables_.allocations.Find(id))
-      executor_.Stop(*allocation, EndReason::kReleased);
-  }
-  if (drives) RenewLease(*app, tables_.now);
-  if (!update.requests.empty() || update.priority || update.weight) planner_.NoteNewDemand();
-  executor_.FinishIfDone(*app);
-  return app;
 }
 
 absl::StatusOr<const App*> AppCommands::Attach(AppId id, const std::string& retry_key) {
@@ -237,9 +168,11 @@ absl::StatusOr<const App*> AppCommands::Close(AppId id, uint64_t epoch) {
   return app;
 }
 
-absl::StatusOr<const App*> AppCommands::Cancel(AppId id) {
+absl::StatusOr<const App*> AppCommands::Cancel(AppId id, const std::string& by) {
   ASSIGN_OR_RETURN(App* const app, tables_.apps.Require(id));
-  if (app->live()) executor_.EndApp(*app, AppOutcome::kCancelled, EndReason::kCancelled);
+  if (!app->live()) return app;
+  app->facts.cancellation = by.empty() ? "" : "by " + by;
+  executor_.EndApp(*app, AppOutcome::kCancelled, EndReason::kCancelled);
   return app;
 }
 

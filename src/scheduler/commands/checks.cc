@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/limits.h"
+#include "base/output_pattern.h"
+#include "base/signals.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "scheduler/placement/selectors.h"
@@ -69,6 +71,9 @@ absl::Status CheckPlacement(RequestSpec& request) {
   RETURN_IF_ERROR(CheckOptionalName("same_label", placement.same_label));
   if (!placement.same_label.empty() && !placement.gang)
     return Invalid("same_label is only for a gang");
+  if (placement.one_per_node && !placement.gang) return Invalid("one_per_node is only for a gang");
+  if (request.command != nullptr && request.command->first_only && !placement.gang)
+    return Invalid("first_only is only for a gang");
   if (placement.ports < 0 || placement.ports > limits::kPortsPerAllocation)
     return Invalid("it asks for ", placement.ports,
                    " ports, but that must be from 0 to the limit of ", limits::kPortsPerAllocation);
@@ -106,9 +111,9 @@ absl::Status CheckArray(RequestSpec& request) {
 }
 
 absl::Status CheckCommand(const Command& command) {
-  if (command.arguments.empty() || command.arguments.front().empty())
+  if (!command.external && (command.arguments.empty() || command.arguments.front().empty()))
     return Invalid("the command names no program");
-  size_t bytes = 0;
+  size_t bytes = command.script.size();
   bool has_nul = false;
   const auto take = [&](const std::string& text) {
     bytes += text.size() + 1;
@@ -116,6 +121,22 @@ absl::Status CheckCommand(const Command& command) {
   };
   take(command.directory);
   take(command.output);
+  take(command.error);
+  take(command.image);
+  for (const auto& [name, pattern] : command.environment_patterns) {
+    if (name.empty() || name.find('=') != std::string::npos)
+      return Invalid(Quoted(name), " cannot be the name of a variable");
+    RETURN_IF_ERROR(CheckVariablePattern(pattern));
+    take(name);
+    take(pattern);
+  }
+  if (!command.error.empty() && command.output.empty())
+    return Invalid("a file for standard error needs one for the output too");
+  if (command.image.starts_with('-')) return Invalid(Quoted(command.image), " is not an image");
+  if (command.warning.signal < 0 || command.warning.signal > kHighestSignal)
+    return Invalid("there is no signal ", command.warning.signal);
+  if (command.input == Input::kTerminal && !command.output.empty())
+    return Invalid("a terminal has the output, so no file can");
   std::ranges::for_each(command.arguments, take);
   for (const auto& [name, value] : command.environment.variables()) {
     if (name.empty() || name.find('=') != std::string::npos)
@@ -185,7 +206,11 @@ std::string DefaultRequestName(size_t position) { return absl::StrCat("r", posit
 absl::StatusOr<RequestSpec> CheckedRequest(RequestSpec request, const KindTable& kinds) {
   RETURN_IF_ERROR(CheckName("the request name", request.name));
   RETURN_IF_ERROR(CheckNumber(request));
-  ASSIGN_OR_RETURN(const Quantities amounts, kinds.ToQuantities(request.resources));
+  ASSIGN_OR_RETURN(Quantities amounts, kinds.ToQuantities(request.resources));
+  if (const KindSet models = amounts.Kinds() & kinds.models();
+      !models.empty() && !models.From(*models + 1).empty())
+    return Invalid("it names two models of GPU; for either of two, ask for gpu and use a selector");
+  RETURN_IF_ERROR(kinds.CountModelsAsGpu(amounts));
   request.resources = kinds.ToNamed(amounts);
   if (request.resources.empty()) return Invalid("it asks for no resources; give, say, cpu 1");
   RETURN_IF_ERROR(CheckAndSort(request.selector));

@@ -43,11 +43,13 @@ void FillForCommand(const Quantities* node, const Queue& leaf, Quantities& amoun
 }  // namespace
 
 void FillKinds(const KindTable& kinds, const NamedAmounts& from, NamedAmounts& into) {
+  // A model stands for gpu, so neither fills in beside the other.
+  const auto family = [&](const auto& amount) {
+    return IsModelKind(amount.first) ? kGpu : kinds.Find(amount.first);
+  };
+  const NamedAmounts given = into;
   for (const auto& filler : from) {
-    const auto is_same = [&](const auto& given) {
-      return kinds.Find(given.first) == kinds.Find(filler.first);
-    };
-    if (std::ranges::none_of(into, is_same)) into.insert(filler);
+    if (std::ranges::count(given, family(filler), family) == 0) into.insert(filler);
   }
 }
 
@@ -62,9 +64,11 @@ void FillDefaults(const KindTable& kinds, const NodeIndex& index, const Queue& l
   }
   FillKinds(kinds, rules.default_resources, request.resources);
   if (request.resources.empty()) request.resources = {{"cpu", 1}};
-  if (request.command == nullptr) return;
+  if (request.command == nullptr || request.command->external) return;
+  if (!request.command->image.empty())
+    request.selector.try_emplace(kContainersLabel, 1, kApptainer);
   absl::StatusOr<Quantities> amounts = kinds.ToQuantities(request.resources);
-  if (!amounts.ok() || amounts->Kinds().empty() ||
+  if (!amounts.ok() || !kinds.CountModelsAsGpu(*amounts).ok() || amounts->Kinds().empty() ||
       ((*amounts)[kCpu] > 0 && (*amounts)[kMemory] > 0))
     return;
   const Node* const node = index.FindLargeEnough(request.selector, *amounts);

@@ -87,7 +87,7 @@ bool IsSound(const AllocationFacts& allocation) {
   // Its app's events are forgotten up to its end, and none after that may point at it.
   const bool ended = allocation.state == AllocationState::kEnded;
   return InRange(ended ? allocation.end_event : latest, latest, kHighestPosition) &&
-         allocation.reason <= EndReason::kNotStarted && allocation.started_after >= 0 &&
+         allocation.reason <= EndReason::kRequeued && allocation.started_after >= 0 &&
          allocation.reported_after >= 0 && allocation.index >= 0 &&
          (allocation.heavy.get() == nullptr || IsSound(*allocation.heavy.get()));
 }
@@ -157,7 +157,8 @@ absl::Status CheckRunning(const AllocationFacts& allocation, const Request& requ
 absl::Status CheckIndexesLeft(const Request& request, int64_t running) {
   const std::vector<int64_t>& listed = request.spec.array.indexes;
   const int64_t left = std::ssize(listed) - request.progress.next_index -
-                       std::ssize(request.skipped) + std::ssize(request.reruns);
+                       std::ssize(request.skipped) + std::ssize(request.reruns) +
+                       std::ssize(request.blocked);
   if (listed.empty() || LeftOf(request, running) <= left) return absl::OkStatus();
   return DamagedFact("a request of app", Number(request.app->id()), "has more to run than indexes");
 }

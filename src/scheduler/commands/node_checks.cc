@@ -65,12 +65,38 @@ absl::Status CheckVolumes(const std::vector<VolumeSpec>& volumes, const KindTabl
                  kinds.Text(kDisk, capacity[kDisk]));
 }
 
+// With several models, it says which device is of which.
+absl::Status CheckModels(NodeSpec& node, const KindTable& kinds, Quantities& capacity) {
+  RETURN_IF_ERROR(kinds.CountModelsAsGpu(capacity));
+  const KindSet models = capacity.Kinds() & kinds.models();
+  if (models.empty() || (node.device_models.empty() && models.From(*models + 1).empty()))
+    return absl::OkStatus();
+  RETURN_IF_ERROR(CheckAtMost(capacity[kGpu] / kWholeDevice, limits::kDevices, "devices"));
+  const bool lists_models = !node.device_models.empty();
+  for (const Kind kind : models) {
+    if (!lists_models)
+      node.device_models.insert(node.device_models.end(), capacity[kind] / kWholeDevice,
+                                kinds.name(kind).substr(kModelPrefix.size()));
+    const auto is_of_kind = [&](const std::string& model) {
+      return IsOfModelKind(model, kinds.name(kind));
+    };
+    if (std::ranges::count_if(node.device_models, is_of_kind) * kWholeDevice != capacity[kind])
+      return Invalid("it offers ", kinds.Text(kind, capacity[kind]), " ", kinds.name(kind),
+                     ", but has not that many such devices");
+  }
+  for (const bool lists_devices = !node.devices.empty();
+       !lists_devices && node.devices.size() < node.device_models.size();)
+    node.devices.push_back(absl::StrCat(node.devices.size()));
+  return absl::OkStatus();
+}
+
 absl::Status CheckReserved(NodeSpec& node, const KindTable& kinds, Quantities left) {
   RETURN_IF_ERROR(CheckAtMost(node.reserved.size(), limits::kReservations, "reservations"));
   for (const auto& [given, named] : std::exchange(node.reserved, {})) {
     RETURN_IF_ERROR(CheckName("the queue of a reservation", given));
     const std::string path = FromRoot(QueueKey(given));
-    ASSIGN_OR_RETURN(const Quantities amounts, kinds.ToQuantities(named));
+    ASSIGN_OR_RETURN(Quantities amounts, kinds.ToQuantities(named));
+    RETURN_IF_ERROR(kinds.CountModelsAsGpu(amounts));
     left -= amounts;
     for (const Kind kind : amounts.Kinds()) {
       if (left[kind] < 0) return Invalid("it reserves more ", kinds.name(kind), " than it has");
@@ -94,6 +120,7 @@ absl::Status CheckPortRange(PortRange range) {
 
 absl::Status CheckHeavy(NodeSpec& node, const KindTable& kinds, Quantities& capacity) {
   RETURN_IF_ERROR(CheckAndMerge(node.ports));
+  RETURN_IF_ERROR(CheckModels(node, kinds, capacity));
   RETURN_IF_ERROR(CheckDeviceIds(node.devices));
   if (!node.device_models.empty() && node.device_models.size() != node.devices.size())
     return Invalid("it must give a model for each of its devices, or for none");

@@ -65,8 +65,16 @@ void NodeCommands::ApplyExit(Allocation& allocation, const Exit& exit) {
                 .never_started = exit.never_started,
                 .ran = exit.never_started ? std::nullopt : exit.ran};
   if (ending.ran && exit.ended_ago) ending.at = tables_.now - *exit.ended_ago;
+  const std::string& complaint = exit.never_started ? exit.refusal : exit.complaint;
+  if (exit.use != Use()) allocation.facts.report.Write().use = exit.use;
+  if (exit.signal != 0) allocation.facts.report.Write().signal = exit.signal;
+  if (!complaint.empty())
+    allocation.facts.report.Write().complaint =
+        (exit.never_started ? kRefused : "") + Printable(complaint.substr(0, limits::kNameBytes));
+  if (!exit.last_output.empty())
+    tables_.changes.last_outputs[allocation.facts.id] =
+        exit.last_output.substr(0, limits::kLastOutputBytes);
   if (exit.never_started && !exit.refusal.empty()) {
-    allocation.refusal.Write() = Printable(exit.refusal.substr(0, limits::kNameBytes));
     if (allocation.facts.state == AllocationState::kRunning && !steering_.NoteRefusal(allocation))
       ending.reason = EndReason::kFailed;
   }
@@ -115,6 +123,45 @@ absl::Status NodeCommands::Beat(Node& node, const Heartbeat& heartbeat) {
   constexpr size_t kUsualStarts = 16;
   if (starts.empty() && starts.capacity() > kUsualStarts) starts.shrink_to_fit();
   node.told_stops.clear();
+  return absl::OkStatus();
+}
+
+void NodeCommands::NoteUse(const Node& node, AllocationId id, const Use& use) {
+  if (Allocation* const allocation = FindRunning(node, id))
+    allocation->facts.report.Write().use = use;
+}
+
+void NodeCommands::Protect(const Node& node, AllocationId id) {
+  Allocation* const allocation = FindRunning(node, id);
+  if (allocation == nullptr) return;
+  for (Allocation* const member : allocation->request->gang
+                                      ? tables_.allocations.Of(*allocation->request)
+                                      : std::vector{allocation})
+    executor_.Protect(*member);
+}
+
+absl::StatusOr<const Booking*> NodeCommands::Book(Booking booking) {
+  RETURN_IF_ERROR(CheckName("the booking's name", booking.name));
+  RETURN_IF_ERROR(CheckAndSort(booking.selector));
+  booking.from = std::max(booking.from, tables_.now);
+  if (booking.until <= booking.from)
+    return Invalid("a booking must end after it begins, and in the future");
+  if (!booking.queue.empty()) {
+    ASSIGN_OR_RETURN(const Queue* const queue, tables_.tree.Require(booking.queue));
+    booking.queue = queue->path;
+  }
+  if (tables_.bookings.size() >= limits::kBookings && !tables_.bookings.contains(booking.name))
+    return Exhausted("there are already ", limits::kBookings, " bookings, which is the limit");
+  if (const auto named = booking.selector.find(kNodeLabel); named != booking.selector.end()) {
+    for (const std::string& name : named->second)
+      RETURN_IF_ERROR(RequireListed(tables_, name).status());
+  }
+  return &bookings_.Add(std::move(booking));
+}
+
+absl::Status NodeCommands::Unbook(const std::string& name) {
+  if (!tables_.bookings.contains(name)) return NotFound("there is no booking named ", Quoted(name));
+  bookings_.Remove(name);
   return absl::OkStatus();
 }
 

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "scheduler/execution/bookings.h"
 #include "scheduler/execution/membership.h"
 #include "scheduler/execution/steering.h"
 
@@ -19,13 +20,14 @@ struct Heartbeat {
 class NodeCommands {
  public:
   NodeCommands(Tables& tables, Placer& placer, Holds& holds, Executor& executor,
-               Membership& membership, Steering& steering)
+               Membership& membership, Steering& steering, Bookings& bookings)
       : tables_(tables),
         placer_(placer),
         holds_(holds),
         executor_(executor),
         membership_(membership),
-        steering_(steering) {}
+        steering_(steering),
+        bookings_(bookings) {}
 
   // All or nothing. Registering again is how a node changes size and how it resyncs.
   absl::Status Register(std::vector<Registration> registrations);
@@ -40,6 +42,13 @@ class NodeCommands {
   // With `force`, what runs there is lost. Otherwise the node must be empty.
   absl::Status Remove(absl::string_view name, bool force);
 
+  // These two pass over what does not run there.
+  void NoteUse(const Node& node, AllocationId id, const Use& use);
+  void Protect(const Node& node, AllocationId id);
+
+  absl::StatusOr<const Booking*> Book(Booking booking);
+  absl::Status Unbook(const std::string& name);
+
  private:
   Allocation* FindRunning(const Node& node, AllocationId id) const;
   void ApplyExit(Node& node, const Exit& exit);
@@ -53,6 +62,7 @@ class NodeCommands {
   Executor& executor_;
   Membership& membership_;
   Steering& steering_;
+  Bookings& bookings_;
 };
 
 }  // namespace fairshare

@@ -11,6 +11,7 @@
 #include "scheduler/accounting/request_rules.h"
 #include "scheduler/commands/checks.h"
 #include "scheduler/commands/defaults.h"
+#include "scheduler/placement/misfit.h"
 #include "scheduler/placement/shape_table.h"
 
 namespace fairshare {
@@ -25,7 +26,11 @@ absl::StatusOr<RequestSpec> CheckedRestatement(RequestSpec given, const RequestS
   if (given.command == nullptr) given.command = known.command;
   if (!given.time_limit) given.time_limit = known.time_limit;
   if (given.placement == Placement()) given.placement = known.placement;
-  if (given.array == ArrayRules()) given.array = known.array;
+  if (given.array.max_parallel == 0) given.array.max_parallel = known.array.max_parallel;
+  if (given.array.retries == 0) given.array.retries = known.array.retries;
+  if (given.array.indexes.empty()) given.array.indexes = known.array.indexes;
+  given.array.continues = known.array.continues;
+  given.running_on.clear();
   ASSIGN_OR_RETURN(given, CheckedRequest(std::move(given), kinds));
   const bool same_command = given.command == known.command ||
                             (known.command != nullptr && *given.command == *known.command);
@@ -33,10 +38,12 @@ absl::StatusOr<RequestSpec> CheckedRestatement(RequestSpec given, const RequestS
   if (known.placement.gang && given.number != known.number && given.number != 0)
     return Invalid("the size of a gang can change only to 0");
   if (given.resources != known.resources || given.placement != known.placement ||
-      given.array != known.array || given.selector != known.selector || !same_command ||
-      (given.driver && !known.driver) || given.requeue != known.requeue) {
+      given.array.retries != known.array.retries || given.array.indexes != known.array.indexes ||
+      given.selector != known.selector || !same_command || (given.driver && !known.driver) ||
+      given.requeue != known.requeue) {
     return Invalid(
-        "only its number and time limit can change; use a new name for other resources, another ",
+        "only its number, time limit and max_parallel can change; use a new name for other "
+        "resources, another ",
         "selector, placement or command");
   }
   return given;
@@ -47,6 +54,13 @@ absl::Status CheckDelaysNoHold(const Tables& tables, const Request& request, abs
   if (!request.spec.time_limit) return absl::OkStatus();
   const absl::Duration grace = request.group->stay - *request.spec.time_limit;
   for (const Allocation* const allocation : tables.allocations.Of(request)) {
+    const absl::Time granted = allocation->facts.granted;
+    const Booking* const booking =
+        FindBooking(*allocation->node, *request.leaf, granted + limit + grace);
+    if (booking != nullptr && granted + request.group->stay <= booking->from)
+      return WrongState("allocation ", Number(allocation->facts.id), " would run into the booking ",
+                        Quoted(booking->name), ", so it must end within ",
+                        DurationText(booking->from - granted - grace), " of its start");
     const Terms* const terms = allocation->facts.terms.get();
     const App* const holder = terms == nullptr ? nullptr : tables.apps.Find(terms->holder);
     if (holder == nullptr || holder->totals.pending() == 0) continue;
@@ -59,25 +73,42 @@ absl::Status CheckDelaysNoHold(const Tables& tables, const Request& request, abs
   return absl::OkStatus();
 }
 
+absl::StatusOr<RequestSpec> CheckedAsRunning(const Tables& tables, RequestSpec request) {
+  ASSIGN_OR_RETURN(const Node* const node, tables.nodes.Require(request.running_on));
+  if (node->state == NodeState::kLost)
+    return WrongState("node ", Quoted(request.running_on), " is lost");
+  if (request.number != 1 || request.mode != RequestMode::kCount ||
+      request.placement != Placement())
+    return Invalid("what already runs must have a count of 1, and no placement");
+  return request;
+}
+
 // A ceiling that was lowered later does not keep a request from being restated as it is.
 absl::StatusOr<RequestSpec> CheckedIn(const Tables& tables, const NodeIndex& index,
-                                      const Queue& leaf, RequestSpec request,
-                                      const Request* known) {
+                                      const Queue& leaf, RequestSpec request, const Request* known,
+                                      bool by_admin) {
   if (known == nullptr) {
+    request.array.continues.clear();
     RETURN_IF_ERROR(CheckAndSort(request.selector));
     FillDefaults(tables.kinds, index, leaf, request);
-    if (request.command != nullptr)
-      RETURN_IF_ERROR(CheckOutputPattern(request.command->output, request.number > 1));
+    if (const Command* const command = request.command.get()) {
+      for (const std::string* const file : {&command->output, &command->error})
+        RETURN_IF_ERROR(CheckOutputPattern(*file, request.number > 1 && !command->first_only));
+    }
   }
   if (known == nullptr && request.placement.gang && request.number == 0)
     return Invalid("a gang needs at least 1 member");
   ASSIGN_OR_RETURN(request, known == nullptr ? CheckedRequest(std::move(request), tables.kinds)
                                              : CheckedRestatement(std::move(request), known->spec,
                                                                   tables.kinds));
+  if (!request.running_on.empty()) return CheckedAsRunning(tables, std::move(request));
+  if (known != nullptr && request.number != known->spec.number &&
+      std::ranges::any_of(known->app->facts.start.after, &Dependency::by_index))
+    return Invalid("it waits index by index, so its count cannot change");
   if (known == nullptr)
     RETURN_IF_ERROR(
         CheckSize(leaf, tables.kinds.ToQuantities(request.resources).value(), tables.kinds));
-  if (known == nullptr || request.time_limit != known->spec.time_limit)
+  if (known == nullptr || (request.time_limit != known->spec.time_limit && !by_admin))
     RETURN_IF_ERROR(CheckTimeLimit(leaf, request));
   if (known != nullptr && request.time_limit > known->spec.time_limit)
     RETURN_IF_ERROR(CheckDelaysNoHold(tables, *known, *request.time_limit));
@@ -107,7 +138,8 @@ Request* FindRequest(const App* app, const std::string& name) {
 
 // Puts each request into its checked form. `app` is null for a new app.
 absl::Status CheckRequests(const Tables& tables, const Ledger& ledger, const NodeIndex& index,
-                           const Queue& leaf, const App* app, std::vector<RequestSpec>& requests) {
+                           const Queue& leaf, const App* app, std::vector<RequestSpec>& requests,
+                           bool by_admin) {
   size_t total = app == nullptr ? 0 : app->requests.size();
   absl::flat_hash_set<std::string> names;
   std::set<KindSet> new_kind_sets;
@@ -118,7 +150,7 @@ absl::Status CheckRequests(const Tables& tables, const Ledger& ledger, const Nod
     if (known == nullptr && ++total > limits::kRequestsPerApp) return TooManyRequests();
     if (!names.insert(request.name).second)
       return Invalid("request ", Quoted(request.name), " is given twice");
-    absl::StatusOr<RequestSpec> checked = CheckedIn(tables, index, leaf, request, known);
+    absl::StatusOr<RequestSpec> checked = CheckedIn(tables, index, leaf, request, known, by_admin);
     if (!checked.ok()) return Within("request " + Quoted(request.name), checked.status());
     request = *std::move(checked);
     const Quantities amounts = tables.kinds.ToQuantities(request.resources).value();

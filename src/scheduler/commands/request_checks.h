@@ -14,6 +14,7 @@ namespace fairshare {
 Request* FindRequest(const App* app, const std::string& name);
 // Puts each request into its checked form.
 absl::Status CheckRequests(const Tables& tables, const Ledger& ledger, const NodeIndex& index,
-                           const Queue& leaf, const App* app, std::vector<RequestSpec>& requests);
+                           const Queue& leaf, const App* app, std::vector<RequestSpec>& requests,
+                           bool by_admin = false);
 
 }  // namespace fairshare

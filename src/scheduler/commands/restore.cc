@@ -25,6 +25,8 @@ struct Restorer {
   Relocator& relocator;
   Executor& executor;
   Membership& membership;
+  Gates& gates;
+  Bookings& bookings;
   AppCommands& apps;
   WideTotal demand{Quantities()};
   absl::flat_hash_map<const Request*, int64_t> running_of;
@@ -44,6 +46,7 @@ struct Restorer {
     tables.apps.SkipThrough(facts.last_app);
     tables.allocations.SkipThrough(facts.last_allocation);
     tables.nodes.SkipThrough(facts.last_node);
+    for (Booking& booking : facts.bookings) bookings.Add(std::move(booking));
     RETURN_IF_ERROR(RestoreNodes());
     for (const LagFacts& lag : facts.lags) ledger.lags().Restore(lag, tables.kinds);
     RestoreApps();
@@ -111,6 +114,9 @@ struct Restorer {
       node.last_heard = tables.now;
       if (node.facts.lost) {
         tables.past.nodes.insert({node.last_heard, node.id()});
+        // So that explanations can tell what it would hold.
+        if (tables.kinds.ToQuantities(node.facts.spec.capacity).ok() && CheckRoomOf(node).ok())
+          membership.Measure(node);
         continue;
       }
       RETURN_IF_ERROR(
@@ -207,13 +213,22 @@ struct Restorer {
       Request* const request = FindRequest(rerun.app, rerun.request);
       if (request == nullptr)
         return DamagedFact("a lost allocation of app", Number(rerun.app), kDangling);
-      if (rerun.skipped) {
+      if (rerun.blocked) {
+        request->blocked.insert(rerun.index);
+      } else if (rerun.skipped) {
         request->skipped.insert(rerun.index);
       } else {
         request->reruns[rerun.index] = rerun.attempt;
       }
     }
     return absl::OkStatus();
+  }
+
+  void NoteFailure(App& app, const AllocationFacts& ended) const {
+    const Allocation* const last = tables.allocations.Find(app.last_failure);
+    if (ended.has_failed() && ended.reason != EndReason::kGangFailed &&
+        (last == nullptr || last->facts.end_event < ended.end_event))
+      app.last_failure = ended.id;
   }
 
   absl::Status RestoreAllocations() {
@@ -225,6 +240,7 @@ struct Restorer {
       if (stored.state != AllocationState::kEnded) {
         RETURN_IF_ERROR(CheckRunning(stored, *request, *node));
         RETURN_IF_ERROR(AddToDemand(*request, 1));
+        if (stored.terms.get() != nullptr) RETURN_IF_ERROR(KeepKindsOf(stored.terms.get()->models));
       }
       Allocation& allocation = tables.allocations.Add(stored);
       // Format 1 tied no allocation to a device.
@@ -236,6 +252,7 @@ struct Restorer {
       if (stored.state != AllocationState::kEnded) MatchVolumesInUse(*node, allocation.facts.heavy);
       executor.Link(allocation, *request, *node);
       if (stored.reason == EndReason::kPreempted) request->last_preemption = stored.notice;
+      NoteFailure(*request->app, stored);
       if (allocation.leaving()) leaving.push_back(&allocation);
       if (stored.state == AllocationState::kEnded) {
         tables.past.allocations.push_back(&allocation);
@@ -252,6 +269,12 @@ struct Restorer {
          queue != nullptr; queue = queue->parent)
       queue->preempted += app.preempted;
     if (app.retired()) return absl::OkStatus();
+    if (!std::ranges::all_of(app.facts.start.after, [&](const Dependency& on) {
+          return on.app < app.id() && on.condition <= Condition::kStart &&
+                 (!on.by_index || !app.requests.empty());
+        }))
+      return DamagedFact("app", Number(app.id()), "waits for what cannot be");
+    if (app.live()) gates.Restore(app);
     for (const std::unique_ptr<Request>& request : app.requests) {
       const int64_t running = running_of[request.get()];
       RETURN_IF_ERROR(CheckIndexesLeft(*request, running));
@@ -288,8 +311,10 @@ struct Restorer {
 }  // namespace
 
 absl::Status Restore(Facts facts, Tables& tables, Ledger& ledger, Relocator& relocator,
-                     Executor& executor, Membership& membership, AppCommands& apps) {
-  return Restorer{facts, tables, ledger, relocator, executor, membership, apps}.Run();
+                     Executor& executor, Membership& membership, Gates& gates, Bookings& bookings,
+                     AppCommands& apps) {
+  return Restorer{facts, tables, ledger, relocator, executor, membership, gates, bookings, apps}
+      .Run();
 }
 
 }  // namespace fairshare

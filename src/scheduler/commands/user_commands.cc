@@ -22,6 +22,7 @@ int64_t AppCommands::ShutOut(const std::string& user, bool stop_running) {
     tables_.changes.NoteFacts(*app);
     if (!app->live()) continue;
     ++count;
+    app->facts.cancellation = "as its user was disabled";
     if (stop_running || app->totals.running() == 0) {
       executor_.EndApp(*app, AppOutcome::kCancelled, EndReason::kCancelled);
     } else {

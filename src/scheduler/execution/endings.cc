@@ -3,6 +3,7 @@
 
 #include "scheduler/accounting/pending.h"
 #include "scheduler/execution/executor.h"
+#include "scheduler/holds/notices.h"
 #include "scheduler/placement/occupancy.h"
 
 namespace fairshare {
@@ -41,7 +42,14 @@ AppOutcome OutcomeOf(const App& app) {
   const auto was_cut_short = [](const auto& request) { return UnmetOf(*request, 0) > 0; };
   if (app.facts.barred && (app.open() || std::ranges::any_of(app.requests, was_cut_short)))
     return AppOutcome::kCancelled;
-  return app.failed > 0 ? AppOutcome::kFailed : AppOutcome::kFinished;
+  if (app.failed > 0) return AppOutcome::kFailed;
+  return app.cancelled > 0 && app.finished == 0 ? AppOutcome::kCancelled : AppOutcome::kFinished;
+}
+
+bool HasBlockedWork(const App& app) {
+  if (!app.blocked) return !app.requests.empty() && !app.requests[0]->blocked.empty();
+  return std::ranges::any_of(app.requests,
+                             [](const auto& request) { return LeftOf(*request, 0) > 0; });
 }
 
 }  // namespace
@@ -99,15 +107,23 @@ void Executor::CountEnding(const Allocation& allocation) {
              request.app->live()) {
     SetRerun(request, facts.index, {facts.attempt + 1, facts.failures + 1});
   } else if (facts.reason == EndReason::kCancelled && request.app->live()) {
-    ++request.progress.cancelled;
-    ++request.app->cancelled;
+    CountCancelled(request, facts.index);
   } else if (facts.has_failed()) {
     ++request.progress.failed;
     ++request.app->failed;
+    if (facts.reason != EndReason::kGangFailed) request.app->last_failure = facts.id;
+    NoteMilestone(*request.app, facts.index, false);
   } else if (facts.reason != EndReason::kCancelled && facts.reason != EndReason::kLeaseExpired) {
     ++request.progress.finished;
     ++request.app->finished;
+    NoteMilestone(*request.app, facts.index, true);
   }
+}
+
+void Executor::CountCancelled(Request& request, int64_t index) {
+  ++request.progress.cancelled;
+  ++request.app->cancelled;
+  NoteMilestone(*request.app, index, false);
 }
 
 void Executor::TakeOffNode(Allocation& allocation) {
@@ -119,7 +135,7 @@ void Executor::TakeOffNode(Allocation& allocation) {
   node.free.AddTimes(shape.amounts, shape.kinds, 1);
   if (node.allocations.empty()) node.idle_since = tables_.now;
   Vacate(allocation);
-  ledger_.ChargeVolumes(allocation, -1);
+  ledger_.ChargeByNode(allocation, -1);
   if (!node.plain) holds_.NoteRoomOn(node, allocation.facts.granted);
   placer_.NoteRoom(node);
 }
@@ -138,6 +154,23 @@ void Executor::Stop(Allocation& allocation, EndReason reason) {
   holds_.NoteChange();
   allocation.facts.reason = reason;
   tables_.changes.NoteEvent(allocation, allocation.facts.notice_event);
+}
+
+void Executor::Protect(Allocation& allocation) {
+  AllocationFacts& facts = allocation.facts;
+  facts.terms.Write().protected_until = tables_.now + absl::Minutes(1);
+  if (facts.state == AllocationState::kStopping && facts.reason == EndReason::kPreempted &&
+      facts.notice.get() != nullptr && facts.notice.get()->in_force() &&
+      !allocation.request->breaking && allocation.request->app->live()) {
+    facts.state = AllocationState::kRunning;
+    facts.reason = EndReason::kNone;
+    facts.notice_event = 0;
+    SetDeadline(allocation, true);
+    std::erase(allocation.node->untold_stops, facts.id);
+    std::erase(allocation.node->told_stops, facts.id);
+  }
+  Spare(tables_.changes, allocation, EndReason::kPreempted);
+  holds_.NoteChange();
 }
 
 void Executor::StopOverdue() {
@@ -187,9 +220,12 @@ void Executor::EndBackOff(AppId id, uint32_t ordinal) {
 void Executor::StopRestOfGang(const Allocation& ended) {
   Request& gang = *ended.request;
   const EndReason cause = ended.facts.reason;
-  if (gang.running == 0 || (!IsLoss(cause) && !IsFailure(cause))) return;
+  const bool frees_the_rest = cause == EndReason::kCompleted && gang.spec.command != nullptr &&
+                              gang.spec.command->first_only;
+  if (gang.running == 0 || (!IsLoss(cause) && !IsFailure(cause) && !frees_the_rest)) return;
   if (std::exchange(gang.breaking, true)) return;
   EndReason reason = ended.facts.runs_again() ? EndReason::kGangBroken : EndReason::kGangFailed;
+  if (frees_the_rest) reason = EndReason::kReleased;
   // These befall all members alike.
   if (cause == EndReason::kPreempted || cause == EndReason::kTimeLimit) reason = cause;
   for (Allocation* const member : tables_.allocations.Of(gang)) Stop(*member, reason);
@@ -222,6 +258,7 @@ void Executor::EndApp(App& app, AppOutcome outcome, EndReason reason) {
     Recount(*request, 0);
     while (!request->reruns.empty()) SetRerun(*request, request->reruns.begin()->first, {0});
     for (const int64_t index : std::exchange(request->skipped, {})) SetRerun(*request, index, {0});
+    for (const int64_t index : std::exchange(request->blocked, {})) SetRerun(*request, index, {0});
   }
   const std::vector<Allocation*> held = AllocationsOf(app);
   for (size_t left = held.size(); left > 0; --left) Stop(*held[left - 1], reason);
@@ -234,9 +271,11 @@ void Executor::FinishIfDone(App& app) {
   if (app.totals.running() > 0 || app.totals.pending() > 0 || app.retired()) return;
   if (!app.live()) {
     Retire(app);
+    tables_.changes.retired.push_back(&app);
+    NoteMilestone(app, kAtEnd, HasSucceeded(app));
     for (Shape* const shape : ledger_.Leave(app)) placer_.shapes().Drop(*shape);
     tables_.tree.NoteAppLeft(*std::exchange(app.queue, nullptr));
-  } else if (app.facts.barred || (!app.open() && app.backing_off == 0)) {
+  } else if (app.facts.barred || (!app.open() && app.backing_off == 0 && !HasBlockedWork(app))) {
     EndApp(app, OutcomeOf(app), EndReason::kNone);
   }
 }

@@ -58,6 +58,7 @@ void Executor::Recount(Request& request, int64_t running) {
   ledger_.PushUp(request, running, pending);
   holds_.NoteChange();
   if (request.held > request.pending) holds_.Trim(request);
+  for (Request* later = request.later; later != nullptr; later = later->later) Recount(*later, 0);
 }
 
 void Executor::SetDeadline(const Allocation& allocation, bool applies) {
@@ -113,7 +114,7 @@ void Executor::Link(Allocation& allocation, Request& request, Node& node) {
   if (allocation.facts.state == AllocationState::kRunning) SetDeadline(allocation, true);
   node.free.AddTimes(request.shape->amounts, request.shape->kinds, -1);
   Occupy(allocation);
-  ledger_.ChargeVolumes(allocation, 1);
+  ledger_.ChargeByNode(allocation, 1);
   placer_.index().NoteChange(node);
 }
 
@@ -145,6 +146,7 @@ void Executor::GrantOne(Request& request, Node& node) {
   }
   if (!app.facts.started) {
     app.facts.started = tables_.now;
+    NoteMilestone(app, kAtStart, true);
     tables_.changes.NoteFacts(app);
     // It takes a place, and leaves the groups that wait for one.
     if (app.under_max_apps) relocator_.Move(app, *app.queue);
@@ -152,6 +154,9 @@ void Executor::GrantOne(Request& request, Node& node) {
   allocation.facts.timed_by_node = request.spec.command != nullptr && node.facts.spec.keeps_time;
   allocation.facts.heavy = ChooseHeavy(node, *request.shape);
   allocation.facts.terms = TermsOfGrant(request, node, tables_.now);
+  if (!node.models.empty() && request.shape->kinds.Has(kGpu) && request.shape->model.empty())
+    allocation.facts.terms.Write().models =
+        tables_.kinds.ToNamed(ModelsOf(node, allocation.facts.heavy.get(), tables_.kinds));
   Link(allocation, request, node);
   Recount(request, 1);
   node.unconfirmed_starts.push_back(allocation.facts.id);

@@ -47,6 +47,17 @@ struct Ending {
   std::optional<absl::Time> at;       // By default `ran` after its grant, or else now.
 };
 
+// Something that other apps wait for has happened.
+struct Milestone {
+  App* app = nullptr;
+  int64_t what = kAtEnd;  // Or kAtStart, or an index.
+  bool succeeded = false;
+};
+
+inline bool HasSucceeded(const App& app) {
+  return app.facts.outcome == AppOutcome::kFinished && app.cancelled == 0;
+}
+
 class Executor {
  public:
   // When each running allocation with a time limit must stop.
@@ -76,6 +87,10 @@ class Executor {
   // Ends a running allocation from this side. One with a command is charged until its node
   // confirms.
   void Stop(Allocation& allocation, EndReason reason);
+  // Its node may not stop it for now, so a preemption is called off.
+  void Protect(Allocation& allocation);
+  // An index that waits is never to run.
+  void CountCancelled(Request& request, int64_t index);
   // Nodes that keep the time themselves are left to it.
   void StopOverdue();
   absl::Time NextDeadline() const;
@@ -89,9 +104,13 @@ class Executor {
   void EndBackOff(AppId id, uint32_t ordinal);
 
   const Deadlines& deadlines() const { return deadlines_; }
+  std::deque<Milestone>& milestones() { return milestones_; }
 
  private:
   void GrantOne(Request& request, Node& node);
+  void NoteMilestone(App& app, int64_t what, bool succeeded) {
+    if (!app.dependents.empty()) milestones_.push_back({&app, what, succeeded});
+  }
   int64_t TakeNextIndex(Request& request);
   void SetDeadline(const Allocation& allocation, bool applies);
   void CountEnding(const Allocation& allocation);
@@ -110,6 +129,7 @@ class Executor {
   Holds& holds_;
   Relocator& relocator_;
   Deadlines deadlines_;
+  std::deque<Milestone> milestones_;
   absl::Time deadlines_seen_through_ = absl::InfinitePast();
 };
 

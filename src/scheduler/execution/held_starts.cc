@@ -4,6 +4,7 @@
 
 #include "scheduler/accounting/limits.h"
 #include "scheduler/holds/precedence.h"
+#include "scheduler/placement/misfit.h"
 
 namespace fairshare {
 namespace {
@@ -72,7 +73,7 @@ std::vector<Site> HeldStarts::RoomFor(const Hold& hold) {
   if (hold.ready == 0) return placer_.chooser().Find(request);
   for (const Site& site : hold.sites) {
     std::vector<Site> one = {{site.node, 1}};
-    if (HoldOn(hold, *site.node)->ready > 0 && ledger_.AllowsVolumes(*request.group, one))
+    if (HoldOn(hold, *site.node)->ready > 0 && ledger_.AllowsCharges(*request.group, one))
       return one;
   }
   return {};
@@ -83,6 +84,14 @@ bool HeldStarts::Start(uint64_t id) {
   if (found == holds_.by_id().end()) return false;
   Hold& hold = found->second;
   Request& request = *hold.request;
+  // Time has passed since it was made.
+  if (std::ranges::any_of(hold.sites, [&](const Site& site) {
+        return site.node->picky &&
+               FindObjection(*site.node, *request.group, ledger_) != Misfit::kNone;
+      })) {
+    holds_.Drop(hold);
+    return false;
+  }
   const std::vector<Site> sites = RoomFor(hold);
   if (sites.empty()) return false;
   if (std::ranges::any_of(

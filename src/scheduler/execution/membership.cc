@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "scheduler/execution/bookings.h"
 #include "scheduler/holds/notices.h"
 #include "scheduler/placement/occupancy.h"
 
@@ -23,11 +24,17 @@ void Membership::LeaveService(Node& node) {
   shares_.Earn(ShareKeeper::kPerNode);
 }
 
-void Membership::Admit(Node& node) {
+void Membership::Measure(Node& node) const {
   node.capacity = CapacityOf(node.facts.spec, tables_.kinds);
   node.kinds = node.capacity.quantities().Kinds();
+  node.models = node.kinds & tables_.kinds.models();
   node.reserves = !node.facts.spec.reserved.empty();
   node.mixed = !node.facts.spec.device_models.empty();
+  ListBookingsOf(node, tables_);
+}
+
+void Membership::Admit(Node& node) {
+  Measure(node);
   tables_.nodes.SetDraining(node, node.facts.drains());
   node.free += node.capacity.quantities();
   node.idle_since = tables_.now;

@@ -22,6 +22,8 @@ class Membership {
         executor_(executor),
         timeouts_(timeouts) {}
 
+  // Works out what it offers, from its facts.
+  void Measure(Node& node) const;
   // Puts a lost or new node into the cluster, at the size and with the labels that its facts give.
   void Admit(Node& node);
   // Takes it out again. Its allocations stay, so that it can be admitted at another size.

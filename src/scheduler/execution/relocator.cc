@@ -34,7 +34,7 @@ void Relocator::Reshape(Request& request, Shape& shape) {
 void Relocator::TakeOut(App& app) {
   Taken& taken = taken_.emplace_back(Taken{.app = &app, .allocations = AllocationsOf(app)});
   for (const Allocation* const allocation : taken.allocations)
-    ledger_.ChargeVolumes(*allocation, -1);
+    ledger_.ChargeByNode(*allocation, -1);
   for (const std::unique_ptr<Request>& request : app.requests)
     taken.requests.emplace_back(request->shape, ledger_.Uncharge(*request));
   // Every shape is about to be used again.
@@ -53,7 +53,7 @@ void Relocator::PutAllBack(absl::FunctionRef<Queue&(const App&)> leaf_for) {
     }
     holds_.NoteChange();
     for (const Allocation* const allocation : taken.allocations) {
-      ledger_.ChargeVolumes(*allocation, 1);
+      ledger_.ChargeByNode(*allocation, 1);
       if (allocation->node->reserves) reserving[allocation->node->id()] = allocation->node;
     }
   }

@@ -84,8 +84,15 @@ class Auditor : Findings {
              "it lists an allocation that is not running there");
       free -= allocation.request->shape->amounts;
       ++running_[allocation.request];
-      if (allocation.request->shape->volumes.empty()) continue;
-      for (Sums* const sums : SumsOf(*allocation.request)) sums->AddVolumes(allocation);
+      if (allocation.facts.heavy.get() == nullptr) continue;
+      const Terms* const terms = allocation.facts.terms.get();
+      const Quantities models =
+          terms == nullptr ? Quantities() : view_.kinds.ToQuantities(terms->models).value();
+      for (Sums* const sums : SumsOf(*allocation.request)) {
+        sums->AddVolumes(allocation);
+        sums->usage += models;
+        sums->demand += models;
+      }
     }
     for (const auto& [id, room] : node.leftovers) free -= room.quantities();
     ExpectEqual("free room", Unused(node), free);

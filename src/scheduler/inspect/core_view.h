@@ -19,6 +19,7 @@ struct CoreView {
   const Holds& holds;
   const Planner& planner;
   const bool& settled;  // The last Schedule left nothing that fits.
+  const std::map<std::string, Booking>& bookings;
 };
 
 }  // namespace fairshare

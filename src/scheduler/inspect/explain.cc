@@ -62,9 +62,11 @@ ObstacleWords Obstacle(const CoreView& view, Node& node, const Request& request,
         node.holds, [&](const NodeHold& on_node) { return on_node.hold->request == &request; });
     return {own ? "with room that is held for it" : "with room that is held for other work"};
   }
-  if (shape.members > 1) return {"with room for some of it"};
-  return {misfit == Misfit::kNone ? "with room, which is about to be granted"
-                                  : "with room, but its volumes would pass a max or limit on disk"};
+  if (misfit == Misfit::kBooked) return {"with room, but booked"};
+  if (misfit == Misfit::kChargeLimit)
+    return {"with room, but its volumes or its model of GPU would pass a max or limit"};
+  return {shape.members > 1 ? "with room for some of it"
+                            : "with room, which is about to be granted"};
 }
 
 std::string NodesText(const CoreView& view, const Request& request, int64_t most_nodes) {
@@ -209,10 +211,11 @@ void AddAvoided(const CoreView& view, const Request& request, std::vector<WaitRe
 }  // namespace
 
 std::vector<WaitReason> Explain(const CoreView& view, const Request& request, int64_t most_nodes) {
-  std::vector<WaitReason> reasons = {WhyWaiting(view, request)};
+  std::vector<WaitReason> reasons = {WhyWaiting(view, request, most_nodes)};
   const WaitCause cause = reasons.front().cause;
   if (cause == WaitCause::kNone) return {};
-  if (cause == WaitCause::kMaxParallel || cause == WaitCause::kBackingOff) return reasons;
+  if (request.pending == 0 || cause == WaitCause::kNodeAway || cause == WaitCause::kBooked)
+    return reasons;
   AddAvoided(view, request, reasons);
   if (reasons.front().queue == nullptr && view.nodes.in_cluster() > 0 &&
       cause != WaitCause::kPreferring)

@@ -177,19 +177,22 @@ void AddPreemptionOutlook(const CoreView& view, const Request& request,
   if (first == absl::InfiniteFuture()) return;
   WaitReason& reason =
       reasons.emplace_back(WaitReason{.cause = WaitCause::kPreempting, .remedy = "wait"});
-  if (first > view.now) {
-    reason.text = absl::StrCat("it may preempt in ", Until(view, first));
-  } else if (!MayPreempt(view.nodes)) {
+  int64_t work = 0;
+  const PendingPreemptions pending(view.planner.view());
+  if (!MayPreempt(view.nodes)) {
     reason.text = "nothing is preempted until the silent nodes are heard from, or lost";
-  } else if (!request.group->no_victims) {
+  } else if (DecidePreemption(view.planner.view(), request, view.planner.demand_version(), pending,
+                              std::max(first, view.now), work)
+                 .action != Decision::kPreempt) {
     reason.text =
-        "it may preempt, but victims have not been looked for, as other work is before it";
-  } else {
-    reason.text =
-        "it may preempt, but no set of victims would make room: their queues would fall short, or "
-        "they are not preemptible, too young, in their turn, likely to end by themselves, or of no "
-        "lower priority";
+        "no set of victims would make room for it now: their queues would fall short, or they are "
+        "not preemptible, too young, in their turn, likely to end by themselves, or of no lower "
+        "priority";
     reason.remedy = "wait, ask for less, or raise the min of " + request.leaf->path;
+  } else if (first > view.now) {
+    reason.text = absl::StrCat("it may preempt in ", Until(view, first));
+  } else {
+    reason.text = "victims could be found for it, but other work is before it";
   }
 }
 

@@ -8,15 +8,18 @@
 #include "base/text.h"
 #include "scheduler/accounting/limits.h"
 #include "scheduler/accounting/pending.h"
+#include "scheduler/execution/gates.h"
+#include "scheduler/inspect/absences.h"
 #include "scheduler/inspect/explain_holds.h"
+#include "scheduler/placement/misfit.h"
 
 namespace fairshare {
 namespace {
 
 class Reasons {
  public:
-  Reasons(const CoreView& view, const Request& request)
-      : view_(view), request_(request), shape_(*request.shape) {}
+  Reasons(const CoreView& view, const Request& request, size_t most_away)
+      : view_(view), request_(request), shape_(*request.shape), most_away_(most_away) {}
 
   // What can never change by waiting comes first.
   WaitReason Find() const {
@@ -30,10 +33,12 @@ class Reasons {
                            SelectorText(request_.spec.placement.prefer)),
               "wait, or submit with a shorter prefer_for"};
     }
+    if (!FindLastingBar(*request_.group)) {
+      if (std::optional<WaitReason> away = FindNodesAway(view_, request_, most_away_)) return *away;
+    }
     if (shape_.pool->by_capacity.empty()) {
       if (view_.nodes.draining() > 0)
-        return {WaitCause::kNoMatchingNode, nodes + " is in service",
-                "add such a node, or undrain one"};
+        return {WaitCause::kNoMatchingNode, nodes + " is in service", "add such a node"};
       return {WaitCause::kNoMatchingNode, nodes + " is in the cluster",
               selector.empty() ? "add a node" : "add such a node, or submit with another selector"};
     }
@@ -63,6 +68,13 @@ class Reasons {
         request_.held > 0 ? FindLimitBar(*request_.group) : FindBar(*request_.group, view_.now);
     if (!bar) bar = FindMaxBar(*request_.leaf, shape_, MaxCheck::kDespiteHolds);
     if (bar) return bar.account != nullptr ? OfLimit(bar, /*ever=*/false) : OfMax(bar);
+    if (Node* const node = FindObjector(view_, request_)) {
+      if (const Booking* const booking =
+              FindBooking(*node, *request_.leaf, view_.now + request_.group->stay))
+        return OfBooking(view_, request_, *node, *booking);
+      bar = view_.ledger.FindChargeBar(*request_.group, {{node, 1}});
+      return bar.account != nullptr ? OfLimit(bar, /*ever=*/false) : OfMax(bar);
+    }
     if (view_.nodes.CountIn(NodeState::kReady) == 0)
       return {WaitCause::kNoRoom, "every node is unreachable", "bring the nodes back"};
     // A list asks this for every app, so it must not grow with the gang that room is held for.
@@ -84,6 +96,9 @@ class Reasons {
       return "ask for less, or add nodes that have those ports, volumes or labels";
     return shape_.members == 1 ? "ask for less in each allocation, or add a larger node"
                                : "ask for a smaller gang, or add nodes";
+  }
+  int64_t Wanted(Kind kind) const {
+    return shape_.total[view_.kinds.models().Has(kind) ? kGpu : kind];
   }
   std::string At(int line) const { return absl::StrCat(" (", view_.tree.Source(line), ")"); }
 
@@ -115,7 +130,7 @@ class Reasons {
                                   : ""),
             absl::StrCat("wait for work in ", queue->path,
                          " to end, move the app, or raise that max to ",
-                         Amount(kind, held + kept + shape_.total[kind])),
+                         Amount(kind, held + kept + Wanted(kind))),
             queue,
             line,
             kind,
@@ -163,18 +178,44 @@ class Reasons {
     reason.text =
         ever ? absl::StrCat(Needs(kind), ", but ", subject, " has only ", allowed)
              : absl::StrCat(subject, " holds ", Amount(kind, reason.held), " of the ", allowed);
-    if (!ever && !FindLimitBar(*request_.group))
+    if (!ever && shape_.kinds.Has(kind) && !FindLimitBar(*request_.group))
       reason.text += ", and the rest is kept for another request";
-    reason.remedy = absl::StrCat(ever ? "ask for less" : "wait for some of that work to end",
-                                 ", or raise that limit to allow ",
-                                 Amount(kind, reason.held + shape_.total[kind]));
+    reason.remedy =
+        absl::StrCat(ever ? "ask for less" : "wait for some of that work to end",
+                     ", or raise that limit to allow ", Amount(kind, reason.held + Wanted(kind)));
     return reason;
   }
 
   const CoreView& view_;
   const Request& request_;
   const Shape& shape_;
+  size_t most_away_;
 };
+
+WaitReason WhyBlocked(const CoreView& view, const App& app) {
+  const StartRules& rules = app.facts.start;
+  if (rules.held != HeldBy::kNobody) {
+    return {WaitCause::kHeld,
+            rules.held == HeldBy::kAdmin ? "an admin has put it on hold" : "it is on hold",
+            absl::StrCat(rules.held == HeldBy::kAdmin ? "ask an admin to " : "",
+                         "run `fairshare release ", Number(app.id()), "`")};
+  }
+  if (app.unmet.empty()) {
+    const absl::Time begin = rules.begin.value_or(view.now);
+    return {.cause = WaitCause::kBegin,
+            .text = "it begins in " + DurationText(absl::Ceil(begin - view.now, absl::Seconds(1))),
+            .remedy =
+                absl::StrCat("wait, or run `fairshare update ", Number(app.id()), " --begin now`"),
+            .expected_start = begin};
+  }
+  const Dependency& first = rules.after[*app.unmet.begin()];
+  return {
+      WaitCause::kDependency,
+      absl::StrCat(
+          "it waits for ", AwaitedText(view.apps, first),
+          app.unmet.size() > 1 ? absl::StrCat(", and for ", app.unmet.size() - 1, " more") : ""),
+      absl::StrCat("wait; `fairshare explain ", Number(first.app), "` says how that is doing")};
+}
 
 }  // namespace
 
@@ -189,9 +230,17 @@ std::string NeedsText(const CoreView& view, const Request& request) {
   return extras.empty() ? text : absl::StrCat(text, " with ", absl::StrJoin(extras, " and "));
 }
 
-WaitReason WhyWaiting(const CoreView& view, const Request& request) {
-  if (request.pending > 0) return Reasons(view, request).Find();
+WaitReason WhyWaiting(const CoreView& view, const Request& request, size_t most_away) {
+  if (request.pending > 0) return Reasons(view, request, most_away).Find();
   if (LeftOf(request, request.running) == 0) return {};
+  if (request.app->blocked) return WhyBlocked(view, *request.app);
+  if (LeftOf(request, request.running) == std::ssize(request.blocked)) {
+    const Dependency& array =
+        *std::ranges::find_if(request.app->facts.start.after, &Dependency::by_index);
+    return {
+        WaitCause::kDependency, "each index waits for " + AwaitedText(view.apps, array),
+        absl::StrCat("wait; `fairshare explain ", Number(array.app), "` says how that is doing")};
+  }
   if (request.backs_off) {
     return {WaitCause::kBackingOff,
             "its commands fail soon after they start, so it pauses before the next",
@@ -204,8 +253,12 @@ WaitReason WhyWaiting(const CoreView& view, const Request& request) {
 }
 
 WaitReason WhyWaiting(const CoreView& view, const App& app) {
-  if (app.waiting_asks.empty())
-    return app.capped.empty() ? WaitReason() : WhyWaiting(view, *app.capped.front());
+  if (app.blocked && app.live()) return WhyBlocked(view, app);
+  if (app.waiting_asks.empty()) {
+    const auto left = std::ranges::find_if(
+        app.capped, [](const Request* request) { return LeftOf(*request, request->running) > 0; });
+    return left == app.capped.end() ? WaitReason() : WhyWaiting(view, **left);
+  }
   const Ask* const oldest = std::ranges::min(
       app.waiting_asks, {}, [](const Ask* ask) { return ask->waiting.back()->ordinal; });
   return WhyWaiting(view, *oldest->waiting.back());

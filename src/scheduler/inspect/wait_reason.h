@@ -29,6 +29,11 @@ enum class WaitCause : uint8_t {
   kMaxParallel,
   kBackingOff,
   kAvoiding,
+  kDependency,
+  kBegin,
+  kHeld,
+  kNodeAway,
+  kBooked,
 };
 
 struct WaitReason {
@@ -44,8 +49,8 @@ struct WaitReason {
   std::optional<absl::Time> expected_start;  // By the time limits of the work in its way.
 };
 
-// What binds now. It walks the leaf's path, and searches no nodes.
-WaitReason WhyWaiting(const CoreView& view, const Request& request);
+// What binds now. It walks the leaf's path, and looks at a few nodes at most.
+WaitReason WhyWaiting(const CoreView& view, const Request& request, size_t most_away = 64);
 
 // The reason of its oldest request that waits.
 WaitReason WhyWaiting(const CoreView& view, const App& app);

@@ -46,6 +46,7 @@ enum class EndReason : uint8_t {
   kGangBroken,  // Another member was lost.
   kGangFailed,  // Another member failed.
   kNotStarted,
+  kRequeued,
 };
 
 // Such an attempt did not get its chance, so it is pending again unless it is given up.
@@ -53,7 +54,7 @@ constexpr bool IsLoss(EndReason reason) {
   return reason == EndReason::kNodeLost || reason == EndReason::kNodeRebooted ||
          reason == EndReason::kMissingFromNode || reason == EndReason::kPreempted ||
          reason == EndReason::kDrained || reason == EndReason::kGangBroken ||
-         reason == EndReason::kNotStarted;
+         reason == EndReason::kNotStarted || reason == EndReason::kRequeued;
 }
 
 constexpr bool IsFailure(EndReason reason) {
@@ -93,6 +94,17 @@ struct Terms {
   AppId holder{};
   absl::Time gone_by = absl::InfiniteFuture();
   std::optional<absl::Time> moved;  // Up to then it has been billed to other leaves.
+  NamedAmounts models;              // Of the GPUs that it got without naming a model.
+  absl::Time protected_until = absl::InfinitePast();  // Its node may not stop it. It is not stored.
+};
+
+inline constexpr const char* kRefused = "could not start: ";  // How the complaint then begins.
+
+// What its node has said of it.
+struct NodeReport {
+  Use use;
+  int32_t signal = 0;
+  std::string complaint;
 };
 
 struct AllocationFacts {
@@ -129,6 +141,7 @@ struct AllocationFacts {
   CopyOnWrite<HeavyResources> heavy;  // Its ports, devices and volumes.
   CopyOnWrite<Notice> notice;
   CopyOnWrite<Terms> terms;
+  CopyOnWrite<NodeReport> report;
 };
 
 struct Allocation {
@@ -146,7 +159,6 @@ struct Allocation {
   // All that the app still remembers, by id.
   Allocation* older = nullptr;
   Allocation* newer = nullptr;
-  CopyOnWrite<std::string> refusal;  // Why its node did not start it.
 };
 
 struct RequestProgress {
@@ -189,6 +201,10 @@ struct Request {
   // By index, for those that were lost or are retried. They are granted before new ones.
   std::map<int64_t, Attempt> reruns;
   std::set<int64_t> skipped;  // Indexes that were cancelled before their turn.
+  std::set<int64_t> blocked;  // Indexes that wait for those of another app.
+  // The requests that have the earlier and the later indexes of the same array.
+  Request* earlier = nullptr;
+  Request* later = nullptr;
   RequestSpec spec;
 
   absl::Time asked;
@@ -220,6 +236,18 @@ struct AppFacts {
   std::optional<absl::Time> started;
   std::optional<absl::Time> ended;
   uint64_t fingerprint = 0;  // Of its submission, to tell a retry from a reused key.
+  StartRules start;
+  std::string cancellation;  // "by ana", or "as app 3 failed".
+};
+
+// What other apps can wait for, beside the end of one index, which is that index.
+inline constexpr int64_t kAtEnd = -1;
+inline constexpr int64_t kAtEachIndex = -2;
+inline constexpr int64_t kAtStart = -3;
+
+struct Dependent {
+  AppId app{};
+  uint32_t position = 0;  // In its StartRules::after.
 };
 
 struct App {
@@ -230,6 +258,7 @@ struct App {
   bool retired() const { return queue == nullptr; }
 
   Queue* queue = nullptr;
+  bool blocked = false;                       // By its StartRules, so nothing of it is pending.
   Contender* contender = nullptr;             // Its user in that leaf, or the leaf itself.
   bool changed = false;                       // Listed in Changes::apps.
   bool has_news = false;                      // Listed in Changes::apps_with_news.
@@ -256,6 +285,9 @@ struct App {
   std::vector<const Request*> capped;
   int64_t backing_off = 0;  // Of its requests.
   size_t bytes = 0;         // What it counts for in its user's load, environments aside.
+  AllocationId last_failure{};
+  std::multimap<int64_t, Dependent> dependents;  // By what they wait for.
+  std::set<uint32_t> unmet;  // Positions in its StartRules::after, but for one by index.
   // By the id of the shape, the stay, and whether for drivers.
   std::map<std::tuple<uint64_t, absl::Duration, bool>, Ask> asks;
 };

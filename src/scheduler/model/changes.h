@@ -17,6 +17,7 @@ struct Rerun {
   int64_t index = 0;
   Attempt attempt;
   bool skipped = false;  // Instead, it is never to be granted.
+  bool blocked = false;  // Instead, it waits for another app.
 };
 
 // What has been dropped from memory, and can be dropped from the store.
@@ -70,6 +71,9 @@ struct Changes {
     forgotten.environments.clear();
     environments.clear();
     stints.clear();
+    retired.clear();
+    bookings.clear();
+    last_outputs.clear();
     avoided.clear();
     nodes_heard_or_missed.clear();
   }
@@ -83,6 +87,9 @@ struct Changes {
   std::vector<AllocationFacts> allocations;  // One for each grant, notice and ending, in order.
   std::vector<std::pair<uint64_t, Environment>> environments;  // New ones, with their ids.
   std::vector<Stint> stints;
+  std::vector<const App*> retired;
+  std::vector<std::string> bookings;                 // Added or removed.
+  std::map<AllocationId, std::string> last_outputs;  // Of those that have failed.
 
   std::vector<App*> apps_with_news;
   std::vector<Node*> nodes_with_orders;

@@ -39,6 +39,7 @@ struct Facts {
   std::vector<RequestFacts> requests;
   std::vector<Rerun> reruns;
   std::vector<AllocationFacts> allocations;
+  std::vector<Booking> bookings;
   // Queue files that are no longer in force, newest first. Leaves drain under their settings.
   std::vector<Config> earlier_configs;
 };

@@ -109,6 +109,7 @@ struct Node {
   bool has_fractions = false;  // Some device of its is, or may be, partly taken.
   bool reserves = false;       // Some of its room is for certain queues.
   bool mixed = false;          // Its GPUs are of several models.
+  bool picky = false;  // It has bookings or models, so room alone does not say what it takes.
   KindSet kinds;
   uint64_t pool_bits = 0;
   uint64_t sequence = 0;  // The highest that it has sent since it last registered with 0.
@@ -146,6 +147,8 @@ struct Node {
   NodeOrder::Entry gap_entry{this};
   Quantities counted_unused;  // Its part of NodeIndex::unused.
   Resources capacity;
+  KindSet models;
+  std::vector<const Booking*> bookings;  // Soonest first.
   NodeFacts facts;
 };
 

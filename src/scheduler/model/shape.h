@@ -26,6 +26,8 @@ struct Shape {
   int64_t ports = 0;
   std::vector<std::string> volumes;
   bool spread = false;
+  bool one_per_node = false;
+  std::string model;              // The kind of GPU that it names, if any.
   NodePool* preferred = nullptr;  // Tried before the rest of `pool`.
 
   uint64_t id = 0;

@@ -31,8 +31,26 @@ using Labels = std::map<std::string, std::string>;
 // "!".
 using Selector = std::map<std::string, std::vector<std::string>>;
 
-// Opaque to the core, which only hands it to the granted node.
+enum class Input : uint8_t { kNone, kPipe, kTerminal };
+
+struct Warning {
+  int32_t signal = 0;  // 0 for none.
+  absl::Duration before;
+  bool to_steps = false;
+
+  bool operator==(const Warning&) const = default;
+};
+
+// The core hands it to the granted node. types.proto says what each field means.
 struct Command {
+  // Beside its arguments and environment.
+  size_t OtherBytes() const {
+    size_t bytes = directory.size() + output.size() + script.size() + image.size() + error.size();
+    for (const auto& [name, pattern] : environment_patterns)
+      bytes += name.size() + pattern.size() + 2;
+    return bytes;
+  }
+
   std::vector<std::string> arguments;
   Environment environment;
   std::string directory;
@@ -41,6 +59,16 @@ struct Command {
   bool output_is_default = false;
   bool merges_streams = false;
   uint64_t erased_digest = 0;  // Of the environment, once that has been erased.
+  std::string script;
+  std::string image;
+  std::string error;
+  std::map<std::string, std::string> environment_patterns;
+  Warning warning;
+  Input input = Input::kNone;
+  bool truncates_output = false;
+  bool first_only = false;
+  bool no_mpi = false;
+  bool external = false;
 
   bool operator==(const Command&) const = default;
 };
@@ -62,6 +90,7 @@ struct Placement {
   std::optional<absl::Duration> prefer_for;  // How long it waits for those nodes.
   int64_t ports = 0;
   std::vector<std::string> volumes;
+  bool one_per_node = false;
 
   bool operator==(const Placement&) const = default;
 };
@@ -73,6 +102,7 @@ struct ArrayRules {
   int64_t max_parallel = 0;  // 0 for no limit.
   int32_t retries = 0;
   std::vector<int64_t> indexes;  // Ascending. Empty for 0, 1, 2 and so on.
+  std::string continues;         // The request whose remaining indexes it took over.
 
   bool operator==(const ArrayRules&) const = default;
 };
@@ -89,6 +119,25 @@ struct RequestSpec {
   Placement placement;
   ArrayRules array;
   Requeue requeue = Requeue::kIfStopped;
+  std::string running_on;  // A node on which it is to be granted at once. It is not kept.
+};
+
+enum class Condition : uint8_t { kSuccess, kAny, kFailure, kStart };
+
+struct Dependency {
+  AppId app{};
+  Condition condition = Condition::kSuccess;
+  std::optional<int64_t> index;
+  bool by_index = false;
+};
+
+enum class HeldBy : uint8_t { kNobody, kUser, kAdmin };
+
+// What must hold before any more of an app starts.
+struct StartRules {
+  std::vector<Dependency> after;
+  std::optional<absl::Time> begin;
+  HeldBy held = HeldBy::kNobody;
 };
 
 struct AppSettings {
@@ -112,6 +161,7 @@ struct AppSpec {
   std::vector<RequestSpec> requests;
   bool ignores_access_lists = false;
   bool rationed = false;  // It must stay within one user's part of the limits.
+  StartRules start;
 };
 
 // Applied all at once, so that nothing is granted between a release and a lowered number.
@@ -125,6 +175,19 @@ struct AppUpdate {
   bool ignores_access_lists = false;
   bool by_admin = false;  // Of the cluster, or of its queue.
   bool rationed = false;
+  std::optional<bool> held;
+  std::optional<absl::Time> begin;
+  NamedAmounts resources;  // For what has not started.
+};
+
+// What a command has really used. What is not known is negative.
+struct Use {
+  double peak_memory = -1;
+  double cpu_seconds = -1;
+  double gpu_utilization = -1;
+  double peak_gpu_memory = -1;
+
+  bool operator==(const Use&) const = default;
 };
 
 // A node's word that an allocation is no longer running there.
@@ -140,6 +203,10 @@ struct Exit {
   std::optional<absl::Duration> ran;
   std::optional<absl::Duration> ended_ago;
   std::string refusal;
+  Use use;
+  int32_t signal = 0;
+  std::string complaint;
+  std::string last_output;
 };
 
 struct ReportedAllocation {
@@ -191,6 +258,16 @@ struct Drain {
   absl::Time deadline = absl::InfiniteFuture();  // What still runs then is stopped.
 
   bool operator==(const Drain&) const = default;
+};
+
+// Nodes that are kept for one queue, or for none, for a time.
+struct Booking {
+  std::string name;
+  Selector selector;
+  absl::Time from;
+  absl::Time until;
+  std::string queue;
+  bool stops_running = false;
 };
 
 struct Timeouts {

@@ -28,7 +28,7 @@ class Totals {
     }
   }
 
-  void AddVolume(int64_t bytes) { usage_[kDisk] += bytes; }
+  void AddByNode(Kind kind, int64_t units) { usage_[kind] += units; }
 
   int64_t running_ = 0;
   int64_t pending_ = 0;

@@ -50,6 +50,12 @@ std::vector<Site> Fitted(std::vector<Site> sites, const Request& request) {
 
 }  // namespace
 
+bool NodeChooser::Consents(Node& node, const ShapeGroup& group) {
+  const Misfit objection = FindObjection(node, group, ledger_);
+  if (objection == Misfit::kChargeLimit) ledger_.NoteChargeRefused();
+  return objection == Misfit::kNone;
+}
+
 int64_t NodeChooser::SlotsOn(Node& node, const Request& request, const Leeway* leeway) {
   ++visits_;
   Room room(node, request.shape, request.leaf);
@@ -64,7 +70,8 @@ int64_t NodeChooser::SlotsOn(Node& node, const Request& request, const Leeway* l
   }
   const int64_t slots = std::min(room.Slots(), request.shape->members);
   const Misfit misfit = slots > 0 ? FindMisfit(node, request, ledger_) : Misfit::kNone;
-  if (misfit == Misfit::kVolumeLimit) ledger_.NoteVolumesRefused();
+  if (misfit == Misfit::kChargeLimit) ledger_.NoteChargeRefused();
+  if (misfit >= Misfit::kBooked) ++objections_;
   return misfit == Misfit::kNone ? slots : 0;
 }
 
@@ -80,7 +87,19 @@ std::vector<Site> NodeChooser::FindIn(const NodePool& pool, const Request& reque
     if (slots == 0) return false;
     Offer& offer = offers[*SharedLabelOf(node, shape)];
     offer.sites.push_back({&node, slots});
-    offer.slots += slots;
+    // The members must stay within a cap on a model together.
+    for (int64_t& count = offer.sites.back().count;
+         shape.members > 1 && !node.models.empty() && count > 0 &&
+         !ledger_.AllowsCharges(*request.group, offer.sites);
+         --count) {
+      ledger_.NoteChargeRefused();
+      ++objections_;
+    }
+    offer.slots += offer.sites.back().count;
+    if (offer.sites.back().count == 0) {
+      offer.sites.pop_back();
+      return false;
+    }
     const bool enough = IsEnough(offer, request);
     if (enough || (best == nullptr && offer.slots >= shape.members)) best = &offer;
     return enough;
@@ -106,8 +125,8 @@ std::vector<Site> NodeChooser::FindIn(const NodePool& pool, const Request& reque
   }
   if (best == nullptr) return {};
   std::vector<Site> sites = Fitted(std::move(best->sites), request);
-  if (ledger_.AllowsVolumes(*request.group, sites)) return sites;
-  ledger_.NoteVolumesRefused();
+  if (ledger_.AllowsCharges(*request.group, sites)) return sites;
+  ledger_.NoteChargeRefused();
   return {};
 }
 
@@ -147,12 +166,14 @@ std::vector<Site> NodeChooser::Find(const Request& request, const Leeway* leeway
   nodes_.VisitGaps(*request.group, tables_.now,
                    [&](const Node& /*any*/) { return has_gaps = true; });
   if (leeway == nullptr && !has_gaps && shape.roomless_at == nodes_.room_version()) return {};
+  const int64_t objections = objections_;
   std::vector<Site> sites;
   if (has_gaps || MayHaveRoomByNow(request, leeway)) {
     if (shape.preferred != nullptr) sites = FindIn(*shape.preferred, request, leeway);
     if (sites.empty()) sites = FindIn(*shape.pool, request, leeway);
   }
-  if (sites.empty() && shape.pool->reserving == 0 && shape.volumes.empty())
+  if (sites.empty() && shape.pool->reserving == 0 && shape.volumes.empty() &&
+      objections_ == objections)
     shape.roomless_at = nodes_.room_version();
   return sites;
 }

@@ -33,6 +33,9 @@ class NodeChooser {
   // Nodes looked at so far.
   int64_t visits() const { return visits_; }
 
+  // Whether a node with room has no objection to the group.
+  bool Consents(Node& node, const ShapeGroup& group);
+
  private:
   std::vector<Site> FindIn(const NodePool& pool, const Request& request, const Leeway* leeway);
   bool MayHaveRoomByNow(const Request& request, const Leeway* leeway);
@@ -41,6 +44,7 @@ class NodeChooser {
   const Tables& tables_;
   NodeIndex& nodes_;
   Ledger& ledger_;
+  int64_t objections_ = 0;
   int64_t visits_ = 0;
 };
 

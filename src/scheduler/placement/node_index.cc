@@ -250,20 +250,25 @@ void NodeIndex::VisitLabelled(const std::string& key, const std::string& value,
   ForEachUnder(nodes_by_label_, Label(key, value), visit);
 }
 
-Node* NodeIndex::FindRoom(Shape& shape, const Queue& leaf) {
+Node* NodeIndex::FindRoom(Shape& shape, const Queue& leaf, Consent consents) {
   if (shape.roomless_at == room_version_) return nullptr;
   CatchUp();
-  Node* const node = FirstThatHolds(shape.pool->by_room, shape, 0, [&](const Node& other) {
-    return HasRoomForOne(other, shape, leaf);
+  bool any_has_room = false;
+  Node* const node = FirstThatHolds(shape.pool->by_room, shape, 0, [&](Node& other) {
+    if (!HasRoomForOne(other, shape, leaf)) return false;
+    any_has_room = true;
+    return !other.picky || consents(other);
   });
   // With reservations, another leaf may yet have room.
-  if (node == nullptr && shape.pool->reserving == 0) shape.roomless_at = room_version_;
+  if (!any_has_room && shape.pool->reserving == 0) shape.roomless_at = room_version_;
   return node;
 }
 
-Node* NodeIndex::FindRoomAmong(const NodeOrder& nodes, const Shape& shape, const Queue& leaf) {
-  return FirstThatHolds(nodes, shape, shape.pool->bit, [&](const Node& node) {
-    return node.takes_work() && HasRoomForOne(node, shape, leaf) && InPool(node, *shape.pool);
+Node* NodeIndex::FindRoomAmong(const NodeOrder& nodes, const Shape& shape, const Queue& leaf,
+                               Consent consents) {
+  return FirstThatHolds(nodes, shape, shape.pool->bit, [&](Node& node) {
+    return node.takes_work() && HasRoomForOne(node, shape, leaf) && InPool(node, *shape.pool) &&
+           (!node.picky || consents(node));
   });
 }
 

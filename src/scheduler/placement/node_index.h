@@ -76,8 +76,10 @@ class NodeIndex {
   std::vector<NodePool*> TakeChangedPools();
 
   // The first in packing order, or null.
-  Node* FindRoom(Shape& shape, const Queue& leaf);
-  static Node* FindRoomAmong(const NodeOrder& nodes, const Shape& shape, const Queue& leaf);
+  using Consent = absl::FunctionRef<bool(Node&)>;  // Only picky nodes are asked.
+  Node* FindRoom(Shape& shape, const Queue& leaf, Consent consents);
+  static Node* FindRoomAmong(const NodeOrder& nodes, const Shape& shape, const Queue& leaf,
+                             Consent consents);
   // All of a gang. With no leaf, reservations are ignored.
   static bool CouldEverHold(const Shape& shape, const Queue* leaf = nullptr);
 

@@ -110,6 +110,19 @@ CopyOnWrite<HeavyResources> ChooseHeavy(const Node& node, const Shape& shape) {
   return chosen;
 }
 
+Quantities ModelsOf(const Node& node, const HeavyResources* held, const KindTable& kinds) {
+  Quantities models;
+  if (held == nullptr) return models;
+  for (const Kind kind : node.models) {
+    for (const auto& [id, thousandths] : held->devices) {
+      if (node.capacity.heavy()->devices.contains(id) &&
+          (!node.mixed || IsOfModelKind(ModelOf(node.facts.spec, id), kinds.name(kind))))
+        models[kind] += thousandths;
+    }
+  }
+  return models;
+}
+
 void MatchVolumesInUse(const Node& node, CopyOnWrite<HeavyResources>& held) {
   if (held.get() == nullptr || held.get()->volumes.empty()) return;
   const auto& in_use = TakenOn(node).volumes;

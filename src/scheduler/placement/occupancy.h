@@ -31,4 +31,7 @@ void Rewithhold(Node& node);
 // The free room that the node keeps for its holds.
 Quantities HeldOn(const Node& node);
 
+// How much of each of the node's models these devices are.
+Quantities ModelsOf(const Node& node, const HeavyResources* held, const KindTable& kinds);
+
 }  // namespace fairshare

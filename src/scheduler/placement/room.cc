@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/queue_path.h"
+#include "resources/kind_table.h"
 #include "scheduler/placement/selectors.h"
 
 namespace fairshare {
@@ -27,12 +28,11 @@ bool NeedsDetail(const Node& node, const Shape* shape) {
 // `place` counts in the order of the node's capacity.
 bool MayUseDevice(const Node& node, const Shape& shape, size_t place) {
   if (!node.mixed) return true;
-  const NodeSpec& spec = node.facts.spec;
   const std::string& id =
       std::next(node.capacity.heavy()->devices.begin(), static_cast<ptrdiff_t>(place))->first;
-  return AllowsModel(
-      shape.pool->selector,
-      spec.device_models[std::ranges::find(spec.devices, id) - spec.devices.begin()]);
+  const std::string& model = ModelOf(node.facts.spec, id);
+  return AllowsModel(shape.pool->selector, model) &&
+         (shape.model.empty() || IsOfModelKind(model, shape.model));
 }
 
 }  // namespace
@@ -179,7 +179,7 @@ int64_t Room::DeviceSlots() const {
 }
 
 int64_t Room::Slots() const {
-  int64_t slots = std::numeric_limits<int64_t>::max();
+  int64_t slots = shape_->one_per_node ? 1 : std::numeric_limits<int64_t>::max();
   for (const Kind kind : shape_->kinds) {
     const int64_t available = Available(kind);
     if (available < shape_->amounts[kind]) return 0;

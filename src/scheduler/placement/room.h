@@ -17,6 +17,11 @@ namespace fairshare {
 // Free in fact, whoever it is kept for.
 inline Quantities Unused(const Node& node) { return node.free + node.withheld; }
 
+// On a node with several models.
+inline const std::string& ModelOf(const NodeSpec& node, const std::string& device) {
+  return node.device_models[std::ranges::find(node.devices, device) - node.devices.begin()];
+}
+
 // The path of the node's reservation that work in this leaf draws on, the deepest, or null.
 const std::string* ReservationFor(const Node& node, const Queue& leaf);
 

@@ -95,14 +95,17 @@ Node* Search::NodeFor(ShapeGroup& group, const Path& path) {
   }
   const Queue& leaf = *group.leaf;
   const bool anywhere = group.untried || path.reopened;
+  const auto consents = [&](Node& picky) { return chooser_.Consents(picky, group); };
   Node* node = nullptr;
   nodes_.VisitGaps(group, now_, [&](Node& held) {
     ++visits_;
-    if (RoomWithGaps(held, group, now_).Slots() > 0) node = &held;
+    if (RoomWithGaps(held, group, now_).Slots() > 0 && (!held.picky || consents(held)))
+      node = &held;
     return node != nullptr;
   });
   if (node == nullptr)
-    node = anywhere ? nodes_.FindRoom(shape, leaf) : NodeIndex::FindRoomAmong(freed_, shape, leaf);
+    node = anywhere ? nodes_.FindRoom(shape, leaf, consents)
+                    : NodeIndex::FindRoomAmong(freed_, shape, leaf, consents);
   if (node != nullptr && !shape.simple) [[unlikely]] {
     const std::vector<Site> sites = chooser_.Find(group.first());
     node = sites.empty() ? nullptr : sites.front().node;

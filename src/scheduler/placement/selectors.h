@@ -11,6 +11,9 @@ namespace fairshare {
 
 // Every node has its name under this label.
 inline constexpr const char* kNodeLabel = "node";
+// A node that can run images has this label and value.
+inline constexpr const char* kContainersLabel = "containers";
+inline constexpr const char* kApptainer = "apptainer";
 inline constexpr const char* kModelLabel = "gpu_model";
 
 inline bool Excludes(const std::string& key) { return key.ends_with('!'); }

@@ -13,7 +13,8 @@ Shape& ShapeTable::Intern(const Quantities& amounts, const RequestSpec& request,
                .same_label = placement.same_label,
                .ports = placement.ports,
                .volumes = placement.volumes,
-               .spread = placement.spread};
+               .spread = placement.spread,
+               .one_per_node = placement.one_per_node};
   if (!insists && !placement.prefer.empty())
     wanted.preferred = &nodes_.PoolFor(Without(PreferredSelector(request), avoided_nodes));
   const auto [at, is_new] = shapes_.try_emplace(KeyOf(wanted), wanted);
@@ -21,6 +22,9 @@ Shape& ShapeTable::Intern(const Quantities& amounts, const RequestSpec& request,
   if (!is_new) return shape;
 
   shape.id = ++last_id_;
+  for (const auto& [kind, amount] : request.resources) {
+    if (IsModelKind(kind)) shape.model = kind;
+  }
   shape.simple =
       shape.members == 1 && shape.ports == 0 && shape.volumes.empty() && shape.same_label.empty();
   shape.sketch = Sketch(amounts, shape.kinds);

@@ -33,11 +33,11 @@ class ShapeTable {
 
  private:
   using Key = std::tuple<Quantities, NodePool*, NodePool*, int64_t, std::string, int64_t,
-                         std::vector<std::string>, bool>;
+                         std::vector<std::string>, bool, bool>;
 
   static Key KeyOf(const Shape& shape) {
-    return {shape.amounts,    shape.pool,  shape.preferred, shape.members,
-            shape.same_label, shape.ports, shape.volumes,   shape.spread};
+    return {shape.amounts, shape.pool,    shape.preferred, shape.members,     shape.same_label,
+            shape.ports,   shape.volumes, shape.spread,    shape.one_per_node};
   }
 
   NodeIndex& nodes_;

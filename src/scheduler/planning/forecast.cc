@@ -206,7 +206,7 @@ Outlook Forecast::BestIn(const Scope& scope, Outlook to_beat) {
     Outlook outlook = Judge(offer.openings);
     if (!outlook.IsSoonerThan(best)) continue;
     outlook.sites = Choose(outlook, offer.openings, needed);
-    if (view_.ledger.AllowsVolumes(*request_.group, outlook.sites)) best = std::move(outlook);
+    if (view_.ledger.AllowsCharges(*request_.group, outlook.sites)) best = std::move(outlook);
   }
   return best;
 }

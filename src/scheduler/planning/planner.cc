@@ -270,9 +270,9 @@ bool Planner::TryToPreempt(ShapeGroup& group, PendingPreemptions& pending) {
   }
   Request* const request =
       FirstRequest(group, [](const Request& one) { return NotPreemptedFor(one) > 0; });
-  Decision decision = request == nullptr
-                          ? Decision()
-                          : DecidePreemption(view_, *request, demand_version_, pending, work_);
+  Decision decision = request == nullptr ? Decision()
+                                         : DecidePreemption(view_, *request, demand_version_,
+                                                            pending, view_.now(), work_);
   of_preemption_.WakeAt(decision.look_again);
   if (decision.why == Refusal::kNoNodes) {
     NoteFailedSearch(group, decision.look_again);

@@ -61,8 +61,7 @@ int64_t NotPreemptedFor(const Request& request) {
 }
 
 Decision DecidePreemption(const PlanningView& view, const Request& request, uint64_t demand_version,
-                          const PendingPreemptions& pending, int64_t& work) {
-  const absl::Time now = view.now();
+                          const PendingPreemptions& pending, absl::Time now, int64_t& work) {
   const TriggerTimes times = TriggerTimesOf(request, demand_version);
   Decision decision{.why = Refusal::kTooSoon};
   for (const absl::Time at : {times.min, times.share, times.user_share, times.priority}) {

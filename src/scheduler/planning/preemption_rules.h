@@ -30,7 +30,7 @@ int64_t NotPreemptedFor(const Request& request);
 // The refusal is kTooSoon if no trigger has fired, and kNoNodes if no victims would do. Each adds
 // what it does to `work`.
 Decision DecidePreemption(const PlanningView& view, const Request& request, uint64_t demand_version,
-                          const PendingPreemptions& pending, int64_t& work);
+                          const PendingPreemptions& pending, absl::Time now, int64_t& work);
 Decision ReconsiderPreemption(const PlanningView& view, const Hold& hold,
                               const PendingPreemptions& pending, int64_t& work);
 

@@ -185,7 +185,7 @@ class VictimSearch {
     }
   }
 
-  bool AllowsVolumesWith(Node& node) {
+  bool AllowsChargesWith(Node& node) {
     if (shape_.volumes.empty()) return true;
     std::map<NodeId, Node*> nodes = {{node.id(), &node}};
     for (Node* const other : placed_) nodes[other->id()] = other;
@@ -199,14 +199,14 @@ class VictimSearch {
     std::vector<Site> sites;
     sites.reserve(nodes.size());
     for (const auto& [id, other] : nodes) sites.push_back({other, 1});
-    return view_.ledger.AllowsVolumes(*claimant_.group, sites);
+    return view_.ledger.AllowsCharges(*claimant_.group, sites);
   }
 
   // Takes the victims for one more on the node, and says in the prospect what they cost.
   std::optional<std::vector<Allocation*>> Weigh(Prospect& prospect) {
     ++weighed_;
     met_plain_hold_ |= PlainHoldOn(*prospect.node) != nullptr;
-    if (!AllowsVolumesWith(*prospect.node)) return std::nullopt;
+    if (!AllowsChargesWith(*prospect.node)) return std::nullopt;
     const int64_t count = counts_[prospect.node] + 1;
     auto taken = on_nodes_.Clear(*prospect.node, count, /*desperate=*/false);
     prospect.desperate = !taken;

@@ -61,6 +61,11 @@ class VictimSet {
   }
   bool IsCandidate(const Allocation& allocation, const Price& price) {
     if (price.trigger == Trigger::kNone) return false;
+    if (const Terms* const terms = allocation.facts.terms.get();
+        terms != nullptr && terms->protected_until > view_.now()) {
+      next_of_age_ = std::min(next_of_age_, terms->protected_until);
+      return false;
+    }
     if (own_) return IsOwn(allocation);
     if (allocation.leaving() || allocation.facts.granted < price.granted_since) return false;
     const bool may_keep_turn =

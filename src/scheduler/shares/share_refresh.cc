@@ -34,11 +34,11 @@ ShareRefresh::ShareRefresh(const QueueTree& tree, Ledger& ledger, const AppTable
   std::vector<KindSet> kind_sets;
   for (const auto& [kinds, users] : ledger.kind_sets()) kind_sets.push_back(kinds);
   if (classes == nullptr) {
-    filler_ = ShareFiller::Create(tree.capacity(), kind_sets,
-                                  tree.queues().size() + 2 * ledger.demands());
+    filler_ =
+        ShareFiller::Create(tree.wholes(), kind_sets, tree.queues().size() + 2 * ledger.demands());
   } else {
     classes->ClearReaches();
-    filler_ = std::make_unique<PoolFiller>(tree.capacity(), std::move(kind_sets), *classes);
+    filler_ = std::make_unique<PoolFiller>(tree.wholes(), std::move(kind_sets), *classes);
   }
   ledger.set_shares_stale(false);
 }
@@ -71,14 +71,21 @@ void ShareRefresh::Read(Queue& queue) {
   if (queue.settings.half_life) history_moves_ |= ApplyHistoryToChildren(queue, now_, tree_);
   const bool has_several_users = queue.users.size() > 1;
   if (!queue.parts.empty() && (queue.parent == nullptr || parent >= 0)) {
+    Quantities max = queue.max;
+    KindSet max_kinds = queue.max_kinds;
+    for (const Kind kind : queue.parent == nullptr ? tree_.models() : KindSet()) {
+      max[kind] =
+          std::min(max_kinds.Has(kind) ? max[kind] : limits::kTotalUnits, tree_.capacity()[kind]);
+      max_kinds.Add(kind);
+    }
     queue.filler_index =
         filler_->AddQueue({.parent = parent,
                            .weight = queue.effective_weight,
                            .children_by_memory = (!queue.is_leaf() || has_several_users) &&
                                                  queue.settings.policy == Policy::kFair,
                            .min = queue.min,
-                           .max = queue.max,
-                           .max_kinds = queue.max_kinds});
+                           .max = max,
+                           .max_kinds = max_kinds});
   }
   if (queue.has_apps) ReadDemands(queue);
   for (auto& [name, user] : queue.users) {

@@ -29,22 +29,26 @@ class NodeTable {
     node.state = NodeState::kLost;
     ++in_state_[static_cast<size_t>(node.state)];
     by_name_[node.facts.spec.name] = &node;
+    NoteStanding(node);
     return node;
   }
 
   void Erase(Node& node) {
     --in_state_[static_cast<size_t>(node.state)];
     by_name_.erase(node.facts.spec.name);
+    away_.erase(node.id());
     by_id_.erase(node.id());
   }
 
   void SetState(Node& node, NodeState state) {
     --in_state_[static_cast<size_t>(std::exchange(node.state, state))];
     ++in_state_[static_cast<size_t>(state)];
+    NoteStanding(node);
   }
 
   void SetDraining(Node& node, bool draining) {
     draining_ += (draining ? 1 : 0) - (std::exchange(node.draining, draining) ? 1 : 0);
+    NoteStanding(node);
   }
   int64_t draining() const { return draining_; }
 
@@ -70,6 +74,8 @@ class NodeTable {
   }
 
   const ById& by_id() const { return by_id_; }
+  // Those that take no work.
+  const absl::btree_map<NodeId, Node*>& away() const { return away_; }
   size_t CountIn(NodeState state) const { return in_state_[static_cast<size_t>(state)]; }
   size_t in_cluster() const { return by_id_.size() - CountIn(NodeState::kLost); }
 
@@ -90,7 +96,16 @@ class NodeTable {
   }
 
  private:
+  void NoteStanding(Node& node) {
+    if (node.takes_work()) {
+      away_.erase(node.id());
+    } else {
+      away_[node.id()] = &node;
+    }
+  }
+
   ById by_id_;
+  absl::btree_map<NodeId, Node*> away_;
   absl::flat_hash_map<std::string, Node*> by_name_;
   std::array<size_t, 3> in_state_{};
   absl::flat_hash_set<NodeId> unheard_;

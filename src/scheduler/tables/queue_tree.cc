@@ -155,7 +155,8 @@ Queue& QueueTree::LeafFor(const std::string& path, bool was_created,
                           const QueueSettings* last_settings) {
   if (root().is_leaf()) return root();
   if (Queue* const found = Exactly(path))
-    return found->is_leaf() ? *found : LeafFor(found->path + ".(draining)", false);
+    return found->is_leaf() ? *found
+                            : LeafFor(found->path + kLeafOfSplitQueue, false, last_settings);
   Queue* parent = &Nearest(path);
   const bool has_template = !parent->settings.child_template.empty();
   const bool is_child = parent->path.size() == path.rfind('.');
@@ -252,7 +253,9 @@ std::vector<Queue*> QueueTree::SetCapacity(const Quantities& capacity) {
   capacity_ = capacity;
   capacity_kinds_ = capacity.Kinds();
   scale_ = {};
-  for (const Kind kind : capacity_kinds_) scale_[kind] = 1 / static_cast<double>(capacity[kind]);
+  wholes_ = capacity;
+  for (const Kind kind : capacity_kinds_& kinds_.models()) wholes_[kind] = capacity[kGpu];
+  for (const Kind kind : capacity_kinds_) scale_[kind] = 1 / static_cast<double>(wholes_[kind]);
   if (kinds_changed) {
     for (const auto& queue : queues_) queue->min_kinds = queue->min.Kinds() & capacity_kinds_;
   }

@@ -14,6 +14,9 @@
 
 namespace fairshare {
 
+// The end of the path where a leaf's apps stay when it is made a parent.
+inline constexpr const char* kLeafOfSplitQueue = ".(draining)";
+
 class QueueTree {
  public:
   // Is told of each queue just before it is freed.
@@ -58,6 +61,9 @@ class QueueTree {
 
   const Quantities& capacity() const { return capacity_; }
   KindSet capacity_kinds() const { return capacity_kinds_; }
+  // What a share of each kind is a part of. A GPU of a rare model counts for no more than another.
+  const Quantities& wholes() const { return wholes_; }
+  KindSet models() const { return kinds_.models(); }
   // 1 / capacity, or 0. It turns an amount into a share of the cluster.
   const RealQuantities& scale() const { return scale_; }
   // Works out percentages anew, and returns the queues that have a limit in percent.
@@ -101,6 +107,7 @@ class QueueTree {
   uint64_t version_ = 0;
   Quantities capacity_;
   KindSet capacity_kinds_;
+  Quantities wholes_;
   RealQuantities scale_{};
 };
 

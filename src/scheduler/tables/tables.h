@@ -32,6 +32,7 @@ struct Tables {
   NodeTable nodes;
   AppTable apps;
   AllocationTable allocations;
+  std::map<std::string, Booking> bookings;
   Past past;
   Timers timers;
   Changes changes;

@@ -20,7 +20,9 @@ enum class TimerKind : uint8_t {
   kDrain,
   kGrace,
   kBackOff,
-  kAvoidance
+  kAvoidance,
+  kBegin,
+  kBooking
 };
 
 struct Timer {

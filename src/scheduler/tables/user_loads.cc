@@ -53,7 +53,7 @@ size_t BytesOf(const RequestSpec& request) {
     for (const auto& [key, values] : *selector) bytes += key.size() + BytesOfTexts(values);
   }
   if (const Command* const command = request.command.get())
-    bytes += BytesOfTexts(command->arguments) + command->directory.size() + command->output.size();
+    bytes += BytesOfTexts(command->arguments) + command->OtherBytes();
   return bytes;
 }
 
@@ -99,6 +99,10 @@ void UserLoads::ChangeNumber(const Request& request, int64_t by) {
   UserLoad& load = by_user_[request.app->facts.settings.user];
   for (const Kind kind : request.shape->kinds)
     load.demand[kind] += __int128_t{request.shape->amounts[kind]} * by;
+}
+
+void UserLoads::Count(const Request& request, int64_t sign) {
+  CountRequest(by_user_[request.app->facts.settings.user], request.spec, AmountsOf(request), sign);
 }
 
 void UserLoads::Retire(App& app) {

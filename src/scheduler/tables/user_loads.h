@@ -51,6 +51,8 @@ class UserLoads {
   // Its command then shares its environment. That keeps a `stored_id`, if it has one.
   void Add(Request& request, uint64_t stored_id);
   void ChangeNumber(const Request& request, int64_t by);
+  // With -1 before its resources change, and with 1 after.
+  void Count(const Request& request, int64_t sign);
   void Retire(App& app);
   void EraseEnvironments(App& app);
   void Forget(App& app);

@@ -37,10 +37,10 @@ export function queryText(query) {
  * @template {keyof Answers} Path
  * @param {Path} path
  * @param {Route["query"]} [query]
+ * @param {string} [token]
  * @returns {Promise<Answers[Path]>}
  */
-export async function get(path, query = {}) {
-  const token = localStorage.getItem(KEY) ?? "";
+export async function get(path, query = {}, token = localStorage.getItem(KEY) ?? "") {
   if (!/^[!-~]+$/.test(token)) throw new Refusal(401, "that is not a token");
   let response, body;
   try {

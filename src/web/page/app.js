@@ -3,8 +3,8 @@ import { get } from "./api.js";
 import { appPill } from "./apps.js";
 import { h } from "./dom.js";
 import { eventsCard } from "./events.js";
-import { amounts, causeText, duration, enumText, moment, number } from "./format.js";
-import { nodeLink, queueLink, refine, userLink } from "./route.js";
+import { amounts, causeText, duration, enumText, moment, number, useText } from "./format.js";
+import { appLink, nodeLink, queueLink, refine, tokenPager, userLink } from "./route.js";
 import { card, choices, faint, footnote, nothing, pill, table, tile } from "./widgets.js";
 
 const ROWS_AT_FIRST = 5;
@@ -34,17 +34,12 @@ export const labelTags = (labels) => Object.entries(labels).map(([key, value]) =
  * @param {Allocation} allocation
  * @param {Cluster} cluster
  */
-export function allocationState({ state, end_reason, exit_code, notice, given_up }, cluster) {
+export function allocationState({ state, end_reason, cause, notice, given_up }, cluster) {
   if (state === "ALLOCATION_STATE_RUNNING")
-    return notice
-      ? [pill("over", `stops in ${duration(notice.deadline - cluster.time)}`), faint(` ${notice.text}`)]
-      : pill("running", "running");
-  if (state === "ALLOCATION_STATE_STOPPING") return [pill("over", "stopping"), faint(` ${enumText(end_reason)}`)];
+    return notice ? [pill("over", `stops in ${duration(notice.deadline - cluster.time)}`), faint(` ${notice.text}`)] : pill("running", "running");
+  if (state === "ALLOCATION_STATE_STOPPING") return [pill("over", "stopping"), faint(` ${cause}`)];
   const failed = cluster.failure_reasons.includes(end_reason) || given_up;
-  return [
-    pill(failed ? "failed" : notice ? "over" : "idle", enumText(end_reason)),
-    faint(notice ? ` ${notice.text}` : exit_code !== 0 && ` exit code ${exit_code}`),
-  ];
+  return [pill(failed ? "failed" : notice ? "over" : "idle", enumText(end_reason)), faint(cause !== enumText(end_reason) && ` ${cause}`)];
 }
 
 /**
@@ -67,13 +62,46 @@ function digest(reasons) {
   return [...byCause.map(([first]) => first), ...byCause.flatMap((all) => all.slice(1))];
 }
 
+/** @param {AppDetail} detail */
+function endingCard({ app, failures }) {
+  const cancelled = app.state === "APP_STATE_CANCELLED";
+  const own = app.ended !== undefined && (cancelled || failures.length === 0) && app.reason;
+  return (
+    (own || failures.length > 0) &&
+    card(cancelled ? "Why it ended" : app.ended === undefined ? "What has failed" : "Why it failed", null,
+      own && h("p.padded", null, own),
+      failures.map(({ text, last_output }) => h("div.failure", null, h("p", null, text), last_output && h("pre", null, last_output))))
+  );
+}
+
+/** @param {AppDetail} detail */
+function factsCard({ app, after, requests }) {
+  const command = requests.at(-1)?.request.command;
+  /** @type {Record<string, string | undefined>} */
+  const verbs = { CONDITION_ANY: "ends", CONDITION_FAILURE: "fails", CONDITION_START: "starts" };
+  /** @type {[string, Content][]} */
+  const facts = [
+    ["Directory", command?.directory],
+    ["Image", command?.image],
+    ["Asked for", amounts(app.resources)],
+    ["Used", useText(app.use)],
+    ["Nodes", app.nodes.length > 0 && app.nodes.map((name) => [nodeLink(name), " "])],
+    ["After", after.length > 0 && after.map(({ app_id, condition, by_index }) =>
+      h("div", null, by_index && "the same index of ", appLink(app_id, `app ${app_id}`), ` ${verbs[condition] ?? "succeeds"}`))],
+    ["Not before", app.begin !== undefined && moment(app.begin)],
+    ["Started", app.started !== undefined && moment(app.started)],
+    ["Ended", app.ended !== undefined && moment(app.ended)],
+  ];
+  return card("Details", null, h("dl.facts", null, facts.map(([name, value]) => value && [h("dt", null, name), h("dd", null, value)])));
+}
+
 /**
  * @param {AppDetail} detail
  * @param {Route["query"]} query
  */
 function reasonsCard({ app, reasons, requests }, query) {
   const { shown, more } = firstFew(digest(reasons), query, "reasons");
-  if (reasons.length === 0) return app.reason && card("Why it failed", null, h("p.padded", null, app.reason));
+  if (reasons.length === 0) return null;
   return card(
     app.pending > 0 ? "Why it waits" : "What it has lost",
     null,
@@ -106,7 +134,7 @@ function requestsCard({ requests, next_request }, query) {
     requests.length === 0
       ? nothing("It has asked for nothing yet.")
       : table(
-          ["Name", "Wants", "Each", "#Running", "#Pending", "#Finished", "#Failed", "Command"],
+          ["Name?", "Wants", "Each", "#Running?", "#Pending?", "#Finished?", "#Failed?", "Command"],
           shown.map(({ request, running, pending, finished, failed }) => ({
             key: request.name,
             cells: [
@@ -139,7 +167,7 @@ function requestsCard({ requests, next_request }, query) {
  * @param {Route["query"]} query
  * @param {Cluster} cluster
  */
-const allocationsCard = ({ allocations, next_page }, { state, page }, cluster) =>
+const allocationsCard = ({ allocations, next_page }, { state, page, earlier }, cluster) =>
   card(
     "Allocations",
     choices(
@@ -150,12 +178,12 @@ const allocationsCard = ({ allocations, next_page }, { state, page }, cluster) =
         ["ALLOCATION_STATE_ENDED", "ended"],
       ],
       state ?? "",
-      (value) => refine({ state: value, page: "" }),
+      (value) => refine({ state: value, page: "", earlier: "" }),
     ),
     allocations.length === 0
       ? nothing(state || page ? "None here." : "Nothing has been granted to it.")
       : table(
-          ["#Id", "Request", "#Index", "#Attempt", "Node", "Resources", "#Ran for", "State"],
+          ["#Id?", "Request?", "#Index", "#Attempt?", "Node", "Resources?", "#Ran for", "State"],
           allocations.map((each) => ({
             key: each.id,
             cells: [
@@ -164,23 +192,12 @@ const allocationsCard = ({ allocations, next_page }, { state, page }, cluster) =
               String(each.index),
               String(each.attempt),
               nodeLink(each.node),
-              amounts(each.resources),
-              duration((each.ended ?? cluster.time) - each.granted),
+              [amounts(each.resources), each.use && h("div.below", null, useText(each.use))], duration((each.ended ?? cluster.time) - each.granted),
               h("div.prose", null, allocationState(each, cluster)),
             ],
           })),
         ),
-    (page || next_page) &&
-      h(
-        "div.pager",
-        null,
-        h("button", { "aria-disabled": String(!page), onclick: () => refine({ page: "" }) }, "First"),
-        h(
-          "button",
-          { "aria-disabled": String(!next_page), onclick: () => next_page && refine({ page: next_page }) },
-          "Next",
-        ),
-      ),
+    tokenPager({ page, earlier }, next_page),
   );
 
 /** @type {View} */
@@ -223,8 +240,7 @@ export async function appView({ subject: id, query }) {
             : "and it never started",
       ),
     ),
-    reasonsCard(detail, query),
-    requestsCard(detail, query),
+    endingCard(detail), reasonsCard(detail, query), factsCard(detail), requestsCard(detail, query),
     allocationsCard(detail, query, cluster),
     eventsCard(events, { app: app.id }),
   ];

@@ -1,8 +1,8 @@
 // Apps, with search and filters.
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { amounts, causeText, duration, enumText, moment, number } from "./format.js";
-import { appLink, filterChips, queueLink, refine, userLink } from "./route.js";
+import { amounts, causeText, counted, duration, enumText, moment, number } from "./format.js";
+import { appLink, filterChips, queueLink, refine, turnPage, userLink } from "./route.js";
 import { card, choices, faint, nothing, pill, searchBox, table } from "./widgets.js";
 
 const STATES = ["RUNNING", "PENDING", "FINISHED", "FAILED", "CANCELLED"].map((name) => `APP_STATE_${name}`);
@@ -10,13 +10,16 @@ const STATES = ["RUNNING", "PENDING", "FINISHED", "FAILED", "CANCELLED"].map((na
 /** @param {App} app */
 export const appPill = (app) => pill(enumText(app.state), enumText(app.state));
 
+/** @param {App} app */
+export const nodesText = ({ nodes }) => (nodes.length > 3 ? counted(nodes.length, "node") : nodes.join(", "));
+
 /**
  * @param {App[]} apps
  * @param {Cluster} cluster
  */
 export const appsTable = (apps, cluster) =>
   table(
-    ["#Id", "App", "State", "Queue", "User", "#Running", "#Pending", "#Age", "Holds, or waits because"],
+    ["#Id?", "App", "State", "Queue?", "User?", "#Running?", "#Pending?", "#Age?", "Holds, or why"],
     apps.map((app) => ({
       key: app.id,
       cells: [
@@ -28,7 +31,7 @@ export const appsTable = (apps, cluster) =>
         app.running ? number(app.running) : faint("0"),
         app.pending ? number(app.pending) : faint("0"),
         h("span.faint", { title: moment(app.submitted) }, duration(cluster.time - app.submitted)),
-        h("div.prose", null, app.reason || faint(amounts(app.usage))),
+        h("div.prose", null, app.reason || faint(amounts(app.usage), app.running > 0 && ` on ${nodesText(app)}`)),
       ],
     })),
   );
@@ -42,7 +45,7 @@ function pager({ apps, total, page_size }, skip) {
   const button = (text, to, possible) =>
     h(
       "button",
-      { "aria-disabled": String(!possible), onclick: () => possible && refine({ skip: to > 0 ? String(to) : "" }) },
+      { "aria-disabled": String(!possible), onclick: (/** @type {{currentTarget: Element}} */ event) => possible && turnPage({ skip: to > 0 ? String(to) : "" }, event.currentTarget) },
       text,
     );
   return (

@@ -34,7 +34,7 @@ function subjectUrl({ app_id, node, queue, type }) {
 /** @param {ClusterEvent[]} events */
 const eventsTable = (events) =>
   table(
-    ["Time", "Event", "What happened", events.some((event) => event.actor) ? "By" : ""],
+    ["Time", "Event?", "What happened", events.some((event) => event.actor) ? "By" : ""],
     events.toReversed().map((event) => {
       const href = subjectUrl(event);
       return {
@@ -57,7 +57,7 @@ export const eventsCard = (events, filter) =>
   card(
     "Events",
     events.length > 0 && link(urlOf("events", "", filter), "More"),
-    events.length > 0 ? eventsTable(events) : nothing("None since the daemon started, or none that it still keeps."),
+    events.length > 0 ? eventsTable(events) : nothing("None so far."),
   );
 
 /**
@@ -66,7 +66,7 @@ export const eventsCard = (events, filter) =>
  */
 export const preemptionsTable = (events, cluster) =>
   table(
-    ["#When", "Who", "Lost", "To", "Because"],
+    ["#When", "Who", "Lost?", "To", "Because?"],
     events.toReversed().map(({ notice, ...event }) => ({
       key: event.cursor,
       cells: [
@@ -93,7 +93,7 @@ export async function preemptionsView(route) {
     card(
       "Recent preemptions",
       filterChips(route, ["queue", "user"]),
-      events.length > 0 ? preemptionsTable(events, cluster) : nothing("Nothing has been preempted lately."),
+      events.length > 0 ? preemptionsTable(events, cluster) : nothing("Nothing has been preempted."),
       cutOff(events),
     ),
   ];
@@ -107,7 +107,7 @@ export async function eventsView(route) {
   const subjects = [
     ["", "all"],
     ["APP", "apps"],
-    ["NODE", "nodes"],
+    ["NODE,BOOKING", "nodes"],
     ["QUEUE", "queues"],
     ["DAEMON,CONFIG,TOKEN,BACKUP", "the daemon"],
   ];

@@ -162,7 +162,24 @@ const CAUSES = {
   WAIT_CAUSE_PREEMPTING: "Preemption",
   WAIT_CAUSE_PREEMPTED: "Preempted",
   WAIT_CAUSE_MAX_PARALLEL: "Runs its most at a time",
+  WAIT_CAUSE_DEPENDENCY: "Waits for another app",
+  WAIT_CAUSE_BEGIN: "Its time has not come",
+  WAIT_CAUSE_HELD: "On hold",
+  WAIT_CAUSE_NODE_AWAY: "Its node is out of service",
+  WAIT_CAUSE_BOOKED: "Its nodes are booked",
 };
 
 /** @param {string} cause */
 export const causeText = (cause) => CAUSES[cause] ?? enumText(cause);
+
+/** @param {Use} [use] */
+export const useText = ({ peak_memory, cpu_seconds, gpu_utilization, peak_gpu_memory } = {}) =>
+  [
+    peak_memory !== undefined && `peak memory ${amount("memory", peak_memory)}`,
+    cpu_seconds !== undefined && `CPU time ${duration(cpu_seconds)}`,
+    gpu_utilization !== undefined && `GPU ${percent(gpu_utilization)} busy`,
+    peak_gpu_memory !== undefined && `peak GPU memory ${amount("memory", peak_gpu_memory)}`,
+  ].filter(Boolean).join(" · ");
+
+/** @param {Booking} booking */
+export const bookingText = ({ name, queue, from, until }) => `booked for ${queue || "maintenance"} (${name}) from ${moment(from)} until ${moment(until)}`;

@@ -5,16 +5,19 @@ import { appsView } from "./apps.js";
 import { h, render } from "./dom.js";
 import { eventsView, preemptionsView } from "./events.js";
 import { moment, setKinds } from "./format.js";
+import { historyView } from "./history.js";
 import { nodeView } from "./node.js";
 import { nodesView } from "./nodes.js";
 import { overview } from "./overview.js";
 import { queueView } from "./queue.js";
 import { currentRoute, link, urlOf } from "./route.js";
 import { setTheme, theme, themeButton } from "./theme.js";
+import { usageView } from "./usage.js";
 import { brand, nothing } from "./widgets.js";
 
 const REFRESH_MS = 2000;
 const TYPING_MS = 60;
+const SLOW_MS = 1000;
 const THEME_KEY = "fairshare-theme";
 
 /** @type {Map<string, {view: View, tab: string}>} */
@@ -22,13 +25,15 @@ const VIEWS = new Map([
   ["", { view: overview, tab: "Queues" }],
   ["apps", { view: appsView, tab: "Apps" }],
   ["nodes", { view: nodesView, tab: "Nodes" }],
-  ["preemptions", { view: preemptionsView, tab: "Preemptions" }],
+  ["history", { view: historyView, tab: "History" }],
+ ["usage", { view: usageView, tab: "Usage" }],
+ ["preemptions", { view: preemptionsView, tab: "Preemptions" }],
   ["events", { view: eventsView, tab: "Events" }],
   ["queue", { view: queueView, tab: "Queues" }],
   ["app", { view: appView, tab: "Apps" }],
   ["node", { view: nodeView, tab: "Nodes" }],
 ]);
-const TABS = [...VIEWS].slice(0, 5);
+const TABS = [...VIEWS].slice(0, 7);
 
 const root = /** @type {HTMLElement} */ (document.getElementById("root"));
 /** The last view that could be drawn. It stays on show while the daemon is away. */
@@ -133,21 +138,30 @@ async function load(route) {
   }
 }
 
+/** The token of an old link may have been revoked, and must not replace one that works. */
+async function takeTokenOfLink() {
+  const token = location.hash.slice("#token=".length);
+  history.replaceState(null, "", urlOf(""));
+  const isRefused = await get("cluster", {}, token).then(() => false, (error) => [401, 403].includes(error.status));
+  if (!isRefused || !hasToken()) setToken(token);
+}
+
+function showSlowness() {
+  const pulse = document.querySelector(".pulse:not(.off)");
+  if (pulse?.firstChild) pulse.firstChild.nodeValue = "Waiting";
+}
+
 async function refresh() {
   const mine = ++round;
   clearTimeout(timer);
-  if (location.hash.startsWith("#token=")) {
-    setToken(location.hash.slice("#token=".length));
-    history.replaceState(null, "", urlOf(""));
-  }
+  if (location.hash.startsWith("#token=")) await takeTokenOfLink();
   if (!hasToken()) return drawSignIn();
   const route = currentRoute();
   const tab = VIEWS.get(route.view)?.tab;
   const place = urlOf(route.view, route.subject);
-  const loaded = await load(route).catch((error) => {
-    if (error instanceof Refusal) return error;
-    throw error;
-  });
+  const slowness = setTimeout(showSlowness, SLOW_MS);
+  const loaded = await load(route).catch((error) => { if (error instanceof Refusal) return error; throw error; });
+  clearTimeout(slowness);
   if (mine !== round) return;
   if (loaded instanceof Refusal && [401, 403].includes(loaded.status)) {
     setToken(null);

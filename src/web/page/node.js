@@ -3,13 +3,13 @@ import { get } from "./api.js";
 import { allocationState, labelTags } from "./app.js";
 import { h } from "./dom.js";
 import { eventsCard } from "./events.js";
-import { amount, amountOf, amounts, duration, enumText, kindName, kindsIn, moment, number, percent } from "./format.js";
-import { appLink } from "./route.js";
+import { amount, amountOf, amounts, bookingText, duration, enumText, kindName, kindsIn, moment, number, percent, useText } from "./format.js";
+import { appLink, userLink } from "./route.js";
 import { card, faint, footnote, meter, nothing, pill, table, tile } from "./widgets.js";
 
 /** @type {View} */
 export async function nodeView({ subject: name }) {
-  const [{ node, allocations, app_names }, { events }] = await Promise.all([
+  const [{ node, allocations }, { events }] = await Promise.all([
     get("node", { name }),
     get("events", { node: name, last: "20" }),
   ]);
@@ -18,7 +18,9 @@ export async function nodeView({ subject: name }) {
     node.idle_seconds !== undefined && `idle for ${duration(node.idle_seconds)}`,
     node.drain_reason && `drained because: ${node.drain_reason}`,
     node.drain_deadline !== undefined && `its work is stopped at ${moment(node.drain_deadline)}`,
-    node.fault && `fault: ${node.fault}`,
+    node.state === "NODE_STATE_DRAINING" && (node.drained_by === undefined ? "some of its work has no time limit" : `drained by ${moment(node.drained_by)}`),
+ ...node.bookings.map(bookingText),
+ node.fault && `fault: ${node.fault}`,
     node.remark,
   ];
   return (cluster) => [
@@ -63,15 +65,12 @@ export async function nodeView({ subject: name }) {
       allocations.length === 0
         ? nothing("It runs nothing.")
         : table(
-            ["#Id", "App", "Request", "Resources", "#Ran for", "State"],
+            ["#Id?", "App", "User", "Resources?", "#Ran for?", "Until", "State?"],
             allocations.map((each) => ({
               key: each.id,
               cells: [
                 faint(each.id),
-                appLink(each.app_id, app_names[each.app_id]),
-                each.request,
-                amounts(each.resources),
-                duration(cluster.time - each.granted),
+                appLink(each.app_id, each.app), userLink(each.user), [amounts(each.resources), each.use && h("div.below", null, useText(each.use))], duration(cluster.time - each.granted), each.ends_by === undefined ? faint("no limit") : moment(each.ends_by),
                 h("div.prose", null, allocationState(each, cluster)),
               ],
             })),

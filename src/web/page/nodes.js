@@ -42,11 +42,11 @@ const heat = (used) => ({ "--heat": `${used > 0 ? Math.min(Math.round(14 + (0.86
 /**
  * @param {NodeCell} node
  * @param {number} at
- * @param {string | undefined} kind By default the mean of all that it has.
+ * @param {string | undefined} kind By default its fullest.
  */
 function cell(node, at, kind) {
   const all = Object.values(node.used).map(Number);
-  const used = kind ? node.used[kind] : all.reduce((sum, each) => sum + each, 0) / (all.length || 1);
+  const used = kind ? node.used[kind] : Math.max(0, ...all);
   const state = node.state && enumText(node.state);
   const usage = kindsIn(Object.fromEntries(Object.keys(node.used).map((each) => [each, true]))).map(
     (each) => `${kindName(each)} ${node.used[each]}%`,
@@ -118,7 +118,7 @@ export async function nodesView({ query: { q, state, holding, kind } }) {
     states.push([name, [enumText(name), faint(number(count))]]);
   return (cluster) => {
     /** @type {[string, Content][]} */
-    const kinds = [["", "mean of all kinds"]];
+    const kinds = [["", "fullest kind"]];
     for (const name of kindsIn(cluster.capacity)) kinds.push([name, kindName(name)]);
     return [
       h("h1.unseen", null, "Nodes"),

@@ -5,8 +5,7 @@ import { preemptionsTable } from "./events.js";
 import {
   amount,
   amountOf,
-  amounts,
-  causeText,
+  amounts, bookingText, causeText,
   counted,
   duration,
   enumText,
@@ -38,15 +37,14 @@ const entry = (key, title, figure, detail) =>
  */
 function clusterTiles(cluster, apps, nodes) {
   const troubled = Object.entries(nodes.states).filter(([state, count]) => count && state !== "NODE_STATE_READY");
-  return h(
-    "div.tiles",
-    null,
-    kindsIn(cluster.capacity).map((kind) => {
-      const used = (cluster.usage[kind] ?? 0) / (cluster.capacity[kind] ?? 1);
+  const kinds = kindsIn(cluster.capacity, cluster.draining);
+  const whole = Object.fromEntries(kinds.map((kind) => [kind, (cluster.capacity[kind] ?? 0) + (cluster.draining[kind] ?? 0)]));
+  return h("div.tiles", null, kinds.map((kind) => {
+      const all = whole[kind];
+ const used = (cluster.usage[kind] ?? 0) / all;
       return tile(
         kindName(kind),
-        [percent(used), h("small", null, amountOf(kind, cluster.usage[kind], cluster.capacity[kind]))],
-        meter(used),
+        [percent(used), h("small", null, amountOf(kind, cluster.usage[kind], all))], meter(used), cluster.draining[kind] !== undefined && `${amount(kind, cluster.draining[kind])} out of service`,
       );
     }),
     tile(
@@ -72,10 +70,10 @@ function clusterTiles(cluster, apps, nodes) {
  * @param {Answers["standing"]} standing
  * @param {Cluster} cluster
  */
-function standingCard({ under, over, at }, cluster) {
+function standingCard({ under, over, at, stuck }, cluster) {
   /** @param {QueueRow} queue */
   const line = (queue) => {
-    const sign = queue.standing === "under" ? 1 : -1;
+    const sign = queue.place === "under" ? 1 : -1;
     /** @param {string} kind */
     const gap = (kind) => Math.max(0, sign * ((queue.fair_share[kind] ?? 0) - (queue.usage[kind] ?? 0)));
     const gaps = amounts(Object.fromEntries(kindsIn(cluster.capacity).map((kind) => [kind, gap(kind)])));
@@ -83,13 +81,12 @@ function standingCard({ under, over, at }, cluster) {
       queue.path,
       queueLink(queue.path),
       standingPill(queue),
-      queue.standing === "at"
-        ? `holds ${amounts(queue.usage) || "nothing"}`
+      queue.place === "at" || queue.place === "stuck" ? `holds ${amounts(queue.usage) || "nothing"}`
         : `${sign > 0 ? "short by" : "above by"} ${gaps}`,
     );
   };
   const fromUnder = Math.max(Math.ceil(LINES / 2), LINES - over.queues.length);
-  const queues = [...under.queues.slice(0, fromUnder), ...over.queues, ...at.queues].slice(0, LINES);
+  const queues = [...under.queues.slice(0, fromUnder), ...over.queues, ...stuck.queues, ...at.queues].slice(0, LINES);
   return card(
     "Over and under share",
     queues.length > 0 && `${number(under.total)} under · ${number(over.total)} over`,
@@ -204,8 +201,8 @@ export async function overview({ query: { q, open, shut } }) {
   ]);
   return (cluster) => [
     h("h1.unseen", null, "Queues"),
-    clusterTiles(cluster, apps, nodes),
-    h("div.columns", null, standingCard(standing, cluster), waitingCard(apps, cluster), roomCard(nodes, cluster)),
+    clusterTiles(cluster, apps, nodes), cluster.summary.includes("Out of service") && h("p.faint", null, cluster.summary),
+ cluster.bookings.map((booking) => h("p.faint", null, `${counted(booking.nodes, "node")} ${bookingText(booking)}`)), h("div.columns", null, standingCard(standing, cluster), waitingCard(apps, cluster), roomCard(nodes, cluster)),
     card(
       "Queues",
       [!q && counted(tree.total, "queue"), searchBox("Search queues", q, (text) => refine({ q: text }))],

@@ -72,14 +72,16 @@ const sideName = ({ name, color }) => name && h("span.side", { style: { "--side"
 function summaryTiles() {
   /** @type {(label: string, text: (summary: Run["summary"]) => string, detail: (summary: Run["summary"]) => string) => Tag} */
   const figure = (label, text, detail) =>
-    tile(label, sideBySide(runs.map((run) => text(run.summary))), sideBySide(runs.map((run) => detail(run.summary))));
+    sides.length === 1
+      ? tile(label, text(data.base.summary), detail(data.base.summary))
+      : tile(label, sideBySide(runs.map((run) => text(run.summary))), sides.map((side) => h("div", null, sideName(side), ` ${detail(side.run.summary)}`)));
   return h(
     "div.tiles",
     null,
     figure(
       "Apps",
       (all) => number(all.apps),
-      (all) => `${number(all.never_started)} never started`,
+      (all) => `${all.rejected > 0 ? `${number(all.rejected)} rejected, ` : ""}${number(all.never_started)} never started`,
     ),
     figure(
       "Utilization",
@@ -270,8 +272,7 @@ function draw() {
         h("h1", null, data.title),
         data.other && h("p", null, sideName(sides[0]), " → ", sideName(sides[1])),
       ),
-      summaryTiles(),
-      data.other ? [utilization, waits] : h("div.columns", null, utilization, waits),
+      data.headline && h("section.card", { role: "alert" }, h("p.nothing", null, h("strong", null, data.headline))), summaryTiles(), data.other ? [utilization, waits] : h("div.columns", null, utilization, waits),
       queuesCard(),
       experienceTable("Queue", data.queues ?? alone(data.base.by_queue), sides.length, chosen.allQueues, () =>
         choose({ allQueues: true }),

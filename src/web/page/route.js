@@ -32,6 +32,35 @@ export function refine(changes) {
 }
 
 /**
+ * Shows another page of a list, from its top. The browser's Back returns to this one.
+ * @param {Route["query"]} changes
+ * @param {Element} button
+ */
+export function turnPage(changes, button) {
+  const { view, subject, query } = currentRoute();
+  button.closest(".card")?.scrollIntoView();
+  location.hash = urlOf(view, subject, { ...query, ...changes });
+}
+
+/**
+ * For a list whose pages have tokens. The URL keeps those of the pages before this one.
+ * @param {Route["query"]} query
+ * @param {string} next
+ */
+export function tokenPager({ page = "", earlier = "" }, next) {
+  const tokens = earlier ? earlier.split(",") : [];
+  /** @type {(text: string, to: Route["query"] | "") => Tag} */
+  const button = (text, to) =>
+    h("button", { "aria-disabled": String(!to), onclick: (/** @type {{currentTarget: Element}} */ event) => to && turnPage(to, event.currentTarget) }, text);
+  return (
+    (page || next) &&
+    h("div.pager", null,
+      button("Previous", page && { page: tokens.at(-1), earlier: tokens.slice(0, -1).join(",") }),
+      button("Next", next && { page: next, earlier: [...tokens, page].filter(Boolean).join(",") }))
+  );
+}
+
+/**
  * @param {string} href
  * @param {...Content} text
  */

@@ -8,10 +8,12 @@ import { cssPercent, faint, pill } from "./widgets.js";
 const SLIVER = 1 / 30;
 
 /** @param {QueueRow} queue */
-export function standingPill({ standing, ratio }) {
-  if (standing === "idle") return pill("idle", "idle");
-  if (standing === "at") return pill("at", "at its share");
-  return pill(standing, ratio === null ? "over, no share" : `${standing} · ${percent(ratio)}`);
+export function standingPill({ place, standing, ratio, depth }) {
+  if (place === "stuck") return pill("failed", standing);
+  if (place === "idle") return pill(place, standing);
+  if (depth === 0 && place === "at") return pill(place, `${percent(ratio ?? 0)} in use`);
+  if (place === "at") return pill(place, standing);
+  return pill(place, ratio === null ? "over, no share" : `${place} · ${percent(ratio)}`);
 }
 
 /**
@@ -110,7 +112,7 @@ function fold(path, open) {
   const { query } = currentRoute();
   /** @type {(list: string | undefined, has: boolean) => string} */
   const changed = (list, has) =>
-    [...(list ?? "").split(",").filter((each) => each && each !== path), ...(has ? [path] : [])].join(",");
+    [...(list ?? "").split("\n").filter((each) => each && each !== path), ...(has ? [path] : [])].join("\n");
   refine({ open: changed(query.open, open), shut: changed(query.shut, !open) });
 }
 
@@ -214,11 +216,9 @@ export function treeTable(rows, cluster) {
             null,
             h("th", null, "Queue"),
             h("th", null, "Standing"),
-            kinds.map((kind) => h("th.bars", null, kindName(kind))),
-            h("th.number", { title: "By its siblings, in resource-hours" }, "Owed"),
-            h("th.number", null, "Running"),
-            h("th.number", null, "Pending"),
-          ),
+            h("th.number", null, "Running"), h("th.number", null, "Pending"), kinds.map((kind) => h("th.bars.spare", null, kindName(kind))),
+ h("th.number.spare", { title: "By its siblings, in resource-hours" }, "Owed"),
+),
         ),
         h(
           "tbody",
@@ -233,16 +233,13 @@ export function treeTable(rows, cluster) {
                 levels[at] === 0 ? queue.path : queue.path.slice(rows[parents[at] ?? 0].path.length + 1),
               ),
               h("td", null, standingPill(queue)),
-              kinds.map((kind, column) => h("td", null, shareBar(queue, kind, scales[column][at]))),
-              h("td.number", null, hoursText(queue.owed_hours) || faint("0")),
               h("td.number", { class: !queue.running && "faint" }, number(queue.running)),
               h(
                 "td.number",
                 null,
                 queue.pending
-                  ? link(urlOf("apps", "", { queue: queue.path, waiting: "1" }), number(queue.pending))
-                  : faint("0"),
-              ),
+                  ? link(urlOf("apps", "", { queue: queue.path, waiting: "1" }), number(queue.pending)) : faint("0"), ),
+ kinds.map((kind, column) => h("td.spare", null, shareBar(queue, kind, scales[column][at]))), h("td.number.spare", null, hoursText(queue.owed_hours) || faint("0")),
             ),
             omissionsAfter(at),
           ]),

@@ -8,6 +8,21 @@ interface ResourceKind {
   bytes: boolean;
 }
 
+interface Booking {
+  name: string;
+  from: number;
+  until: number;
+  queue: string;
+  nodes: number;
+}
+
+interface Use {
+  peak_memory?: number;
+  cpu_seconds?: number;
+  gpu_utilization?: number;
+  peak_gpu_memory?: number;
+}
+
 interface Cluster {
   failure_reasons: string[];
   version: string;
@@ -16,6 +31,9 @@ interface Cluster {
   usage: Amounts;
   nodes: number;
   live_apps: number;
+  draining: Amounts;
+  summary: string;
+  bookings: Booking[];
   time: number;
 }
 
@@ -45,7 +63,8 @@ interface Queue extends Hours {
 }
 
 interface QueueRow extends Queue {
-  standing: "idle" | "under" | "at" | "over";
+  place: "idle" | "under" | "at" | "over" | "stuck";
+  standing: string;
   /** Null if it holds something and has no share of it. */
   ratio: number | null;
   seconds_under: number;
@@ -108,6 +127,11 @@ interface App {
   usage: Amounts;
   labels: Record<string, string>;
   priority: number;
+  resources: Amounts;
+  nodes: string[];
+  exit_code: number;
+  begin?: number;
+  use?: Use;
 }
 
 interface AppList {
@@ -140,6 +164,11 @@ interface Allocation {
   end_reason: string;
   exit_code: number;
   given_up: boolean;
+  cause: string;
+  use?: Use;
+  app: string;
+  user: string;
+  ends_by?: number;
   granted: number;
   ended?: number;
   notice?: Notice;
@@ -152,7 +181,7 @@ interface RequestStatus {
     keep?: number;
     resources: Amounts;
     selector: Record<string, { values: string[] }>;
-    command?: { arguments: string[] };
+    command?: { arguments: string[]; directory: string; image: string };
     time_limit_seconds?: number;
     gang: boolean;
   };
@@ -166,6 +195,8 @@ interface AppDetail {
   app: App;
   requests: RequestStatus[];
   next_request: number;
+  after: { app_id: string; condition: string; by_index: boolean }[];
+  failures: { text: string; last_output: string }[];
   reasons: { request: string; cause: string; text: string; remedy: string }[];
   allocations: Allocation[];
   next_page: string;
@@ -211,11 +242,13 @@ interface NodeDetail {
     idle_seconds?: number;
     drain_reason: string;
     drain_deadline?: number;
+    drained_by?: number;
+    bookings: Booking[];
     remark: string;
     fault: string;
   };
   allocations: Allocation[];
-  app_names: Record<string, string>;
+  
 }
 
 interface ClusterEvent {
@@ -238,13 +271,22 @@ interface ClusterEvent {
 interface Answers {
   cluster: Cluster;
   tree: QueueRows;
-  standing: { under: QueueRows; over: QueueRows; at: QueueRows };
+  standing: { under: QueueRows; over: QueueRows; at: QueueRows; stuck: QueueRows };
   queue: QueueDetail;
   apps: AppList;
   app: AppDetail;
   nodes: NodeList;
   node: NodeDetail;
   events: { events: ClusterEvent[] };
+  history: { apps: App[]; next_page: string };
+  usage: { heading: string; by: string[]; since: number; until: number; rows: string[][]; csv: string; days: { name: string; resource_hours: Amounts }[] };
+  caller: {
+    name: string;
+    role: string;
+    groups: string[];
+    default_queue: string;
+    queues: { path: string; max_time_limit_seconds?: number; default_time_limit_seconds?: number; limits: string[] }[];
+  };
 }
 
 interface Route {
@@ -297,6 +339,7 @@ interface Run {
     bounded_slowdown: number;
     duration: number;
     never_started: number;
+    rejected: number;
     preempted_hours: Amounts;
   };
   expectations: { subject: string; expected: string; actual: string; met: boolean }[];
@@ -325,6 +368,7 @@ interface ReportData {
   other?: Run;
   base_file?: string;
   other_file?: string;
+  headline?: string;
   queues?: Contrast[];
   users?: Contrast[];
 }

@@ -49,12 +49,12 @@ export const cssPercent = (part) => `${100 * Math.min(Math.max(part || 0, 0), 1)
 export const meter = (part, tone) => h("div.meter", { class: tone }, h("i", { style: { width: cssPercent(part) } }));
 
 /**
- * A heading that starts with "#" is of a column of numbers.
+ * A heading that starts with "#" is of a column of numbers. One that ends in "?" is left out where room is short.
  * @param {string[]} headings
  * @param {{key?: string, cells: Content[]}[]} rows
  */
 export function table(headings, rows) {
-  const align = headings.map((heading) => ({ class: heading.startsWith("#") && "number" }));
+  const align = headings.map((heading) => ({ class: [heading.startsWith("#") && "number", heading.endsWith("?") && "spare"].filter(Boolean).join(" ") }));
   return h(
     "div.scroll",
     null,
@@ -67,7 +67,7 @@ export function table(headings, rows) {
         h(
           "tr",
           null,
-          headings.map((heading, at) => h("th", align[at], heading.replace(/^#/, ""))),
+          headings.map((heading, at) => h("th", align[at], heading.replace(/^#|\?$/g, ""))),
         ),
       ),
       h(

@@ -42,18 +42,18 @@ def wait_until(condition: Callable[[], bool], what: str, seconds: float = 30) ->
 class Cluster:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._environment = {"PATH": "/usr/sbin:/usr/bin", "SLURM_CONF": str(folder / "slurm.conf")}
+        self.environment = {"PATH": "/usr/sbin:/usr/bin", "SLURM_CONF": str(folder / "slurm.conf")}
 
     def run(self, *command: str) -> str:
         return subprocess.check_output(
-            command, cwd=self.folder, env=self._environment, stdin=subprocess.DEVNULL, text=True
+            command, cwd=self.folder, env=self.environment, stdin=subprocess.DEVNULL, text=True
         )
 
     @contextmanager
     def daemon(self, *command: str) -> Iterator[None]:
         with (self.folder / f"{command[0]}.out").open("w") as log:
             process = subprocess.Popen(
-                command, cwd=self.folder, env=self._environment, stdout=log, stderr=log
+                command, cwd=self.folder, env=self.environment, stdout=log, stderr=log
             )
         try:
             yield
@@ -66,23 +66,27 @@ class Cluster:
 
 
 @contextmanager
-def one_node(settings: str, munge_threads: int) -> Iterator[Cluster]:
-    with TemporaryDirectory() as name, ExitStack() as daemons:
-        folder = Path(name)
-        cluster = Cluster(folder)
-        # munged wants a socket that all can reach, and a key that none can read.
-        folder.chmod(0o755)
-        (folder / "munge.key").touch(0o600)
-        (folder / "munge.key").write_bytes(os.urandom(128))
-        (folder / "slurm.conf").write_text(REQUIRED.format(folder=folder) + settings)
-        files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
-        socket = folder / "munge.socket"
-        daemons.enter_context(
-            cluster.daemon(
-                "munged", "-F", f"--socket={socket}", f"--num-threads={munge_threads}", *files
-            )
-        )
+def with_munge(folder: Path, threads: int) -> Iterator[Cluster]:
+    cluster = Cluster(folder)
+    # munged wants a socket that all can reach, and a key that none can read.
+    folder.chmod(0o755)
+    (folder / "munge.key").touch(0o600)
+    (folder / "munge.key").write_bytes(os.urandom(128))
+    files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
+    socket = folder / "munge.socket"
+    with cluster.daemon("munged", "-F", f"--socket={socket}", f"--num-threads={threads}", *files):
         wait_until(socket.exists, "munged")
+        yield cluster
+
+
+@contextmanager
+def one_node(settings: str, munge_threads: int) -> Iterator[Cluster]:
+    with (
+        TemporaryDirectory() as name,
+        with_munge(Path(name), munge_threads) as cluster,
+        ExitStack() as daemons,
+    ):
+        (cluster.folder / "slurm.conf").write_text(REQUIRED.format(folder=name) + settings)
         daemons.enter_context(cluster.daemon("slurmctld", "-D"))
         daemons.enter_context(cluster.daemon("slurmd", "-D", "-N", "localhost"))
         wait_until(lambda: cluster.run("sinfo", "-h", "-o", "%t") == "idle\n", "the node")

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from fairshare._amounts import parse_amount
 from fairshare._connection import Connection
-from fairshare._errors import Error, InvalidArgument, NotFound
+from fairshare._errors import Error, FailedPrecondition, InvalidArgument, NotFound
 from fairshare._events import Event
 from fairshare._lease import start_renewing
 from fairshare._logs import Output, read_logs
 from fairshare._request import for_user
+from fairshare._tunnel import run_inside
 from fairshare._watch import Watch, list_allocations
 from fairshare.v1 import app_service_pb2 as apps
 from fairshare.v1 import query_service_pb2 as query
@@ -43,13 +46,33 @@ class App:
             request.first_request = page.next_request
 
     def allocations(self) -> Iterator[pb.Allocation]:
-        """Those that run or have recently ended, in the order of their grants."""
+        """All that history still has, in the order of their grants."""
         return list_allocations(self._connection, self.id)
 
     def explain(self) -> list[pb.Reason]:
         """Why it waits."""
-        request = query.ExplainAppRequest(app_id=self.id)
-        return list(self._connection.call(request, query.ExplainAppResponse).reasons)
+        return list(self._explanation().reasons)
+
+    def failures(self) -> list[pb.Failure]:
+        """Its failed indexes by cause, the commonest first, with the end of their output."""
+        return list(self._explanation().failures)
+
+    def use(self) -> pb.Use:
+        """What its commands have really used so far."""
+        return self._explanation().app.use
+
+    def exec(
+        self, command: Sequence[str], *, index: int | None = None, data: bytes = b""
+    ) -> subprocess.CompletedProcess[bytes]:
+        """Runs a command inside a running allocation, with `data` as its input."""
+        running = [
+            allocation
+            for allocation in self.allocations()
+            if allocation.state != pb.ALLOCATION_STATE_ENDED and index in (None, allocation.index)
+        ]
+        if not running:
+            raise FailedPrecondition(f"that of app {self.id} is not running")
+        return run_inside(self._connection, running[0], command, data)
 
     def events(self, timeout: float | None = None) -> Iterator[Event]:
         """Yields events until the app has ended. Another call goes on where the last left off."""
@@ -57,6 +80,8 @@ class App:
 
     def wait(self, timeout: float | None = None) -> pb.App:
         """Returns the status once the app has ended, in whatever way, and holds nothing."""
+        if (status := self.status()).HasField("ended") and not status.running:
+            return status
         watch = Watch(self._connection, self.id)
         for _ in watch.events(timeout):
             pass
@@ -83,6 +108,7 @@ class App:
         release: Iterable[pb.Allocation] = (),
         priority: int | None = None,
         weight: float | None = None,
+        resources: Mapping[str, float | str] | None = None,
     ) -> pb.App:
         """Adds or restates requests, by name, and gives back allocations, all in one step."""
         if self._user is None and any(one.command.environment for one in requests):
@@ -94,8 +120,23 @@ class App:
             release=[allocation.id for allocation in release],
             priority=priority,
             weight=weight,
+            resources={kind: parse_amount(kind, size) for kind, size in (resources or {}).items()},
         )
         return self._connection.call(request, apps.UpdateAppResponse).app
+
+    def hold(self) -> pb.App:
+        """Nothing more of it starts until `release`."""
+        request = apps.UpdateAppRequest(app_id=self.id, held=True)
+        return self._connection.call(request, apps.UpdateAppResponse).app
+
+    def release(self) -> pb.App:
+        request = apps.UpdateAppRequest(app_id=self.id, held=False)
+        return self._connection.call(request, apps.UpdateAppResponse).app
+
+    def requeue(self, indexes: Iterable[int] = ()) -> pb.App:
+        """Stops what runs, or these indexes, and puts that back in line."""
+        request = apps.RequeueAppRequest(app_id=self.id, indexes=indexes)
+        return self._connection.call(request, apps.RequeueAppResponse).app
 
     def move(self, queue: str) -> pb.App:
         request = apps.MoveAppRequest(app_id=self.id, queue=queue)
@@ -108,6 +149,10 @@ class App:
     def cancel_indexes(self, indexes: Iterable[int], *, request: str = "") -> pb.App:
         message = apps.CancelIndexesRequest(app_id=self.id, request=request, indexes=indexes)
         return self._connection.call(message, apps.CancelIndexesResponse).app
+
+    def _explanation(self) -> query.ExplainAppResponse:
+        request = query.ExplainAppRequest(app_id=self.id)
+        return self._connection.call(request, query.ExplainAppResponse)
 
     def _find(self, index: int, request: str, wait: bool) -> pb.Allocation:
         names = [status.request.name for status in self.requests()]

@@ -45,7 +45,9 @@ def open_channel(profile: Profile, address: Address, *, one_of_several: bool) ->
     if not profile.uses_tls:
         return grpc.insecure_channel(target, options)
     credentials = grpc.ssl_channel_credentials(
-        _read_pem(profile.ca_file), _read_pem(profile.key_file), _read_pem(profile.cert_file)
+        profile.authority.encode() or _read_pem(profile.ca_file),
+        _read_pem(profile.key_file),
+        _read_pem(profile.cert_file),
     )
     if profile.server_name:
         options.append(("grpc.ssl_target_name_override", profile.server_name))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import random
 import threading
 import time
@@ -75,6 +76,21 @@ class Connection:
         try:
             method = channel.unary_stream(_path(request), _encode, response.FromString)
             call = method(request, timeout=timeout, metadata=self._metadata)
+            try:
+                yield from call
+            finally:
+                call.cancel()
+        except (grpc.RpcError, ValueError) as failure:
+            raise self._failed(used, failure) from None
+
+    def converse(
+        self, first: Message, rest: Iterator[Message], response: type[Response]
+    ) -> Generator[Response, None, None]:
+        """One try at a stream that goes both ways."""
+        used, channel = self._daemons.current()
+        try:
+            method = channel.stream_stream(_path(first), _encode, response.FromString)
+            call = method(itertools.chain([first], rest), metadata=self._metadata)
             try:
                 yield from call
             finally:

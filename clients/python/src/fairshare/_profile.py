@@ -24,6 +24,7 @@ class Profile:
     server: str = ""
     token: str = field(default="", repr=False)
     token_file: str = ""
+    authority: str = field(default="", repr=False)  # As text, in the place of ca_file.
     ca_file: str = ""
     cert_file: str = ""
     key_file: str = ""

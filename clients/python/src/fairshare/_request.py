@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
@@ -9,6 +10,7 @@ from datetime import timedelta
 from fairshare._amounts import parse_amount, parse_duration
 from fairshare._connection import Connection
 from fairshare._errors import InvalidArgument
+from fairshare._profile import read_file
 from fairshare.v1 import query_service_pb2 as query
 from fairshare.v1 import types_pb2 as pb
 
@@ -40,11 +42,16 @@ def request(
     driver: bool = False,
     ports: int = 0,
     volumes: Sequence[str] = (),
+    script: bool = False,
+    image: str = "",
+    one_per_node: bool = False,
+    mpi: bool = True,
 ) -> pb.Request:
     """A number of identical allocations: `count` in all, `keep` at a time, or the given `indexes`.
 
     The command starts in this process's directory, with its environment plus `environment`.
     Without a command the app uses the grants itself. Times are seconds, or text such as "2h".
+    With `script`, the command's first word is a file, which is stored as it is now.
     """
     if isinstance(command, str):
         raise InvalidArgument("no shell reads the command; give a list, as in ['sh', '-c', TEXT]")
@@ -63,8 +70,8 @@ def request(
         retries=retries,
         requeue=_REQUEUE[requeue],
         max_parallel=max_parallel,
-        selector=_label_values(selector),
-        prefer=_label_values(prefer),
+        selector=label_values(selector),
+        prefer=label_values(prefer),
         prefer_for_seconds=parse_duration("prefer_for", prefer_for),
         gang=gang,
         same_label=same_label,
@@ -72,6 +79,7 @@ def request(
         driver=driver,
         ports=ports,
         volumes=volumes,
+        one_per_node=one_per_node,
     )
     if command is not None:
         inherited = _own_environment() if inherit_environment else {}
@@ -81,6 +89,9 @@ def request(
                 environment={**inherited, **(environment or {})},
                 directory=os.path.abspath(directory or "."),
                 output=output,
+                script=_read_script(command[0]) if script else b"",
+                image=image,
+                no_mpi=not mpi,
             )
         )
     return message
@@ -111,7 +122,12 @@ def _without_own_environment(given: pb.Request) -> pb.Request:
     return bare
 
 
-def _label_values(labels: Mapping[str, str | Sequence[str]] | None) -> dict[str, pb.LabelValues]:
+def _read_script(path: str | os.PathLike[str]) -> bytes:
+    # As editors on Windows save it, it would not run.
+    return read_file(os.fspath(path)).removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+
+
+def label_values(labels: Mapping[str, str | Sequence[str]] | None) -> dict[str, pb.LabelValues]:
     return {
         key: pb.LabelValues(values=[values] if isinstance(values, str) else values)
         for key, values in (labels or {}).items()
