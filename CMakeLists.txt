@@ -99,10 +99,17 @@ file(GLOB tasks_sources CONFIGURE_DEPENDS src/tasks/*.cc)
 add_executable(fairshare-tasks ${tasks_sources})
 target_link_libraries(fairshare-tasks PRIVATE api PkgConfig::PMIX)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
-add_executable(fairshare ${cli_sources})
-target_link_libraries(fairshare PRIVATE web sim agent CLI11::CLI11 PkgConfig::SMARTCOLS)
+fairshare_library(cli web sim agent CLI11::CLI11 PkgConfig::SMARTCOLS)
+fairshare_library(slurm cli)
+add_executable(fairshare src/main.cc)
+target_link_libraries(fairshare PRIVATE slurm)
 add_dependencies(fairshare fairshare-supervisor fairshare-tasks)
+
+set(slurm_commands sacct sacctmgr salloc sbatch scancel scontrol sinfo squeue srun sshare)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/slurm)
+foreach(name ${slurm_commands})
+  file(CREATE_LINK ../fairshare ${PROJECT_BINARY_DIR}/slurm/${name} SYMBOLIC)
+endforeach()
 
 # As one unit, the path of a grant is inlined across its files.
 if(NOT FAIRSHARE_FUZZ)
@@ -122,7 +129,7 @@ else()
   list(APPEND cold_code server web)
 endif()
 # It compiles much sooner.
-foreach(target fairshare fairshare-tasks agent ${cold_code})
+foreach(target cli slurm fairshare-tasks agent ${cold_code})
   target_compile_options(${target} PRIVATE ${optimization_of_cold_code})
 endforeach()
 

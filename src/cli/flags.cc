@@ -97,6 +97,14 @@ void OutputFlag::Print(const google::protobuf::Message& message,
   }
 }
 
+ServerFlags ServerFlags::FromEnvironment() {
+  ServerFlags flags;
+  flags.given_.server = Variable("FAIRSHARE_SERVER");
+  flags.given_.token_file = Variable("FAIRSHARE_TOKEN_FILE");
+  flags.given_.ca_file = Variable("FAIRSHARE_CA_FILE");
+  return flags;
+}
+
 void ServerFlags::AddTo(CliCommand& command) {
   command
       .Option("--server", "ADDR", given_.server, "The daemon's HOST:PORT, or several with commas")

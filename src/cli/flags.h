@@ -36,6 +36,8 @@ class OutputFlag {
 // How to reach the daemon.
 class ServerFlags {
  public:
+  // For a command that has no such flags.
+  static ServerFlags FromEnvironment();
   void AddTo(CliCommand& command);
   absl::StatusOr<ClientOptions> Options() const;
   absl::StatusOr<Client> Connect() const;

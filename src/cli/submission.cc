@@ -31,7 +31,6 @@ absl::StatusOr<bool> IsForAnother(const SubmissionFlags& flags, Client& client) 
   return cluster.caller() != flags.user;
 }
 
-// As editors on Windows save it, it would not run.
 absl::StatusOr<std::string> ReadScript(const std::string& path) {
   if (!Exists(path))
     return WrongUsage(
@@ -40,7 +39,7 @@ absl::StatusOr<std::string> ReadScript(const std::string& path) {
   if (text.empty() || absl::StrContains(text, '\0'))
     return Invalid(Printable(path),
                    text.empty() ? " is empty" : " is not a text in UTF-8; a program goes after --");
-  return absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"), {{"\r\n", "\n"}});
+  return PlainScript(text);
 }
 
 absl::StatusOr<std::shared_ptr<const Command>> CommandOf(const SubmissionFlags& flags,
@@ -99,6 +98,10 @@ absl::StatusOr<Warning> ParseWarning(const std::string& text) {
 }
 
 }  // namespace
+
+std::string PlainScript(absl::string_view text) {
+  return absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"), {{"\r\n", "\n"}});
+}
 
 absl::StatusOr<Command> CommandHere(std::vector<std::string> arguments,
                                     Environment::Variables variables) {

@@ -53,6 +53,9 @@ struct SubmissionFlags {
   bool hold = false;
 };
 
+// As editors on Windows save a script, it would not run.
+std::string PlainScript(absl::string_view text);
+
 // A command that runs where this process does, with its umask and these variables.
 absl::StatusOr<Command> CommandHere(std::vector<std::string> arguments,
                                     Environment::Variables variables);

@@ -179,14 +179,14 @@ TEST_F(Durability, TheStoreOfFormatFourOpensWhole) {
   fs::create_directories(data);
   fs::copy(SOURCE_DIR "/tests/store/fixtures/format-4.db", store);
   Serve({"--config", SOURCE_DIR "/tests/store/fixtures/queues.yaml"});
-  EXPECT_THAT(Output({"queues"}), testing::ContainsRegex("default .* -0\\.[0-9]+ cpu-h"));
-  EXPECT_THAT(Output({"users"}), testing::ContainsRegex("ben .*\\+0\\.[0-9]+ cpu-h"));
+  EXPECT_THAT(Output({"queues"}), testing::ContainsRegex("default .* -6[0-9]\\.[0-9] cpu-h"));
+  EXPECT_THAT(Output({"users"}), testing::ContainsRegex("ben .*\\+6[0-9]\\.[0-9] cpu-h"));
   Client client = Connect();
   EXPECT_TRUE(RPC_AS(client, GetApp, "name: 'ben/urgent'").value().app().promoted());
   EXPECT_THAT(Output({"explain", "ben/report"}), testing::HasSubstr("(urgent) to succeed"));
   EXPECT_THAT(Output({"booking", "list"}), testing::HasSubstr("repairs"));
   EXPECT_THAT(Output({"describe", "node", "n1"}), testing::HasSubstr("gpu:H100"));
-  EXPECT_EQ(Json({"history"})["apps"][0]["exit_code"], 7);
+  EXPECT_THAT(Output({"history"}), testing::HasSubstr("status 7"));
   EXPECT_THAT(Output({"events"}), testing::HasSubstr("(broken) of ana"));
 
   Output({"audit"});

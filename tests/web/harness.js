@@ -3,10 +3,12 @@ import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { chromium } from "playwright-core";
+import { setTimeout } from "node:timers/promises";
+import { chromium, firefox } from "playwright-core";
 
 const BINARY = process.env.FAIRSHARE_BINARY;
 
@@ -16,6 +18,8 @@ export class Sandbox {
   home = mkdtempSync(join(tmpdir(), "fairshare-web-"));
   data = join(this.home, ".local/state/fairshare");
   env = { PATH: process.env.PATH, HOME: this.home, FAIRSHARE_LOGIN_DIR: join(this.home, "login") };
+
+  others = [];
 
   write(name, text) {
     writeFileSync(join(this.home, name), text);
@@ -31,7 +35,7 @@ export class Sandbox {
     const words = [
       command,
       "--listen",
-      "127.0.0.1:0",
+      this.address ?? "127.0.0.1:0",
       "--http",
       this.url?.host ?? "127.0.0.1:0",
       "--log-format",
@@ -45,17 +49,31 @@ export class Sandbox {
       if (message.includes("listening on")) break;
     }
     this.daemon.stderr.resume();
-    this.admin = readFileSync(join(this.data, "admin.token"), "utf8").trim();
+  }
+
+  get admin() {
+    return readFileSync(join(this.data, "admin.token"), "utf8").trim();
+  }
+
+  // It is killed when the sandbox is removed.
+  background(program, ...words) {
+    const child = spawn(program ?? BINARY, words, { env: this.env, cwd: this.home, stdio: "ignore" });
+    this.others.push([child, once(child, "exit")]);
+    return child;
   }
 
   async stop() {
-    if (!this.daemon || this.daemon.exitCode !== null) return;
+    if (!this.daemon || this.daemon.exitCode !== null || this.daemon.signalCode) return;
     this.daemon.kill();
     assert.deepEqual(await once(this.daemon, "exit"), [0, null]);
   }
 
   async remove() {
     await this.stop();
+    for (const [child, exit] of this.others) {
+      child.kill("SIGKILL");
+      await exit;
+    }
     rmSync(this.home, { recursive: true });
   }
 
@@ -71,8 +89,32 @@ export function sandboxFor(test) {
   return sandbox;
 }
 
-export const launchBrowser = () =>
-  chromium.launch({ executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim() });
+const pathOf = (program) => execFileSync("sh", ["-c", `command -v ${program}`], { encoding: "utf8" }).trim();
+
+export const launchBrowser = (name = "Chromium") =>
+  name === "Firefox"
+    ? firefox.launch({ channel: "moz-firefox", executablePath: pathOf("firefox-esr") })
+    : chromium.launch({ executablePath: pathOf("chromium") });
+
+export async function freeAddress() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return `127.0.0.1:${port}`;
+}
+
+// Tries again until `attempt` no longer throws.
+export async function eventually(attempt) {
+  for (let left = 300; ; --left) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (left === 0) throw error;
+      await setTimeout(100);
+    }
+  }
+}
 
 // The test fails if the page throws, breaks its own policy, or loads anything from elsewhere.
 export async function openPage(test, browser, url, options = {}) {

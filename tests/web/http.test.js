@@ -131,7 +131,7 @@ test("data needs a token that may query, and requests are bounded", async (t) =>
   );
   const status = async (...request) => (await daemon.fetch(...request)).status;
   for (const path of ["/", "/healthz", "/readyz"]) assert.equal(await status(path, ""), 200, path);
-  daemon.run("submit", "--room-only", "--token-file", daemon.write("ana.token", ana), "--name", "job", "--", "private-command");
+  daemon.run("submit", "--token-file", daemon.write("ana.token", ana), "--name", "job", "--", "private-command");
   for (const path of [
     "/metrics",
     ...["cluster", "tree", "standing", "queue", "apps", "app?id=1", "nodes", "events"].map((view) => `/api/${view}`),

@@ -103,7 +103,7 @@ class Supervisor {
   }
 
   pid_t Fork(Launch launch, const Standard& standard, std::span<char> complaint) {
-    if (!launch.starter.empty())
+    if (!launch.starter.empty() || launch.script_place >= 0)
       launch.environment.push_back("FAIRSHARE_STEP_DIRECTORY=" + setting_->OwnDirectory());
     const pid_t child = family_.Fork();
     if (child != 0) return child;

@@ -3,7 +3,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/strip.h"
 #include "base/status.h"
 #include "scheduler/accounting/history.h"
 
@@ -70,8 +69,7 @@ class ReloadPlan {
     const Future* const future = FutureOf(queue);
     if (future == nullptr) doomed.push_back(&queue);
     if (queue.is_leaf() && queue.apps > 0 && (future == nullptr || !future->leaf))
-      last_settings[std::string(absl::StripSuffix(queue.path, kLeafOfSplitQueue))] =
-          SettingsToDrainUnder(queue);
+      last_settings[queue.path] = SettingsToDrainUnder(queue);
     if (future == nullptr || to_empty.contains(queue.parent) || future->path != queue.path ||
         future->leaf != queue.is_leaf() ||
         (queue.is_leaf() &&

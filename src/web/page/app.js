@@ -36,10 +36,15 @@ export const labelTags = (labels) => Object.entries(labels).map(([key, value]) =
  */
 export function allocationState({ state, end_reason, cause, notice, given_up }, cluster) {
   if (state === "ALLOCATION_STATE_RUNNING")
-    return notice ? [pill("over", `stops in ${duration(notice.deadline - cluster.time)}`), faint(` ${notice.text}`)] : pill("running", "running");
+    return notice
+      ? [pill("over", `stops in ${duration(notice.deadline - cluster.time)}`), faint(` ${notice.text}`)]
+      : pill("running", "running");
   if (state === "ALLOCATION_STATE_STOPPING") return [pill("over", "stopping"), faint(` ${cause}`)];
   const failed = cluster.failure_reasons.includes(end_reason) || given_up;
-  return [pill(failed ? "failed" : notice ? "over" : "idle", enumText(end_reason)), faint(cause !== enumText(end_reason) && ` ${cause}`)];
+  return [
+    pill(failed ? "failed" : notice ? "over" : "idle", enumText(end_reason)),
+    faint(cause !== enumText(end_reason) && ` ${cause}`),
+  ];
 }
 
 /**
@@ -68,9 +73,14 @@ function endingCard({ app, failures }) {
   const own = app.ended !== undefined && (cancelled || failures.length === 0) && app.reason;
   return (
     (own || failures.length > 0) &&
-    card(cancelled ? "Why it ended" : app.ended === undefined ? "What has failed" : "Why it failed", null,
+    card(
+      cancelled ? "Why it ended" : app.ended === undefined ? "What has failed" : "Why it failed",
+      null,
       own && h("p.padded", null, own),
-      failures.map(({ text, last_output }) => h("div.failure", null, h("p", null, text), last_output && h("pre", null, last_output))))
+      failures.map(({ text, last_output }) =>
+        h("div.failure", null, h("p", null, text), last_output && h("pre", null, last_output)),
+      ),
+    )
   );
 }
 
@@ -86,13 +96,32 @@ function factsCard({ app, after, requests }) {
     ["Asked for", amounts(app.resources)],
     ["Used", useText(app.use)],
     ["Nodes", app.nodes.length > 0 && app.nodes.map((name) => [nodeLink(name), " "])],
-    ["After", after.length > 0 && after.map(({ app_id, condition, by_index }) =>
-      h("div", null, by_index && "the same index of ", appLink(app_id, `app ${app_id}`), ` ${verbs[condition] ?? "succeeds"}`))],
+    [
+      "After",
+      after.length > 0 &&
+        after.map(({ app_id, condition, by_index }) =>
+          h(
+            "div",
+            null,
+            by_index && "the same index of ",
+            appLink(app_id, `app ${app_id}`),
+            ` ${verbs[condition] ?? "succeeds"}`,
+          ),
+        ),
+    ],
     ["Not before", app.begin !== undefined && moment(app.begin)],
     ["Started", app.started !== undefined && moment(app.started)],
     ["Ended", app.ended !== undefined && moment(app.ended)],
   ];
-  return card("Details", null, h("dl.facts", null, facts.map(([name, value]) => value && [h("dt", null, name), h("dd", null, value)])));
+  return card(
+    "Details",
+    null,
+    h(
+      "dl.facts",
+      null,
+      facts.map(([name, value]) => value && [h("dt", null, name), h("dd", null, value)]),
+    ),
+  );
 }
 
 /**
@@ -192,7 +221,8 @@ const allocationsCard = ({ allocations, next_page }, { state, page, earlier }, c
               String(each.index),
               String(each.attempt),
               nodeLink(each.node),
-              [amounts(each.resources), each.use && h("div.below", null, useText(each.use))], duration((each.ended ?? cluster.time) - each.granted),
+              [amounts(each.resources), each.use && h("div.below", null, useText(each.use))],
+              duration((each.ended ?? cluster.time) - each.granted),
               h("div.prose", null, allocationState(each, cluster)),
             ],
           })),
@@ -240,7 +270,10 @@ export async function appView({ subject: id, query }) {
             : "and it never started",
       ),
     ),
-    endingCard(detail), reasonsCard(detail, query), factsCard(detail), requestsCard(detail, query),
+    endingCard(detail),
+    reasonsCard(detail, query),
+    factsCard(detail),
+    requestsCard(detail, query),
     allocationsCard(detail, query, cluster),
     eventsCard(events, { app: app.id }),
   ];

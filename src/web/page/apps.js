@@ -45,7 +45,11 @@ function pager({ apps, total, page_size }, skip) {
   const button = (text, to, possible) =>
     h(
       "button",
-      { "aria-disabled": String(!possible), onclick: (/** @type {{currentTarget: Element}} */ event) => possible && turnPage({ skip: to > 0 ? String(to) : "" }, event.currentTarget) },
+      {
+        "aria-disabled": String(!possible),
+        onclick: (/** @type {{currentTarget: Element}} */ event) =>
+          possible && turnPage({ skip: to > 0 ? String(to) : "" }, event.currentTarget),
+      },
       text,
     );
   return (

@@ -179,7 +179,10 @@ export const useText = ({ peak_memory, cpu_seconds, gpu_utilization, peak_gpu_me
     cpu_seconds !== undefined && `CPU time ${duration(cpu_seconds)}`,
     gpu_utilization !== undefined && `GPU ${percent(gpu_utilization)} busy`,
     peak_gpu_memory !== undefined && `peak GPU memory ${amount("memory", peak_gpu_memory)}`,
-  ].filter(Boolean).join(" · ");
+  ]
+    .filter(Boolean)
+    .join(" · ");
 
 /** @param {Booking} booking */
-export const bookingText = ({ name, queue, from, until }) => `booked for ${queue || "maintenance"} (${name}) from ${moment(from)} until ${moment(until)}`;
+export const bookingText = ({ name, queue, from, until }) =>
+  `booked for ${queue || "maintenance"} (${name}) from ${moment(from)} until ${moment(until)}`;

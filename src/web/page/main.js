@@ -26,8 +26,8 @@ const VIEWS = new Map([
   ["apps", { view: appsView, tab: "Apps" }],
   ["nodes", { view: nodesView, tab: "Nodes" }],
   ["history", { view: historyView, tab: "History" }],
- ["usage", { view: usageView, tab: "Usage" }],
- ["preemptions", { view: preemptionsView, tab: "Preemptions" }],
+  ["usage", { view: usageView, tab: "Usage" }],
+  ["preemptions", { view: preemptionsView, tab: "Preemptions" }],
   ["events", { view: eventsView, tab: "Events" }],
   ["queue", { view: queueView, tab: "Queues" }],
   ["app", { view: appView, tab: "Apps" }],
@@ -142,8 +142,11 @@ async function load(route) {
 async function takeTokenOfLink() {
   const token = location.hash.slice("#token=".length);
   history.replaceState(null, "", urlOf(""));
-  const isRefused = await get("cluster", {}, token).then(() => false, (error) => [401, 403].includes(error.status));
-  if (!isRefused || !hasToken()) setToken(token);
+  const works = await get("cluster", {}, token).then(
+    () => true,
+    () => false,
+  );
+  if (works || !hasToken()) setToken(token);
 }
 
 function showSlowness() {
@@ -160,7 +163,10 @@ async function refresh() {
   const tab = VIEWS.get(route.view)?.tab;
   const place = urlOf(route.view, route.subject);
   const slowness = setTimeout(showSlowness, SLOW_MS);
-  const loaded = await load(route).catch((error) => { if (error instanceof Refusal) return error; throw error; });
+  const loaded = await load(route).catch((error) => {
+    if (error instanceof Refusal) return error;
+    throw error;
+  });
   clearTimeout(slowness);
   if (mine !== round) return;
   if (loaded instanceof Refusal && [401, 403].includes(loaded.status)) {

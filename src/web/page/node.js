@@ -3,7 +3,20 @@ import { get } from "./api.js";
 import { allocationState, labelTags } from "./app.js";
 import { h } from "./dom.js";
 import { eventsCard } from "./events.js";
-import { amount, amountOf, amounts, bookingText, duration, enumText, kindName, kindsIn, moment, number, percent, useText } from "./format.js";
+import {
+  amount,
+  amountOf,
+  amounts,
+  bookingText,
+  duration,
+  enumText,
+  kindName,
+  kindsIn,
+  moment,
+  number,
+  percent,
+  useText,
+} from "./format.js";
 import { appLink, userLink } from "./route.js";
 import { card, faint, footnote, meter, nothing, pill, table, tile } from "./widgets.js";
 
@@ -18,9 +31,10 @@ export async function nodeView({ subject: name }) {
     node.idle_seconds !== undefined && `idle for ${duration(node.idle_seconds)}`,
     node.drain_reason && `drained because: ${node.drain_reason}`,
     node.drain_deadline !== undefined && `its work is stopped at ${moment(node.drain_deadline)}`,
-    node.state === "NODE_STATE_DRAINING" && (node.drained_by === undefined ? "some of its work has no time limit" : `drained by ${moment(node.drained_by)}`),
- ...node.bookings.map(bookingText),
- node.fault && `fault: ${node.fault}`,
+    node.state === "NODE_STATE_DRAINING" &&
+      (node.drained_by === undefined ? "some of its work has no time limit" : `drained by ${moment(node.drained_by)}`),
+    ...node.bookings.map(bookingText),
+    node.fault && `fault: ${node.fault}`,
     node.remark,
   ];
   return (cluster) => [
@@ -70,7 +84,11 @@ export async function nodeView({ subject: name }) {
               key: each.id,
               cells: [
                 faint(each.id),
-                appLink(each.app_id, each.app), userLink(each.user), [amounts(each.resources), each.use && h("div.below", null, useText(each.use))], duration(cluster.time - each.granted), each.ends_by === undefined ? faint("no limit") : moment(each.ends_by),
+                appLink(each.app_id, each.app),
+                userLink(each.user),
+                [amounts(each.resources), each.use && h("div.below", null, useText(each.use))],
+                duration(cluster.time - each.granted),
+                each.ends_by === undefined ? faint("no limit") : moment(each.ends_by),
                 h("div.prose", null, allocationState(each, cluster)),
               ],
             })),

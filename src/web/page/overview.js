@@ -5,7 +5,9 @@ import { preemptionsTable } from "./events.js";
 import {
   amount,
   amountOf,
-  amounts, bookingText, causeText,
+  amounts,
+  bookingText,
+  causeText,
   counted,
   duration,
   enumText,
@@ -38,13 +40,20 @@ const entry = (key, title, figure, detail) =>
 function clusterTiles(cluster, apps, nodes) {
   const troubled = Object.entries(nodes.states).filter(([state, count]) => count && state !== "NODE_STATE_READY");
   const kinds = kindsIn(cluster.capacity, cluster.draining);
-  const whole = Object.fromEntries(kinds.map((kind) => [kind, (cluster.capacity[kind] ?? 0) + (cluster.draining[kind] ?? 0)]));
-  return h("div.tiles", null, kinds.map((kind) => {
+  const whole = Object.fromEntries(
+    kinds.map((kind) => [kind, (cluster.capacity[kind] ?? 0) + (cluster.draining[kind] ?? 0)]),
+  );
+  return h(
+    "div.tiles",
+    null,
+    kinds.map((kind) => {
       const all = whole[kind];
- const used = (cluster.usage[kind] ?? 0) / all;
+      const used = (cluster.usage[kind] ?? 0) / all;
       return tile(
         kindName(kind),
-        [percent(used), h("small", null, amountOf(kind, cluster.usage[kind], all))], meter(used), cluster.draining[kind] !== undefined && `${amount(kind, cluster.draining[kind])} out of service`,
+        [percent(used), h("small", null, amountOf(kind, cluster.usage[kind], all))],
+        meter(used),
+        cluster.draining[kind] !== undefined && `${amount(kind, cluster.draining[kind])} out of service`,
       );
     }),
     tile(
@@ -81,7 +90,8 @@ function standingCard({ under, over, at, stuck }, cluster) {
       queue.path,
       queueLink(queue.path),
       standingPill(queue),
-      queue.place === "at" || queue.place === "stuck" ? `holds ${amounts(queue.usage) || "nothing"}`
+      queue.place === "at" || queue.place === "stuck"
+        ? `holds ${amounts(queue.usage) || "nothing"}`
         : `${sign > 0 ? "short by" : "above by"} ${gaps}`,
     );
   };
@@ -201,8 +211,10 @@ export async function overview({ query: { q, open, shut } }) {
   ]);
   return (cluster) => [
     h("h1.unseen", null, "Queues"),
-    clusterTiles(cluster, apps, nodes), cluster.summary.includes("Out of service") && h("p.faint", null, cluster.summary),
- cluster.bookings.map((booking) => h("p.faint", null, `${counted(booking.nodes, "node")} ${bookingText(booking)}`)), h("div.columns", null, standingCard(standing, cluster), waitingCard(apps, cluster), roomCard(nodes, cluster)),
+    clusterTiles(cluster, apps, nodes),
+    cluster.summary.includes("Out of service") && h("p.faint", null, cluster.summary),
+    cluster.bookings.map((booking) => h("p.faint", null, `${counted(booking.nodes, "node")} ${bookingText(booking)}`)),
+    h("div.columns", null, standingCard(standing, cluster), waitingCard(apps, cluster), roomCard(nodes, cluster)),
     card(
       "Queues",
       [!q && counted(tree.total, "queue"), searchBox("Search queues", q, (text) => refine({ q: text }))],

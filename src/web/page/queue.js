@@ -90,7 +90,16 @@ function usersCard(queue, { users, more_users }, cluster) {
     own.length === 0
       ? nothing("Nobody has an app here.")
       : table(
-          ["User", ...kinds.map((kind) => `#${kindName(kind)}?`), "#Owed", "#Delivered / due?", "#Apps?", "#Running", "#Pending", "#Limit here?"],
+          [
+            "User",
+            ...kinds.map((kind) => `#${kindName(kind)}?`),
+            "#Owed",
+            "#Delivered / due?",
+            "#Apps?",
+            "#Running",
+            "#Pending",
+            "#Limit here?",
+          ],
           own.slice(0, MOST_USERS).map((user) => ({
             key: user.name,
             cells: [

@@ -74,14 +74,19 @@ function summaryTiles() {
   const figure = (label, text, detail) =>
     sides.length === 1
       ? tile(label, text(data.base.summary), detail(data.base.summary))
-      : tile(label, sideBySide(runs.map((run) => text(run.summary))), sides.map((side) => h("div", null, sideName(side), ` ${detail(side.run.summary)}`)));
+      : tile(
+          label,
+          sideBySide(runs.map((run) => text(run.summary))),
+          sides.map((side) => h("div", null, sideName(side), ` ${detail(side.run.summary)}`)),
+        );
   return h(
     "div.tiles",
     null,
     figure(
       "Apps",
       (all) => number(all.apps),
-      (all) => `${all.rejected > 0 ? `${number(all.rejected)} rejected, ` : ""}${number(all.never_started)} never started`,
+      (all) =>
+        `${all.rejected > 0 ? `${number(all.rejected)} rejected, ` : ""}${number(all.never_started)} never started`,
     ),
     figure(
       "Utilization",
@@ -272,7 +277,9 @@ function draw() {
         h("h1", null, data.title),
         data.other && h("p", null, sideName(sides[0]), " → ", sideName(sides[1])),
       ),
-      data.headline && h("section.card", { role: "alert" }, h("p.nothing", null, h("strong", null, data.headline))), summaryTiles(), data.other ? [utilization, waits] : h("div.columns", null, utilization, waits),
+      data.headline && h("section.card", { role: "alert" }, h("p.nothing", null, h("strong", null, data.headline))),
+      summaryTiles(),
+      data.other ? [utilization, waits] : h("div.columns", null, utilization, waits),
       queuesCard(),
       experienceTable("Queue", data.queues ?? alone(data.base.by_queue), sides.length, chosen.allQueues, () =>
         choose({ allQueues: true }),

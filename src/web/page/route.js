@@ -51,12 +51,22 @@ export function tokenPager({ page = "", earlier = "" }, next) {
   const tokens = earlier ? earlier.split(",") : [];
   /** @type {(text: string, to: Route["query"] | "") => Tag} */
   const button = (text, to) =>
-    h("button", { "aria-disabled": String(!to), onclick: (/** @type {{currentTarget: Element}} */ event) => to && turnPage(to, event.currentTarget) }, text);
+    h(
+      "button",
+      {
+        "aria-disabled": String(!to),
+        onclick: (/** @type {{currentTarget: Element}} */ event) => to && turnPage(to, event.currentTarget),
+      },
+      text,
+    );
   return (
     (page || next) &&
-    h("div.pager", null,
+    h(
+      "div.pager",
+      null,
       button("Previous", page && { page: tokens.at(-1), earlier: tokens.slice(0, -1).join(",") }),
-      button("Next", next && { page: next, earlier: [...tokens, page].filter(Boolean).join(",") }))
+      button("Next", next && { page: next, earlier: [...tokens, page].filter(Boolean).join(",") }),
+    )
   );
 }
 

@@ -216,9 +216,11 @@ export function treeTable(rows, cluster) {
             null,
             h("th", null, "Queue"),
             h("th", null, "Standing"),
-            h("th.number", null, "Running"), h("th.number", null, "Pending"), kinds.map((kind) => h("th.bars.spare", null, kindName(kind))),
- h("th.number.spare", { title: "By its siblings, in resource-hours" }, "Owed"),
-),
+            h("th.number", null, "Running"),
+            h("th.number", null, "Pending"),
+            kinds.map((kind) => h("th.bars.spare", null, kindName(kind))),
+            h("th.number.spare", { title: "By its siblings, in resource-hours" }, "Owed"),
+          ),
         ),
         h(
           "tbody",
@@ -238,8 +240,11 @@ export function treeTable(rows, cluster) {
                 "td.number",
                 null,
                 queue.pending
-                  ? link(urlOf("apps", "", { queue: queue.path, waiting: "1" }), number(queue.pending)) : faint("0"), ),
- kinds.map((kind, column) => h("td.spare", null, shareBar(queue, kind, scales[column][at]))), h("td.number.spare", null, hoursText(queue.owed_hours) || faint("0")),
+                  ? link(urlOf("apps", "", { queue: queue.path, waiting: "1" }), number(queue.pending))
+                  : faint("0"),
+              ),
+              kinds.map((kind, column) => h("td.spare", null, shareBar(queue, kind, scales[column][at]))),
+              h("td.number.spare", null, hoursText(queue.owed_hours) || faint("0")),
             ),
             omissionsAfter(at),
           ]),

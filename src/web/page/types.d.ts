@@ -248,7 +248,6 @@ interface NodeDetail {
     fault: string;
   };
   allocations: Allocation[];
-  
 }
 
 interface ClusterEvent {
@@ -279,7 +278,15 @@ interface Answers {
   node: NodeDetail;
   events: { events: ClusterEvent[] };
   history: { apps: App[]; next_page: string };
-  usage: { heading: string; by: string[]; since: number; until: number; rows: string[][]; csv: string; days: { name: string; resource_hours: Amounts }[] };
+  usage: {
+    heading: string;
+    by: string[];
+    since: number;
+    until: number;
+    rows: string[][];
+    csv: string;
+    days: { name: string; resource_hours: Amounts }[];
+  };
   caller: {
     name: string;
     role: string;

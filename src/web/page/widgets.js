@@ -54,7 +54,9 @@ export const meter = (part, tone) => h("div.meter", { class: tone }, h("i", { st
  * @param {{key?: string, cells: Content[]}[]} rows
  */
 export function table(headings, rows) {
-  const align = headings.map((heading) => ({ class: [heading.startsWith("#") && "number", heading.endsWith("?") && "spare"].filter(Boolean).join(" ") }));
+  const align = headings.map((heading) => ({
+    class: [heading.startsWith("#") && "number", heading.endsWith("?") && "spare"].filter(Boolean).join(" "),
+  }));
   return h(
     "div.scroll",
     null,

@@ -14,16 +14,18 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from one_node import REQUIRED, Cluster, with_munge, wait_until
+from one_node import REQUIRED, Cluster, wait_until, with_munge
 
 BUILD = Path(__file__).resolve().parents[3] / "build"
 
 FUNCTIONS = r"""
+# Slurm's database lags.
+settle() { [ -z "$SLURM_CONF" ] || sleep 8; }
 sub() { j=$(sbatch --parsable "$@") && echo $j >>"$IDS"; }
 finish() { while squeue -h -j $j 2>/dev/null | grep -q .; do sleep 0.1; done; }
 batch() { sub "$@"; j=$(tail -n 1 "$IDS"); finish; }
 show() { squeue -h -j $j -o "$1"; }
-acct() { j=$(tail -n 1 "$IDS"); sleep 2; sacct -X -n -P -j $j -o "$1" | sort; }
+acct() { j=$(tail -n 1 "$IDS"); settle; sacct -X -n -P -j $j -o "$1" | sort; }
 await_running() { until [ $(squeue -h -t R | wc -l) = $1 ]; do sleep 0.1; done; }
 directives() { printf '%s\n' '#!/bin/sh' "$@" >s; sub -H s; }
 steps_variables() {
@@ -35,7 +37,7 @@ variables() { batch -o o "$@" --wrap env; steps_variables <o; }
 # They tell of Slurm's own daemons, sockets and plug-ins.
 OF_SLURMS_OWN = (
     "CONF|WORKING_CLUSTER|TOPOLOGY|PRIO_PROCESS|TASK_PID|NODE_ALIASES|LAUNCH_NODE|SRUN_COMM"
-    "|STEP_LAUNCHER|STEP_RESV|CPU_BIND|UMASK|DISTRIBUTION|SCRIPT_CONTEXT|MPI_TYPE"
+    "|STEP_LAUNCHER|STEP_RESV|CPU_BIND|UMASK|DISTRIBUTION|SCRIPT_CONTEXT|MPI_TYPE|JOB_CPUS_PER_NODE_PACK"
 )
 
 NODES = """
@@ -44,6 +46,7 @@ AccountingStoragePass={folder}/munge.socket
 AccountingStorageEnforce=associations
 AccountingStorageTRES=gres/gpu
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
+FirstJobId=1111
 GresTypes=gpu
 DefMemPerCPU=100
 NodeName=n1 NodeAddr=127.0.0.1 Port=7001 CPUs=4 RealMemory=8000 Gres=gpu:a100:2 Features=fast
@@ -73,7 +76,9 @@ OUR_NODES = {
 
 
 def succeeds(cluster: Cluster, *command: str) -> Callable[[], bool]:
-    return lambda: not subprocess.run(command, env=cluster.environment, capture_output=True).returncode
+    return lambda: (
+        not subprocess.run(command, env=cluster.environment, capture_output=True).returncode
+    )
 
 
 @contextmanager
@@ -81,7 +86,9 @@ def slurm() -> Iterator[Cluster]:
     with TemporaryDirectory() as name, with_munge(Path(name), 2) as cluster, ExitStack() as stack:
         folder = cluster.folder
         common = [line for line in REQUIRED.splitlines() if not line.startswith(("Node", "Part"))]
-        settings = "\n".join(common).replace("CR_CPU", "CR_CPU_Memory").replace("}/spool", "}/spool%n")
+        settings = (
+            "\n".join(common).replace("CR_CPU", "CR_CPU_Memory").replace("}/spool", "}/spool%n")
+        )
         (folder / "slurm.conf").write_text((settings + NODES).format(folder=folder))
         (folder / "gres.conf").write_text("NodeName=n1 Name=gpu Type=a100 File=/dev/tty[0-1]\n")
         (folder / "slurmdbd.conf").touch(0o600)
@@ -92,7 +99,7 @@ def slurm() -> Iterator[Cluster]:
         stack.enter_context(cluster.daemon("mariadbd", *database, socket, "--skip-grant-tables"))
         wait_until((folder / "db.socket").exists, "the database")
         stack.enter_context(cluster.daemon("slurmdbd", "-D"))
-        wait_until(succeeds(cluster, "sacctmgr", "-i", "add", "cluster", "bench"), "slurmdbd", 90)
+        wait_until(succeeds(cluster, "sacctmgr", "-i", "add", "cluster", "fairshare"), "slurmdbd", 90)
         cluster.run("sacctmgr", "-i", "add", "account", "lab")
         cluster.run("sacctmgr", "-i", "add", "user", "root", "account=lab")
         stack.enter_context(cluster.daemon("slurmctld", "-D"))
@@ -106,14 +113,39 @@ def slurm() -> Iterator[Cluster]:
 def ours() -> Iterator[Cluster]:
     with TemporaryDirectory() as name, ExitStack() as stack:
         cluster = Cluster(Path(name))
-        cluster.environment = {"PATH": f"{BUILD}/slurm:{BUILD}:/usr/bin", "HOME": name, "FAIRSHARE_LOGIN_DIR": name}
+        cluster.environment = {
+            "PATH": f"{BUILD}/slurm:{BUILD}:/usr/bin",
+            "HOME": name,
+            "FAIRSHARE_LOGIN_DIR": name,
+        }
         (cluster.folder / "queues.yaml").write_text(QUEUES)
         stack.enter_context(cluster.daemon("fairshare", "serve", "--config", "queues.yaml"))
         for node, (gpus, labels) in OUR_NODES.items():
             offer = ("--resources", f"cpu=4,memory=8000Mi,{gpus}", "--labels", labels)
             wait_until(succeeds(cluster, "fairshare", "nodes"), "the daemon")
-            stack.enter_context(cluster.daemon("fairshare", "agent", "--name", node, "--data-dir", node, "--run-as", "root", *offer))
-        cluster.run("fairshare", "token", "create", "root", "--role", "admin", "--file", ".config/fairshare/token")
+            stack.enter_context(
+                cluster.daemon(
+                    "fairshare",
+                    "agent",
+                    "--name",
+                    node,
+                    "--data-dir",
+                    node,
+                    "--run-as",
+                    "root",
+                    *offer,
+                )
+            )
+        cluster.run(
+            "fairshare",
+            "token",
+            "create",
+            "root",
+            "--role",
+            "admin",
+            "--file",
+            ".config/fairshare/token",
+        )
         wait_until(lambda: cluster.run("fairshare", "nodes").count("ready") == 2, "the nodes")
         yield cluster
 
@@ -124,23 +156,33 @@ def outcome_of(case: str, cluster: Cluster) -> str:
         ids.write_text("")
         environment = {**cluster.environment, "IDS": str(ids), "OF_SLURMS_OWN": OF_SLURMS_OWN}
         with (cluster.folder / "output").open("w+") as output:
-            command = ["timeout", "90", "bash", "-c", FUNCTIONS + case]
-            status = subprocess.call(command, cwd=name, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+            command = ["timeout", "40", "bash", "-c", FUNCTIONS + case]
+            status = subprocess.call(
+                command,
+                cwd=name,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
         text = (cluster.folder / "output").read_text()
-        clean_up = "squeue -h -o %F | xargs -r scancel; while squeue -h | grep -q .; do sleep 0.1; done"
+        clean_up = (
+            "squeue -h -o %F | xargs -r scancel; while squeue -h | grep -q .; do sleep 0.1; done"
+        )
         cluster.run("sh", "-c", clean_up)
     for job in ids.read_text().split():
         text = text.replace(job, "J" * len(job))
     return f"{text}status {status}\n"
 
 
-def outcomes(start: Callable[[], AbstractContextManager[Cluster]], cases: list[str]) -> dict[str, str]:
+def outcomes(start: Callable[[], AbstractContextManager[Cluster]], cases: list[str]) -> Iterator[tuple[str, str]]:
     with start() as cluster:
         # Ids of one width keep the columns alike, and are told from other numbers.
         while int(cluster.run("sbatch", "--parsable", "-H", "--wrap", "true")) < 1111:
             pass
         cluster.run("scancel", "-u", "root")
-        return {case: outcome_of(case, cluster) for case in cases}
+        for case in cases:
+            yield case, outcome_of(case, cluster)
 
 
 def seconds_per_sbatch(cluster: Cluster) -> float:
@@ -151,7 +193,9 @@ def seconds_per_sbatch(cluster: Cluster) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--keep", type=Path, help="a file that keeps Slurm's outcomes for the next run")
+    parser.add_argument(
+        "--keep", type=Path, help="a file that keeps Slurm's outcomes for the next run"
+    )
     parser.add_argument("--only", default="", help="only the cases with this text")
     parser.add_argument("--speed", action="store_true", help="time a loop of sbatch instead")
     arguments = parser.parse_args()
@@ -162,12 +206,15 @@ def main() -> int:
         return 0
     lines = Path(__file__).with_name("cases.txt").read_text().splitlines()
     cases = [line for line in lines if line and line[0] != "#" and arguments.only in line]
-    theirs = json.loads(arguments.keep.read_text()) if arguments.keep and arguments.keep.exists() else {}
-    if missing := [case for case in cases if case not in theirs]:
-        theirs |= outcomes(slurm, missing)
-    if arguments.keep:
-        arguments.keep.write_text(json.dumps(theirs, indent=1))
-    differing = {case: own for case, own in outcomes(ours, cases).items() if own != theirs[case]}
+    theirs = (
+        json.loads(arguments.keep.read_text()) if arguments.keep and arguments.keep.exists() else {}
+    )
+    missing = [case for case in cases if case not in theirs]
+    for case, outcome in outcomes(slurm, missing) if missing else ():
+        theirs[case] = outcome
+        if arguments.keep:
+            arguments.keep.write_text(json.dumps(theirs, indent=1))
+    differing = {case: own for case, own in outcomes(ours, cases) if own != theirs[case]}
     for case, own in differing.items():
         changes = list(difflib.unified_diff(theirs[case].splitlines(), own.splitlines(), n=0))[2:]
         print(case, *(f"    {line}" for line in changes if line[0] != "@"), sep="\n")

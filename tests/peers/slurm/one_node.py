@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 # Only what it takes to run here. The default SelectType gives each job the whole node, and the
 # default ProctrackType needs systemd. The ports are free, as the network namespace is ours.
 REQUIRED = """
-ClusterName=bench
+ClusterName=fairshare
 SlurmctldHost=localhost(127.0.0.1)
 SlurmUser=root
 AuthInfo=socket={folder}/munge.socket

@@ -28,7 +28,7 @@ def parse_amount(kind: str, amount: float | str) -> float:
     if not isinstance(amount, str):
         if kind.lower() in _SIZE_KINDS and 0 < amount < _LEAST_PLAIN_SIZE:
             raise InvalidArgument(
-                f"{kind}: {amount!r} would be bytes; give a unit, as in '{amount}Gi' or '{amount}Mi'"
+                f"{kind}: {amount!r} would be bytes; give a unit, as in '{amount}Gi'"
             )
         return amount
     if match := _FORM.fullmatch(amount):

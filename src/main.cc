@@ -2,6 +2,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "cli/commands.h"
+#include "slurm/dispatch.h"
 
 // NOLINTNEXTLINE(bugprone-exception-escape): an exception here is a bug, and should leave a core.
 int main(int argc, char** argv) {
@@ -9,6 +10,7 @@ int main(int argc, char** argv) {
   OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   // Debian's Abseil looks for deadlocks even in release builds, which slows gRPC by a quarter.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  if (const std::optional<int> status = fairshare::slurm::RunByName(argc, argv)) return *status;
   return fairshare::CliCommand::Main(argc, argv, [](fairshare::CliCommand& root) {
     using namespace fairshare;  // NOLINT(google-build-using-namespace)
     for (const auto add :
