@@ -14,12 +14,12 @@ int main(int argc, char** argv) {
   return fairshare::CliCommand::Main(argc, argv, [](fairshare::CliCommand& root) {
     using namespace fairshare;  // NOLINT(google-build-using-namespace)
     for (const auto add :
-         {AddDev,     AddServe,  AddAgent,  AddRun,      AddSubmit,   AddAttach,  AddExec,
-          AddForward, AddLogs,   AddWait,   AddApps,     AddDescribe, AddExplain, AddAllocations,
-          AddHistory, AddUpdate, AddMove,   AddHold,     AddSignal,   AddRequeue, AddCancel,
-          AddRerun,   AddWhoAmI, AddQueues, AddNodes,    AddUsers,    AddUsage,   AddDemand,
-          AddEvents,  AddAudit,  AddConfig, AddSimulate, AddDrive,    AddReplay,  AddNode,
-          AddBooking, AddToken,  AddUser,   AddTls,      AddBackup,   AddRestore}) {
+         {AddDev,         AddServe,   AddAgent,  AddKube,   AddRun,      AddSubmit,   AddAttach,
+          AddExec,        AddForward, AddLogs,   AddWait,   AddApps,     AddDescribe, AddExplain,
+          AddAllocations, AddHistory, AddUpdate, AddMove,   AddHold,     AddSignal,   AddRequeue,
+          AddCancel,      AddRerun,   AddWhoAmI, AddQueues, AddNodes,    AddUsers,    AddUsage,
+          AddDemand,      AddEvents,  AddAudit,  AddConfig, AddSimulate, AddDrive,    AddReplay,
+          AddNode,        AddBooking, AddToken,  AddUser,   AddTls,      AddBackup,   AddRestore}) {
       add(root);
     }
   });

@@ -7,6 +7,7 @@ namespace fairshare {
 
 void AddServe(CliCommand& root);
 void AddAgent(CliCommand& root);
+void AddKube(CliCommand& root);
 void AddDev(CliCommand& root);
 void AddRun(CliCommand& root);
 void AddAttach(CliCommand& root);

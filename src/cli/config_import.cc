@@ -16,8 +16,9 @@ struct ImportFlags {
 
 absl::Status RunImport(ImportFlags& flags) {
   ASSIGN_OR_RETURN(flags.file.text, ReadFile(flags.file.name));
-  if (SourceFile& site = flags.options.yarn_site; !site.name.empty()) {
-    ASSIGN_OR_RETURN(site.text, ReadFile(site.name));
+  for (SourceFile* const other : {&flags.options.yarn_site, &flags.options.slurm_conf}) {
+    if (other->name.empty()) continue;
+    ASSIGN_OR_RETURN(other->text, ReadFile(other->name));
   }
   ASSIGN_OR_RETURN(const Imported imported, Import(flags.file, flags.options));
   for (const std::string& warning : imported.warnings) std::cerr << "warning: " + warning + "\n";
@@ -31,11 +32,16 @@ void AddConfigImport(CliCommand& config_group) {
   const auto flags = std::make_shared<ImportFlags>();
   ImportOptions& options = flags->options;
   config_group
-      .Add("import", "Print the queue file for YARN's fair-scheduler.xml or YuniKorn's queues.yaml",
-           {"fairshare config import fair-scheduler.xml --yarn-site yarn-site.xml > queues.yaml",
+      .Add("import", "Print the queue file that matches the files of Slurm, YARN or YuniKorn",
+           {"fairshare config import cluster.cfg --slurm-conf slurm.conf > queues.yaml",
+            "fairshare config import fair-scheduler.xml --yarn-site yarn-site.xml > queues.yaml",
             "fairshare config import yunikorn-configs.yaml --capacity cpu=800,memory=4Ti > "
             "queues.yaml"})
-      .Argument("FILE", flags->file.name, "YuniKorn's may be in a ConfigMap or Helm values")
+      .Argument("FILE", flags->file.name,
+                "What `sacctmgr dump` wrote, slurm.conf, fair-scheduler.xml, or YuniKorn's "
+                "queues.yaml, ConfigMap or Helm values")
+      .Option("--slurm-conf", "FILE", options.slurm_conf.name,
+              "Slurm: slurm.conf, beside the dump, for time limits, history and nodes")
       .Option("--yarn-site", "FILE", options.yarn_site.name,
               "YARN: yarn-site.xml, for preemption, placement and the largest container")
       .Flag("--no-default-queue", options.no_default_queue,

@@ -2,8 +2,10 @@
 
 #include <spdlog/spdlog.h>
 
+#include <condition_variable>
 #include <csignal>
 #include <filesystem>
+#include <thread>
 
 #include "api/client.h"
 #include "base/address.h"
@@ -85,6 +87,20 @@ ClientProfile LocalProfile(const ServeFlags& flags, Address address) {
   return profile;
 }
 
+// It compares the text, as Kubernetes replaces a ConfigMap's file by moving a link above it.
+void ReloadOnChanges(const std::stop_token& stop, const DaemonOptions& options, Daemon& daemon) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::string tried = options.config_text;
+  std::string last = tried;
+  while (!std::condition_variable_any().wait_for(lock, stop, std::chrono::seconds(1),
+                                                 [&] { return stop.stop_requested(); })) {
+    const std::string text = ReadFile(options.config_file).value_or(tried);
+    // One that is still being written is not the same twice.
+    if (std::exchange(last, text) == text && std::exchange(tried, text) != text) daemon.Reload();
+  }
+}
+
 absl::Status Serve(ServeFlags& flags) {
   const Signals signals = {SIGTERM, SIGINT, SIGHUP};
   ASSIGN_OR_RETURN(std::unique_ptr<Daemon> daemon, StartDaemon(flags));
@@ -92,7 +108,11 @@ absl::Status Serve(ServeFlags& flags) {
   if (http != nullptr) spdlog::info("the status page is at {}/", http->url());
   std::unique_ptr<LoginSocket> login = StartLogin(flags, *daemon);
   Announce(*daemon);
+  std::jthread watcher;
+  if (flags.watches_config)
+    watcher = std::jthread(ReloadOnChanges, std::cref(flags.daemon), std::ref(*daemon));
   ReloadUntilStopped(*daemon, signals);
+  watcher = {};
   login.reset();
   http.reset();
   daemon.reset();
@@ -154,7 +174,7 @@ std::unique_ptr<LoginSocket> StartLogin(const ServeFlags& flags, Daemon& daemon)
   auto socket = LoginSocket::Open(LoginDirectory(/*of_agent=*/false), WayIn(way),
                                   std::bind_front(&Daemon::Vouch, &daemon));
   if (socket.ok()) return *std::move(socket);
-  spdlog::debug("accounts cannot sign in here: {}", std::string(socket.status().message()));
+  spdlog::info("accounts cannot sign in here: {}", std::string(socket.status().message()));
   return nullptr;
 }
 
@@ -188,7 +208,7 @@ void AddServe(CliCommand& root) {
                                 {"fairshare serve --config config/queues.yaml",
                                  "fairshare serve --listen 127.0.0.1:9000 --http 127.0.0.1:9001"});
   flags->AddBasicsTo(command);
-  command
+  command.Flag("--watch-config", flags->watches_config, "Reload the queue file whenever it changes")
       .Option("--http", "ADDR", flags->http,
               "HOST:PORT for the status page and /metrics; by default none")
       .Option("--tls-cert", "FILE", flags->daemon.certificate_file,
@@ -198,7 +218,7 @@ void AddServe(CliCommand& root) {
               "Also require a client certificate signed by this authority")
       .Flag("--insecure-no-tls", flags->daemon.allow_plaintext, "Use no TLS, even beyond loopback")
       .Option("--keep-usage", "TIME", Into(flags->daemon.keep_usage, ParseDuration),
-              "How long accounting records are kept (for ever)")
+              "How long usage, history and events are kept (for ever)")
       .Option("--keep-usage-size", "SIZE", Into(flags->keep_usage_bytes, ParseSize),
               "How much room they may take (on etcd 512Mi, otherwise any)")
       .Option("--rate-limit", "N",

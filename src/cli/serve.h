@@ -23,6 +23,7 @@ struct ServeFlags {
   EtcdFlags etcd;
   std::optional<int64_t> keep_usage_bytes;
   bool no_login = false;
+  bool watches_config = false;
   LogFlag log;
 };
 

@@ -13,6 +13,7 @@
 #include "cli/follow.h"
 #include "cli/lookup.h"
 #include "fairshare/v1/tunnel_service.pb.h"
+#include "re2/re2.h"
 #include "slurm/job_environment.h"
 #include "slurm/job_options.h"
 #include "slurm/job_request.h"
@@ -77,7 +78,8 @@ void ExportVariables(const v1::Command& command, const v1::App& app, const v1::A
   values['L'] = CompressNames({app.nodes().begin(), app.nodes().end()});
   for (const auto& [name, pattern] : command.environment_patterns()) {
     // These tell of a process on one of its nodes.
-    if (pattern != "0" && pattern != "%N" && pattern != "%g" && pattern != "%r")
+    if (!RE2::FullMatch(
+            name, "SLURMD_NODENAME|SLURM_(PROCID|LOCALID|NODEID|GTIDS|JOB_GPUS|RESTART_COUNT)"))
       setenv(name.c_str(), ExpandPattern(pattern, values).c_str(), 1);
   }
 }

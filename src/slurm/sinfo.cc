@@ -67,9 +67,7 @@ std::vector<NodeGroup> Joined(const std::vector<NodeGroup>& singles, const Layou
     group.nodes.erase(std::ranges::unique(group.nodes).begin(), group.nodes.end());
   }
   if (by_node)
-    std::ranges::stable_sort(groups, {}, [](const NodeGroup& group) {
-      return std::pair(&group.first(), group.partition);
-    });
+    std::ranges::stable_sort(groups, {}, [](const NodeGroup& group) { return &group.first(); });
   return groups;
 }
 

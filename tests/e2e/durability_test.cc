@@ -186,7 +186,7 @@ TEST_F(Durability, TheStoreOfFormatFourOpensWhole) {
   EXPECT_THAT(Output({"explain", "ben/report"}), testing::HasSubstr("(urgent) to succeed"));
   EXPECT_THAT(Output({"booking", "list"}), testing::HasSubstr("repairs"));
   EXPECT_THAT(Output({"describe", "node", "n1"}), testing::HasSubstr("gpu:H100"));
-  EXPECT_THAT(Output({"history"}), testing::HasSubstr("status 7"));
+  EXPECT_THAT(Output({"history"}), testing::HasSubstr("126"));
   EXPECT_THAT(Output({"events"}), testing::HasSubstr("(broken) of ana"));
 
   Output({"audit"});

@@ -133,8 +133,7 @@ class LabDay : public ClusterTest {
                   .status,
               0);
     const std::string on_loopback =
-        "export OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo UCX_TLS=self,tcp "
-        "UCX_NET_DEVICES=lo; ";
+        "export OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo UCX_TLS=self,posix; ";
     EXPECT_THAT(
         By("ana", absl::StrCat(on_loopback, "fairshare run -n mpi --gang -c 3 --one-per-node -- ./",
                                library)),

@@ -111,12 +111,12 @@ void ExpectOthersAreLeftEnough(const CoreView& view, const Hold& hold, const All
   const bool covered =
       hold.triggers.min && IsShortOf(UsageAfter(view, hold, *branch) - Times(claimant, hold.count),
                                      branch->queue->min, claimant.shape->kinds & branch->min_kinds);
-  const bool may_end_below = std::ranges::any_of(hold.victims, [&](AllocationId id) {
-    const Request& other = *view.allocations.Find(id)->request;
-    return other.contender == loser.contender && MayEndBelowShare(view, hold, other);
-  });
   for (const Contender* at = branch->is_user() ? loser.contender : loser.leaf; at != branch->parent;
        at = at->parent) {
+    const bool may_end_below = std::ranges::any_of(hold.victims, [&](AllocationId id) {
+      const Request& other = *view.allocations.Find(id)->request;
+      return IsWithin(*other.contender, *at) && MayEndBelowShare(view, hold, other);
+    });
     const Quantities usage = UsageAfter(view, hold, *at);
     EXPECT_FALSE(IsShortOf(usage, at->queue->min, loser.shape->kinds & at->min_kinds))
         << at->queue->path << " ends below its min";

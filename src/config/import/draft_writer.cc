@@ -62,6 +62,7 @@ std::string ExactSize(double bytes) {
 std::string ExactDelay(absl::Duration delay) {
   if (delay == absl::InfiniteDuration()) return "off";
   const double seconds = absl::ToDoubleSeconds(delay);
+  if (seconds >= 7200 && std::fmod(seconds, 3600) == 0) return ExactNumber(seconds / 3600) + "h";
   if (seconds > 60 && std::fmod(seconds, 60) == 0) return ExactNumber(seconds / 60) + "m";
   return ExactNumber(seconds) + "s";
 }
@@ -121,6 +122,13 @@ void AddContention(const ContentionRules& own, const ContentionRules& above, Yam
   if (!parts.empty()) pairs.push_back("preemption: " + FlowMap(parts));
   if (own.preemptible != above.preemptible)
     pairs.emplace_back(own.preemptible ? "preemptible: true" : "preemptible: false");
+}
+
+void AddTimeLimits(const RequestRules& own, const RequestRules& above, YamlPairs& pairs) {
+  if (own.max_time_limit && own.max_time_limit != above.max_time_limit)
+    pairs.push_back("max_time_limit: " + ExactDelay(*own.max_time_limit));
+  if (own.default_time_limit && own.default_time_limit != above.default_time_limit)
+    pairs.push_back("default_time_limit: " + ExactDelay(*own.default_time_limit));
 }
 
 class DraftWriter {
@@ -201,9 +209,15 @@ class DraftWriter {
     AddBound("min", own.min, pairs);
     AddBound("max", own.max, pairs);
     AddBound("max_allocation", own.max_allocation, pairs);
+    if (own.half_life && own.half_life != above.half_life)
+      pairs.push_back("history: " + FlowMap({"half_life: " + ExactDelay(*own.half_life)}));
+    if (own.rules.default_resources != above.rules.default_resources)
+      AddBound("default_resources", {.amounts = own.rules.default_resources}, pairs);
+    AddTimeLimits(own.rules, above.rules, pairs);
     for (const Limit& limit : own.limits) {
       if (limit.holder == Holder::kEveryone)
         pairs.push_back(absl::StrCat("max_apps: ", *limit.max_apps));
+      if (limit.holder == Holder::kApp) AddBound("max_per_app", limit.max, pairs);
       if (limit.holder == Holder::kDrivers)
         pairs.push_back("max_driver_share: " + ExactNumber(limit.driver_share));
     }

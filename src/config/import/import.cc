@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "config/import/draft_writer.h"
 #include "config/import/peer_format.h"
+#include "config/import/slurm.h"
 #include "config/import/yarn.h"
 #include "config/import/yunikorn.h"
 #include "config/queue_file.h"
@@ -14,10 +15,12 @@ namespace fairshare {
 namespace {
 
 absl::Status CheckOptionsSuit(Peer peer, const ImportOptions& options) {
-  if (peer == Peer::kYarn && (!options.partition.empty() || !options.capacity.empty()))
+  if (peer != Peer::kYunikorn && (!options.partition.empty() || !options.capacity.empty()))
     return Invalid("--partition and --capacity are for ", FileOf(Peer::kYunikorn));
-  if (peer == Peer::kYunikorn && (!options.yarn_site.name.empty() || options.no_default_queue))
+  if (peer != Peer::kYarn && (!options.yarn_site.name.empty() || options.no_default_queue))
     return Invalid("--yarn-site and --no-default-queue are for ", FileOf(Peer::kYarn));
+  if (peer != Peer::kSlurm && !options.slurm_conf.name.empty())
+    return Invalid("--slurm-conf is for the file that `sacctmgr dump` writes");
   return absl::OkStatus();
 }
 
@@ -31,8 +34,8 @@ absl::StatusOr<Imported> Import(const SourceFile& file, const ImportOptions& opt
   const Peer peer =
       marked.value_or(absl::EndsWithIgnoreCase(name, ".xml") ? Peer::kYarn : Peer::kYunikorn);
   RETURN_IF_ERROR(Within(name, CheckOptionsSuit(peer, options)));
-  ASSIGN_OR_RETURN(const Draft draft,
-                   peer == Peer::kYarn ? ImportYarn(file, options) : ImportYunikorn(file, options));
+  constexpr std::array kImporters = {ImportYarn, ImportYunikorn, ImportSlurm};
+  ASSIGN_OR_RETURN(const Draft draft, kImporters.at(static_cast<size_t>(peer))(file, options));
   Imported imported = WriteDraft(draft, name, FileOf(peer));
   if (imported.queue_file.size() > limits::kFileBytes)
     return Invalid(name, ": the queue file would pass the limit of ", limits::kFileBytes >> 20,

@@ -1,5 +1,5 @@
-// Turns YARN's fair-scheduler.xml or YuniKorn's queues.yaml into a queue file.
-// docs/coming-from-yarn.md and docs/coming-from-yunikorn.md give the mappings.
+// Turns the files of YARN, YuniKorn or Slurm into a queue file.
+// docs/coming-from-yarn.md, docs/coming-from-yunikorn.md and docs/slurm.md give the mappings.
 #pragma once
 
 #include <string>
@@ -23,6 +23,8 @@ struct ImportOptions {
   // For YuniKorn.
   std::string partition;
   NamedAmounts capacity;  // The cluster's.
+  // For Slurm.
+  SourceFile slurm_conf;
 };
 
 struct Imported {

@@ -29,7 +29,7 @@ std::optional<std::string> KindMap::NewKind(const std::string& name, int line) {
   if (own != built_in_.end() && !used_.Has(*table_.Find(own->second))) return own->second;
   std::string stem = name.empty() ? "_" : name.substr(0, limits::kNameBytes - 3);
   static const RE2 kBarred(R"([^\w./-])", RE2::Latin1);
-  RE2::GlobalReplace(&stem, kBarred, "_");
+  if (!RE2::FullMatch(stem, R"(gpu:[\w.-]+)")) RE2::GlobalReplace(&stem, kBarred, "_");
   std::string kind = stem;
   for (int copy = 2; IsTaken(kind); ++copy) kind = absl::StrCat(stem, "_", copy);
   if (table_.Find(kind)) return kind;

@@ -7,7 +7,7 @@
 
 namespace fairshare {
 
-enum class Peer : uint8_t { kYarn, kYunikorn };
+enum class Peer : uint8_t { kYarn, kYunikorn, kSlurm };
 
 // By its marks alone, so that a broken file is recognised too.
 std::optional<Peer> PeerOf(const std::string& text);

@@ -1,5 +1,8 @@
 #include "scheduler/execution/executor.h"
 
+#include <algorithm>
+#include <cstring>
+
 #include "scheduler/accounting/pending.h"
 #include "scheduler/placement/occupancy.h"
 
@@ -167,6 +170,15 @@ void Executor::GrantOne(Request& request, Node& node) {
 }
 
 void Executor::Grant(Request& request, absl::Span<const Site> sites) {
+  std::vector<Site> by_name;
+  if (request.gang && request.spec.placement.one_per_node) [[unlikely]] {
+    // Scripts take the first of the sorted names for rank 0.
+    by_name.assign(sites.begin(), sites.end());
+    std::ranges::sort(by_name, [](const Site& a, const Site& b) {
+      return strverscmp(a.node->facts.spec.name.c_str(), b.node->facts.spec.name.c_str()) < 0;
+    });
+    sites = by_name;
+  }
   for (const auto [node, count] : sites) {
     for (int64_t i = 0; i < count; ++i) GrantOne(request, *node);
   }

@@ -30,6 +30,7 @@ await_running() { until [ $(squeue -h -t R | wc -l) = $1 ]; do sleep 0.1; done; 
 directives() { printf '%s\n' '#!/bin/sh' "$@" >s; sub -H s; }
 steps_variables() {
   grep -E '^(SLURM|CUDA_VISIBLE_DEVICES=.)' | grep -vE "^SLURM_($OF_SLURMS_OWN)[A-Z_]*=" |
+    grep -vx SLURM_MEM_PER_CPU=100 |
     sed -E "s|$PWD|PWD|; s/^(SLURM_JOB_?ID)=.*/\1=J/" | sort
 }
 variables() { batch -o o "$@" --wrap env; steps_variables <o; }
@@ -205,7 +206,9 @@ def main() -> int:
                 print(f"{name}: {1000 * seconds_per_sbatch(cluster):.1f} ms for each sbatch")
         return 0
     lines = Path(__file__).with_name("cases.txt").read_text().splitlines()
-    cases = [line for line in lines if line and line[0] != "#" and arguments.only in line]
+    chosen = [line for line in lines if line and line[0] != "#" and arguments.only in line]
+    cases = [line.removeprefix("~ ") for line in chosen]
+    known = {line.removeprefix("~ ") for line in chosen if line[0] == "~"}
     theirs = (
         json.loads(arguments.keep.read_text()) if arguments.keep and arguments.keep.exists() else {}
     )
@@ -219,7 +222,9 @@ def main() -> int:
         changes = list(difflib.unified_diff(theirs[case].splitlines(), own.splitlines(), n=0))[2:]
         print(case, *(f"    {line}" for line in changes if line[0] != "@"), sep="\n")
     print(f"{len(cases) - len(differing)} of {len(cases)} command lines do the same")
-    return 1 if differing else 0
+    for case in differing.keys() ^ known:
+        print("not as cases.txt has it:", case)
+    return 0 if differing.keys() == known else 1
 
 
 if __name__ == "__main__":

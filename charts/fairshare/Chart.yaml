@@ -1,0 +1,5 @@
+apiVersion: v2
+name: fairshare
+description: A fair-share scheduler for the pods that name it
+version: 0.2.0
+appVersion: 0.2.0

@@ -1,0 +1,82 @@
+#include "kube/owner.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/fingerprint.h"
+#include "base/limits.h"
+
+namespace fairshare::kube {
+
+namespace {
+
+// The value of the first of these that it has as a label or an annotation.
+std::string Marked(const Json& pod, std::initializer_list<const char*> keys) {
+  for (const char* const key : keys) {
+    for (const char* const place : {"labels", "annotations"}) {
+      if (std::string value = TextAt(pod, "metadata", place, key); !value.empty()) return value;
+    }
+  }
+  return "";
+}
+
+std::string GroupNameOf(const Json& pod) {
+  return Marked(pod, {"scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io/name",
+                      "pod-group.scheduling.sigs.k8s.io", "scheduling.k8s.io/group-name",
+                      "scheduling.volcano.sh/group-name", "kueue.x-k8s.io/pod-group-name"});
+}
+
+// Classes go up to two billion. Beyond 900,000 they are squeezed into what is left of our range.
+int32_t PriorityOf(const Json& pod) {
+  constexpr double kKept = 900'000;
+  const auto given = static_cast<double>(NumberAt(pod, "spec", "priority"));
+  const double squeezed =
+      kKept + std::ceil((limits::kPriority - kKept) * std::log2(std::abs(given) / kKept) / 12);
+  return static_cast<int32_t>(std::abs(given) <= kKept ? given : std::copysign(squeezed, given));
+}
+
+}  // namespace
+
+Owner OwnerOf(const Json& pod) {
+  const Json& metadata = At(pod, "metadata");
+  Owner owner{.name = GroupNameOf(pod),
+              .queue = Marked(pod, {"fairshare/queue", "yunikorn.apache.org/queue", "queue"}),
+              .priority = PriorityOf(pod)};
+  if (owner.name.empty())
+    owner.name = Marked(pod, {"yunikorn.apache.org/app-id", "applicationId", "spark-app-selector"});
+  std::string identity = owner.name;
+  const auto name_after = [&](const Json& object) {
+    owner.name = TextAt(object, "name");
+    identity = TextAt(object, "uid");
+  };
+  for (const Json& reference : At(metadata, "ownerReferences")) {
+    if (identity.empty() && At(reference, "controller") == true) name_after(reference);
+  }
+  if (const Json& references = At(metadata, "ownerReferences"); identity.empty())
+    name_after(references.empty() ? metadata : references.front());
+  // An app has one queue and one priority, but a gang must not be split over several.
+  if (!MembershipOf(pod).is_member)
+    absl::StrAppend(&identity, "\n", owner.queue, "\n", owner.priority);
+  owner.key = absl::StrCat(TextAt(metadata, "namespace"), "/", absl::Hex(Fingerprint(identity)));
+  return owner;
+}
+
+Membership MembershipOf(const Json& pod) {
+  Membership membership{.is_driver = Marked(pod, {"spark-role"}) == "driver",
+                        .pod_group = GroupNameOf(pod)};
+  membership.is_member = !membership.pod_group.empty() ||
+                         !Marked(pod, {"yunikorn.apache.org/task-group-name"}).empty();
+  const std::string count = Marked(pod, {"pod-group.scheduling.sigs.k8s.io/min-available",
+                                         "kueue.x-k8s.io/pod-group-total-count"});
+  if (int32_t size = 0; absl::SimpleAtoi(count, &size)) membership.size = size;
+  if (const Json groups = ParseJson(Marked(pod, {"yunikorn.apache.org/task-groups"}));
+      groups.is_array()) {
+    for (const Json& group : groups)
+      membership.size += std::clamp<int64_t>(NumberAt(group, "minMember"), 0, limits::kGangSize);
+  }
+  return membership;
+}
+
+}  // namespace fairshare::kube
