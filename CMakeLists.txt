@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(fairshare VERSION 0.1.0 LANGUAGES CXX)
+project(fairshare VERSION 0.2.0 LANGUAGES CXX)
 
 option(FAIRSHARE_TESTS "Build the tests and benchmarks" ON)
 option(FAIRSHARE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -8,6 +8,7 @@ option(FAIRSHARE_FUZZ "Build the fuzzer; needs Clang and FAIRSHARE_SANITIZE" OFF
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(NOT CMAKE_BUILD_TYPE)
@@ -23,6 +24,11 @@ endif()
 # Fused multiply-adds round differently, and one scenario must give one result on every machine.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 
+# The libraries of an environment made from environment.yaml must not be mixed with the system's.
+if(EXISTS $ENV{CONDA_PREFIX}/lib/cmake/grpc)
+  list(PREPEND CMAKE_PREFIX_PATH $ENV{CONDA_PREFIX})
+  set(CMAKE_IGNORE_PREFIX_PATH /usr /usr/local)
+endif()
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(CLI11 REQUIRED)
@@ -38,7 +44,7 @@ pkg_check_modules(SMARTCOLS REQUIRED IMPORTED_TARGET smartcols)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd gnutls)
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
-pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix)
+pkg_check_modules(PMIX IMPORTED_TARGET pmix)
 include(cmake/rpc_libraries.cmake)
 
 # Generated code is never sanitized, so the compiler cache serves both builds.
@@ -97,8 +103,12 @@ target_link_libraries(fairshare-supervisor PRIVATE supervisor_protocol)
 fairshare_library(agent api supervisor_protocol pugixml::pugixml spdlog::spdlog Threads::Threads)
 
 file(GLOB tasks_sources CONFIGURE_DEPENDS src/tasks/*.cc)
+if(NOT PMIX_FOUND)
+  message(STATUS "Without PMIx, gangs can start MPICH but not Open MPI")
+  list(TRANSFORM tasks_sources REPLACE /pmix_host.cc /without_pmix/pmix_host.cc)
+endif()
 add_executable(fairshare-tasks ${tasks_sources})
-target_link_libraries(fairshare-tasks PRIVATE api PkgConfig::PMIX)
+target_link_libraries(fairshare-tasks PRIVATE api $<TARGET_NAME_IF_EXISTS:PkgConfig::PMIX>)
 
 fairshare_library(kube api config CURL::libcurl spdlog::spdlog Threads::Threads)
 fairshare_library(cli web sim agent kube CLI11::CLI11 PkgConfig::SMARTCOLS)
@@ -123,8 +133,8 @@ if(NOT FAIRSHARE_SANITIZE)
   # It starts once for each command, and loading libstdc++ would take longer than all else it does.
   target_link_options(fairshare-supervisor PRIVATE -static-libstdc++ -static-libgcc)
   # Messages are allocated on one thread and freed on another, at which glibc's allocator is slow.
-  pkg_check_modules(JEMALLOC REQUIRED IMPORTED_TARGET jemalloc)
-  target_link_libraries(api PUBLIC PkgConfig::JEMALLOC)
+  find_library(JEMALLOC jemalloc REQUIRED)
+  target_link_libraries(api PUBLIC ${JEMALLOC})
   set(optimization_of_cold_code -O1)
 else()
   set(optimization_of_cold_code -O0)

@@ -28,6 +28,11 @@ install(FILES config/systemd/queues.yaml DESTINATION /etc/fairshare ${package_on
 install(FILES config/systemd/fairshare.default DESTINATION /etc/default RENAME fairshare ${package_only})
 install(FILES config/systemd/fairshare-agent.default DESTINATION /etc/default RENAME fairshare-agent ${package_only})
 
+# scripts/package makes a second package of these.
+install(CODE "set(slurm_commands ${slurm_commands})" COMPONENT slurm EXCLUDE_FROM_ALL)
+install(SCRIPT cmake/install_slurm_links.cmake COMPONENT slurm EXCLUDE_FROM_ALL)
+
+set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/debian/slurm_package.cmake)
 set(CPACK_GENERATOR DEB)
 set(CPACK_INSTALL_CMAKE_PROJECTS
     ${PROJECT_BINARY_DIR} fairshare Unspecified /

@@ -1,7 +1,11 @@
 # The targets `abseil`, `protobuf_runtime` and `rpc`. As shared libraries these are some fifty files, and loading
 # them is most of the time that a command takes. So they are linked statically where the system has the archives.
 find_package(absl REQUIRED)
-find_package(Protobuf REQUIRED)
+# Only its own file says which parts of Abseil a recent protobuf needs.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf REQUIRED)
+endif()
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 
@@ -21,7 +25,7 @@ endif()
 cmake_path(GET GRPC_ARCHIVE PARENT_PATH folder)
 file(GLOB abseil_archives ${folder}/libabsl_*.a)
 list(JOIN abseil_archives "," abseil_archives)
-target_link_libraries(abseil INTERFACE "$<LINK_GROUP:RESCAN,${abseil_archives}>" ${folder}/libre2.a Threads::Threads)
+target_link_libraries(abseil INTERFACE "$<LINK_GROUP:RESCAN,${folder}/libre2.a,${abseil_archives}>" Threads::Threads)
 # Each needs those before it. Bare paths would leave CMake to guess the order.
 set(needed abseil cares OpenSSL::SSL ZLIB::ZLIB)
 foreach(name protobuf address_sorting upb gpr grpc grpc++)

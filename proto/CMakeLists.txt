@@ -1,8 +1,7 @@
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
-find_path(GRPC_PROTO_DIR grpc/health/v1/health.proto PATHS /usr/share/grpc-proto REQUIRED)
 
 file(GLOB_RECURSE own_protos RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.proto)
-foreach(proto ${own_protos} grpc/health/v1/health.proto grpc/reflection/v1alpha/reflection.proto)
+foreach(proto ${own_protos})
   string(REGEX REPLACE "\\.proto$" "" stem ${CMAKE_CURRENT_BINARY_DIR}/${proto})
   set(outputs ${stem}.pb.cc ${stem}.pb.h)
   set(grpc_flags)
@@ -14,7 +13,7 @@ foreach(proto ${own_protos} grpc/health/v1/health.proto grpc/reflection/v1alpha/
   endif()
   add_custom_command(
     OUTPUT ${outputs}
-    COMMAND protobuf::protoc -I. -I${GRPC_PROTO_DIR} --cpp_out=${CMAKE_CURRENT_BINARY_DIR} ${grpc_flags} ${proto}
+    COMMAND protobuf::protoc -I. --cpp_out=${CMAKE_CURRENT_BINARY_DIR} ${grpc_flags} ${proto}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
     DEPENDS ${own_protos})
   list(APPEND generated ${outputs})

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 BINARY = Path(os.environ.get("FAIRSHARE_BINARY", ROOT / "build/fairshare")).resolve()
 
 
-def eventually(find, seconds=90):
+def eventually(find, seconds=int(os.environ.get("PATIENCE", 90))):
     """The first true result."""
     deadline = time.monotonic() + seconds
     while not (found := find()):

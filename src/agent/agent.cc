@@ -61,6 +61,8 @@ absl::StatusOr<std::unique_ptr<Agent>> Agent::Make(AgentOptions options, ClientO
   // A machine's own name need not resolve on it.
   if (options.node.address.empty() && ParseAddress(daemon.addresses.front()).value().loopback)
     options.node.address = "127.0.0.1";
+  if (!options.apptainer.empty() && access(options.apptainer.c_str(), X_OK) != 0)
+    return FileError("run", options.apptainer);
   if (options.apptainer.empty()) options.apptainer = FindProgram("apptainer");
   if (!options.apptainer.empty()) options.node.labels.emplace(kContainersLabel, kApptainer);
   options.node.boot_id = workplace->boot_id();

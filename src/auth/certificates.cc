@@ -169,10 +169,13 @@ absl::StatusOr<Identity> ReadIdentity(const std::string& certificate_path,
   return identity;
 }
 
-std::string FirstHostOf(const std::string& certificate) {
+std::vector<std::string> HostsOf(const std::string& certificate) {
+  std::vector<std::string> hosts;
+  const Certificate parsed = ParseCertificate(certificate);
+  if (parsed == nullptr) return hosts;
   const std::unique_ptr<GENERAL_NAMES, Freeing<GENERAL_NAMES_free>> names(
-      static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(ParseCertificate(certificate).get(),
-                                                   NID_subject_alt_name, nullptr, nullptr)));
+      static_cast<GENERAL_NAMES*>(
+          X509_get_ext_d2i(parsed.get(), NID_subject_alt_name, nullptr, nullptr)));
   for (int i = 0; i < sk_GENERAL_NAME_num(names.get()); ++i) {
     int type = 0;
     const auto* const name = static_cast<const ASN1_STRING*>(
@@ -183,14 +186,20 @@ std::string FirstHostOf(const std::string& certificate) {
       const bool is_v4 = bytes == sizeof(in_addr);
       std::array<char, INET6_ADDRSTRLEN> text{};
       inet_ntop(is_v4 ? AF_INET : AF_INET6, ASN1_STRING_get0_data(name), text.data(), text.size());
-      return is_v4 ? text.data() : absl::StrCat("[", text.data(), "]");
+      hosts.emplace_back(text.data());
     }
-    if (type != GEN_DNS) continue;
-    const std::string host(reinterpret_cast<const char*>(ASN1_STRING_get0_data(name)),
-                           ASN1_STRING_length(name));
-    return absl::StrReplaceAll(host, {{"*", "any"}});
+    if (type == GEN_DNS)
+      hosts.emplace_back(reinterpret_cast<const char*>(ASN1_STRING_get0_data(name)),
+                         ASN1_STRING_length(name));
   }
-  return "";
+  return hosts;
+}
+
+std::string FirstHostOf(const std::string& certificate) {
+  const std::vector<std::string> hosts = HostsOf(certificate);
+  if (hosts.empty()) return "";
+  return absl::StrContains(hosts[0], ':') ? "[" + hosts[0] + "]"
+                                          : absl::StrReplaceAll(hosts[0], {{"*", "any"}});
 }
 
 }  // namespace fairshare

@@ -27,6 +27,8 @@ absl::StatusOr<std::string> ReadCertificate(const std::string& path);
 absl::StatusOr<Identity> ReadIdentity(const std::string& certificate_path,
                                       const std::string& key_path);
 
+// The names and addresses that the certificate is valid for.
+std::vector<std::string> HostsOf(const std::string& certificate);
 // The first name or address that the certificate is valid for, as in HOST:PORT, or "" if none.
 std::string FirstHostOf(const std::string& certificate);
 

@@ -58,6 +58,8 @@ absl::Status BookNodes(const BookingFlags& flags) {
   v1::ListBookingsResponse list;
   *list.add_bookings() = response.booking();
   if (response.booking().nodes() == 0) std::cerr << "fairshare: warning: no node matches so far\n";
+  std::cerr << "fairshare: from now until it ends, other work with no time limit does not start on "
+               "these nodes\n";
   flags.output.Print(list, [&] { return BookingsView(list.bookings()); });
   return absl::OkStatus();
 }

@@ -136,7 +136,7 @@ int CliCommand::Main(int argc, char** argv, const std::function<void(CliCommand&
   shared.SetFooter(
       app,
       {"fairshare dev", "fairshare run -- hostname", "fairshare serve --config queues.yaml",
-       "fairshare submit --queue research --count 4 --resources cpu=2,memory=8Gi",
+       "fairshare submit --queue research --count 4 --resources cpu=2,memory=8Gi -- ./trial.sh",
        "fairshare queues --watch", "fairshare simulate scenario.yaml"},
       "Exit status: 0 done, 1 refused or failed, 2 wrong usage.");
 

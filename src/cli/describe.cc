@@ -109,9 +109,9 @@ std::string NodeDescription(const v1::Node& node, const Messages<v1::Allocation>
   fields.Add("labels", absl::StrJoin(ToMap(node.labels()), ",", absl::PairFormatter("=")))
       .Add("note", NodeNote(node, kinds));
   if (node.state() == v1::NODE_STATE_DRAINING)
-    fields.Add("drained by", node.has_drained_by()
-                                 ? TimeText(node.drained_by())
-                                 : "unknown, as some of its work has no time limit");
+    fields.Add("empty by", node.has_drained_by()
+                               ? TimeText(node.drained_by())
+                               : "unknown, as some of its work has no time limit");
   if (running.empty()) return fields.Render();
   using enum Table::Column;
   Table table({{"APP", kNumber},

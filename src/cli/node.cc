@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "base/duration.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
@@ -20,12 +21,21 @@ struct NodeFlags : QueryFlags {
   bool force = false;
 };
 
+absl::Status ForEachNode(const NodeFlags& flags,
+                         absl::FunctionRef<absl::Status(const std::string&)> change) {
+  return ForEachNamed(flags.names, [&](const std::string& given) {
+    // As in gpu[1-4].
+    const auto names = absl::StrContains(given, '[') ? ExpandNames(given) : std::vector{given};
+    return names.ok() ? ForEachNamed(*names, change) : names.status();
+  });
+}
+
 // Calls for each node in turn, and lists those that it got to.
 template <typename Response, typename Request>
 absl::Status ChangeEach(const NodeFlags& flags, Request request) {
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   v1::ListNodesResponse list;
-  const absl::Status status = ForEachNamed(flags.names, [&](const std::string& name) {
+  const absl::Status status = ForEachNode(flags, [&](const std::string& name) {
     RETURN_IF_ERROR(CheckName("the node name", name));
     request.set_node(name);
     ASSIGN_OR_RETURN(const Response response, client.Call<Response>(request));
@@ -50,7 +60,7 @@ absl::Status RemoveNodes(const NodeFlags& flags) {
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   v1::RemoveNodeRequest request;
   request.set_force(flags.force);
-  return ForEachNamed(flags.names, [&](const std::string& name) {
+  return ForEachNode(flags, [&](const std::string& name) {
     RETURN_IF_ERROR(CheckName("the node name", name));
     request.set_node(name);
     RETURN_IF_ERROR(client.Call<v1::RemoveNodeResponse>(request).status());

@@ -100,6 +100,18 @@ absl::Status FillEnvironment(const RerunFlags& flags, Client& client, uint64_t a
   return absl::OkStatus();
 }
 
+// What has not started yet must still wait for what it was to wait for.
+absl::Status KeepDependencies(Client& client, const v1::App& app, v1::SubmitAppRequest& again) {
+  v1::GetAppRequest question;
+  question.set_app_id(app.id());
+  ASSIGN_OR_RETURN(const auto answer, client.Call<v1::GetAppResponse>(question));
+  for (const v1::Dependency& dependency : answer.after()) {
+    if (!app.has_started() || (dependency.by_index() && app.state() == v1::APP_STATE_CANCELLED))
+      *again.add_after() = dependency;
+  }
+  return absl::OkStatus();
+}
+
 absl::Status RunAgain(RerunFlags& flags) {
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   ASSIGN_OR_RETURN(const v1::App app, FindApp(client, flags.app));
@@ -122,6 +134,7 @@ absl::Status RunAgain(RerunFlags& flags) {
     request.set_count(request.indexes_size());
   }
   RETURN_IF_ERROR(FillEnvironment(flags, client, app.id(), *request.mutable_command()));
+  RETURN_IF_ERROR(KeepDependencies(client, app, again));
   again.set_name(app.name());
   again.set_queue(app.queue());
   again.set_user(app.from_admin() ? "" : app.user());
@@ -130,9 +143,8 @@ absl::Status RunAgain(RerunFlags& flags) {
   again.set_priority(app.priority());
   again.set_weight(app.weight());
   ASSIGN_OR_RETURN(const auto response, client.Call<v1::SubmitAppResponse>(again));
-  ReportSubmission(response.app());
   flags.output.Print(response.app(), [&] { return absl::StrCat(response.app().id(), "\n"); });
-  return absl::OkStatus();
+  return ReportSubmission(response.app());
 }
 
 }  // namespace

@@ -37,6 +37,7 @@ absl::Status RestoreFile(const RestoreFlags& flags) {
     if (!etcd) options.witnesses.insert(options.witnesses.begin(), flags.data_directory);
   } else {
     options.witnesses = {flags.witness};
+    options.needs_witness = true;
   }
   ASSIGN_OR_RETURN(const Restored restored,
                    etcd ? RestoreToEtcd(options, *etcd, flags.max_bytes.value_or(kMostBytesForEtcd))

@@ -39,6 +39,8 @@ absl::StatusOr<std::string> ReadScript(const std::string& path) {
   if (text.empty() || absl::StrContains(text, '\0'))
     return Invalid(Printable(path),
                    text.empty() ? " is empty" : " is not a text in UTF-8; a program goes after --");
+  if (absl::StrContains(text, "\n#SBATCH"))
+    std::cerr << "fairshare: warning: only sbatch reads the #SBATCH lines of a script\n";
   return PlainScript(text);
 }
 
@@ -193,10 +195,13 @@ absl::StatusOr<v1::App> SubmissionFlags::Submit(Client& client) const {
   return response.app();
 }
 
-void ReportSubmission(const v1::App& app) {
+absl::Status ReportSubmission(const v1::App& app) {
+  if (app.state() == v1::APP_STATE_CANCELLED)
+    return WrongState("app ", app.id(), " will never run: ", app.reason());
   std::cerr << "Submitted " << Printable(app.name()) << " to " << Printable(app.queue()) << ": "
             << app.running() << " running, " << app.pending() << " pending"
             << (app.reason().empty() ? "" : " (" + Printable(app.reason()) + ")") << "\n";
+  return absl::OkStatus();
 }
 
 void SubmissionFlags::AddTo(CliCommand& to) {
@@ -267,9 +272,9 @@ void SubmissionFlags::AddTo(CliCommand& to) {
           "A volume that the node must have")
       .Options("--labels", "K=V,...", IntoLabels(labels), "Labels for the app")
       .Option("--priority", "N", Into(priority, ParsePriority),
-              "Higher goes first within its queue (0)")
+              "Higher goes first among your apps in its queue (0)")
       .Option("--weight", "W", Into(weight, ParseNumber),
-              "Its claim against other apps in its queue (1)")
+              "Its claim against your other apps in its queue (1)")
       .Option("-u,--user", "NAME", user,
               "Submit for this user; only with an admin or service token. This shell's variables "
               "are then left out")

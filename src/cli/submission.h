@@ -64,6 +64,7 @@ absl::StatusOr<Command> CommandHere(std::vector<std::string> arguments,
 std::map<std::string, std::string> EnvironmentToSend();
 
 // "Submitted train to root.lab: 0 running, 4 pending (why)".
-void ReportSubmission(const v1::App& app);
+// It fails if the app was cancelled at once.
+absl::Status ReportSubmission(const v1::App& app);
 
 }  // namespace fairshare

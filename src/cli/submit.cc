@@ -23,7 +23,7 @@ absl::Status Submit(const SubmitFlags& flags) {
   if (has_command && flags.room_only) return WrongUsage("--room-only takes no command");
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   ASSIGN_OR_RETURN(const v1::App app, flags.app.Submit(client));
-  ReportSubmission(app);
+  RETURN_IF_ERROR(ReportSubmission(app));
   if (!flags.room_only && flags.app.output_file.empty()) {
     std::cerr << "Its output goes to "
               << absl::StrReplaceAll(flags.app.OutputPattern(),

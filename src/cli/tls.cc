@@ -51,6 +51,9 @@ absl::Status InitTls(TlsFlags& flags) {
         Printable(directory),
         " already has certificates; --renew replaces the daemon's and keeps the authority");
   }
+  // Clients that use one of the old names would otherwise be shut out at once.
+  if (const auto old = ReadFile(directory + "/server.crt"); old.ok() && flags.hosts.empty())
+    flags.hosts = HostsOf(*old);
   for (const std::string& host :
        std::vector<std::string>{"localhost", "127.0.0.1", "::1", HostName()}) {
     if (std::ranges::count(flags.hosts, host) == 0) flags.hosts.push_back(host);

@@ -81,9 +81,9 @@ void AddUpdate(CliCommand& root) {
                                  "fairshare update sweep --count 500 --time-limit 2h"});
   command.Argument("APP", flags->app, "Its id or name")
       .Option("--priority", "N", Into(flags->priority, ParsePriority),
-              "Higher goes first within its queue")
+              "Higher goes first among your apps in its queue")
       .Option("--weight", "W", Into(flags->weight, ParseNumber),
-              "Its claim against other apps in its queue")
+              "Its claim against your other apps in its queue")
       .Option("-c,--count,--keep", "K",
               Into(flags->count,
                    [](const std::string& text) {

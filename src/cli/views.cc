@@ -276,7 +276,8 @@ std::string DemandView(const Messages<v1::UnmetDemand>& demand, const KindTable&
 }
 
 std::string AppLine(const v1::App& app) {
-  return Printable(absl::StrCat("app ", app.id(), " (", app.name(), ") is ",
+  return Printable(absl::StrCat("app ", app.id(), " (", app.name(),
+                                app.state() == v1::APP_STATE_FAILED ? ") has " : ") is ",
                                 ShortName(*v1::AppState_descriptor(), app.state()), " in ",
                                 app.queue(), ": ", app.running(), " running, ", app.pending(),
                                 " pending")) +

@@ -16,7 +16,8 @@ namespace fairshare::kube {
 
 namespace {
 
-constexpr size_t kCallsAtOnce = 48;
+constexpr int64_t kCallsAtOnce = 48;
+constexpr int64_t kAnswersForEachCall = 20;
 // A webhook that is down answers with 500 for ever.
 constexpr int kTriesAfterServerErrors = 3;
 
@@ -73,7 +74,8 @@ std::string Reply::Problem() const {
   return Printable(message.empty() ? absl::StripAsciiWhitespace(body) : message);
 }
 
-ApiServer::ApiServer(ApiAccess access) : access_(std::move(access)) {
+ApiServer::ApiServer(ApiAccess access)
+    : access_(std::move(access)), answers_(kCallsAtOnce * kAnswersForEachCall) {
   curl_global_init(CURL_GLOBAL_DEFAULT);
   multi_ = curl_multi_init();
   curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, kCallsAtOnce);
@@ -129,10 +131,12 @@ void ApiServer::Start(const std::shared_ptr<Transfer>& transfer) {
   SetNumber(handle, CURLOPT_TIMEOUT, 90);
   curl_multi_add_handle(multi_, handle);
   active_[handle] = transfer;
+  calls_ += call.take_line ? 0 : 1;
 }
 
 void ApiServer::StartWaiting() {
-  while (!waiting_.empty() && active_.size() < kCallsAtOnce && paused_until_ <= SteadyNow()) {
+  while (!waiting_.empty() && calls_ < std::min(kCallsAtOnce, 1 + answers_ / kAnswersForEachCall) &&
+         paused_until_ <= SteadyNow()) {
     Start(waiting_.front());
     waiting_.pop_front();
   }
@@ -144,6 +148,8 @@ void ApiServer::Finish(void* handle, int outcome) {
   Reply& reply = transfer->reply;
   reply.status = StatusOf(handle);
   if (outcome != CURLE_OK) reply = {.body = curl_easy_strerror(static_cast<CURLcode>(outcome))};
+  calls_ -= transfer->call.take_line ? 0 : 1;
+  answers_ = IsThrottled(reply) ? 0 : answers_ + 1;
   const bool is_change = !transfer->call.body.empty();
   const bool may_pass = reply.status == 0 || (reply.status >= 500 &&
                                               ++transfer->server_errors < kTriesAfterServerErrors);

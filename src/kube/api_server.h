@@ -59,6 +59,9 @@ class ApiServer {
   std::map<void*, std::shared_ptr<Transfer>> active_;
   std::multimap<absl::Time, std::function<void()>> timers_;
   absl::Time paused_until_ = absl::InfinitePast();
+  int calls_ = 0;  // Those that are active, watches aside.
+  // Since the last throttling, each so many answers allow one more call at a time.
+  int64_t answers_;
 };
 
 }  // namespace fairshare::kube

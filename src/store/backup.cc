@@ -64,6 +64,9 @@ absl::StatusOr<Restored> RestoreBackup(const RestoreOptions& options,
   RETURN_IF_ERROR(Within(Printable(backup), stored.status()));
   std::string amendments;
   Restored restored{ContentsText(*stored), AmendBackup(*stored, options, amendments)};
+  if (options.needs_witness && restored.witness.empty())
+    return WrongState(Printable(options.witnesses.front()),
+                      " knows nothing of this cluster's tokens");
   RETURN_IF_ERROR(into([&](Store& target) {
     return journal.Copy([&](const StoreEntry& entry) { return target.Put(entry.key, entry.value); },
                         amendments);

@@ -17,6 +17,7 @@ struct RestoreOptions {
   // Data directories, which may know what became of the tokens. The first of this cluster counts.
   std::vector<std::string> witnesses;
   bool keeps_tokens = false;  // Even if none does.
+  bool needs_witness = false;
 };
 
 struct Restored {

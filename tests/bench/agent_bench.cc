@@ -1,6 +1,8 @@
 // Real commands through a real daemon and agent.
 
 #include <benchmark/benchmark.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <optional>
@@ -18,9 +20,10 @@ class OneNode {
  public:
   OneNode() {
     daemon_.AwaitLog("listening on ");
-    agent_.emplace(std::vector<std::string>{BINARY, "agent", "--resources", "cpu=32", "--run-as",
-                                            "root", "--data-dir", files_.PathOf("agent")},
-                   home_);
+    agent_.emplace(
+        std::vector<std::string>{BINARY, "agent", "--resources", "cpu=32,memory=64Gi", "--run-as",
+                                 "root", "--data-dir", files_.PathOf("agent")},
+        home_);
     agent_->AwaitLog("has joined");
   }
   OneNode(const OneNode&) = delete;
@@ -63,12 +66,31 @@ BENCHMARK(RunTrue)->Iterations(200)->UseRealTime()->Unit(benchmark::kMillisecond
 void ArrayOf1000True(benchmark::State& timer) {
   const OneNode node;
   for ([[maybe_unused]] const auto round : timer) {
-    node.Do(timer, {"submit", "--count", "1000", "--", "true"});
+    node.Do(timer, {"submit", "--count", "1000", "--output", "/dev/null", "--", "true"});
     node.Do(timer, {"wait", "true"});
   }
   timer.counters["agent_MiB"] = node.AgentMebibytes();
 }
 BENCHMARK(ArrayOf1000True)->Iterations(3)->UseRealTime()->Unit(benchmark::kMillisecond);
+
+double MillisOfBareLoop(int commands, int at_a_time) {
+  const absl::Time start = absl::Now();
+  for (int started = 0; started < commands + at_a_time; ++started) {
+    if (started >= at_a_time) wait(nullptr);
+    if (started < commands && fork() == 0) _exit(execl("/bin/true", "true", nullptr));
+  }
+  return MillisSince(start);
+}
+
+void TenThousandTrue(benchmark::State& timer) {
+  timer.counters["bare_loop_ms"] = MillisOfBareLoop(10'000, 32);
+  const OneNode node;
+  for ([[maybe_unused]] const auto round : timer) {
+    node.Do(timer, {"submit", "--count", "10000", "--output", "/dev/null", "--", "true"});
+    node.Do(timer, {"wait", "true"});
+  }
+}
+BENCHMARK(TenThousandTrue)->Iterations(1)->UseRealTime()->Unit(benchmark::kMillisecond);
 
 }  // namespace
 

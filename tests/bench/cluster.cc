@@ -45,6 +45,32 @@ AppSpec BenchApp(const std::string& queue, double cpus, int64_t count) {
               {.name = "r", .number = count, .resources = {{"cpu", cpus}, {"memory", 4 * kGi}}}}};
 }
 
+NodeSpec GpuNode() {
+  return {.address = "gpu-node.cluster.example.org",
+          .boot_id = "0f8fad5b-d9cb-469f-a165-70867728950e",
+          .capacity = {{"cpu", 64}, {"memory", 512 * kGi}, {"disk", 2048 * kGi}, {"gpu", 8}},
+          .labels = {{"gpu_model", "H100"}},
+          .ports = {{31'000, 31'999}}};
+}
+
+AppSpec TrainingApp(const std::string& queue, int number) {
+  Command command{.arguments = {"python", "train.py", "--config", "sweep.yaml"},
+                  .directory = "/home/someone/experiments",
+                  .output = "fairshare-%j.out"};
+  Environment::Variables variables;
+  for (int i = 0; i < 30; ++i) variables[absl::StrCat("VARIABLE_", i)].assign(40, 'x');
+  command.environment = Environment(variables);
+  return {.settings = {.name = "train",
+                       .user = absl::StrCat("user", number % 100),
+                       .groups = {absl::StrCat("lab", number % 11)}},
+          .queue = queue,
+          .requests = {{.name = "r",
+                        .number = 100'000,
+                        .resources = {{"cpu", 8}, {"memory", 48 * kGi}, {"gpu", 1}},
+                        .command = std::make_shared<const Command>(std::move(command)),
+                        .time_limit = absl::Hours(1 + number % 24)}}};
+}
+
 BenchCluster::BenchCluster(TreeSize size, int nodes,
                            const std::function<void(QueueSettings&)>& adjust)
     : core_(std::make_unique<Scheduler>(
@@ -57,15 +83,15 @@ BenchCluster::BenchCluster(TreeSize size, int nodes,
 void BenchCluster::Submit(const AppSpec& app) { Require(core_->Submit(app).status()); }
 
 void BenchCluster::Fill(int cpus) {
-  Fill({.capacity = {{"cpu", cpus}, {"memory", cpus * 4 * kGi}}});
+  Fill({NodeSpec{.capacity = {{"cpu", cpus}, {"memory", cpus * 4 * kGi}}}});
 }
 
-void BenchCluster::Fill(const NodeSpec& like) {
+void BenchCluster::Fill(const std::vector<NodeSpec>& kinds) {
   first_node_ = Number(core_->view().nodes.last_id()) + 1;
   running_.resize(node_names_.size());
   std::vector<Registration> nodes;
   for (const std::string& name : node_names_) {
-    nodes.emplace_back(Registration{like}).node.name = name;
+    nodes.emplace_back(Registration{kinds[nodes.size() % kinds.size()]}).node.name = name;
     if (nodes.size() == limits::kNodesPerMessage || &name == &node_names_.back())
       Require(core_->Register(std::exchange(nodes, {})));
   }

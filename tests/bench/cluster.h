@@ -22,6 +22,11 @@ Config TwoLevels(TreeSize size, std::vector<std::string>& leaves);
 // `count` allocations of so many CPUs, each with 4 GiB.
 AppSpec BenchApp(const std::string& queue, double cpus, int64_t count);
 
+// What an agent finds on a machine with eight GPUs.
+NodeSpec GpuNode();
+// What `fairshare submit` sends from a login shell, for one of a hundred users.
+AppSpec TrainingApp(const std::string& queue, int number);
+
 // For each of so many apps: more than it is granted in a run, and within the limit on total demand.
 inline int64_t EndlessCount(int apps) {
   return std::min<int64_t>(limits::kAllocationsPerRequest, 400'000'000 / apps);
@@ -37,8 +42,8 @@ class BenchCluster {
   void Submit(const AppSpec& app);
   // Joins the nodes, with 4 GiB for each CPU, and fills them.
   void Fill(int cpus = 16);
-  // The same with nodes that are like this one but for their names.
-  void Fill(const NodeSpec& like);
+  // The same with nodes that are like these, in turn, but for their names.
+  void Fill(const std::vector<NodeSpec>& kinds);
 
   // Before Fill: joins and fills nodes that will not beat. Heavy ones have GPUs, ports, a volume
   // and a reservation.

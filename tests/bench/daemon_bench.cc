@@ -15,15 +15,19 @@ namespace fairshare {
 namespace {
 
 // 4,000 nodes on eight streams, 500 heartbeats a message, each with one release and one grant.
-void StoredGrants(benchmark::State& timer, bool on_etcd) {
+// With `real`, it is commands on GPU nodes, over TLS.
+void StoredGrants(benchmark::State& timer, bool on_etcd, bool real) {
   const std::unique_ptr<EtcdCluster> etcd = on_etcd ? std::make_unique<EtcdCluster>(3) : nullptr;
-  const LiveDaemon daemon(etcd.get());
+  LiveDaemon daemon(etcd.get());
+  if (real) daemon.RestartWithTls();
   std::deque<LiveDaemon> standbys;
   while (on_etcd && standbys.size() < 2) standbys.emplace_back(etcd.get());
-  daemon.SubmitBacklog();
+  daemon.SubmitBacklog(real);
+  const NodeSpec like =
+      real ? GpuNode() : NodeSpec{.capacity = {{"cpu", 16}, {"memory", 64 * kGi}}};
   std::vector<Rack> racks;
   for (const char* const prefix : {"a", "b", "c", "d", "e", "f", "g", "h"})
-    racks.emplace_back(daemon, prefix, 500, 16, "load");
+    racks.emplace_back(daemon, prefix, 500, like, "load");
   std::atomic<int64_t> grants = 0;
   for ([[maybe_unused]] const auto round : timer) {
     const absl::Time end = absl::Now() + absl::Seconds(10);
@@ -37,11 +41,18 @@ void StoredGrants(benchmark::State& timer, bool on_etcd) {
   }
   timer.counters["grants"] = {static_cast<double>(grants), benchmark::Counter::kIsRate};
 }
-BENCHMARK_CAPTURE(StoredGrants, sqlite, false)
+BENCHMARK_CAPTURE(StoredGrants, real, false, true)
     ->Iterations(1)
     ->UseRealTime()
     ->Unit(benchmark::kSecond);
-BENCHMARK_CAPTURE(StoredGrants, etcd, true)->Iterations(1)->UseRealTime()->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(StoredGrants, sqlite, false, false)
+    ->Iterations(1)
+    ->UseRealTime()
+    ->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(StoredGrants, etcd, true, false)
+    ->Iterations(1)
+    ->UseRealTime()
+    ->Unit(benchmark::kSecond);
 
 // From the signal to the leader of three daemons on three members, with 100,000 running on 2,000
 // nodes, until a node has a new start order. The nodes come back in racks of 100.

@@ -53,6 +53,12 @@ class LiveDaemon {
     address_ = process_->AwaitLog("listening on ");
   }
 
+  void RestartWithTls() {
+    Kill();
+    Process({BINARY, "tls", "init", "--data-dir", files_.PathOf("data")}).Wait();
+    Start();
+  }
+
   void Kill() { process_.reset(); }
 
   void Signal(int signal) const { process_->Signal(signal); }
@@ -67,14 +73,19 @@ class LiveDaemon {
 
   Client Connect() const { return Connect({address_}); }
   Client Connect(std::vector<std::string> addresses) const {
-    return Client({.addresses = std::move(addresses), .token = token()});
+    const std::string authority = ReadFile(files_.PathOf("data/tls/ca.crt")).value_or("");
+    return Client({.addresses = std::move(addresses),
+                   .token = token(),
+                   .channel = {.tls = !authority.empty(), .authority = authority}});
   }
 
   // 300 apps over the 30 leaves, for the nodes labelled "load".
-  void SubmitBacklog() const {
+  void SubmitBacklog(bool of_commands = false) const {
     Client client = Connect();
-    for (int i = 0; i < 300; ++i)
-      Submit(client, BenchApp(absl::StrCat("p", i % 5, ".q", i / 5 % 6), 1, 1'000'000), "load");
+    for (int i = 0; i < 300; ++i) {
+      const std::string queue = absl::StrCat("p", i % 5, ".q", i / 5 % 6);
+      Submit(client, of_commands ? TrainingApp(queue, i) : BenchApp(queue, 1, 1'000'000), "load");
+    }
   }
 
   static void Submit(Client& client, AppSpec app, const std::string& use) {

@@ -74,10 +74,16 @@ class RawStream {
 class Rack {
  public:
   Rack(const LiveDaemon& daemon, std::string prefix, int nodes, double cpus, const std::string& use)
+      : Rack(daemon, std::move(prefix), nodes,
+             {.capacity = {{"cpu", cpus}, {"memory", cpus * 0x1p32}}}, use) {}
+
+  Rack(const LiveDaemon& daemon, std::string prefix, int nodes, NodeSpec like,
+       const std::string& use)
       : client_(daemon.Connect()),
         prefix_(std::move(prefix)),
-        spec_{.capacity = {{"cpu", cpus}, {"memory", cpus * 0x1p32}}, .labels = {{"use", use}}},
+        spec_(std::move(like)),
         nodes_(nodes) {
+    spec_.labels["use"] = use;
     Rejoin(client_);
     Beat(nodes);
   }

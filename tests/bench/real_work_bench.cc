@@ -12,34 +12,6 @@ namespace {
 constexpr int kApps = 300;
 constexpr int kTurnovers = 500'000;
 
-// What an agent finds on a machine with eight GPUs.
-NodeSpec GpuNode() {
-  return {.address = "gpu-node.cluster.example.org",
-          .boot_id = "0f8fad5b-d9cb-469f-a165-70867728950e",
-          .capacity = {{"cpu", 64}, {"memory", 512 * kGi}, {"disk", 2048 * kGi}, {"gpu", 8}},
-          .labels = {{"gpu_model", "H100"}},
-          .ports = {{31'000, 31'999}}};
-}
-
-// What `fairshare run` sends from a login shell.
-AppSpec TrainingApp(const std::string& queue, int number) {
-  Command command{.arguments = {"python", "train.py", "--config", "sweep.yaml"},
-                  .directory = "/home/someone/experiments",
-                  .output = "fairshare-%j.out"};
-  Environment::Variables variables;
-  for (int i = 0; i < 30; ++i) variables[absl::StrCat("VARIABLE_", i)].assign(40, 'x');
-  command.environment = Environment(variables);
-  return {.settings = {.name = "train",
-                       .user = absl::StrCat("user", number % 97),
-                       .groups = {absl::StrCat("lab", number % 11)}},
-          .queue = queue,
-          .requests = {{.name = "r",
-                        .number = 100'000,
-                        .resources = {{"cpu", 8}, {"memory", 48 * kGi}, {"gpu", 1}},
-                        .command = std::make_shared<const Command>(std::move(command)),
-                        .time_limit = absl::Hours(1 + number % 24)}}};
-}
-
 void Turnover(benchmark::State& timer, bool real, bool core_alone) {
   BenchCluster cluster({5, 6}, 2000);
   for (int i = 0; i < kApps; ++i) {
@@ -47,7 +19,7 @@ void Turnover(benchmark::State& timer, bool real, bool core_alone) {
     cluster.Submit(real ? TrainingApp(queue, i) : BenchApp(queue, 1, EndlessCount(kApps)));
   }
   if (real) {
-    cluster.Fill(GpuNode());
+    cluster.Fill({GpuNode()});
   } else {
     cluster.Fill();
   }

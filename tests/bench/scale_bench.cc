@@ -75,6 +75,24 @@ BENCHMARK_CAPTURE(SideBySide, 5x6, Scale{})->Iterations(1'773'000);
 BENCHMARK_CAPTURE(SideBySide, 20x50, Scale{.tree = {20, 50}, .apps = 10'000})->Iterations(100'000);
 BENCHMARK_CAPTURE(SideBySide, flat, Scale{.tree = {1, 1000}, .apps = 10'000})->Iterations(100'000);
 
+// Three pools of GPU nodes, and commands with time limits from a hundred users under a limit.
+void RealWork(benchmark::State& timer) {
+  constexpr std::array kModels = {"H100", "A100", "L40S"};
+  BenchCluster cluster({5, 6}, 2000, [](QueueSettings& queue) {
+    if (queue.name == "root") queue.limits = {{.max = {.amounts = {{"gpu", 400}}}}};
+  });
+  for (int i = 0; i < 300; ++i) {
+    AppSpec app = TrainingApp(cluster.leaves()[i % cluster.leaves().size()], i);
+    app.requests[0].selector["gpu_model"] = {kModels.at(i / 30 % kModels.size())};
+    cluster.Submit(app);
+  }
+  std::vector<NodeSpec> kinds;
+  for (const char* const model : kModels) kinds.emplace_back(GpuNode()).labels["gpu_model"] = model;
+  cluster.Fill(kinds);
+  TimeTurnover(timer, cluster);
+}
+BENCHMARK(RealWork)->Name("SideBySide/real")->Iterations(1'773'000);
+
 // Twenty shapes, apps of four weights, 100 users under a limit, mins, maxes, history and every
 // trigger of preemption.
 void EverythingOn(benchmark::State& timer) {

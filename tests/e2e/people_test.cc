@@ -96,9 +96,13 @@ TEST_F(People, ARestoreRevivesNoTokenAndReusesNoId) {
   }
 
   daemon.reset();
+  const Words restore = {"restore", backup, "--data-dir", files.PathOf("far")};
   EXPECT_TRUE(
-      Exits(0, {"restore", backup, "--data-dir", files.PathOf("far"), "--tokens-from", "/nowhere"},
-            "Every token has been revoked"));
+      Exits(1, {"restore", backup, "--data-dir", files.PathOf("far"), "--tokens-from", "/nowhere"},
+            "knows nothing"));
+  // As on another machine.
+  std::filesystem::remove_all(files.PathOf("home"));
+  EXPECT_TRUE(Exits(0, restore, "Every token has been revoked"));
   Serve({"--data-dir", files.PathOf("far")});
   EXPECT_TRUE(Exits(1, As("ben", {"apps"}), "revoked"));
   Output({"apps"});

@@ -26,6 +26,24 @@ class Questions : public ClusterTest {
   }
 };
 
+TEST_F(Questions, WhatFollowsFromARemedy) {
+  Output({"submit", "-n", "big", "-r", "cpu=6400", "--", "true"});
+  Output({"update", "big", "-r", "cpu=1"});
+  EXPECT_EQ(Run({"wait", "big"}).status, 0);
+
+  Output({"submit", "-n", "first", "--hold", "--", "true"});
+  Output({"submit", "-n", "second", "--after", "first", "--", "true"});
+  Output({"cancel", "second"});
+  Output({"rerun", "second"});
+  EXPECT_THAT(Output({"explain", "second"}), HasSubstr("(first) to succeed"));
+  Output({"cancel", "first"});
+  EXPECT_TRUE(Exits(1, {"submit", "--after", "first", "--", "true"}, "will never run"));
+
+  EXPECT_EQ(Output(Script({"run", "-t", "20s", "--signal", "USR1"}, "sleep 0.1; echo spared")),
+            "spared\n");
+  EXPECT_THAT(Output({"node", "drain", "n[1]"}), HasSubstr("drained"));
+}
+
 TEST_F(Questions, WhyDidMyJobFail) {
   EXPECT_THAT(WhyItFailed(Script({}, "echo out of luck; exit 7")),
               HasSubstr("index 0 on n1 exited with status 7\n    | out of luck"));

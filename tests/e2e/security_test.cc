@@ -61,6 +61,7 @@ TEST_F(Security, AJoinLineNamesTheFirstHostThoughItIsAnAddress) {
 TEST_F(Security, TlsAndClientCertificates) {
   Output({"tls", "init", "--hosts", "scheduler.example.org"});
   EXPECT_TRUE(Exits(1, {"tls", "init"}, "--renew"));
+  EXPECT_THAT(Run({"tls", "init", "--renew"}).err, HasSubstr("valid for scheduler.example.org,"));
   Output({"tls", "client", "ana", "--out", files.PathOf("ana")});
   Output({"tls", "init", "--data-dir", files.PathOf("other")});
   EXPECT_TRUE(

@@ -84,5 +84,5 @@ def test_it_survives(api, start, fault):
     eventually(lambda: end_pods() or all(pod["status"]["phase"] == "Succeeded" for pod in api.pods()))
     assert len(api.pods()) == 60
     assert "Evicted" not in api.run("kubectl", "get", "events", "--field-selector=involvedObject.name=p0")
-    eventually(lambda: not daemon.json("apps")["apps"])
+    eventually(lambda: not daemon.json("apps", "--state", "pending,running")["apps"])
     assert kube.process.poll() is None

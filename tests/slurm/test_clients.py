@@ -88,7 +88,7 @@ def test_a_dask_cluster_scales_up_and_down(daemon):
         assert set(client.run(os.getenv, "SLURMD_NODENAME").values()) == {"n1", "n2"}
         assert client.submit(sum, client.map(abs, range(-10, 0))).result() == 55
         cluster.scale(jobs=0)
-        eventually(lambda: not daemon.json("apps")["apps"])
+        eventually(lambda: not daemon.json("apps", "--state", "pending,running")["apps"])
 
 
 @pytest.mark.slow

@@ -96,7 +96,7 @@ describe("a cluster with agents", () => {
         const page = await open(test, "node/n1");
         assert.match(cluster.run("describe", "node", "n1"), /train/);
         await shows(region(page, "Allocations"), "train");
-        await shows(page, "drained by");
+        await shows(page, "empty by");
         const summary = cluster.run("queues").split("\n").at(-1);
         assert.match(summary, /cpu 2 of 4.*Out of service: cpu=2/);
         await page.getByRole("link", { name: "Queues", exact: true }).click();

@@ -166,9 +166,11 @@ class Supervisor {
   }
 
   int64_t WarningTime() const {
-    return launch_.warning_signal == 0 || Deadline() == kNever || Deadline() == warned_of_
-               ? kNever
-               : Deadline() - launch_.warning_ms;
+    if (launch_.warning_signal == 0 || Deadline() == kNever || Deadline() == warned_of_)
+      return kNever;
+    // At its very start it would kill a command that has yet to set its handler.
+    return Deadline() - (launch_.warning_ms < launch_.time_limit_ms ? launch_.warning_ms
+                                                                    : launch_.time_limit_ms / 2);
   }
 
   void SendWarning() {

@@ -51,7 +51,14 @@ absl::StatusOr<RequestSpec> AppCommands::Resized(const App& app, const AppUpdate
   const Request& last = *app.requests.back();
   RequestSpec resized = last.spec;
   resized.resources = update.resources;
-  FillKinds(tables_.kinds, last.spec.resources, resized.resources);
+  // Memory that came by default, in proportion to the old amounts, follows the new ones.
+  RequestSpec unstated = last.spec;
+  unstated.resources.erase("memory");
+  RequestSpec by_default = unstated;
+  FillDefaults(tables_.kinds, placer_.index(), *app.queue, by_default);
+  FillKinds(tables_.kinds,
+            by_default.resources == last.spec.resources ? unstated.resources : last.spec.resources,
+            resized.resources);
   resized.name = absl::StrCat(app.requests[0]->spec.name, ".", app.requests.size() + 1);
   const bool has_started = app.facts.started && last.progress.next_index > 0;
   if (has_started) {

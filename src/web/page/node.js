@@ -32,7 +32,7 @@ export async function nodeView({ subject: name }) {
     node.drain_reason && `drained because: ${node.drain_reason}`,
     node.drain_deadline !== undefined && `its work is stopped at ${moment(node.drain_deadline)}`,
     node.state === "NODE_STATE_DRAINING" &&
-      (node.drained_by === undefined ? "some of its work has no time limit" : `drained by ${moment(node.drained_by)}`),
+      (node.drained_by === undefined ? "some of its work has no time limit" : `empty by ${moment(node.drained_by)}`),
     ...node.bookings.map(bookingText),
     node.fault && `fault: ${node.fault}`,
     node.remark,

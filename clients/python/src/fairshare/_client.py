@@ -12,6 +12,7 @@ from google.protobuf.message import Message
 from fairshare._amounts import parse_duration
 from fairshare._app import App, OpenApp
 from fairshare._connection import Connection, Response
+from fairshare._errors import InvalidArgument
 from fairshare._login import signed_in
 from fairshare._profile import Profile, complete_profile
 from fairshare._request import for_user, label_values
@@ -24,6 +25,8 @@ from fairshare.v1 import usage_service_pb2 as accounting
 
 
 def _seconds(moment: datetime | None) -> float | None:
+    if moment is not None and not isinstance(moment, datetime):
+        raise InvalidArgument(f"{moment!r} is not a datetime")
     return None if moment is None else moment.timestamp()
 
 
@@ -69,9 +72,9 @@ class Client:
         labels: Mapping[str, str] | None = None,
         user: str = "",
         retry_key: str = "",
-        after: Iterable[App | int] = (),
-        after_any: Iterable[App | int] = (),
-        after_failure: Iterable[App | int] = (),
+        after: App | int | Iterable[App | int] = (),
+        after_any: App | int | Iterable[App | int] = (),
+        after_failure: App | int | Iterable[App | int] = (),
         by_index: bool = False,
         begin: datetime | None = None,
         hold: bool = False,
@@ -102,7 +105,7 @@ class Client:
                     by_index=by_index,
                 )
                 for others, condition in awaited
-                for other in others
+                for other in ([others] if isinstance(others, (App, int)) else others)
             ],
             begin=_seconds(begin),
             held=hold,

@@ -1,0 +1,18 @@
+# With `cpack -D SLURM_LINKS=ON`, the package is fairshare-slurm instead.
+if(NOT SLURM_LINKS)
+  return()
+endif()
+list(GET CPACK_INSTALL_CMAKE_PROJECTS 0 build_directory)
+set(CPACK_INSTALL_CMAKE_PROJECTS ${build_directory} fairshare slurm /)
+set(CPACK_PACKAGE_NAME fairshare-slurm)
+set(CPACK_DEBIAN_PACKAGE_NAME fairshare-slurm)
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Slurm's commands for fairshare")
+set(CPACK_PACKAGE_DESCRIPTION "sbatch, srun, squeue and the others, as links to the fairshare command.")
+set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE all)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "fairshare (>= ${CPACK_PACKAGE_VERSION})")
+# With no Replaces, dpkg also refuses to overwrite the files of any other package of Slurm.
+set(CPACK_DEBIAN_PACKAGE_CONFLICTS "slurm-client, slurm-smd-client")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS OFF)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "")
+set(CPACK_PRE_BUILD_SCRIPTS "")
