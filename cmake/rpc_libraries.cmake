@@ -16,7 +16,8 @@ find_library(GRPC_ARCHIVE libgrpc++.a)
 option(FAIRSHARE_SHARED_RPC "Link gRPC, protobuf, Abseil and RE2 as shared libraries" OFF)
 if(FAIRSHARE_SHARED_RPC OR NOT GRPC_ARCHIVE)
   target_link_libraries(abseil INTERFACE absl::status absl::statusor absl::strings absl::str_format absl::time
-    absl::btree absl::flat_hash_map absl::node_hash_map absl::synchronization PkgConfig::RE2)
+    absl::btree absl::flat_hash_map absl::node_hash_map absl::synchronization
+    $<TARGET_NAME_IF_EXISTS:absl::log_initialize> PkgConfig::RE2)
   target_link_libraries(protobuf_runtime INTERFACE protobuf::libprotobuf)
   target_link_libraries(rpc INTERFACE abseil protobuf_runtime PkgConfig::GRPC)
   return()

@@ -94,7 +94,7 @@ bool OffersMpi(const v1::StartOrder& order) {
 v1::Step StepOfGang(const v1::GangPlace& gang) {
   v1::Step step;
   step.set_key(absl::StrCat("gang-", gang.leader_id()));
-  step.mutable_tasks_by_member()->Resize(static_cast<int>(gang.size()), 1);
+  for (int64_t member = 0; member < gang.size(); ++member) step.add_tasks_by_member(1);
   step.set_member(static_cast<int>(gang.rank()));
   step.add_tasks();
   return step;

@@ -47,8 +47,8 @@ absl::StatusOr<std::string> MethodPath(const Message& request, const Message& re
       return absl::StrCat("/", method.service()->full_name(), "/", method.name());
     }
   }
-  return absl::InternalError("no RPC takes " + request.GetTypeName() + " and gives " +
-                             response.GetTypeName());
+  return absl::InternalError(
+      absl::StrCat("no RPC takes ", request.GetTypeName(), " and gives ", response.GetTypeName()));
 }
 
 class GrpcHeartbeatStream final : public HeartbeatStream {
@@ -299,12 +299,6 @@ std::unique_ptr<FrameStream> Client::AnswerTunnel(const std::string& id) {
   first.set_id(id);
   return std::make_unique<GrpcFrameStream<v1::AnswerRequest, v1::AnswerResponse>>(
       *this, &v1::TunnelService::Stub::Answer, first);
-}
-
-void SendGrpcLogsTo(void (*log)(absl::string_view line)) {
-  static std::atomic<void (*)(absl::string_view)> current;
-  current = log;
-  gpr_set_log_function([](gpr_log_func_args* entry) { current.load()(entry->message); });
 }
 
 std::string UniqueKey() {

@@ -158,7 +158,7 @@ v1::HeartbeatResponse DescribeOrders(const CoreView& view, const Node& node, con
   std::string encoded;
   EncodeOrders(view, node, orders, token_of, encoded);
   v1::HeartbeatResponse response;
-  response.ParseFromString(encoded);
+  std::ignore = response.ParseFromString(encoded);
   return response;
 }
 

@@ -1,6 +1,5 @@
 #include "base/text.h"
 
-#include <google/protobuf/stubs/common.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -87,7 +86,10 @@ std::string Composed(absl::string_view text) {
 }
 
 bool IsUtf8(absl::string_view text) {
-  return google::protobuf::internal::IsStructurallyValidUTF8({text.data(), text.size()});
+  // With no room for the result, it only counts.
+  return std::ranges::all_of(text, absl::ascii_isascii) ||
+         utf8proc_decompose(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                            static_cast<utf8proc_ssize_t>(text.size()), nullptr, 0, {}) >= 0;
 }
 
 }  // namespace fairshare

@@ -25,7 +25,7 @@ struct ExecFlags {
 v1::Step StepFor(const std::string& key, size_t member, size_t members, int tasks) {
   v1::Step step;
   step.set_key(key);
-  step.mutable_tasks_by_member()->Resize(static_cast<int>(members), tasks);
+  for (auto left = members; left > 0; --left) step.add_tasks_by_member(tasks);
   step.set_member(static_cast<int>(member));
   step.set_labels(members * tasks > 1);
   for (int task = 0; task < tasks; ++task)

@@ -186,7 +186,8 @@ absl::StatusOr<std::vector<v1::UsageRecord>> ReadRunningUsage(Inbox& inbox) {
       next = at == nodes.end() ? std::nullopt : std::optional(at->first);
       return absl::OkStatus();
     }));
-    for (const std::string& bytes : encoded) running.emplace_back().ParseFromString(bytes);
+    for (const std::string& bytes : encoded)
+      std::ignore = running.emplace_back().ParseFromString(bytes);
   }
   return running;
 }

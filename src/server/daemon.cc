@@ -29,6 +29,9 @@ constexpr absl::Duration kLastReplies = absl::Milliseconds(100);
 constexpr int kKeepaliveMillis = 60'000;
 constexpr int kShortestClientPingMillis = 1000;
 
+// What replaces these calls is not in the gRPC of Debian.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const DaemonOptions& options) {
   if (!options.tls) return grpc::InsecureServerCredentials();
   constexpr unsigned kSecondsBetweenReads = 1;
@@ -43,6 +46,7 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const DaemonOptions& opt
   }
   return grpc::experimental::TlsServerCredentials(tls);
 }
+#pragma GCC diagnostic pop
 
 std::string AdvertisedAddress(const DaemonOptions& options, const std::string& host, int port) {
   if (!options.advertise.empty()) return options.advertise;

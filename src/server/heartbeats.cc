@@ -184,7 +184,7 @@ void Heartbeats::AnswerUnary(const CoreView& view, Node& node, v1::HeartbeatResp
   streams_.erase(node.id());
   RepeatOrders(node);
   TakeOrders(view.allocations, node, orders_);
-  response.ParseFromString(Encode(view, node));
+  std::ignore = response.ParseFromString(Encode(view, node));
   response.set_term(term_);
 }
 

@@ -136,8 +136,8 @@ class Loader {
   absl::Status Parse(const RecordKey& key, absl::string_view value) {
     Message message;
     if (!message.ParseFromArray(value.data(), static_cast<int>(value.size()))) {
-      return absl::DataLossError("the store is damaged: a record is not a " +
-                                 message.GetTypeName());
+      return absl::DataLossError(
+          absl::StrCat("the store is damaged: a record is not a ", message.GetTypeName()));
     }
     if constexpr (std::is_same_v<Message, store::v1::Allocation>) {
       for (const v1::PortRange& range : message.ports()) {

@@ -38,7 +38,7 @@ absl::Status ForEachRecord(absl::string_view records, ChangeVisitor visit) {
     key.kind = RecordKind{kind};
     std::optional<absl::string_view> value;
     if (size_code > 0) value = rest.substr(0, size_code - 1);
-    input.Skip(value ? static_cast<int>(value->size()) : 0);
+    std::ignore = input.Skip(value ? static_cast<int>(value->size()) : 0);
     RETURN_IF_ERROR(visit(key, value));
   }
   return absl::OkStatus();

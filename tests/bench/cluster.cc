@@ -56,7 +56,7 @@ NodeSpec GpuNode() {
 AppSpec TrainingApp(const std::string& queue, int number) {
   Command command{.arguments = {"python", "train.py", "--config", "sweep.yaml"},
                   .directory = "/home/someone/experiments",
-                  .output = "fairshare-%j.out"};
+                  .output = "fairshare-%j-%i.out"};
   Environment::Variables variables;
   for (int i = 0; i < 30; ++i) variables[absl::StrCat("VARIABLE_", i)].assign(40, 'x');
   command.environment = Environment(variables);

@@ -1,4 +1,5 @@
 // Results and bills follow what really happened on the node.
+#include "absl/strings/str_cat.h"
 #include "e2e/cluster_test.h"
 
 namespace fairshare {

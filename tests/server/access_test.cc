@@ -64,7 +64,7 @@ class Callers : public DaemonTest {
       const auto& service =
           *google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(listed.name());
       for (int i = 0; i < service.method_count(); ++i)
-        methods.push_back(listed.name() + "/" + service.method(i)->name());
+        methods.push_back(absl::StrCat(listed.name(), "/", service.method(i)->name()));
     }
     return methods;
   }

@@ -77,7 +77,7 @@ TEST_F(OnEtcd, AWriteWhoseAnswerIsLateIsSentAgainAndCountsOnce) {
   EXPECT_TRUE(IsOk(leader.Put("key", "second")));
   EXPECT_EQ(leader.Read("a", "z").value().at(0).value, "second");
   store::v1::Fence fence;
-  fence.ParseFromString(Keys("election/fence").entries(0).value());
+  std::ignore = fence.ParseFromString(Keys("election/fence").entries(0).value());
   EXPECT_EQ(fence.writes(), 2);
 }
 

@@ -163,8 +163,9 @@ TEST(Journal, UsageRecordsAreArchivedOnceAndKeptForTheirTime) {
 TEST(Journal, ReadsAnArchiveFromAnotherCompressorOnlyAtItsStatedSize) {
   const auto read = [](const char* checksum, const char* size) -> absl::StatusOr<std::string> {
     // One record, as libdeflate packs it. Stores hold such chunks.
-    const std::string packed = absl::HexStringToBytes(
-        "7801e362676048cdcb4f49d5355480504630da18c280f1a114c9d22519a90aa97929001dc51e87");
+    std::string packed;
+    EXPECT_TRUE(
+        absl::Base64Unescape("eAHjYmdgSM3LT0nVNVSAUEYw2hjCgPGhFMnSJRmpCql5KQAdxR6H", &packed));
     JournalOnDisk on(1);
     RETURN_IF_ERROR(on.journal->Append(""));
     RETURN_IF_ERROR(on.journal->Compact());
