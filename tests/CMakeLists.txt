@@ -26,7 +26,7 @@ fairshare_test(heap_use_tests FILES heap_use_test.cc)
 fairshare_test(service_tests FILES api/*.cc sim/*.cc store/*.cc server/*.cc web/*.cc e2e/*.cc LINK web sim)
 add_library(set_clock MODULE e2e/set_clock/set_clock.cc)
 add_dependencies(service_tests fairshare set_clock)
-target_compile_definitions(service_tests PRIVATE SET_CLOCK="$<TARGET_FILE:set_clock>")
+target_compile_definitions(service_tests PRIVATE SET_CLOCK="$<TARGET_FILE:set_clock>" WITH_PMIX=$<BOOL:${PMIX_FOUND}>)
 fairshare_test(limit_tests FILES limits/*.cc LINK web sim agent)
 add_subdirectory(fuzz)
 

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 BINARY = Path(os.environ.get("FAIRSHARE_BINARY", ROOT / "build/fairshare")).resolve()
 
 
-def eventually(find, seconds=int(os.environ.get("PATIENCE", 90))):
+def eventually(find, seconds=90):
     """The first true result."""
     deadline = time.monotonic() + seconds
     while not (found := find()):
@@ -33,7 +33,9 @@ class Program:
 
     def start(self):
         with self.log.open("a") as log:
-            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, env=self.environment, cwd=self.log.parent)
+            self.process = subprocess.Popen(
+                self.command, stdout=log, stderr=log, env=self.environment, cwd=self.log.parent
+            )
 
     def kill(self):
         self.process.kill()
@@ -64,7 +66,9 @@ class Daemon(Program):
         eventually(lambda: "listening on" in self.said())
 
     def beside(self, name, *arguments):
-        return Program(self.log.with_name(f"{name}.log"), BINARY, *arguments, environment=self.variables)
+        return Program(
+            self.log.with_name(f"{name}.log"), BINARY, *arguments, environment=self.variables
+        )
 
     def run(self, *arguments):
         return subprocess.check_output([BINARY, *arguments], env=self.variables, text=True)

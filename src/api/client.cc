@@ -130,6 +130,8 @@ void Client::ConnectTo(size_t address) {
   const bool alone = addresses_.size() == 1;
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, alone ? kLonePingMillis : kPingMillis);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, alone ? kLonePingMillis : kAnswerMillis);
+  // A newer gRPC goes by this instead, and would wait a minute.
+  arguments.SetInt("grpc.http2.ping_timeout_ms", alone ? kLonePingMillis : kAnswerMillis);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   // Despite its name, this is how long a connection may take to make.
   if (!alone) arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kAnswerMillis);

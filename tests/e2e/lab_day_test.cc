@@ -163,7 +163,8 @@ TEST_F(LabDay, TwoAccountsWorkOnThreeAgentsAndFindItAllInHistory) {
   CheckPipeline();
   EnterARunningJob();
   RunInAnImage();
-  for (const char* const library : {"mpich", "openmpi"}) RunMpi(library);
+  RunMpi("mpich");
+  if (WITH_PMIX) RunMpi("openmpi");
 
   daemon->Signal(SIGKILL);
   daemon->Wait();

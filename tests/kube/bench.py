@@ -1,4 +1,4 @@
-"""Times fairshare and kube-scheduler as each binds the same waiting pods, on a control plane of its own."""
+"""Times fairshare and kube-scheduler as each binds the same waiting pods."""
 
 import argparse
 import os
@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from control_plane import ControlPlane
+
 from programs import Daemon
 
 
@@ -17,7 +18,9 @@ def cost_of(programs):
     seconds = mebibytes = 0
     for program in programs:
         folder = Path(f"/proc/{program.process.pid}")
-        seconds += sum(map(int, (folder / "stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
+        seconds += sum(map(int, (folder / "stat").read_text().split()[13:15])) / os.sysconf(
+            "SC_CLK_TCK"
+        )
         mebibytes += int(re.search(r"VmHWM:\s*(\d+)", (folder / "status").read_text())[1]) / 1024
     return seconds, mebibytes
 
@@ -25,8 +28,16 @@ def cost_of(programs):
 def fill(api, scheduler, sizes):
     def add_pod(number):
         job = f"job-{number % sizes.jobs}"
-        owner = {"apiVersion": "batch/v1", "kind": "Job", "name": job, "uid": job, "controller": True}
-        api.add_pod(f"p{number}", "1", schedulerName=scheduler, metadata={"ownerReferences": [owner]})
+        owner = {
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "name": job,
+            "uid": job,
+            "controller": True,
+        }
+        api.add_pod(
+            f"p{number}", "1", schedulerName=scheduler, metadata={"ownerReferences": [owner]}
+        )
 
     with ThreadPoolExecutor(16) as threads:
         list(threads.map(lambda number: api.add_node(f"n{number}", cpu="16"), range(sizes.nodes)))
@@ -45,7 +56,12 @@ def measure(api, scheduler, sizes):
         programs = [api.start_component("kube-scheduler")]
     while api.call("GET", "pods?limit=1&fieldSelector=spec.nodeName=")["items"]:
         time.sleep(0.5)
-    print(f"{scheduler}: {time.monotonic() - began:.1f} s, {{:.1f}} s of CPU, {{:.0f}} MiB".format(*cost_of(programs)), flush=True)
+    print(
+        f"{scheduler}: {time.monotonic() - began:.1f} s, {{:.1f}} s of CPU, {{:.0f}} MiB".format(
+            *cost_of(programs)
+        ),
+        flush=True,
+    )
 
 
 def main():

@@ -1,5 +1,6 @@
 import pytest
 from control_plane import ControlPlane
+
 from programs import Daemon
 
 
@@ -33,7 +34,9 @@ def start(api, tmp_path):
 
     def start(queues="queues: [{name: default}]", *flags):
         programs.append(Daemon(tmp_path, queues, "--watch-config"))
-        programs.append(programs[0].beside("kube", "kube", "--kubeconfig", api.service_account, *flags))
+        programs.append(
+            programs[0].beside("kube", "kube", "--kubeconfig", api.service_account, *flags)
+        )
         return programs
 
     yield start

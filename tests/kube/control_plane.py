@@ -1,4 +1,4 @@
-"""A real etcd and API server on loopback, with the Helm chart installed. The tests play the kubelet."""
+"""A real etcd and API server, with the Helm chart installed. The tests play the kubelet."""
 
 import http.client
 import json
@@ -15,17 +15,37 @@ class ControlPlane:
         self.folder, self.port, self.token = folder, free_port(), secrets.token_hex()
         self.local = threading.local()
         self.programs = []
-        subprocess.run(["openssl", "genrsa", "-out", folder / "key", "2048"], check=True, capture_output=True)
+        subprocess.run(
+            ["openssl", "genrsa", "-out", folder / "key", "2048"], check=True, capture_output=True
+        )
         (folder / "tokens").write_text(f"{self.token},admin,1,system:masters\n")
         client, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
-        self.start("etcd", f"--listen-client-urls={client}", f"--advertise-client-urls={client}", f"--listen-peer-urls={peer}",
-                   f"--initial-advertise-peer-urls={peer}", f"--initial-cluster=default={peer}")
-        self.server = self.start("kube-apiserver", f"--etcd-servers={client}", f"--secure-port={self.port}", *SERVER_FLAGS.split())
+        self.start(
+            "etcd",
+            f"--listen-client-urls={client}",
+            f"--advertise-client-urls={client}",
+            f"--listen-peer-urls={peer}",
+            f"--initial-advertise-peer-urls={peer}",
+            f"--initial-cluster=default={peer}",
+        )
+        self.server = self.start(
+            "kube-apiserver",
+            f"--etcd-servers={client}",
+            f"--secure-port={self.port}",
+            *SERVER_FLAGS.split(),
+        )
         self.admin = self.write_kubeconfig("admin", self.token)
 
     def install_chart(self):
         eventually(self.is_ready)
-        self.run("helm", "install", "fairshare", ROOT / "charts/fairshare", "--namespace=fairshare", "--create-namespace")
+        self.run(
+            "helm",
+            "install",
+            "fairshare",
+            ROOT / "charts/fairshare",
+            "--namespace=fairshare",
+            "--create-namespace",
+        )
         token = self.run("kubectl", "create", "token", "fairshare", "--namespace=fairshare")
         self.service_account = self.write_kubeconfig("chart", token.strip())
 
@@ -34,7 +54,15 @@ class ControlPlane:
         return self.programs[-1]
 
     def start_component(self, name, *flags):
-        return self.start(name, f"--kubeconfig={self.admin}", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=100000", "--kube-api-burst=100000", *flags)
+        return self.start(
+            name,
+            f"--kubeconfig={self.admin}",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=100000",
+            "--kube-api-burst=100000",
+            *flags,
+        )
 
     def stop(self):
         for program in reversed(self.programs):
@@ -48,9 +76,18 @@ class ControlPlane:
             return False
 
     def write_kubeconfig(self, name, token):
-        cluster = {"server": f"https://127.0.0.1:{self.port}", "certificate-authority": "certs/apiserver.crt"}
-        config = {"apiVersion": "v1", "kind": "Config", "current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "k", "user": "u"}}],
-                  "clusters": [{"name": "k", "cluster": cluster}], "users": [{"name": "u", "user": {"token": token}}]}
+        cluster = {
+            "server": f"https://127.0.0.1:{self.port}",
+            "certificate-authority": "certs/apiserver.crt",
+        }
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "c",
+            "contexts": [{"name": "c", "context": {"cluster": "k", "user": "u"}}],
+            "clusters": [{"name": "k", "cluster": cluster}],
+            "users": [{"name": "u", "user": {"token": token}}],
+        }
         (self.folder / name).write_text(json.dumps(config))
         return self.folder / name
 
@@ -61,7 +98,9 @@ class ControlPlane:
     def exchange(self, method, path, body):
         if not getattr(self.local, "connection", None):
             context = ssl.create_default_context(cafile=self.folder / "certs/apiserver.crt")
-            self.local.connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=context)
+            self.local.connection = http.client.HTTPSConnection(
+                "127.0.0.1", self.port, context=context
+            )
         kind = "merge-patch+json" if method == "PATCH" else "json"
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": f"application/{kind}"}
         self.local.connection.request(method, path, body and json.dumps(body), headers)
@@ -79,10 +118,17 @@ class ControlPlane:
     def add_node(self, name, labels=None, spec=None, **resources):
         resources = {"cpu": "4", "memory": "16Gi", "pods": "110", **resources}
         metadata = {"name": name, "labels": {"kubernetes.io/hostname": name, **(labels or {})}}
-        self.call("POST", "nodes", {"metadata": metadata, "spec": spec or {}, "status": {"capacity": resources}})
+        self.call(
+            "POST",
+            "nodes",
+            {"metadata": metadata, "spec": spec or {}, "status": {"capacity": resources}},
+        )
 
     def add_pod(self, name, cpu="1", space="default", labels=None, metadata=None, **spec):
-        body = {"metadata": {"name": name, "labels": labels or {}, **(metadata or {})}, "spec": pod_spec(cpu, **spec)}
+        body = {
+            "metadata": {"name": name, "labels": labels or {}, **(metadata or {})},
+            "spec": pod_spec(cpu, **spec),
+        }
         return self.call("POST", f"namespaces/{space}/pods", body)
 
     def pods(self, space="default"):
@@ -93,19 +139,29 @@ class ControlPlane:
 
     def bound(self, space="default"):
         """The node of each pod that takes room."""
-        return {pod["metadata"]["name"]: pod["spec"]["nodeName"] for pod in self.pods(space)
-                if "nodeName" in pod["spec"] and pod["status"]["phase"] in ("Pending", "Running")}
+        return {
+            pod["metadata"]["name"]: pod["spec"]["nodeName"]
+            for pod in self.pods(space)
+            if "nodeName" in pod["spec"] and pod["status"]["phase"] in ("Pending", "Running")
+        }
 
     def terminating(self, space="default"):
-        return {p["metadata"]["name"] for p in self.pods(space) if "deletionTimestamp" in p["metadata"]}
+        return {
+            p["metadata"]["name"] for p in self.pods(space) if "deletionTimestamp" in p["metadata"]
+        }
 
     def why(self, name, space="default"):
         """The reason and the message of its wait, or nothing."""
         conditions = self.pod(name, space)["status"].get("conditions", [])
-        return "".join(f"{c['reason']}: {c['message']}" for c in conditions if c["status"] == "False")
+        return "".join(
+            f"{c['reason']}: {c['message']}" for c in conditions if c["status"] == "False"
+        )
 
     def set_phase(self, name, phase, space="default"):
-        status = {"phase": phase, "conditions": [{"type": "Ready", "status": str(phase == "Running")}]}
+        status = {
+            "phase": phase,
+            "conditions": [{"type": "Ready", "status": str(phase == "Running")}],
+        }
         self.call("PATCH", f"namespaces/{space}/pods/{name}/status", {"status": status})
 
     def remove(self, name, space="default"):
@@ -124,7 +180,12 @@ SERVER_FLAGS = """
 
 def container(name="main", ports=(), **requests):
     limits = {kind: amount for kind, amount in requests.items() if "/" in kind}
-    return {"name": name, "image": "none", "ports": list(ports), "resources": {"requests": requests, "limits": limits}}
+    return {
+        "name": name,
+        "image": "none",
+        "ports": list(ports),
+        "resources": {"requests": requests, "limits": limits},
+    }
 
 
 def pod_spec(cpu="1", **spec):

@@ -1,9 +1,10 @@
-"""Pods keep coming and ending through each fault. No node may be overfilled, and no pod forgotten."""
+"""Pods come and end through each fault. No node may be overfilled, and no pod forgotten."""
 
 import signal
 from collections import Counter
 
 import pytest
+
 from programs import eventually
 
 
@@ -47,14 +48,26 @@ def expire_watches(api, daemon, kube, meanwhile):
 
 
 def throttle(api, daemon, kube, meanwhile):
-    restart_api_server(api, "--enable-priority-and-fairness=false", "--max-mutating-requests-inflight=1")
+    restart_api_server(
+        api, "--enable-priority-and-fairness=false", "--max-mutating-requests-inflight=1"
+    )
     kube.process.send_signal(signal.SIGSTOP)
     meanwhile()
     kube.process.send_signal(signal.SIGCONT)
     eventually(lambda: b'code="429"' in api.exchange("GET", "/metrics", None)[1])
 
 
-@pytest.mark.parametrize("fault", [kill_kube, kill_daemon, *(pytest.param(f, marks=pytest.mark.slow) for f in (kill_api_server, expire_watches, throttle))])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        kill_kube,
+        kill_daemon,
+        *(
+            pytest.param(f, marks=pytest.mark.slow)
+            for f in (kill_api_server, expire_watches, throttle)
+        ),
+    ],
+)
 def test_it_survives(api, start, fault):
     for node in range(5):
         api.add_node(f"n{node}")
@@ -66,7 +79,11 @@ def test_it_survives(api, start, fault):
             number = next(names)
             gang = {"kueue.x-k8s.io/pod-group-name": f"g{number // 3}"}
             size = {"annotations": {"kueue.x-k8s.io/pod-group-total-count": "3"}}
-            api.add_pod(f"p{number}", labels=gang if number % 6 < 3 else {"applicationId": "singles"}, metadata=size)
+            api.add_pod(
+                f"p{number}",
+                labels=gang if number % 6 < 3 else {"applicationId": "singles"},
+                metadata=size,
+            )
 
     def end_pods():
         bound = api.bound()
@@ -81,8 +98,12 @@ def test_it_survives(api, start, fault):
     add_pods()
     eventually(lambda: len(api.bound()) >= 18)
     fault(api, daemon, kube, meanwhile)
-    eventually(lambda: end_pods() or all(pod["status"]["phase"] == "Succeeded" for pod in api.pods()))
+    eventually(
+        lambda: end_pods() or all(pod["status"]["phase"] == "Succeeded" for pod in api.pods())
+    )
     assert len(api.pods()) == 60
-    assert "Evicted" not in api.run("kubectl", "get", "events", "--field-selector=involvedObject.name=p0")
+    assert "Evicted" not in api.run(
+        "kubectl", "get", "events", "--field-selector=involvedObject.name=p0"
+    )
     eventually(lambda: not daemon.json("apps", "--state", "pending,running")["apps"])
     assert kube.process.poll() is None

@@ -3,6 +3,7 @@ import urllib.request
 from collections import Counter
 
 from control_plane import container, pod_spec
+
 from programs import eventually, free_port
 
 BY_NAMESPACE = 'routing: [{to: "{requested}"}, {to: "{user}"}]\n'
@@ -15,8 +16,16 @@ def queue_of(daemon, path):
 def test_two_queues_of_real_jobs_get_three_to_one(api, start):
     jobs = api.start_component("kube-controller-manager", "--controllers=job")
     for space in ("a", "b"):
-        spec = {"parallelism": 20, "completions": 1000, "template": {"spec": pod_spec(restartPolicy="Never")}}
-        api.call("POST", f"/apis/batch/v1/namespaces/{space}/jobs", {"metadata": {"name": "job"}, "spec": spec})
+        spec = {
+            "parallelism": 20,
+            "completions": 1000,
+            "template": {"spec": pod_spec(restartPolicy="Never")},
+        }
+        api.call(
+            "POST",
+            f"/apis/batch/v1/namespaces/{space}/jobs",
+            {"metadata": {"name": "job"}, "spec": spec},
+        )
     eventually(lambda: len(api.pods("a")) == len(api.pods("b")) == 20)
     for node in range(4):
         api.add_node(f"n{node}")
@@ -24,9 +33,13 @@ def test_two_queues_of_real_jobs_get_three_to_one(api, start):
     # Whoever is first gets the empty cluster, and the shares hold once pods have ended.
     for _ in range(3):
         eventually(lambda: len(api.bound("a")) + len(api.bound("b")) == 16)
-        eventually(lambda: all(queue_of(daemon, f"root.{space}")["demand"].get("cpu") == 20 for space in "ab"))
+        eventually(
+            lambda: all(
+                queue_of(daemon, f"root.{space}")["demand"].get("cpu") == 20 for space in "ab"
+            )
+        )
         counts = {space: len(api.bound(space)) for space in "ab"}
-        for space, name in [(space, name) for space in "ab" for name in api.bound(space)]:
+        for space, name in [(s, pod) for s in "ab" for pod in api.bound(s)]:
             api.set_phase(name, "Succeeded", space)
             eventually(lambda s=space: queue_of(daemon, f"root.{s}")["demand"].get("cpu") == 20)
     assert counts == {"a": 12, "b": 4}
@@ -35,19 +48,29 @@ def test_two_queues_of_real_jobs_get_three_to_one(api, start):
     for space in "ab":
         api.call("DELETE", f"/apis/batch/v1/namespaces/{space}/jobs?propagationPolicy=Background")
         for pod in api.pods(space):
-            api.call("PATCH", f"namespaces/{space}/pods/{pod['metadata']['name']}", {"metadata": {"finalizers": None}})
+            api.call(
+                "PATCH",
+                f"namespaces/{space}/pods/{pod['metadata']['name']}",
+                {"metadata": {"finalizers": None}},
+            )
 
 
 def test_a_label_names_the_queue_unless_that_bars_the_namespace(api, start):
     api.add_node("n1")
-    daemon, _ = start(BY_NAMESPACE + "queues: [{name: a, submit: {users: [a]}}, {name: b}, {name: open}]")
+    daemon, _ = start(
+        BY_NAMESPACE + "queues: [{name: a, submit: {users: [a]}}, {name: b}, {name: open}]"
+    )
     api.add_pod("plain", space="a")
     api.add_pod("ours", space="b", labels={"fairshare/queue": "open"})
     api.add_pod("yunikorn", space="b", labels={"yunikorn.apache.org/queue": "root.open"})
     api.add_pod("barred", space="b", labels={"fairshare/queue": "a", "namespace": "a"})
     assert "may not submit to root.a" in eventually(lambda: api.why("barred", "b"))
     eventually(lambda: set(api.bound("b")) == {"ours", "yunikorn"})
-    assert {app["name"]: app["queue"] for app in daemon.json("apps")["apps"]} == {"plain": "root.a", "ours": "root.open", "yunikorn": "root.open"}
+    assert {app["name"]: app["queue"] for app in daemon.json("apps")["apps"]} == {
+        "plain": "root.a",
+        "ours": "root.open",
+        "yunikorn": "root.open",
+    }
 
     daemon.queue_file.write_text(BY_NAMESPACE + "queues: [{name: a}, {name: b}, {name: open}]")
     eventually(lambda: "barred" in api.bound("b"))
@@ -57,13 +80,22 @@ def test_a_waiting_pod_says_why_and_only_a_lack_of_room_calls_for_nodes(api, sta
     api.add_node("n1")
     api.add_pod("foreign", "3", schedulerName="default-scheduler", nodeName="n1")
     port = free_port()
-    daemon, _ = start(BY_NAMESPACE + "queues: [{name: default}, {name: a, max: {cpu: 0}}]", f"--probes=127.0.0.1:{port}")
+    daemon, _ = start(
+        BY_NAMESPACE + "queues: [{name: default}, {name: a, max: {cpu: 0}}]",
+        f"--probes=127.0.0.1:{port}",
+    )
     api.add_pod("first", "1")
     eventually(lambda: "first" in api.bound())
     api.add_pod("second", "1")
     api.add_pod("capped", "1", "a")
     api.add_pod("gated", "0", schedulingGates=[{"name": "example.org/gate"}])
-    api.add_pod("spread", "0", topologySpreadConstraints=[{"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}])
+    api.add_pod(
+        "spread",
+        "0",
+        topologySpreadConstraints=[
+            {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}
+        ],
+    )
 
     assert eventually(lambda: api.why("second")).startswith("Unschedulable: ")
     words = daemon.json("explain", "default/second")["reasons"][0]["text"]
@@ -71,7 +103,12 @@ def test_a_waiting_pod_says_why_and_only_a_lack_of_room_calls_for_nodes(api, sta
     assert eventually(lambda: api.why("capped", "a")).startswith("Queued: ")
     assert "spec.topologySpreadConstraints" in eventually(lambda: api.why("spread"))
     assert set(api.bound()) == {"foreign", "first"}
-    assert urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}/readyz").status == 200
+    assert (
+        urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        .open(f"http://127.0.0.1:{port}/readyz")
+        .status
+        == 200
+    )
 
     api.remove("foreign")
     api.call("PATCH", "namespaces/default/pods/gated", {"spec": {"schedulingGates": None}})
@@ -93,7 +130,11 @@ def test_a_cordon_drains_a_node_and_a_deleted_node_goes(api, start):
 
 def test_a_higher_class_goes_first(api, start):
     for name, value in (("low", 1_000_000), ("high", 1_000_000_000)):
-        api.call("POST", "/apis/scheduling.k8s.io/v1/priorityclasses", {"metadata": {"name": name}, "value": value})
+        api.call(
+            "POST",
+            "/apis/scheduling.k8s.io/v1/priorityclasses",
+            {"metadata": {"name": name}, "value": value},
+        )
     api.add_node("n1")
     api.add_pod("running", "4", nodeName="n1")
     start()
@@ -108,9 +149,18 @@ def test_replicas_that_avoid_each_other_get_a_node_each(api, start):
     for node in range(5):
         api.add_node(f"n{node}")
     start()
-    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"applicationId": "web"}}}
+    term = {
+        "topologyKey": "kubernetes.io/hostname",
+        "labelSelector": {"matchLabels": {"applicationId": "web"}},
+    }
     for pod in range(6):
-        api.add_pod(f"p{pod}", labels={"applicationId": "web"}, affinity={"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}})
+        api.add_pod(
+            f"p{pod}",
+            labels={"applicationId": "web"},
+            affinity={
+                "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
+            },
+        )
     eventually(lambda: len(api.bound()) == 5)
     (left,) = {f"p{pod}" for pod in range(6)} - set(api.bound())
     eventually(lambda: "anti-affinity rules out 5 nodes" in api.why(left))
@@ -118,7 +168,10 @@ def test_replicas_that_avoid_each_other_get_a_node_each(api, start):
 
 
 def gang_of(size):
-    return {"pod-group.scheduling.sigs.k8s.io/name": "gang", "pod-group.scheduling.sigs.k8s.io/min-available": str(size)}
+    return {
+        "pod-group.scheduling.sigs.k8s.io/name": "gang",
+        "pod-group.scheduling.sigs.k8s.io/min-available": str(size),
+    }
 
 
 def test_a_gang_of_two_sizes_starts_whole(api, start):
@@ -129,8 +182,13 @@ def test_a_gang_of_two_sizes_starts_whole(api, start):
     groups = json.dumps([{"name": "head", "minMember": 1}, {"name": "workers", "minMember": 2}])
 
     def add(name, cpu):
-        annotations = {"yunikorn.apache.org/task-groups": groups, "yunikorn.apache.org/task-group-name": name}
-        api.add_pod(name, cpu, labels={"applicationId": "ray"}, metadata={"annotations": annotations})
+        annotations = {
+            "yunikorn.apache.org/task-groups": groups,
+            "yunikorn.apache.org/task-group-name": name,
+        }
+        api.add_pod(
+            name, cpu, labels={"applicationId": "ray"}, metadata={"annotations": annotations}
+        )
 
     add("head", "1")
     add("worker-1", "3")
@@ -143,15 +201,36 @@ def test_a_gang_of_two_sizes_starts_whole(api, start):
 
 
 def test_a_pod_group_gives_the_size_of_its_gang(api, start):
-    version = {"name": "v1beta1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}}
-    definition = {"group": "scheduling.volcano.sh", "scope": "Namespaced", "names": {"plural": "podgroups", "kind": "PodGroup"}, "versions": [version]}
-    api.call("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", {"metadata": {"name": "podgroups.scheduling.volcano.sh"}, "spec": definition})
+    version = {
+        "name": "v1beta1",
+        "served": True,
+        "storage": True,
+        "schema": {
+            "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        },
+    }
+    definition = {
+        "group": "scheduling.volcano.sh",
+        "scope": "Namespaced",
+        "names": {"plural": "podgroups", "kind": "PodGroup"},
+        "versions": [version],
+    }
+    api.call(
+        "POST",
+        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+        {"metadata": {"name": "podgroups.scheduling.volcano.sh"}, "spec": definition},
+    )
     api.add_node("n1")
     start()
     member = {"annotations": {"scheduling.k8s.io/group-name": "train"}}
     api.add_pod("one", metadata=member)
     assert "no PodGroup named train" in eventually(lambda: api.why("one"))
-    group = {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "PodGroup", "metadata": {"name": "train"}, "spec": {"minMember": 2}}
+    group = {
+        "apiVersion": "scheduling.volcano.sh/v1beta1",
+        "kind": "PodGroup",
+        "metadata": {"name": "train"},
+        "spec": {"minMember": 2},
+    }
     api.call("POST", "/apis/scheduling.volcano.sh/v1beta1/namespaces/default/podgroups", group)
     eventually(lambda: "lacks 1 pod" in api.why("one"))
     api.add_pod("two", metadata=member)
@@ -160,14 +239,34 @@ def test_a_pod_group_gives_the_size_of_its_gang(api, start):
 
 def test_no_half_gang_stays_when_one_binding_is_refused(api, start):
     policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolic"
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/binding"]}
+    rule = {
+        "apiGroups": [""],
+        "apiVersions": ["v1"],
+        "operations": ["CREATE"],
+        "resources": ["pods/binding"],
+    }
     check = {"expression": "request.name != 'never' && (request.name != 'late' || request.dryRun)"}
-    api.call("POST", policies + "ies", {"metadata": {"name": "p"}, "spec": {"matchConstraints": {"resourceRules": [rule]}, "validations": [check]}})
-    api.call("POST", policies + "ybindings", {"metadata": {"name": "p"}, "spec": {"policyName": "p", "validationActions": ["Deny"]}})
+    api.call(
+        "POST",
+        policies + "ies",
+        {
+            "metadata": {"name": "p"},
+            "spec": {"matchConstraints": {"resourceRules": [rule]}, "validations": [check]},
+        },
+    )
+    api.call(
+        "POST",
+        policies + "ybindings",
+        {"metadata": {"name": "p"}, "spec": {"policyName": "p", "validationActions": ["Deny"]}},
+    )
     api.add_node("n1")
     for name in ("never", "other"):
         api.add_pod(name, labels=gang_of(2))
-    trial = ("POST", "/api/v1/namespaces/default/pods/never/binding?dryRun=All", {"metadata": {"name": "never"}, "target": {"name": "n1"}})
+    trial = (
+        "POST",
+        "/api/v1/namespaces/default/pods/never/binding?dryRun=All",
+        {"metadata": {"name": "never"}, "target": {"name": "n1"}},
+    )
     eventually(lambda: api.exchange(*trial)[0] >= 400)
     daemon, _ = start()
     assert "the binding of never was refused" in eventually(lambda: api.why("other"))
@@ -187,14 +286,40 @@ def test_a_guarantee_is_won_back_from_running_pods_that_no_budget_guards(api, st
         api.add_pod(name, space="b", labels={"kind": name[:-2]}, nodeName="n1")
         api.set_phase(name, "Running", "b")
     budgets = "/apis/policy/v1/namespaces/b/poddisruptionbudgets"
-    api.call("POST", budgets, {"metadata": {"name": "b"}, "spec": {"minAvailable": 2, "selector": {"matchLabels": {"kind": "guarded"}}}})
-    api.call("PATCH", budgets + "/b/status", {"status": {"observedGeneration": 1, "currentHealthy": 2, "desiredHealthy": 2, "expectedPods": 2}})
-    daemon, kube = start(BY_NAMESPACE + "preemption: {min_after: 0s, grace: 1s}\nqueues: [{name: a, min: {cpu: 3}}, {name: b}]")
+    api.call(
+        "POST",
+        budgets,
+        {
+            "metadata": {"name": "b"},
+            "spec": {"minAvailable": 2, "selector": {"matchLabels": {"kind": "guarded"}}},
+        },
+    )
+    api.call(
+        "PATCH",
+        budgets + "/b/status",
+        {
+            "status": {
+                "observedGeneration": 1,
+                "currentHealthy": 2,
+                "desiredHealthy": 2,
+                "expectedPods": 2,
+            }
+        },
+    )
+    daemon, kube = start(
+        BY_NAMESPACE
+        + "preemption: {min_after: 0s, grace: 1s}\nqueues: [{name: a, min: {cpu: 3}}, {name: b}]"
+    )
     eventually(lambda: queue_of(daemon, "root.b")["running"] == 4)
     for pod in range(3):
         api.add_pod(f"p{pod}", space="a")
     eventually(lambda: api.terminating("b") == {"free-1", "free-2"})
-    eventually(lambda: "guarded-1 may not be evicted" in kube.said() and "guarded-2 may not be evicted" in kube.said())
+    eventually(
+        lambda: (
+            "guarded-1 may not be evicted" in kube.said()
+            and "guarded-2 may not be evicted" in kube.said()
+        )
+    )
     assert not api.bound("a")
     for name in ("free-1", "free-2"):
         api.remove(name, "b")
@@ -211,6 +336,17 @@ def test_cancelling_an_app_evicts_its_pods_and_a_failure_is_in_the_history(api, 
     eventually(lambda: len(api.bound()) == 2)
     daemon.run("cancel", "default/unwanted")
     assert eventually(api.terminating) == {"unwanted"}
-    end = {"name": "main", "image": "none", "imageID": "", "ready": False, "restartCount": 0, "state": {"terminated": {"exitCode": 7}}}
-    api.call("PATCH", "namespaces/default/pods/broken/status", {"status": {"phase": "Failed", "containerStatuses": [end]}})
+    end = {
+        "name": "main",
+        "image": "none",
+        "imageID": "",
+        "ready": False,
+        "restartCount": 0,
+        "state": {"terminated": {"exitCode": 7}},
+    }
+    api.call(
+        "PATCH",
+        "namespaces/default/pods/broken/status",
+        {"status": {"phase": "Failed", "containerStatuses": [end]}},
+    )
     eventually(lambda: "status 7" in daemon.run("allocations", "default/broken"))

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+
 from programs import eventually
 
 PACKAGES = "java.lang java.io java.nio java.nio.file.spi java.util java.net sun.nio.fs sun.nio.ch"
@@ -71,7 +72,16 @@ rule part:
     output: "part-{n}"
     shell: "test -n $SLURM_JOB_ID; echo {wildcards.n} >{output}"
 """)
-    run(sys.executable, "-m", "snakemake", "--executor=slurm", "--jobs=4", "--slurm-init-seconds-before-status-checks=2", "--default-resources", "mem_mb=1000")
+    run(
+        sys.executable,
+        "-m",
+        "snakemake",
+        "--executor=slurm",
+        "--jobs=4",
+        "--slurm-init-seconds-before-status-checks=2",
+        "--default-resources",
+        "mem_mb=1000",
+    )
     assert Path("all").read_text() == "1\n2\n3\n"
     assert len(daemon.json("history")["apps"]) == 4
 
@@ -82,7 +92,17 @@ def test_a_dask_cluster_scales_up_and_down(daemon):
 
     here = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     flags = ["--host", "127.0.0.1", "--no-dashboard"]
-    with SLURMCluster(cores=2, processes=1, memory="1GB", log_directory="logs", scheduler_options=here, worker_extra_args=flags) as cluster, Client(cluster) as client:
+    with (
+        SLURMCluster(
+            cores=2,
+            processes=1,
+            memory="1GB",
+            log_directory="logs",
+            scheduler_options=here,
+            worker_extra_args=flags,
+        ) as cluster,
+        Client(cluster) as client,
+    ):
         cluster.scale(jobs=2)
         client.wait_for_workers(2, timeout=90)
         assert set(client.run(os.getenv, "SLURMD_NODENAME").values()) == {"n1", "n2"}
@@ -93,7 +113,9 @@ def test_a_dask_cluster_scales_up_and_down(daemon):
 
 @pytest.mark.slow
 def test_a_nextflow_pipeline(daemon):
-    Path("nextflow.config").write_text("process { executor = 'slurm'; time = '5m'; memory = '500 MB' }")
+    Path("nextflow.config").write_text(
+        "process { executor = 'slurm'; time = '5m'; memory = '500 MB' }"
+    )
     Path("main.nf").write_text("""
 process square {
   array 2
@@ -103,6 +125,16 @@ process square {
 }
 workflow { square(Channel.of(1, 2, 3)).collectFile(name: 'squares', storeDir: '.', sort: true) }
 """)
-    run("env", "NXF_OFFLINE=true", "java", *OPENED, "-cp", os.environ["NEXTFLOW_JARS"], "nextflow.cli.Launcher", "run", "main.nf")
+    run(
+        "env",
+        "NXF_OFFLINE=true",
+        "java",
+        *OPENED,
+        "-cp",
+        os.environ["NEXTFLOW_JARS"],
+        "nextflow.cli.Launcher",
+        "run",
+        "main.nf",
+    )
     assert sorted(Path("squares").read_text().split()) == ["1", "4", "9"]
     assert daemon.json("history")["apps"]

@@ -12,7 +12,7 @@ std::optional<Peer> PeerOf(const std::string& text) {
       R"((?m)^[^#\n]*\b(partitions["']?[ \t]*:\s*[-[#&]|(queues\.yaml|yunikornDefaults)["']?[ \t]*:))",
       RE2::Latin1);
   static const RE2 kSlurmLine(
-      R"((?mi)^(\xEF\xBB\xBF)?[ \t]*((cluster|parent|account)[ \t]*-[ \t'"]|(clustername|slurmctldhost|controlmachine|nodename|partitionname)[ \t]*=))",
+      R"((?mi)(^|\r)(\xEF\xBB\xBF)?[ \t]*((cluster|parent|account)[ \t]*-[ \t'"]|(clustername|slurmctldhost|controlmachine|nodename|partitionname)[ \t]*=))",
       RE2::Latin1);
   if (RE2::PartialMatch(text, kXml)) return Peer::kYarn;
   if (RE2::PartialMatch(text, kYunikornKey)) return Peer::kYunikorn;

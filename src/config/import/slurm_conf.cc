@@ -94,7 +94,7 @@ class SlurmConf {
     const auto* const advice = std::ranges::find_if(
         kAdvice, [&](const auto& each) { return RE2::FullMatch(setting.key, each.first); });
     if (key == "prioritytype") {
-      is_multifactor_ = absl::EndsWith(value, "multifactor");
+      is_multifactor_ = absl::StrContains(value, "multifactor");
     } else if (key == "prioritydecayhalflife") {
       if (!span) return BadSetting(line, written_key, value);
       half_life_ = *span;

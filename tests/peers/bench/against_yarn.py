@@ -10,7 +10,12 @@ from figures import Figures, Match, duration
 
 # Parents, leaves in each, and apps, as in our SideBySide benchmarks.
 # The plain 5 x 6 is also the nearest that YARN comes to our real work.
-SHAPES = {"5x6": (5, 6, 300), "real": (5, 6, 300), "20x50": (20, 50, 10_000), "flat": (1, 1000, 10_000)}
+SHAPES = {
+    "5x6": (5, 6, 300),
+    "real": (5, 6, 300),
+    "20x50": (20, 50, 10_000),
+    "flat": (1, 1000, 10_000),
+}
 WARM_UP_SECONDS = 20
 # The parallel collector is faster here than the serial one and G1.
 JAVA = [

@@ -100,7 +100,9 @@ def slurm() -> Iterator[Cluster]:
         stack.enter_context(cluster.daemon("mariadbd", *database, socket, "--skip-grant-tables"))
         wait_until((folder / "db.socket").exists, "the database")
         stack.enter_context(cluster.daemon("slurmdbd", "-D"))
-        wait_until(succeeds(cluster, "sacctmgr", "-i", "add", "cluster", "fairshare"), "slurmdbd", 90)
+        wait_until(
+            succeeds(cluster, "sacctmgr", "-i", "add", "cluster", "fairshare"), "slurmdbd", 90
+        )
         cluster.run("sacctmgr", "-i", "add", "account", "lab")
         cluster.run("sacctmgr", "-i", "add", "user", "root", "account=lab")
         stack.enter_context(cluster.daemon("slurmctld", "-D"))
@@ -176,7 +178,9 @@ def outcome_of(case: str, cluster: Cluster) -> str:
     return f"{text}status {status}\n"
 
 
-def outcomes(start: Callable[[], AbstractContextManager[Cluster]], cases: list[str]) -> Iterator[tuple[str, str]]:
+def outcomes(
+    start: Callable[[], AbstractContextManager[Cluster]], cases: list[str]
+) -> Iterator[tuple[str, str]]:
     with start() as cluster:
         # Ids of one width keep the columns alike, and are told from other numbers.
         while int(cluster.run("sbatch", "--parsable", "-H", "--wrap", "true")) < 1111:
