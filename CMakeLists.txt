@@ -130,8 +130,8 @@ endif()
 if(NOT FAIRSHARE_SANITIZE)
   # GCC would otherwise spend its allowance for inlining long before it came to that path.
   target_compile_options(scheduler PRIVATE -O3 $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=150>)
-  # It starts once for each command, and loading libstdc++ would take longer than all else it does.
-  target_link_options(fairshare-supervisor PRIVATE -static-libstdc++ -static-libgcc)
+  # It starts once for each command, and loading shared libraries would take longer than all else it does.
+  target_link_options(fairshare-supervisor PRIVATE -static-pie)
   # Messages are allocated on one thread and freed on another, at which glibc's allocator is slow.
   find_library(JEMALLOC jemalloc REQUIRED)
   target_link_libraries(api PUBLIC ${JEMALLOC})

@@ -197,7 +197,7 @@ absl::Status ServeSession(Relay& relay, const Workplace& workplace, const v1::Op
 absl::Status ServePort(Relay& relay, int port) {
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
-  getaddrinfo(nullptr, absl::StrCat(port).c_str(), &hints, &found);
+  if (getaddrinfo(nullptr, absl::StrCat(port).c_str(), &hints, &found) != 0) found = nullptr;
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);
   for (const addrinfo* at = found; at != nullptr; at = at->ai_next) {
     const FileHandle peer(socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));

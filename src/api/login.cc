@@ -144,7 +144,7 @@ std::optional<v1::Login> SignIn(const std::vector<std::string>& addresses) {
               return LeadsTo(*login, asked);
             })))
         continue;
-      if (!login->secret().empty()) return *login;
+      if (!login->secret().empty()) return login;
       refusal = login;
     }
   }

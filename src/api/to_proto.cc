@@ -1,6 +1,7 @@
 #include "api/to_proto.h"
 
 #include <cmath>
+#include <ranges>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/strip.h"
@@ -44,7 +45,7 @@ void Fill(const CoreView& view, const Quantities& amounts, ProtoAmounts& out) {
 
 // Adds to what is there.
 template <typename Message>
-void AddHours(const KindTable& kinds, const Lag* lag, Message& out) {
+void AddHoursOfLag(const KindTable& kinds, const Lag* lag, Message& out) {
   if (lag == nullptr) return;
   const auto add = [&](const RealQuantities& seconds, ProtoAmounts& hours) {
     constexpr double kSteps = 1e6;
@@ -61,7 +62,7 @@ void AddHours(const KindTable& kinds, const Lag* lag, Message& out) {
 
 void AddSharesBelow(const CoreView& view, const Queue& queue, const std::string& user,
                     Quantities& share, v1::Account& out) {
-  if (queue.is_leaf()) AddHours(view.kinds, view.ledger.lags().Of(queue, user), out);
+  if (queue.is_leaf()) AddHoursOfLag(view.kinds, view.ledger.lags().Of(queue, user), out);
   if (const auto found = queue.users.find(user); found != queue.users.end())
     share += found->second.fair_share;
   for (const Queue* const child : queue.children) {
@@ -121,8 +122,8 @@ void DescribeRuns(const CoreView& view, const App& app, v1::App& out) {
       break;
   }
   absl::flat_hash_set<const Node*> seen;
-  for (auto at = shown.rbegin(); at != shown.rend(); ++at) {
-    if (seen.insert((*at)->node).second) out.add_nodes((*at)->node->facts.spec.name);
+  for (const Allocation* const allocation : std::views::reverse(shown)) {
+    if (seen.insert(allocation->node).second) out.add_nodes(allocation->node->facts.spec.name);
   }
   if (!shown.empty()) out.set_running_since(UnixSeconds(shown.back()->facts.granted));
   const Allocation* const failed = view.allocations.Find(app.last_failure);
@@ -234,7 +235,7 @@ void Describe(const CoreView& view, const Queue& queue, v1::Queue& out) {
   out.set_preempted(queue.preempted);
   out.set_share_by(kShareByNames[static_cast<size_t>(
       settings.divides_among_users() ? ShareBy::kUser : ShareBy::kApp)]);
-  AddHours(view.kinds, view.ledger.lags().Of(queue), out);
+  AddHoursOfLag(view.kinds, view.ledger.lags().Of(queue), out);
   const ShareStanding standing = StandingOf(view, queue);
   out.set_standing(PlaceText(standing.place));
   if (standing.place != ShareStanding::Place::kIdle &&
@@ -424,7 +425,7 @@ void Describe(const CoreView& view, const Account& account, v1::Account& out) {
 }
 
 void DescribeHours(const CoreView& view, const std::string& path, v1::Queue& out) {
-  AddHours(view.kinds, view.ledger.lags().OfQueueAt(path), out);
+  AddHoursOfLag(view.kinds, view.ledger.lags().OfQueueAt(path), out);
 }
 
 void DescribeUsersOverTime(const CoreView& view,
@@ -435,7 +436,7 @@ void DescribeUsersOverTime(const CoreView& view,
         v1::Account& account = *out.Add();
         account.set_name(user);
         account.set_queue(queue == nullptr ? leaf : queue->path);
-        AddHours(view.kinds, &lag, account);
+        AddHoursOfLag(view.kinds, &lag, account);
       });
 }
 

@@ -89,7 +89,8 @@ bool IsUtf8(absl::string_view text) {
   // With no room for the result, it only counts.
   return std::ranges::all_of(text, absl::ascii_isascii) ||
          utf8proc_decompose(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
-                            static_cast<utf8proc_ssize_t>(text.size()), nullptr, 0, {}) >= 0;
+                            static_cast<utf8proc_ssize_t>(text.size()), nullptr, 0,
+                            UTF8PROC_STABLE) >= 0;
 }
 
 }  // namespace fairshare

@@ -150,7 +150,7 @@ bool HasInput() {
   struct stat input{};
   struct stat nothing{};
   return fstat(STDIN_FILENO, &input) == 0 && stat("/dev/null", &nothing) == 0 &&
-         !(S_ISCHR(input.st_mode) && input.st_rdev == nothing.st_rdev);
+         (!S_ISCHR(input.st_mode) || input.st_rdev != nothing.st_rdev);
 }
 
 absl::Status Attend(const Signals& signals, Client& client, const v1::App& app, bool shows_own_file,

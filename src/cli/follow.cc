@@ -45,9 +45,9 @@ absl::StatusOr<v1::App> FollowApp(Client& client, uint64_t app, uint64_t cursor,
   };
   for (absl::Status status; !(status = client.Watch(request, take)).ok();) {
     // Only history has it now.
-    if (absl::IsNotFound(status) && (status = catch_up()).ok())
-      return FindApp(client, absl::StrCat(app));
-    if (absl::IsOutOfRange(status)) status = catch_up();
+    const bool is_forgotten = absl::IsNotFound(status);
+    if (is_forgotten || absl::IsOutOfRange(status)) status = catch_up();
+    if (is_forgotten && status.ok()) return FindApp(client, absl::StrCat(app));
     if (status.ok()) continue;
     if (!absl::IsUnavailable(status) && !absl::IsCancelled(status) &&
         !absl::IsResourceExhausted(status))

@@ -92,7 +92,8 @@ absl::Status Forward(const ForwardFlags& flags) {
   getsockname(listener.get(), reinterpret_cast<sockaddr*>(&address), &size);
   const int port = ntohs(address.sin_port);
   std::cout << "127.0.0.1:" << port << " leads to port " << remote << " of app " << app.id()
-            << ", until Ctrl-C" << std::endl;
+            << ", until Ctrl-C\n"
+            << std::flush;
   while (true) {
     const auto peer = std::make_shared<FileHandle>(
         accept4(listener.get(), reinterpret_cast<sockaddr*>(&address), &size, SOCK_CLOEXEC));

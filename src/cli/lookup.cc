@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <ranges>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -86,10 +87,10 @@ absl::Status AppChoice::ForEach(Client& client,
   std::map<std::string, const v1::App*> chosen;
   std::vector<std::string> ids;
   // The newest first, so that cancelling one does not start another that waits for it.
-  for (auto app = list.apps().rbegin(); app != list.apps().rend(); ++app) {
+  for (const v1::App& app : std::views::reverse(list.apps())) {
     const bool may_change = caller.role() != "user" || !filter.user().empty() ||
-                            app->user() == caller.name() || administered.contains(app->queue());
-    if (may_change && !app->has_ended()) chosen[ids.emplace_back(absl::StrCat(app->id()))] = &*app;
+                            app.user() == caller.name() || administered.contains(app.queue());
+    if (may_change && !app.has_ended()) chosen[ids.emplace_back(absl::StrCat(app.id()))] = &app;
   }
   if (ids.empty()) std::cerr << "No live app matches.\n";
   return ForEachNamed(ids, [&](const std::string& id) { return act(*chosen[id]); });

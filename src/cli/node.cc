@@ -35,7 +35,7 @@ template <typename Response, typename Request>
 absl::Status ChangeEach(const NodeFlags& flags, Request request) {
   ASSIGN_OR_RETURN(Client client, flags.server.Connect());
   v1::ListNodesResponse list;
-  const absl::Status status = ForEachNode(flags, [&](const std::string& name) {
+  absl::Status status = ForEachNode(flags, [&](const std::string& name) {
     RETURN_IF_ERROR(CheckName("the node name", name));
     request.set_node(name);
     ASSIGN_OR_RETURN(const Response response, client.Call<Response>(request));

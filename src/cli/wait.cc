@@ -36,7 +36,9 @@ absl::Status WaitForApps(const WaitFlags& flags) {
       absl::StrAppend(&lines, "  ", Printable(ended.reason()), "\n");
   }
   flags.output.Print(after, [&] { return lines; });
-  return std::ranges::all_of(after.apps(), HasSucceeded) ? absl::OkStatus() : FailedQuietly();
+  return std::ranges::all_of(after.apps(), [](const v1::App& app) { return HasSucceeded(app); })
+             ? absl::OkStatus()
+             : FailedQuietly();
 }
 
 }  // namespace

@@ -74,8 +74,7 @@ std::string Reply::Problem() const {
   return Printable(message.empty() ? absl::StripAsciiWhitespace(body) : message);
 }
 
-ApiServer::ApiServer(ApiAccess access)
-    : access_(std::move(access)), answers_(kCallsAtOnce * kAnswersForEachCall) {
+ApiServer::ApiServer(ApiAccess access) : access_(std::move(access)) {
   curl_global_init(CURL_GLOBAL_DEFAULT);
   multi_ = curl_multi_init();
   curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, kCallsAtOnce);

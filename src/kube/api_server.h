@@ -61,7 +61,7 @@ class ApiServer {
   absl::Time paused_until_ = absl::InfinitePast();
   int calls_ = 0;  // Those that are active, watches aside.
   // Since the last throttling, each so many answers allow one more call at a time.
-  int64_t answers_;
+  int64_t answers_ = INT32_MAX;
 };
 
 }  // namespace fairshare::kube

@@ -76,7 +76,7 @@ void Informer::TakeEvent(const Json& event) {
 void Informer::StartOver(const Reply& reply) {
   is_current_ = options_.may_be_absent && (reply.status == 404 || reply.status == 403);
   if (const std::string problem = reply.Problem();
-      !(is_current_ && reply.status == 404) && std::exchange(last_problem_, problem) != problem)
+      (!is_current_ || reply.status != 404) && std::exchange(last_problem_, problem) != problem)
     spdlog::warn("cannot follow {}: {}", options_.path, problem);
   api_.After(absl::Seconds(is_current_ ? 5 : 1), [this] { List(""); });
 }

@@ -12,6 +12,7 @@ namespace fairshare::kube {
 using Json = nlohmann::json;
 using Labels = std::map<std::string, std::string>;
 
+// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): like the next, it returns a part of it.
 inline const Json& At(const Json& value) { return value; }
 
 template <typename... Keys>

@@ -100,11 +100,11 @@ std::string NodeLink::UidOf(const std::string& node) const {
   return member == members_.end() ? "" : member->second.offer.boot_id();
 }
 
-void NodeLink::Report(const std::string& node, v1::Exit exit) {
+void NodeLink::Report(const std::string& node, const v1::Exit& exit) {
   const auto member = members_.find(node);
   if (member == members_.end()) return;
   member->second.running.erase(exit.allocation_id());
-  member->second.exits.try_emplace(exit.allocation_id(), std::move(exit));
+  member->second.exits.try_emplace(exit.allocation_id(), exit);
   with_news_.insert(node);
 }
 

@@ -33,7 +33,7 @@ class NodeLink {
   // The most that one node has had of each kind that the daemon has room for.
   const Amounts& largest() const { return largest_; }
 
-  void Report(const std::string& node, v1::Exit exit);
+  void Report(const std::string& node, const v1::Exit& exit);
   void Protect(const std::string& node, uint64_t allocation);
   // No start is in them twice.
   absl::StatusOr<std::vector<v1::HeartbeatResponse>> TakeOrders();

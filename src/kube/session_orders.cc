@@ -27,7 +27,7 @@ void Session::Start(const v1::Allocation& allocation) {
     exit.set_allocation_id(allocation.id());
     exit.set_never_started(true);
     exit.set_refusal("this node runs only pods");
-    nodes_.Report(allocation.node(), std::move(exit));
+    nodes_.Report(allocation.node(), exit);
     return;
   }
   to_plan_.insert(key->second);
@@ -109,7 +109,7 @@ void Session::Stop(const std::string& node, uint64_t allocation, const char* why
   exit.set_ran_seconds(0);
   exit.set_stopped(true);
   exit.set_interrupted(true);
-  nodes_.Report(node, std::move(exit));
+  nodes_.Report(node, exit);
 }
 
 // The planner then looks elsewhere. A stop for any other cause stands, and its order is fetched
@@ -148,7 +148,7 @@ void Session::FollowGrant(const PodPointer& pod) {
     exit.set_ran_seconds(std::max(0.0, absl::ToDoubleSeconds(*facts.ended - grant.time)));
     exit.set_ended_seconds_ago(std::max(0.0, absl::ToDoubleSeconds(absl::Now() - *facts.ended)));
   }
-  nodes_.Report(grant.node, std::move(exit));
+  nodes_.Report(grant.node, exit);
 }
 
 }  // namespace fairshare::kube

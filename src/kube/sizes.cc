@@ -10,15 +10,20 @@ namespace fairshare::kube {
 namespace {
 
 // "100m", "1.5Gi" or "12e6". The API server has checked it.
-long double ParseQuantity(const std::string& text) {
+double ParseQuantity(const std::string& text) {
   constexpr absl::string_view kPrefixes = "num kMGTPE";
   constexpr int kPlaceOfOne = 3;
   char* suffix = nullptr;
-  const long double number = std::strtold(text.c_str(), &suffix);
+  const double number = std::strtod(text.c_str(), &suffix);
   const size_t place = kPrefixes.find(*suffix == 'K' ? 'k' : *suffix);
   if (place == absl::string_view::npos) return number;
   return number *
-         std::pow(suffix[1] == 'i' ? 1024.0L : 1000.0L, static_cast<int>(place) - kPlaceOfOne);
+         std::pow(suffix[1] == 'i' ? 1024.0 : 1000.0, static_cast<int>(place) - kPlaceOfOne);
+}
+
+std::string KindFor(const std::string& resource) {
+  if (resource == "nvidia.com/gpu") return "gpu";
+  return resource == "ephemeral-storage" ? "disk" : resource;
 }
 
 void RaiseTo(Amounts& amounts, const Amounts& least) {
@@ -42,13 +47,11 @@ Amounts AmountsOf(const Json& resources) {
   Amounts amounts;
   for (const auto& item : resources.items()) {
     const std::string& name = item.key();
-    const long double exact = ParseQuantity(TextAt(item.value())) * (name == "cpu" ? 1000 : 1);
+    const double exact = ParseQuantity(TextAt(item.value())) * (name == "cpu" ? 1000 : 1);
+    // It is rounded up, but 0.7 times 1,000 must not become 701.
     const auto amount =
-        static_cast<int64_t>(std::ceil(std::clamp<long double>(exact - 1e-4L, 0, kMostOfAKind)));
-    if (amount > 0)
-      amounts[name == "nvidia.com/gpu"      ? "gpu"
-              : name == "ephemeral-storage" ? "disk"
-                                            : name] = amount;
+        static_cast<int64_t>(std::ceil(std::clamp<double>(exact * (1 - 1e-15), 0, kMostOfAKind)));
+    if (amount > 0) amounts[KindFor(name)] = amount;
   }
   return amounts;
 }

@@ -115,7 +115,7 @@ absl::Status Workload::Send(Client& client, const PodFacts& sample, v1::UpdateAp
   }
   update.set_app_id(app_id_);
   update.set_epoch(epoch_);
-  const absl::Status status = client.Call<v1::UpdateAppResponse>(update).status();
+  absl::Status status = client.Call<v1::UpdateAppResponse>(update).status();
   if (!IsRefusal(status)) return status;
   // Somebody may have cancelled it. Its waiting pods then get another.
   v1::GetAppRequest request;
@@ -176,7 +176,7 @@ absl::Status Workload::Grow(Client& client, const std::string& key, Wish wish) {
   Restate(name, count, update);
   if (is_new) update.mutable_requests(0)->MergeFrom(wish.request);
   const bool had_app = app_id_ != 0;
-  const absl::Status status = Send(client, wish.pods[0]->facts, std::move(update));
+  absl::Status status = Send(client, wish.pods[0]->facts, std::move(update));
   if (!IsRefusal(status)) return status;
   if (had_app && app_id_ == 0) return absl::OkStatus();
   for (const PodPointer& pod : wish.pods)
@@ -202,7 +202,7 @@ absl::Status Workload::Adopt(Client& client, const Pods& running) {
     AddAsk(pod->facts.uid, request).pods = {pod};
   }
   const bool had_app = app_id_ != 0;
-  const absl::Status status = Send(client, running[0]->facts, update);
+  absl::Status status = Send(client, running[0]->facts, update);
   if (!IsRefusal(status)) return status;
   if (had_app && app_id_ == 0) return absl::OkStatus();
   spdlog::warn("{}/{} runs on, but counts in no queue: {}", running[0]->facts.space,

@@ -7,19 +7,13 @@
 #include <string>
 
 #include "resources/copy_on_write.h"
+#include "resources/device_amounts.h"
 #include "resources/port_set.h"
 #include "resources/quantities.h"
 
 namespace fairshare {
 
 inline constexpr int64_t kWholeDevice = 1000;
-
-// Puts "2" before "10".
-struct ShortestFirst {
-  bool operator()(const std::string& a, const std::string& b) const {
-    return a.size() != b.size() ? a.size() < b.size() : a < b;
-  }
-};
 
 // Resources that have an identity as well as an amount.
 struct HeavyResources {
@@ -37,7 +31,7 @@ struct HeavyResources {
   bool operator==(const HeavyResources&) const = default;
 
   PortSet ports;
-  std::map<std::string, int64_t, ShortestFirst> devices;  // Thousandths, by device id.
+  DeviceAmounts devices;
   std::map<std::string, Volume> volumes;
   std::map<std::string, Quantities> reservations;  // By queue path.
 };

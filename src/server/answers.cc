@@ -90,7 +90,7 @@ UseSum UseOfRunning(const CoreView& view, const App& app) {
 
 Sequel Begin(const CoreView& view, const v1::GetAppRequest& request, const Viewer& viewer,
              v1::GetAppResponse& response) {
-  const absl::Status status = Answer(view, request, viewer, response);
+  absl::Status status = Answer(view, request, viewer, response);
   if (status.ok()) return HistoryRead();
   if (!absl::IsNotFound(status) || !(request.has_name() || IsForgotten(view, request.app_id())))
     return status;
@@ -108,7 +108,7 @@ Sequel Begin(const CoreView& view, const v1::GetAppRequest& request, const Viewe
 
 Sequel Begin(const CoreView& view, const v1::ListAllocationsRequest& request,
              const Viewer& /*viewer*/, v1::ListAllocationsResponse& response) {
-  const absl::Status status = Answer(view, request, response);
+  absl::Status status = Answer(view, request, response);
   const bool is_forgotten = absl::IsNotFound(status) && IsForgotten(view, request.app_id());
   if (!is_forgotten) RETURN_IF_ERROR(status);
   const App* const app = view.apps.Find(AppId{request.app_id()});
@@ -124,7 +124,7 @@ Sequel Begin(const CoreView& view, const v1::ListAllocationsRequest& request,
 
 Sequel Begin(const CoreView& view, const v1::ExplainAppRequest& request, const Viewer& viewer,
              v1::ExplainAppResponse& response) {
-  const absl::Status status = Answer(view, request, response);
+  absl::Status status = Answer(view, request, response);
   if (!IsForgotten(view, request.app_id())) RETURN_IF_ERROR(status);
   const App* const app = view.apps.Find(AppId{request.app_id()});
   const UseSum running = app == nullptr ? UseSum() : UseOfRunning(view, *app);
@@ -150,7 +150,7 @@ Sequel Begin(const CoreView& view, const v1::ExplainAppRequest& request, const V
 
 Sequel Begin(const CoreView& view, const v1::ReadAppEventsRequest& request,
              const Viewer& /*viewer*/, v1::ReadAppEventsResponse& response) {
-  const absl::Status status = Answer(view, request, response);
+  absl::Status status = Answer(view, request, response);
   if (status.ok()) return HistoryRead();
   if (!IsForgotten(view, request.app_id())) return status;
   return [=, &response](Database& history, absl::Time /*complete_since*/) {

@@ -79,8 +79,8 @@ void Gathering::Expire(absl::Time now) {
       return caller.until <= now;
     });
     const bool is_old = round.last_asked + kRoundIsKeptFor <= now;
-    if (is_old && (bytes_by_owner_[round.owner] -= round.bytes) == 0)
-      bytes_by_owner_.erase(round.owner);
+    if (is_old) bytes_by_owner_[round.owner] -= round.bytes;
+    if (is_old && bytes_by_owner_[round.owner] == 0) bytes_by_owner_.erase(round.owner);
     at = is_old ? rounds_.erase(at) : std::next(at);
   }
 }

@@ -186,8 +186,8 @@ class ScenarioReader {
         if (const absl::Duration due = scenario_.apps[others->item].submit; due > apps.submit)
           item[key].Report(absl::StrCat(Quoted(name), " is not submitted until ", DurationText(due),
                                         ", so this app cannot wait for it"));
-        if ((edges_ += (others->end - others->begin) * apps.copies.size()) >
-            limits::kAllocationsPerRequest)
+        edges_ += (others->end - others->begin) * apps.copies.size();
+        if (edges_ > limits::kAllocationsPerRequest)
           item[key].Report(absl::StrCat("there are more than the limit of ",
                                         limits::kAllocationsPerRequest, " dependencies in all"));
         apps.after.push_back({*others, {.condition = condition, .by_index = by_index}});

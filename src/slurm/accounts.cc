@@ -40,49 +40,54 @@ Text ParentOf(const Association& row) {
   return row.user.empty() && path != "root" ? AccountOf(path.substr(0, path.rfind('.'))) : "";
 }
 
-const Fields<Association> kShareFields = {
-    {{0, "Account", "", -20}, Indented},
-    {{0, "User", "", 10}, [](const Association& row) -> Text { return row.user; }},
-    {{0, "RawShares", "", 10},
-     [](const Association& row) -> Text {
-       return absl::StrCat(row.user.empty() ? row.queue->weight() : 1);
-     }},
-    {{0, "NormShares", "", 11}, [](const Association& row) -> Text { return Fraction(row.share); }},
-    {{0, "RawUsage", "", 11},
-     [](const Association& row) -> Text {
-       return absl::StrCat(std::llround(3600 * row.cpu_hours));
-     }},
-    {{0, "NormUsage", "", 11},
-     [](const Association& row) -> Text { return Fraction(row.part_used); }},
-    {{0, "EffectvUsage", "", 13},
-     [](const Association& row) -> Text { return Fraction(row.part_used); }},
-    {{0, "FairShare", "", 10},
-     [](const Association& row) -> Text {
-       return Fraction(row.share > 0 ? std::exp2(-row.part_used / row.share) : 0);
-     }},
-    {{0, "Cluster", "", 10}, [](const Association& /*any*/) -> Text { return kClusterName; }},
-    {{0, "Partition", "", 12}, [](const Association& /*any*/) -> Text { return ""; }},
-};
+Fields<Association> ShareFields() {
+  return {
+      {{0, "Account", "", -20}, Indented},
+      {{0, "User", "", 10}, [](const Association& row) -> Text { return row.user; }},
+      {{0, "RawShares", "", 10},
+       [](const Association& row) -> Text {
+         return absl::StrCat(row.user.empty() ? row.queue->weight() : 1);
+       }},
+      {{0, "NormShares", "", 11},
+       [](const Association& row) -> Text { return Fraction(row.share); }},
+      {{0, "RawUsage", "", 11},
+       [](const Association& row) -> Text {
+         return absl::StrCat(std::llround(3600 * row.cpu_hours));
+       }},
+      {{0, "NormUsage", "", 11},
+       [](const Association& row) -> Text { return Fraction(row.part_used); }},
+      {{0, "EffectvUsage", "", 13},
+       [](const Association& row) -> Text { return Fraction(row.part_used); }},
+      {{0, "FairShare", "", 10},
+       [](const Association& row) -> Text {
+         return Fraction(row.share > 0 ? std::exp2(-row.part_used / row.share) : 0);
+       }},
+      {{0, "Cluster", "", 10}, [](const Association& /*any*/) -> Text { return kClusterName; }},
+      {{0, "Partition", "", 12}, [](const Association& /*any*/) -> Text { return ""; }},
+  };
+}
 
-const Fields<Association> kManagerFields = {
-    {{0, "Account|acct", "", 10},
-     [](const Association& row) -> Text { return AccountOf(row.queue->path()); }},
-    {{0, "User", "", 10}, [](const Association& row) -> Text { return row.user; }},
-    {{0, "DefaultAccount", "Def Acct", 10},
-     [](const Association& row) -> Text { return row.default_account; }},
-    {{0, "Descr|Description", "", 20},
-     [](const Association& row) -> Text { return row.queue->path(); }},
-    {{0, "Org|Organization", "", 20}, ParentOf},
-    {{0, "ParentName", "Par Name", 10}, ParentOf},
-    {{0, "Cluster", "", 10}, [](const Association& /*any*/) -> Text { return kClusterName; }},
-    {{0, "Share|Fairshare", "", 9},
-     [](const Association& row) -> Text {
-       return absl::StrCat(row.user.empty() ? row.queue->weight() : 1);
-     }},
-    {{0, "Admin|AdminLevel", "", 9}, [](const Association& /*any*/) -> Text { return "None"; }},
-    {{0, "Partition", "", 10}, [](const Association& /*any*/) -> Text { return ""; }},
-    {{0, "QOS|Name", "", 20}, [](const Association& /*any*/) -> Text { return "normal"; }},
-};
+Fields<Association> ManagerFields() {
+  return {
+      {{0, "Account|acct", "", 10},
+       [](const Association& row) -> Text { return AccountOf(row.queue->path()); }},
+      {{0, "User", "", 10}, [](const Association& row) -> Text { return row.user; }},
+      {{0, "DefaultAccount", "Def Acct", 10},
+       [](const Association& row) -> Text { return row.default_account; }},
+      {{0, "Descr|Description", "", 20},
+       [](const Association& row) -> Text { return row.queue->path(); }},
+      {{0, "Org|Organization", "", 20}, ParentOf},
+      {{0, "ParentName", "Par Name", 10}, ParentOf},
+      {{0, "Cluster", "", 10}, [](const Association& /*any*/) -> Text { return kClusterName; }},
+      {{0, "Share|Fairshare", "", 9},
+       [](const Association& row) -> Text {
+         return absl::StrCat(row.user.empty() ? row.queue->weight() : 1);
+       }},
+      {{0, "Admin|AdminLevel", "", 9}, [](const Association& /*any*/) -> Text { return "None"; }},
+      {{0, "Partition", "", 10}, [](const Association& /*any*/) -> Text { return ""; }},
+      {{0, "QOS|Name", "", 20}, [](const Association& /*any*/) -> Text { return "normal"; }},
+  };
+}
 
 struct Associations {
   v1::ListQueuesResponse queues;
@@ -157,7 +162,7 @@ absl::Status Sshare(const Words& words) {
   std::erase_if(all.rows,
                 [&](const Association& row) { return arguments.has("Users") && row.user.empty(); });
   return PrintAccounting(
-      kShareFields, all.rows,
+      ShareFields(), all.rows,
       arguments.get("format", "Account,User,RawShares,NormShares,RawUsage,EffectvUsage,FairShare"),
       arguments);
 }
@@ -191,12 +196,11 @@ absl::Status Sacctmgr(const Words& words) {
   std::set<Text> seen;
   std::erase_if(all.rows, [&](const Association& row) {
     if (row.user.empty() && (entity->name == "users" || arguments.has("user"))) return true;
-    return !in_full && !seen.insert(entity->name == "accounts" ? AccountOf(row.queue->path())
-                                    : entity->name == "users"  ? row.user
-                                                               : "")
-                            .second;
+    const Text user = entity->name == "users" ? row.user : "";
+    return !in_full &&
+           !seen.insert(entity->name == "accounts" ? AccountOf(row.queue->path()) : user).second;
   });
-  return PrintAccounting(kManagerFields, all.rows,
+  return PrintAccounting(ManagerFields(), all.rows,
                          arguments.get("format", in_full ? kEntities[2].format : entity->format),
                          arguments);
 }

@@ -76,8 +76,8 @@ absl::StatusOr<Arguments> ParseArguments(const Words& words,
           absl::StrCat("Try \"", program_invocation_short_name, " --help\" for more information"),
           ends_at_word ? kBadOption : 1);
     std::string& value = arguments.given[by_code[code]->names[0]];
-    value = (by_code[code]->adds_up && !value.empty() ? value + "," : "") +
-            (optarg == nullptr ? "" : optarg);
+    if (!by_code[code]->adds_up) value.clear();
+    absl::StrAppend(&value, value.empty() ? "" : ",", absl::NullSafeStringView(optarg));
   }
   arguments.rest.assign(pointers.begin() + optind, pointers.end());
   if (arguments.has("help")) return ShowHelp(known);

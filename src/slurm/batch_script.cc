@@ -13,7 +13,7 @@ namespace fairshare::slurm {
 absl::StatusOr<std::string> ReadBatchScript(const std::string& path) {
   absl::StatusOr<std::string> text = ReadFile(path.empty() ? "/dev/stdin" : path);
   if (!text.ok()) return Invalid("Unable to open file ", path);
-  const std::string script = PlainScript(*text);
+  std::string script = PlainScript(*text);
   if (script.empty()) return Invalid("Batch script is empty!");
   if (absl::StrContains(script, '\0'))
     return Invalid(

@@ -21,7 +21,7 @@ struct JobOption {
   absl::string_view syntax;
   absl::string_view starters;  // "b" for sbatch, "r" for srun and "a" for salloc.
   Treatment treatment;
-  absl::string_view variable = {};  // After SBATCH_, SLURM_ or SALLOC_.
+  absl::string_view variable;  // After SBATCH_, SLURM_ or SALLOC_.
 };
 
 constexpr auto kJobOptions = std::to_array<JobOption>({

@@ -44,7 +44,7 @@ absl::Status AddDependency(Client& client, const std::string& text,
                                                            {"after", v1::CONDITION_START}};
   if (text == "singleton") return AddSingleton(client, submission);
   if (text.find_first_of("?+") != std::string::npos)
-    return Invalid("--dependency with \"?\" or \"+\" is not supported by fairshare");
+    return Invalid(R"(--dependency with "?" or "+" is not supported by fairshare)");
   const Words parts = absl::StrSplit(absl::ascii_isdigit(text[0]) ? "afterany:" + text : text, ':');
   if (!conditions.contains(parts[0]) || parts.size() < 2) return Invalid(kDependencyProblem);
   for (const std::string& id : Words(parts.begin() + 1, parts.end())) {

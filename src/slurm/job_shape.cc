@@ -132,7 +132,8 @@ absl::StatusOr<Wish> WishOf(const Arguments& options) {
   }
   for (const auto& [name, target] :
        {std::pair("gpus", &wish.gpus), {"gpus-per-task", &wish.gpus_per_task}}) {
-    if (options.has(name) && !(*target = ParseGpus(options.get(name)))) return BadValue(name);
+    *target = ParseGpus(options.get(name));
+    if (options.has(name) && !*target) return BadValue(name);
   }
   for (const char* const name : {"mem", "mem-per-cpu", "mem-per-gpu", "tmp"}) {
     const std::optional<double> size = ParseSize(options.get(name));
@@ -166,10 +167,10 @@ JobShape OnNodes(const Wish& wish, int nodes) {
       std::max({1.0 * (wish.overcommits ? 1 : per_node) * wish.cpus_per_task.value_or(1),
                 gpus * wish.cpus_per_gpu.value_or(0), 1.0 * wish.least_cpus.value_or(0)});
   shape.resources["cpu"] = cpus;
+  const std::map<std::string, double> times = {
+      {"mem", 1}, {"tmp", 1}, {"mem-per-cpu", cpus}, {"mem-per-gpu", gpus}};
   for (const auto& [name, size] : wish.sizes)
-    shape.resources[name == "tmp" ? "disk" : "memory"] = size * (name == "mem-per-cpu"   ? cpus
-                                                                 : name == "mem-per-gpu" ? gpus
-                                                                                         : 1);
+    shape.resources[name == "tmp" ? "disk" : "memory"] = size * times.at(name);
   std::erase_if(shape.resources, [](const auto& amount) { return amount.second == 0; });
   return shape;
 }

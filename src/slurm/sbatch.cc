@@ -61,7 +61,7 @@ absl::StatusOr<v1::App> SubmitWithFolders(Client& client, JobRequest job) {
   v1::UpdateAppRequest release;
   release.set_held(job.submission.held());
   job.submission.set_held(release.held() || !missing.empty());
-  ASSIGN_OR_RETURN(const v1::App app, SubmitJob(client, job));
+  ASSIGN_OR_RETURN(v1::App app, SubmitJob(client, job));
   if (missing.empty()) return app;
   v1::Allocation allocation;
   allocation.set_app_id(app.id());
@@ -90,7 +90,7 @@ absl::Status AwaitJob(Client& client, uint64_t id) {
 
 absl::StatusOr<Arguments> OptionsOfLines(const std::string& script) {
   ASSIGN_OR_RETURN(const Words words, DirectiveWords(script));
-  ASSIGN_OR_RETURN(const Arguments lines, ParseJobOptions(Starter::kSbatch, words));
+  ASSIGN_OR_RETURN(Arguments lines, ParseJobOptions(Starter::kSbatch, words));
   if (lines.rest.empty()) return lines;
   return FailWith("sbatch: error: Invalid directive found in batch script: " + lines.rest[0],
                   kBadOption);
@@ -116,8 +116,8 @@ absl::Status Sbatch(const Words& words) {
                    wraps ? "#!/bin/sh\n" + options.get("wrap") + "\n" : ReadBatchScript(path));
   ASSIGN_OR_RETURN(const Arguments lines, wraps ? Arguments() : OptionsOfLines(script));
   RETURN_IF_ERROR(CompleteJobOptions(Starter::kSbatch, lines, options));
-  const std::string name =
-      path.empty() ? (wraps ? "wrap" : "sbatch") : std::filesystem::path(path).filename().string();
+  const char* const unnamed = wraps ? "wrap" : "sbatch";
+  const std::string name = path.empty() ? unnamed : std::filesystem::path(path).filename().string();
 
   ASSIGN_OR_RETURN(Client client, Connect());
   absl::StatusOr<JobRequest> job =

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <csignal>
+#include <ranges>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -95,7 +96,7 @@ absl::Status Scancel(const Words& words) {
   if (!ids.empty()) return status;
   ASSIGN_OR_RETURN(std::vector<v1::App> apps, filter.ListApps(client, /*only_live=*/true));
   // The newest first, so that cancelling one does not start another that waits for it.
-  for (auto app = apps.rbegin(); app != apps.rend(); ++app) status.Update(act({std::move(*app)}));
+  for (v1::App& app : std::views::reverse(apps)) status.Update(act({std::move(app)}));
   return status;
 }
 

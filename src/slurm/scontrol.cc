@@ -225,7 +225,7 @@ absl::Status AddChange(const AppRecord& job, const std::string& key, const std::
     return restated;
   };
   int32_t number = 0;
-  const int sign = value.starts_with('+') ? 1 : value.starts_with('-') ? -1 : 0;
+  const int sign = (value.starts_with('+') ? 1 : 0) - (value.starts_with('-') ? 1 : 0);
   if (const auto limit = ParseTimeLimit(value.substr(std::abs(sign)));
       key == "timelimit" && limit) {
     const double seconds =

@@ -139,7 +139,8 @@ class StepBuilder {
                                   {'u', OwnName()},
                                   {'x', job_.app().name()}};
     const auto file = [&](const std::string& given) {
-      return given == "none" ? "/dev/null" : given == "all" ? "" : ExpandPattern(given, values);
+      if (given == "all") return std::string();
+      return given == "none" ? "/dev/null" : ExpandPattern(given, values);
     };
     task.set_output(file(options_.get("output")));
     task.set_error(file(options_.get("error", options_.get("output"))));

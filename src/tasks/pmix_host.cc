@@ -54,6 +54,7 @@ class InfoList {
   void* list_ = PMIx_Info_list_start();
 };
 
+// NOLINTBEGIN(readability-non-const-parameter): the library gives the type.
 pmix_status_t Fence(const pmix_proc_t* processes, size_t count, const pmix_info_t* /*info*/,
                     size_t /*infos*/, char* data, size_t size, pmix_modex_cbfunc_t done,
                     void* context) {
@@ -70,6 +71,7 @@ pmix_status_t Fence(const pmix_proc_t* processes, size_t count, const pmix_info_
   }).detach();
   return PMIX_SUCCESS;
 }
+// NOLINTEND(readability-non-const-parameter)
 
 pmix_status_t Abort(const pmix_proc_t* process, void* /*object*/, int status,
                     const char* /*message*/, pmix_proc_t* /*others*/, size_t /*count*/,

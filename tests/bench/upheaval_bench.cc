@@ -2,6 +2,8 @@
 // the time.
 #include <benchmark/benchmark.h>
 
+#include <deque>
+
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
 #include "bench/cluster.h"
@@ -43,17 +45,21 @@ class FullCluster {
     urgent_.push_back(Submit(app, 8));
   }
 
-  // A millisecond of the daemon's loop. Nodes confirm a stop in the next. Returns whether all has
-  // settled.
+  // A millisecond of the daemon's loop. A victim ends half a second after its warning. Returns
+  // whether all has settled.
   bool Step() {
     core_.AdvanceTo(core_.view().now + absl::Milliseconds(1));
-    for (const auto& [node, exit] : std::exchange(exits_, {}))
-      core_.Beat(*node, {.exits = {&exit, 1}}).IgnoreError();
+    for (; !exits_.empty() && std::get<absl::Time>(exits_.front()) <= core_.view().now;
+         exits_.pop_front())
+      core_.Beat(*std::get<Node*>(exits_.front()), {.exits = {&std::get<Exit>(exits_.front()), 1}})
+          .IgnoreError();
     const bool settled = core_.Schedule();
     if (!core_.view().shares.fresh()) core_.WorkOnShares();
     for (Node* const node : core_.changes().nodes_with_orders) {
       TakeOrders(core_.view().allocations, *node, orders_);
-      for (const AllocationId id : orders_.stop) exits_.emplace_back(node, Exit{id, 143});
+      for (const AllocationId id : orders_.warn)
+        exits_.emplace_back(core_.view().now + absl::Milliseconds(500), node,
+                            Exit{.allocation = id, .interrupted = true});
     }
     records_.clear();
     recorder_.Record(core_.view(), records_);
@@ -65,6 +71,7 @@ class FullCluster {
 
   std::vector<double> MillisToStart() const {
     std::vector<double> waits;
+    waits.reserve(urgent_.size());
     for (const App* const app : urgent_)
       waits.push_back(absl::ToDoubleMilliseconds(app->facts.started.value_or(core_.view().now) -
                                                  app->facts.submitted));
@@ -73,13 +80,12 @@ class FullCluster {
 
  private:
   static Config Queues() {
-    std::vector<std::string> leaves;
-    for (int i = 0; i < 20; ++i) leaves.push_back(absl::StrCat("{name: '", i, "'}"));
+    std::vector<std::string> leaves(20);
+    for (int i = 0; i < 20; ++i) leaves[i] = absl::StrCat("{name: '", i, "'}");
     return ParseQueueFile(
-               absl::Substitute(
-                   "{preemption: {min_after: 0s, grace: 0s}, queues: [{name: urgent, min: {gpu: "
-                   "50%}}, {name: batch, queues: [$0]}, {name: gangs, queues: [$0]}]}",
-                   absl::StrJoin(leaves, ",")))
+               absl::Substitute("{preemption: {min_after: 0s}, queues: [{name: urgent, min: {gpu: "
+                                "50%}}, {name: batch, queues: [$0]}, {name: gangs, queues: [$0]}]}",
+                                absl::StrJoin(leaves, ",")))
         .value();
   }
 
@@ -90,7 +96,7 @@ class FullCluster {
 
   Scheduler core_;
   std::vector<const App*> urgent_;
-  std::vector<std::pair<Node*, Exit>> exits_;
+  std::deque<std::tuple<absl::Time, Node*, Exit>> exits_;
   Orders orders_;
   Recorder recorder_;
   std::string records_;

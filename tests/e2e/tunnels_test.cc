@@ -20,7 +20,7 @@ class Tunnels : public ClusterTest {
     return {"/usr/bin/env",
             "HOME=" + files.PathOf("home"),
             "FAIRSHARE_SERVER=" + address,
-            "F=" BINARY,
+            std::string("F=") + BINARY,
             "bash",
             "-c",
             script};

@@ -9,7 +9,7 @@ using testing::HasSubstr;
 
 class Witness : public ClusterTest {
  protected:
-  void Stop(std::unique_ptr<Process>& process, int signal) {
+  static void Stop(std::unique_ptr<Process>& process, int signal) {
     process->Signal(signal);
     process->Wait();
     process.reset();

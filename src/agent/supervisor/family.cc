@@ -49,7 +49,8 @@ std::vector<pid_t> ChildrenOf(pid_t process) {
     for (ssize_t size = 0; (size = read(file, piece.data(), piece.size())) > 0;)
       list.append(piece.data(), size);
     close(file);
-    for (char* next = list.data(); const int64_t child = std::strtol(next, &next, 10);)
+    char* next = list.data();
+    for (int64_t child = 0; (child = std::strtol(next, &next, 10)) != 0;)
       children.push_back(static_cast<pid_t>(child));
   }
   closedir(threads);

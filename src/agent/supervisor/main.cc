@@ -153,7 +153,8 @@ class Supervisor {
     constexpr int64_t kLooksPerMeasure = 5;
     look_at_ = now + kBetweenLooks;
     log_.Stamp(setting_->OutputGrowth());
-    if (++looks_ > kLooksPerMeasure && looks_ % kLooksPerMeasure != 0) return;
+    ++looks_;
+    if (looks_ > kLooksPerMeasure && looks_ % kLooksPerMeasure != 0) return;
     const std::array<int64_t, 2> use = family_.Measure(/*any_left=*/true);
     WriteFile(kUseFile, use.data(), sizeof use);
   }

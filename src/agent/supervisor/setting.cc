@@ -107,8 +107,10 @@ void Setting::OpenOutput() {
     if (output_ >= 0) break;
     if (failure.empty()) failure = Failure("open " + output_path_);
   }
-  if (output_ >= 0 && !launch_.error.empty() && (error_ = Open(launch_.error)) < 0)
-    refusal_ = Failure("open " + launch_.error);
+  if (output_ >= 0 && !launch_.error.empty()) {
+    error_ = Open(launch_.error);
+    if (error_ < 0) refusal_ = Failure("open " + launch_.error);
+  }
   umask(own_mask);
   if (output_ < 0 && !failure.empty() && is_default)
     note_ = failure + ", so only the node keeps this output";

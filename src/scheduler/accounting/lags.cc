@@ -192,8 +192,8 @@ void Lags::AddToTotals(const Family& family, Kind kind) {
   const double above =
       parent == nullptr ? 0 : static_cast<const Entry*>(parent->lag)->short_by[kind];
   const auto part_of = [&](const Entry& entry) {
-    return above > 0 ? (entry.waited.Has(kind) ? ShareOf(*entry.of, kind) : 0)
-                     : entry.got[kind] + entry.short_by[kind];
+    if (above <= 0) return entry.got[kind] + entry.short_by[kind];
+    return entry.waited.Has(kind) ? ShareOf(*entry.of, kind) : 0.0;
   };
   double parts = 0;
   for (const auto* const named : family.active) parts += above == 0 ? 0 : part_of(named->second);
@@ -205,26 +205,27 @@ void Lags::AddToTotals(const Family& family, Kind kind) {
   }
 }
 
+void Lags::Measure(Entry& entry, KindSet kinds, double seconds) {
+  Contender* const of = entry.of;
+  entry.contended = {};
+  entry.waited = of == nullptr ? KindSet() : KindsWaitedFor(*of);
+  entry.unwaited_seconds = entry.waited.empty() ? entry.unwaited_seconds + seconds : 0;
+  for (const Kind kind : kinds) {
+    entry.short_by[kind] = 0;
+    entry.got[kind] = of == nullptr ? 0
+                                    : static_cast<double>(of->totals.usage()[kind]) * seconds +
+                                          of->unsettled[kind];
+  }
+  if (of != nullptr) of->unsettled = {};
+}
+
 void Lags::Settle(double seconds, const Quantities& capacity) {
   // Of the whole cluster. Less is rounding, or has all but faded.
   constexpr double kLeastPartOfASecond = 1e-5;
   const Fading fading(seconds);
   const KindSet kinds = capacity.Kinds();
   for (auto& [path, family] : families_) {
-    for (auto* const named : family.active) {
-      Entry& entry = named->second;
-      Contender* const of = entry.of;
-      entry.contended = {};
-      entry.waited = of == nullptr ? KindSet() : KindsWaitedFor(*of);
-      entry.unwaited_seconds = entry.waited.empty() ? entry.unwaited_seconds + seconds : 0;
-      for (const Kind kind : kinds) {
-        entry.short_by[kind] = 0;
-        entry.got[kind] = of == nullptr ? 0
-                                        : static_cast<double>(of->totals.usage()[kind]) * seconds +
-                                              of->unsettled[kind];
-      }
-      if (of != nullptr) of->unsettled = {};
-    }
+    for (auto* const named : family.active) Measure(named->second, kinds, seconds);
     for (const Kind kind : family.active.size() > 1 ? kinds : KindSet())
       Divide(family, kind, seconds);
     for (const Kind kind : family.active.empty() ? KindSet() : kinds) {

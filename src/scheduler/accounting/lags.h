@@ -72,6 +72,8 @@ class Lags {
 
   Entry& Activate(const std::string& parent, const std::string& name);
   const Lag* Find(const std::string& parent, const std::string& name) const;
+  // What it got since the last time.
+  static void Measure(Entry& entry, KindSet kinds, double seconds);
   static void Divide(const Family& family, Kind kind, double seconds);
   static void Book(Entry& entry, Kind kind, const Fading& fading, double least);
   static void AddToTotals(const Family& family, Kind kind);

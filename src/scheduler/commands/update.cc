@@ -94,6 +94,7 @@ void AppCommands::Resize(App& app, RequestSpec resized) {
     steering_.Reshape(last);
   } else {
     std::vector<int64_t> kept;
+    kept.reserve(last.progress.next_index + last.skipped.size());
     for (int64_t position = 0; position < last.progress.next_index; ++position)
       kept.push_back(IndexAt(last, position));
     kept.insert(kept.end(), last.skipped.begin(), last.skipped.end());

@@ -82,7 +82,8 @@ absl::Status CheckUserMayAsk(const Tables& tables, const NodeIndex& index,
     const Quantities amounts = tables.kinds.ToQuantities(request.resources).value();
     const int64_t more = request.number - (known == nullptr ? 0 : known->spec.number);
     for (const Kind kind : more > 0 ? amounts.Kinds() : KindSet()) {
-      if ((demand[kind] += __int128_t{amounts[kind]} * more) > ration::kDemandUnits)
+      demand[kind] += __int128_t{amounts[kind]} * more;
+      if (demand[kind] > ration::kDemandUnits)
         return OverRation(settings, tables.kinds.Text(kind, ration::kDemandUnits), " ",
                           tables.kinds.name(kind), " asked for in all");
     }

@@ -130,7 +130,7 @@ absl::Status Gates::Check(const AppSpec& spec) const {
   return absl::OkStatus();
 }
 
-void Gates::WaitFor(App& app, uint32_t position) {
+void Gates::WaitFor(App& app, uint32_t position) const {
   const Dependency& dependency = app.facts.start.after[position];
   App* const other = tables_.apps.Find(dependency.app);
   const bool starts = dependency.condition == Condition::kStart;

@@ -24,7 +24,7 @@ class Gates {
   bool Settle();
 
  private:
-  void WaitFor(App& app, uint32_t position);
+  void WaitFor(App& app, uint32_t position) const;
   bool IsBlocked(const App& app);
   void Tell(const Milestone& milestone, int64_t awaited);
   void Decide(App& app, uint32_t position, const Milestone& milestone);

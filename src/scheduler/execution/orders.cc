@@ -13,10 +13,9 @@ constexpr size_t kBytesPerStart = 1024;
 
 size_t EncodedBytes(const Command* command) {
   if (command == nullptr) return 0;
-  size_t bytes = command->OtherBytes();
+  size_t bytes = command->OtherBytes() + command->environment.Bytes();
   for (const std::string& argument : command->arguments) bytes += argument.size() + 2;
-  for (const auto& [name, value] : command->environment.variables())
-    bytes += name.size() + value.size() + 6;
+
   return bytes;
 }
 

@@ -8,9 +8,9 @@
 
 namespace fairshare {
 
-// The highest part on the path of `request` that is not above `other`, which has another contender.
-inline const Part& BranchOf(const Request& request, const Request& other) {
-  const Part* branch = request.part;
+// The highest part on the path of `one` that is not above `other`, which has another contender.
+inline const Part& BranchOf(const Request& one, const Request& other) {
+  const Part* branch = one.part;
   while (!IsWithin(*other.contender, *branch->owner->parent)) branch = branch->parent;
   return *branch;
 }

@@ -77,7 +77,8 @@ std::optional<WaitReason> FindNodesAway(const CoreView& view, const Request& req
   for (const Node* const node : away) {
     const std::string& label = *SharedLabelOf(*node, shape);
     needed[label].push_back(node);
-    if ((slots[label] += slots_on(*node)) >= shape.members) return OfAbsent(needed[label]);
+    slots[label] += slots_on(*node);
+    if (slots[label] >= shape.members) return OfAbsent(needed[label]);
   }
   return std::nullopt;
 }

@@ -17,7 +17,8 @@ class Environment {
 
   Environment() = default;
   explicit Environment(Variables variables)
-      : variables_(variables.empty() ? nullptr
+      : bytes_(BytesOf(variables)),
+        variables_(variables.empty() ? nullptr
                                      : std::make_shared<const Variables>(std::move(variables))) {}
   Environment(std::initializer_list<Variables::value_type> variables)
       : Environment(Variables(variables)) {}
@@ -29,13 +30,7 @@ class Environment {
   }
 
   // About what it takes in memory.
-  size_t Bytes() const {
-    constexpr size_t kBytesPerVariable = 96;
-    size_t bytes = 0;
-    for (const auto& [name, value] : variables())
-      bytes += kBytesPerVariable + name.size() + value.size();
-    return bytes;
-  }
+  size_t Bytes() const { return bytes_; }
 
   // It is stored. It leaves out what a shell changes from one command to the next.
   uint64_t Digest() const {
@@ -56,6 +51,15 @@ class Environment {
   }
 
  private:
+  static size_t BytesOf(const Variables& variables) {
+    constexpr size_t kBytesPerVariable = 96;
+    size_t bytes = 0;
+    for (const auto& [name, value] : variables)
+      bytes += kBytesPerVariable + name.size() + value.size();
+    return bytes;
+  }
+
+  size_t bytes_ = 0;
   std::shared_ptr<const Variables> variables_;
 };
 

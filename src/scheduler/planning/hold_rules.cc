@@ -179,8 +179,8 @@ Outlook Collect(const PlanningView& view, const Request& request, const Pick* pi
              : Outlook();
 }
 
-Outlook Sooner(const PlanningView& view, const Hold& hold, Forecast& forecast, Outlook current,
-               Node* hint) {
+Outlook Sooner(const PlanningView& view, const Hold& hold, Forecast& forecast,
+               const Outlook& current, Node* hint) {
   // A node that has not gained room since it was last compared has become no sooner.
   std::optional<std::vector<Node*>> gainers;
   if (hold.count == 1) gainers = view.index.GainersSince(hold.compared_at);
@@ -312,7 +312,7 @@ Decision ReconsiderHold(const PlanningView& view, const Hold& hold, bool may_mov
     if (!decision.outlook.possible) {
       decision.outlook = forecast.Best({.hint = hint});
     } else if (may_move) {
-      decision.outlook = Sooner(view, hold, forecast, std::move(decision.outlook), hint);
+      decision.outlook = Sooner(view, hold, forecast, decision.outlook, hint);
     }
     if (!decision.outlook.possible) return {.action = Decision::kDrop};
   }

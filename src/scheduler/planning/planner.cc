@@ -14,6 +14,8 @@ constexpr int64_t kWorkOfAnyPass = 8;
 constexpr int64_t kHoldWorkPerChange = 100;
 constexpr int64_t kPreemptionWorkPerChange = 200;
 constexpr int kMovesOfAPass = 4;
+// Passes that keep finding victims may take most of the loop, and others a hundredth.
+constexpr int64_t kDiscountForFindingVictims = 64;
 
 bool IsCoveredOnPath(const Queue& leaf, KindSet kinds) {
   for (const Queue* queue = &leaf; queue->parent != nullptr; queue = queue->parent) {
@@ -224,7 +226,10 @@ void Planner::PlanPreemptions(const Pick* pick) {
       Line(view_, {admits, shadows, pick == nullptr ? nullptr : pick->request->group}, work_);
   NoteShortages(line);
   EndAt(line, pick);
-  const int64_t most_work = work_ + Pace::kBudget;
+  // Looking over the preemptions under way must not be all that a pass gets to.
+  const int64_t most_work =
+      work_ + std::clamp(2 * (work_ - began), Pace::kBudget, 3 * Pace::kBudget);
+  const uint64_t last_hold = holds_.last_id();
   bool finished = true;
   for (const Place& place :
        MayPreempt(view_.tables.nodes) ? absl::MakeConstSpan(line) : absl::Span<const Place>()) {
@@ -235,7 +240,9 @@ void Planner::PlanPreemptions(const Pick* pick) {
     finished &= group.preemption_round == of_preemption_.round();
   }
   if (pick != nullptr) of_preemption_.WakeAt(view_.now());
-  of_preemption_.End(work_ - began, finished, holds_.version() != version, view_.now());
+  const int64_t discount = holds_.last_id() == last_hold ? 1 : kDiscountForFindingVictims;
+  of_preemption_.End((work_ - began) / discount, finished, holds_.version() != version,
+                     view_.now());
 }
 
 void Planner::NoteFailedSearch(ShapeGroup& group, absl::Time look_again) {

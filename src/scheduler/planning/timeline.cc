@@ -43,6 +43,20 @@ Room BesidePreemptions(Room room, const Node& node) {
   return room;
 }
 
+// As if all work had ended that has no time limit, and has not been found to be endless.
+Room HopedRoom(const PlanningView& view, const Request& request, const Node& node, bool outlasts,
+               bool all_alike) {
+  Room hoped = Room::WhenEmpty(node, *request.shape, request.leaf);
+  if (!outlasts) hoped = BesidePreemptions(std::move(hoped), node);
+  if (all_alike) return hoped;
+  for (const Allocation* const allocation : node.allocations) {
+    if (LatestEnd(*allocation, view.now()) != absl::InfiniteFuture() ||
+        allocation->facts.granted < request.leaf->endless_before)
+      hoped.Unfree(*allocation);
+  }
+  return hoped;
+}
+
 bool IsUnder(const Bar& bar, const Request& request) {
   return bar.account == nullptr ? IsWithin(*request.leaf, *bar.queue)
                                 : std::ranges::count(request.group->limits, bar.account) > 0;
@@ -64,20 +78,17 @@ void AddOpenings(const PlanningView& view, const Request& request, Node& node, i
   if (slots == most) return;
 
   absl::InlinedVector<Departure, 8> endings;
-  Room hoped = Room::WhenEmpty(node, *request.shape, &leaf);
   // A hold that was there first outlasts the work that is preempted for.
   const bool outlasts = !node.holds.empty() && node.holds.front().hold->preempts() &&
                         node.holds.back().hold->request == &request &&
                         !node.holds.back().hold->preempts();
-  if (!outlasts) hoped = BesidePreemptions(std::move(hoped), node);
+
   const bool all_alike = view.deadlines.empty() && leaf.endless_before == absl::InfinitePast() &&
                          view.tables.tree.root().leaving == Quantities();
   for (size_t i = 0; !all_alike && i < node.allocations.size(); ++i) {
     const Allocation& allocation = *node.allocations[i];
     const absl::Time end = LatestEnd(allocation, view.now());
     if (end != absl::InfiniteFuture()) endings.emplace_back(end, &allocation);
-    if (end != absl::InfiniteFuture() || allocation.facts.granted < leaf.endless_before)
-      hoped.Unfree(allocation);
   }
   work += std::ssize(endings) + (all_alike ? 0 : std::ssize(node.allocations) / 8);
   std::ranges::sort(endings, {}, [](const Departure& ending) {
@@ -86,7 +97,9 @@ void AddOpenings(const PlanningView& view, const Request& request, Node& node, i
   const Steps sure = StepsOf(now, endings, most, view.now());
   const bool all_are_sure =
       endings.size() == node.allocations.size() && node.leftovers.empty() && !outlasts;
-  const Steps likely = all_are_sure ? sure : StepsOf(hoped, endings, most, view.now());
+  const Steps likely = all_are_sure ? sure
+                                    : StepsOf(HopedRoom(view, request, node, outlasts, all_alike),
+                                              endings, most, view.now());
 
   const int64_t stride = 1 + (std::min(likely.back().slots, most) - slots) / kGuessesPerNode;
   for (absl::Duration wait; slots < most;) {
@@ -95,7 +108,9 @@ void AddOpenings(const PlanningView& view, const Request& request, Node& node, i
     if (if_likely == nullptr) break;
     int64_t up_to = std::min({most, if_likely->slots, slots + stride});
     const absl::Duration guess =
-        std::max(if_likely->after, leaf.settings.contention.hold_limit * now.Lack(up_to));
+        all_are_sure
+            ? if_likely->after
+            : std::max(if_likely->after, leaf.settings.contention.hold_limit * now.Lack(up_to));
     const bool certain = if_sure != nullptr && if_sure->after <= guess;
     if (certain) up_to = std::min(most, if_sure->slots);
     wait = std::max(wait, certain ? if_sure->after : guess);

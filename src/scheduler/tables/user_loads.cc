@@ -13,7 +13,8 @@ size_t BytesOfTexts(const std::vector<std::string>& texts) {
 
 template <typename Map, typename Key>
 void CountUse(Map& uses, const Key& key, int64_t by) {
-  if ((uses[key] += by) == 0) uses.erase(key);
+  uses[key] += by;
+  if (uses[key] == 0) uses.erase(key);
 }
 
 void CountRequest(UserLoad& load, const RequestSpec& request, const Quantities& amounts,

@@ -200,8 +200,10 @@ bool SacctRows::IsHeader(absl::string_view line) {
   static const RE2 kColumn(
       R"((?i)\b(JobID|JobIDRaw|Submit|Elapsed|ElapsedRaw|NCPUS|AllocCPUS|AllocTRES|JobName|ExitCode)\b)");
   re2::StringPiece rest(line.data(), line.size());
-  return RE2::FindAndConsume(&rest, kColumn) && RE2::FindAndConsume(&rest, kColumn) &&
-         line.find('=') == absl::string_view::npos && !absl::StrContains(line, "sacct");
+  int columns = 0;
+  while (RE2::FindAndConsume(&rest, kColumn)) ++columns;
+  return columns > 1 && line.find('=') == absl::string_view::npos &&
+         !absl::StrContains(line, "sacct");
 }
 
 absl::StatusOr<SacctRows> SacctRows::FromHeader(absl::string_view header) {

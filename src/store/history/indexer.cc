@@ -204,12 +204,13 @@ absl::Status Indexer::WriteDays() {
 
 absl::Status Indexer::DropBefore(absl::Time since) {
   if (since <= dropped_before_) return absl::OkStatus();
-  for (const char* const sql : {"DELETE FROM uses WHERE app IN (SELECT id FROM apps WHERE state IN "
-                                "(3, 4, 5) AND ended < ?)",
-                                "DELETE FROM apps WHERE state IN (3, 4, 5) AND ended < ?",
-                                "DELETE FROM runs WHERE spans IN (0, 1) AND until < ?",
-                                "DELETE FROM days WHERE day < ? / 86400 - 1",
-                                "DELETE FROM events WHERE id < CAST(? * 1000000 AS INTEGER)"})
+  constexpr const char* kOfEndedApps =
+      "DELETE FROM uses WHERE app IN (SELECT id FROM apps WHERE state IN (3, 4, 5) AND ended < ?)";
+  for (const char* const sql :
+       {kOfEndedApps, "DELETE FROM apps WHERE state IN (3, 4, 5) AND ended < ?",
+        "DELETE FROM runs WHERE spans IN (0, 1) AND until < ?",
+        "DELETE FROM days WHERE day < ? / 86400 - 1",
+        "DELETE FROM events WHERE id < CAST(? * 1000000 AS INTEGER)"})
     RETURN_IF_ERROR(database_->Run(sql, {UnixSeconds(since)}));
   dropped_before_ = since;
   return absl::OkStatus();

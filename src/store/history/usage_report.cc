@@ -92,7 +92,8 @@ class UsageTally {
       v1::UsageTotal piece;
       AddHours(run, until - from, piece);
       AddTo(rows_[KeysOf(run, from)], piece, IsCounted(run));
-      if ((from = until) >= end) break;
+      if (until >= end) break;
+      from = until;
     }
   }
 
