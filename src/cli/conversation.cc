@@ -168,6 +168,7 @@ absl::StatusOr<int> ConverseWithAll(const Signals& signals, const Client& client
   KeptInput input;
   std::atomic<int> first_failure = 0;
   std::vector<std::future<absl::StatusOr<int>>> outcomes;
+  outcomes.reserve(openings.size());
   for (size_t member = 0; member < openings.size(); ++member) {
     outcomes.push_back(std::async(std::launch::async, [&, member] {
       absl::StatusOr<int> outcome = Converse(

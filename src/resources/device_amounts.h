@@ -17,6 +17,8 @@ class DeviceAmounts {
 
   // NOLINTBEGIN(readability-identifier-naming): the names of a standard map.
   using mapped_type = int64_t;
+  using value_type = Entry;
+  using const_iterator = const Entry*;
 
   // "2" comes before "10".
   const Entry* begin() const { return entries_.data(); }
@@ -28,6 +30,7 @@ class DeviceAmounts {
     const Entry* const place = PlaceOf(id);
     return place == end() || IsBefore(id, place->first) ? end() : place;
   }
+  // NOLINTNEXTLINE(readability-container-contains): this is its definition.
   bool contains(const std::string& id) const { return find(id) != end(); }
   void erase(const std::string& id) { entries_.erase(find(id)); }
   // NOLINTEND(readability-identifier-naming)

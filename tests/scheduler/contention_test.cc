@@ -15,6 +15,7 @@ using absl::Seconds;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Pair;
 
 RequestSpec Gang(RequestSpec request) {
   request.placement.gang = true;
@@ -299,14 +300,13 @@ TEST_F(Contention, DevicesAndPortsAreNamedAndComeBack) {
     return Submit(
         AppOf({.name = "r", .resources = {{"gpu", gpus}}, .placement = {.ports = ports}}));
   };
-  using Devices = decltype(HeavyResources::devices);
   ask(0.6, 1);
   ask(1.6, 2);
-  EXPECT_EQ(FactsOf(2).heavy.get()->devices, (Devices{{"y", 1000}, {"z", 600}}));
+  EXPECT_THAT(FactsOf(2).heavy.get()->devices, ElementsAre(Pair("y", 1000), Pair("z", 600)));
   EXPECT_EQ(PortsText(FactsOf(2).heavy.get()->ports.ranges()), "81,90");
   EXPECT_THAT(Explained(ask(0.8, 0)), HasSubstr("free gpu split over devices"));
   Beat(node, {Done(1)});
-  EXPECT_EQ(FactsOf(3).heavy.get()->devices, (Devices{{"x", 800}}));
+  EXPECT_THAT(FactsOf(3).heavy.get()->devices, ElementsAre(Pair("x", 800)));
   EXPECT_THAT(Explained(ask(0.1, 3)), HasSubstr("too few ports free"));
 }
 

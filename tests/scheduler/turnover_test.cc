@@ -17,13 +17,13 @@ void SetRules(QueueSpec& queue, const ContentionRules& rules) {
   for (QueueSpec& child : queue.children) SetRules(child, rules);
 }
 
-struct Outcome {
+struct AfterTurnover {
   // The furthest that any queue's mean usage is from its fair share, as a part of the cluster.
   double worst_gap = 0;
   int64_t preempted_after_half_an_hour = 0;
 };
 
-Outcome TurnOver(uint64_t seed, const ContentionRules& rules) {
+AfterTurnover TurnOver(uint64_t seed, const ContentionRules& rules) {
   Dice dice(seed);
   std::vector<std::string> leaves;
   Config config = RandomConfig(dice, leaves);
@@ -47,7 +47,7 @@ Outcome TurnOver(uint64_t seed, const ContentionRules& rules) {
     core.ScheduleFully();
   }
   constexpr int kEndings = 12'000;
-  Outcome outcome;
+  AfterTurnover outcome;
   std::map<const Queue*, Quantities> sums;
   for (int ending = 0; ending < kEndings && view.tree.root().totals.running() > 0; ++ending) {
     core.ClearChanges();

@@ -1,4 +1,3 @@
-#include <random>
 #include <set>
 
 #include "api/specs.h"
@@ -7,6 +6,7 @@
 #include "server/daemon_test.h"
 #include "store/history/indexer.h"
 #include "store/history/usage_report.h"
+#include "support/dice.h"
 
 namespace fairshare {
 
@@ -97,8 +97,8 @@ TEST(UsageReports, AgreeWithAddingUpEveryRecord) {
   constexpr double kStart = 20'450 * kDay;
   const ScratchDirectory files;
   const auto indexer = Indexer::Open(files.PathOf("history.db"), 0).value();
-  std::mt19937 random(1);
-  const auto hours = [&](int most) { return 3600.0 * static_cast<double>(random() % most); };
+  Dice dice(1);
+  const auto hours = [&](int most) { return 3600.0 * static_cast<double>(dice.Below(most)); };
   std::vector<v1::UsageRecord> runs(2000);
   std::string records;
   for (uint64_t id = 0; v1::UsageRecord & run : runs) {

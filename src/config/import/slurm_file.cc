@@ -71,7 +71,8 @@ absl::StatusOr<std::vector<SlurmLine>> ReadSlurmLines(const SourceFile& file) {
   std::vector<SlurmLine> lines;
   std::string text;
   int number = 0;
-  const std::string whole = absl::StrReplaceAll(absl::StripPrefix(file.text, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}});
+  const std::string whole = absl::StrReplaceAll(absl::StripPrefix(file.text, "\xEF\xBB\xBF"),
+                                                {{"\r\n", "\n"}, {"\r", "\n"}});
   for (const absl::string_view raw : absl::StrSplit(whole, '\n')) {
     ++number;
     std::string part;

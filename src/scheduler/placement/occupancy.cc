@@ -18,7 +18,7 @@ void ChooseDevices(const Node& node, const Shape& shape, HeavyResources& chosen)
   const auto& taken = TakenOn(node).devices;
   absl::InlinedVector<int64_t, 8> before;
   for (const auto& [id, thousandths] : offered) {
-    const auto used = taken.find(id);
+    const auto* const used = taken.find(id);
     before.push_back(thousandths - (used == taken.end() ? 0 : used->second));
   }
   auto after = before;
