@@ -2,10 +2,12 @@
 image: ""
 imagePullSecrets: []
 
+# Names of other schedulers whose pods it takes too, such as volcano. Those schedulers must not run.
+alsoAs: []
+
 # The queue file. A change is taken without a restart.
 queues: |
   routing:
-    - to: "{requested}"
     - {to: "root.namespaces.{user}", create: true}
   queues:
     - {name: namespaces, child_template: {}}

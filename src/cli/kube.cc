@@ -7,6 +7,7 @@
 #include "cli/flags.h"
 #include "cli/lasting.h"
 #include "kube/adapter.h"
+#include "kube/objects.h"
 #include "web/http_server.h"
 
 namespace fairshare {
@@ -15,6 +16,7 @@ namespace {
 
 struct KubeFlags {
   std::string kubeconfig;
+  std::vector<std::string> scheduler_names;
   std::string probes;
   ServerFlags server;
   LogFlag log;
@@ -45,7 +47,9 @@ absl::Status RunKube(const KubeFlags& flags) {
     signals.Wait();
     state.must_stop = true;
   });
-  absl::Status status = kube::RunAdapter(std::move(access), daemon, state);
+  std::vector<std::string> names = flags.scheduler_names;
+  names.emplace_back(kube::kSchedulerName);
+  absl::Status status = kube::RunAdapter(std::move(access), names, daemon, state);
   kill(getpid(), SIGTERM);
   return status;
 }
@@ -59,6 +63,13 @@ void AddKube(CliCommand& root) {
   command
       .Option("--kubeconfig", "FILE", flags->kubeconfig,
               "By default $KUBECONFIG, else the pod's service account, else ~/.kube/config")
+      .Options(
+          "--also-as", "NAME",
+          [flags](const std::string& name) {
+            flags->scheduler_names.push_back(name);
+            return absl::OkStatus();
+          },
+          "Also schedule the pods that name this scheduler, such as volcano")
       .Option("--probes", "ADDR", flags->probes,
               "HOST:PORT for /healthz and /readyz; by default none");
   flags->log.AddTo(command);

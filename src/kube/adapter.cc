@@ -14,10 +14,10 @@ namespace {
 
 class Adapter {
  public:
-  Adapter(ApiAccess access, Client daemon)
+  Adapter(ApiAccess access, const std::vector<std::string>& scheduler_names, Client daemon)
       : daemon_(std::move(daemon)),
         api_(std::move(access)),
-        mirror_(api_),
+        mirror_(api_, scheduler_names),
         actions_(api_, mirror_) {}
 
   absl::Status Run(AdapterState& state) {
@@ -75,8 +75,9 @@ class Adapter {
 
 }  // namespace
 
-absl::Status RunAdapter(ApiAccess access, const Client& daemon, AdapterState& state) {
-  return Adapter(std::move(access), daemon).Run(state);
+absl::Status RunAdapter(ApiAccess access, const std::vector<std::string>& scheduler_names,
+                        const Client& daemon, AdapterState& state) {
+  return Adapter(std::move(access), scheduler_names, daemon).Run(state);
 }
 
 }  // namespace fairshare::kube

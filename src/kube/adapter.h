@@ -15,6 +15,7 @@ struct AdapterState {
 };
 
 // It outlasts the absence of either, and returns only when told to or if its token will not do.
-absl::Status RunAdapter(ApiAccess access, const Client& daemon, AdapterState& state);
+absl::Status RunAdapter(ApiAccess access, const std::vector<std::string>& scheduler_names,
+                        const Client& daemon, AdapterState& state);
 
 }  // namespace fairshare::kube

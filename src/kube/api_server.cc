@@ -136,8 +136,15 @@ void ApiServer::Start(const std::shared_ptr<Transfer>& transfer) {
 void ApiServer::StartWaiting() {
   while (!waiting_.empty() && calls_ < std::min(kCallsAtOnce, 1 + answers_ / kAnswersForEachCall) &&
          paused_until_ <= SteadyNow()) {
-    Start(waiting_.front());
+    const std::shared_ptr<Transfer> transfer = std::move(waiting_.front());
     waiting_.pop_front();
+    if (const absl::Status status = transfer->call.check(); status.ok()) {
+      Start(transfer);
+    } else if (absl::IsUnavailable(status)) {
+      After(absl::Milliseconds(200), [this, transfer] { waiting_.push_back(transfer); });
+    } else {
+      transfer->done({.body = std::string(status.message())});
+    }
   }
 }
 

@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 
+#include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "kube/kubeconfig.h"
 
@@ -28,6 +29,8 @@ struct ApiCall {
   std::string body;
   // Makes it a watch, which gets each line as it comes.
   std::function<void(const std::string&)> take_line;
+  // Asked before each try. UNAVAILABLE puts the call off, and any other error is its answer.
+  std::function<absl::Status()> check = absl::OkStatus;
 };
 
 class ApiServer {

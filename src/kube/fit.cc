@@ -21,9 +21,10 @@ bool MeetsAll(const std::vector<Alternatives>& affinities, const NodeFacts& node
   });
 }
 
-bool HasPortOf(const Machine& machine, const HostPort& wanted) {
+bool HasPortOf(const Machine& machine, const PodFacts& pod, const HostPort& wanted) {
   return std::ranges::any_of(machine.pods, [&](const PodPointer& other) {
-    return std::ranges::any_of(other->facts.ports,
+    return &other->facts != &pod &&
+           std::ranges::any_of(other->facts.ports,
                                [&](const HostPort& port) { return port.Clashes(wanted); });
   });
 }
@@ -45,7 +46,7 @@ Fit::Domains Fit::BarredDomains(const PodFacts& pod) const {
   };
   for (const Aversion& aversion : pod.aversions) {
     const auto is_disliked = [&](const PodPointer& other) {
-      return aversion.IsAgainst(other->facts.space, other->facts.labels);
+      return &other->facts != &pod && aversion.IsAgainst(other->facts.space, other->facts.labels);
     };
     for (const auto& [name, machine] : mirror_.machines()) {
       if (std::ranges::any_of(machine.pods, is_disliked)) bar(aversion, machine);
@@ -53,8 +54,9 @@ Fit::Domains Fit::BarredDomains(const PodFacts& pod) const {
   }
   for (const auto& [text, entry] : mirror_.averse()) {
     if (!entry.first.IsAgainst(pod.space, pod.labels)) continue;
-    for (const Pod* const other : entry.second)
-      bar(entry.first, mirror_.machines().at(other->node));
+    for (const Pod* const other : entry.second) {
+      if (&other->facts != &pod) bar(entry.first, mirror_.machines().at(other->node));
+    }
   }
   return barred;
 }
@@ -73,7 +75,7 @@ std::string Fit::FindMisfit(const PodFacts& pod, const Machine& machine,
       return "the volume of the claim " + claim;
   }
   for (const HostPort& port : pod.ports) {
-    if (HasPortOf(machine, port)) return absl::StrCat("the host port ", port.port);
+    if (HasPortOf(machine, pod, port)) return absl::StrCat("the host port ", port.port);
   }
   const auto is_barred = [&](const auto& label) { return barred.contains(label); };
   return !barred.empty() && std::ranges::any_of(node.labels, is_barred) ? "anti-affinity" : "";
@@ -145,7 +147,8 @@ std::string Fit::FindObstacle(const PodFacts& pod, const std::string& node) cons
   if (machine == nullptr) return "its removal";
   for (const auto& [kind, amount] : pod.size) {
     int64_t left = AmountIn(machine->facts.allocatable, kind);
-    for (const PodPointer& other : machine->pods) left -= AmountIn(other->facts.size, kind);
+    for (const PodPointer& other : machine->pods)
+      left -= &other->facts == &pod ? 0 : AmountIn(other->facts.size, kind);
     if (left < amount) return "a lack of " + kind;
   }
   return FindMisfit(pod, *machine, BarredDomains(pod));

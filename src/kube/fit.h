@@ -1,6 +1,7 @@
 // Which nodes a pod may use. The daemon is told only their names, and sees to the room itself.
 #pragma once
 
+#include <algorithm>
 #include <set>
 #include <string>
 
@@ -12,6 +13,10 @@ namespace fairshare::kube {
 inline constexpr const char* kClusterLabel = "kubernetes";
 
 struct Allowed {
+  bool Has(const std::string& node) const {
+    return std::ranges::binary_search(names, node) == (selector_key == "node");
+  }
+
   Hindrance hindrance;  // If there is no such node.
   // Under "node" those that it may use, or under "node!" those that it may not, whichever are
   // fewer.
@@ -30,7 +35,8 @@ class Fit {
   bool DependsOnLayout(const PodFacts& pod) const {
     return !pod.ports.empty() || !pod.aversions.empty() || !mirror_.averse().empty();
   }
-  // The last check before a binding, of the room too. It is empty if the pod fits.
+  // The last check before a binding, of the room too. It is empty if the pod fits beside the
+  // others.
   std::string FindObstacle(const PodFacts& pod, const std::string& node) const;
 
  private:

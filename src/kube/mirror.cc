@@ -46,7 +46,8 @@ void Mirror::Follow(ApiServer& api, const std::string& path,
       api, Informer::Options{path, put, erase, /*may_be_absent=*/path.starts_with("/apis/")});
 }
 
-Mirror::Mirror(ApiServer& api) {
+Mirror::Mirror(ApiServer& api, std::vector<std::string> our_names)
+    : our_names_(std::move(our_names)) {
   informers_.emplace_back(
       api, Informer::Options{"/api/v1/nodes", std::bind_front(&Mirror::PutNode, this),
                              std::bind_front(&Mirror::EraseNode, this)});
@@ -106,7 +107,7 @@ Pods Mirror::TakeChangedPods() {
 }
 
 void Mirror::PutPod(const Json& object) {
-  PodFacts facts = ReadPod(object);
+  PodFacts facts = ReadPod(object, our_names_);
   if (!facts.is_ours && (facts.has_ended || facts.node.empty())) {
     ErasePod(facts.uid);
     return;

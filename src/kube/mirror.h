@@ -27,6 +27,7 @@ struct Pod {
   };
 
   bool is_over() const { return is_gone || facts.has_ended; }
+  bool is_leaving() const { return is_over() || facts.is_terminating || is_being_evicted; }
   bool waits() const {
     return stage == kUnplaced && !is_over() && !facts.is_terminating && !facts.is_gated;
   }
@@ -65,7 +66,8 @@ struct Machine {
 
 class Mirror {
  public:
-  explicit Mirror(ApiServer& api);
+  // A pod is ours if it names one of those schedulers.
+  Mirror(ApiServer& api, std::vector<std::string> our_names);
 
   // False until all has been listed, and while a watch is broken.
   bool is_current() const;
@@ -106,6 +108,7 @@ class Mirror {
   void Follow(ApiServer& api, const std::string& path,
               std::map<std::string, std::pair<std::string, Value>>& objects, Read read);
 
+  const std::vector<std::string> our_names_;
   absl::flat_hash_map<std::string, PodPointer> pods_;  // By uid.
   std::map<std::string, Machine> machines_;
   std::map<std::string, std::pair<Aversion, std::set<const Pod*>>> averse_;

@@ -35,6 +35,12 @@ void NodeLink::NoteRunning(const std::string& node, uint64_t allocation) {
   member.cursor = std::max(member.cursor, allocation);
 }
 
+bool NodeLink::NoteWanted(const Amounts& size) {
+  const size_t before = wanted_.size();
+  for (const auto& [kind, amount] : size) wanted_.insert(kind);
+  return wanted_.size() > before;
+}
+
 void NodeLink::Offer(const NodeFacts& facts, const Amounts& taken, bool drains) {
   v1::NodeRegistration offer;
   offer.set_name(facts.name);
@@ -46,12 +52,12 @@ void NodeLink::Offer(const NodeFacts& facts, const Amounts& taken, bool drains) 
       labels.insert({key, value});
   }
   for (const auto& [kind, amount] : facts.allocatable) {
-    if (kinds_.size() < limits::kResourceKinds) kinds_.insert(kind);
+    largest_[kind] = std::max(largest_[kind], amount);
+    if (wanted_.contains(kind) && kinds_.size() < limits::kResourceKinds) kinds_.insert(kind);
     const int64_t left = std::min<int64_t>(amount - AmountIn(taken, kind),
                                            kind == "gpu" ? limits::kDevices : amount);
     if (!kinds_.contains(kind)) continue;
     (*offer.mutable_capacity())[kind] = ApiAmount(kind, std::max<int64_t>(left, 0));
-    largest_[kind] = std::max(largest_[kind], amount);
   }
   if (drains) offer.set_fault("cordoned");
   // A node must offer something, and no pod fits in this.

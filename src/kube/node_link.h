@@ -22,6 +22,9 @@ class NodeLink {
 
   // Before a node's first offer: the daemon has this allocation there.
   void NoteRunning(const std::string& node, uint64_t allocation);
+  // The daemon has room for few kinds, so nodes offer those that pods ask for. Returns whether any
+  // is new.
+  bool NoteWanted(const Amounts& size);
   // `taken` is by the pods that the daemon does not know of. Register sends what has changed.
   void Offer(const NodeFacts& facts, const Amounts& taken, bool drains);
   // The daemon then repeats the orders that have not been carried out.
@@ -30,7 +33,7 @@ class NodeLink {
   absl::Status Remove(const std::string& node);
   // Empty if it has not been offered.
   std::string UidOf(const std::string& node) const;
-  // The most that one node has had of each kind that the daemon has room for.
+  // The most that one node has had of each kind.
   const Amounts& largest() const { return largest_; }
 
   void Report(const std::string& node, const v1::Exit& exit);
@@ -53,6 +56,7 @@ class NodeLink {
 
   Client& client_;
   std::set<std::string> kinds_;
+  std::set<std::string> wanted_ = {"cpu", "disk", "gpu", "memory"};
   Amounts largest_;
   std::map<std::string, Member> members_;
   std::set<std::string> to_register_;

@@ -89,7 +89,7 @@ NodeFacts ReadNode(const Json& node) {
   return facts;
 }
 
-PodFacts ReadPod(const Json& pod) {
+PodFacts ReadPod(const Json& pod, const std::vector<std::string>& our_names) {
   const Json& metadata = At(pod, "metadata");
   const Json& spec = At(pod, "spec");
   const std::string phase = TextAt(pod, "status", "phase");
@@ -101,7 +101,7 @@ PodFacts ReadPod(const Json& pod) {
                  .labels = LabelsOf(At(metadata, "labels")),
                  .node = TextAt(spec, "nodeName"),
                  .size = SizeOfPod(pod),
-                 .is_ours = TextAt(spec, "schedulerName") == kSchedulerName,
+                 .is_ours = std::ranges::count(our_names, TextAt(spec, "schedulerName")) > 0,
                  .is_terminating = !TextAt(metadata, "deletionTimestamp").empty(),
                  .has_ended = phase == "Succeeded" || phase == "Failed"};
   for (const Json& container : At(spec, "containers")) AddPorts(container, facts.ports);

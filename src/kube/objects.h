@@ -63,7 +63,7 @@ struct VolumeFacts {
 };
 
 NodeFacts ReadNode(const Json& node);
-PodFacts ReadPod(const Json& pod);
+PodFacts ReadPod(const Json& pod, const std::vector<std::string>& our_names);
 VolumeFacts ReadVolume(const Json& volume);
 
 }  // namespace fairshare::kube

@@ -42,8 +42,9 @@ int32_t PriorityOf(const Json& pod) {
 Owner OwnerOf(const Json& pod) {
   const Json& metadata = At(pod, "metadata");
   Owner owner{.name = GroupNameOf(pod),
-              .queue = Marked(pod, {"fairshare/queue", "yunikorn.apache.org/queue", "queue"}),
+              .queue = Marked(pod, {"fairshare/queue", "yunikorn.apache.org/queue"}),
               .priority = PriorityOf(pod)};
+  if (owner.queue.empty()) owner.queue = TextAt(metadata, "labels", "queue");
   if (owner.name.empty())
     owner.name = Marked(pod, {"yunikorn.apache.org/app-id", "applicationId", "spark-app-selector"});
   std::string identity = owner.name;
@@ -65,16 +66,19 @@ Owner OwnerOf(const Json& pod) {
 
 Membership MembershipOf(const Json& pod) {
   Membership membership{.is_driver = Marked(pod, {"spark-role"}) == "driver",
+                        .role = Marked(pod, {"yunikorn.apache.org/task-group-name"}),
                         .pod_group = GroupNameOf(pod)};
-  membership.is_member = !membership.pod_group.empty() ||
-                         !Marked(pod, {"yunikorn.apache.org/task-group-name"}).empty();
+  membership.is_member = !membership.pod_group.empty() || !membership.role.empty();
+  for (const Json& reference : At(pod, "metadata", "ownerReferences"))
+    membership.controller = TextAt(reference, "uid");
   const std::string count = Marked(pod, {"pod-group.scheduling.sigs.k8s.io/min-available",
                                          "kueue.x-k8s.io/pod-group-total-count"});
-  if (int32_t size = 0; absl::SimpleAtoi(count, &size)) membership.size = size;
+  if (int32_t size = 0; absl::SimpleAtoi(count, &size)) membership.needs[kAnyRole] = size;
   if (const Json groups = ParseJson(Marked(pod, {"yunikorn.apache.org/task-groups"}));
       groups.is_array()) {
     for (const Json& group : groups)
-      membership.size += std::clamp<int64_t>(NumberAt(group, "minMember"), 0, limits::kGangSize);
+      membership.needs[TextAt(group, "name")] =
+          std::clamp<int64_t>(NumberAt(group, "minMember"), 0, limits::kGangSize);
   }
   return membership;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 
 #include "kube/json.h"
@@ -15,12 +16,17 @@ struct Owner {
   int32_t priority = 0;
 };
 
+inline constexpr const char* kAnyRole = "";
+
 struct Membership {
   bool is_member = false;
   // It makes the rest of its app, so it cannot wait for that.
   bool is_driver = false;
-  int64_t size = 0;       // Of its gang, if the pod says.
-  std::string pod_group;  // The name of the PodGroup that says it otherwise.
+  std::string role;  // Its task group, if its gang has such.
+  // How many of each role its gang needs, if the pod says.
+  std::map<std::string, int64_t> needs;
+  std::string controller;  // The uid of what made it.
+  std::string pod_group;   // The name of the PodGroup that says it otherwise.
 };
 
 Owner OwnerOf(const Json& pod);

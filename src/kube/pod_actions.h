@@ -17,15 +17,20 @@ class PodActions {
   void Bind(const Pods& pods);
   // `refused` is called if a disruption budget, or anything else, forbids it for now.
   void Evict(const PodPointer& pod, const std::string& why, const std::function<void()>& refused);
+  // As that, but if one may not go, none does.
+  void EvictTogether(const Pods& pods, const std::string& why,
+                     const std::function<void()>& refused);
   // Puts it in the pod's status and events, unless they say much the same. Returns whether it did.
   bool SayWhyItWaits(const PodPointer& pod, const Hindrance& why);
 
  private:
   struct Batch;
 
+  absl::Status CheckBinding(const Pod& pod) const;
   void SendBindings(const std::shared_ptr<Batch>& batch);
   void Conclude(const std::shared_ptr<Batch>& batch);
-  void EvictInTheEnd(const PodPointer& pod);
+  void EvictInTheEnd(const PodPointer& pod, const std::string& why,
+                     const std::function<void()>& refused);
   void AddEvent(const PodFacts& pod, const char* reason, const std::string& message);
 
   ApiServer& api_;

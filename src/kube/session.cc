@@ -56,13 +56,15 @@ void Session::File(const PodPointer& pod) {
 
 void Session::FollowPods() {
   const bool cordons_were_passed = !pass_cordons_.empty();
+  bool has_new_kinds = false;
   for (const PodPointer& pod : mirror_.TakeChangedPods()) {
     if (pod->allocation != 0) FollowGrant(pod);
     File(pod);
+    has_new_kinds |= !pod->is_over() && nodes_.NoteWanted(pod->facts.size);
     pass_cordons_.erase(pod.get());
     if (pod->waits() && ToleratesTaint(pod->facts, CordonTaint())) pass_cordons_.insert(pod.get());
   }
-  if (pass_cordons_.empty() != cordons_were_passed) return;
+  if (pass_cordons_.empty() != cordons_were_passed && !has_new_kinds) return;
   for (const auto& [name, machine] : mirror_.machines()) to_offer_.insert(name);
 }
 
@@ -86,14 +88,8 @@ absl::Status Session::FollowNodes() {
   for (const std::string& name : std::exchange(to_offer_, {})) {
     const Machine* const machine = mirror_.FindMachine(name);
     if (const std::string uid = nodes_.UidOf(name);
-        !uid.empty() && (machine == nullptr || machine->facts.uid != uid)) {
-      std::vector<uint64_t> lost;
-      for (const auto& [id, grant] : grants_) {
-        if (grant.node == name) lost.push_back(id);
-      }
-      for (const uint64_t id : lost) Drop(id);
-      RETURN_IF_ERROR(nodes_.Remove(name));
-    }
+        !uid.empty() && (machine == nullptr || machine->facts.uid != uid))
+      RETURN_IF_ERROR(RemoveNode(name));
     if (machine != nullptr) OfferNode(*machine);
   }
   return nodes_.Register();
@@ -117,9 +113,9 @@ absl::StatusOr<bool> Session::AdoptRunningPods() {
     Workload& workload = workloads_[key];
     Pods running;
     for (const auto& [order, pod] : workload.pods) {
-      if (pod->allocation == 0 && pod->stage == Pod::kBound && !pod->is_over() && !pod->is_stray &&
-          !workload.IsAdopting(*pod) && !nodes_.UidOf(pod->node).empty() &&
-          running.size() < limits::kPageSize)
+      if (pod->allocation == 0 && pod->stage == Pod::kBound && !pod->is_over() &&
+          (!pod->is_stray || pod->retry_at <= SteadyNow()) && !workload.IsAdopting(*pod) &&
+          !nodes_.UidOf(pod->node).empty() && running.size() < limits::kPageSize)
         running.push_back(pod);
     }
     if (!running.empty()) found.emplace_back(&workload, std::move(running));

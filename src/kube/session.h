@@ -58,7 +58,9 @@ class Session {
   void Assign(const std::string& key, const std::vector<v1::Allocation>& allocations,
               const Pods& pods);
   void Hold(const PodPointer& pod, const v1::Allocation& allocation);
+  void Preempt(const std::string& node, uint64_t allocation);
   void Stop(const std::string& node, uint64_t allocation, const char* why);
+  absl::Status RemoveNode(const std::string& node);
   void FollowGrant(const PodPointer& pod);
   void Drop(uint64_t allocation);
   void TakeRefusedEvictions();

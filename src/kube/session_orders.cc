@@ -13,7 +13,7 @@ void Session::Obey(const v1::HeartbeatResponse& orders) {
   for (const v1::StartOrder& order : orders.start()) Start(order.allocation());
   // A pod has a grace period of its own, which the eviction starts.
   for (const uint64_t id : orders.warn()) {
-    if (grants_.contains(id)) Stop(orders.node(), id, "fairshare has preempted it");
+    if (grants_.contains(id)) Preempt(orders.node(), id);
   }
   for (const uint64_t id : orders.stop())
     Stop(orders.node(), id, "fairshare has stopped it; `fairshare allocations` says why");
@@ -81,6 +81,7 @@ void Session::Assign(const std::string& key, const std::vector<v1::Allocation>& 
 
 void Session::Hold(const PodPointer& pod, const v1::Allocation& allocation) {
   pod->allocation = allocation.id();
+  if (std::exchange(pod->is_stray, false)) to_offer_.insert(allocation.node());
   ++workloads_[pod->workload].allocations;
   grants_[allocation.id()] = {pod, allocation.node(), pod->facts.size, allocation.app_id(),
                               TimeAt(allocation.granted())};
@@ -93,6 +94,18 @@ void Session::Drop(uint64_t allocation) {
   --workloads_[pod->workload].allocations;
   to_plan_.insert(pod->workload);
   if (pod->stage == Pod::kReserved) mirror_.Place(pod, Pod::kUnplaced, "");
+}
+
+// The daemon may know a gang only in parts, or pod by pod.
+void Session::Preempt(const std::string& node, uint64_t allocation) {
+  constexpr const char* kWhy = "fairshare has preempted it";
+  const PodPointer pod = grants_.at(allocation).pod;
+  if (const Pods gang = MustLeaveWith(*pod, workloads_[pod->workload], mirror_); gang.size() > 1) {
+    actions_.EvictTogether(gang, kWhy, [refused = refused_, gang] {
+      for (const PodPointer& member : gang) refused->push_back(member->allocation);
+    });
+  }
+  Stop(node, allocation, kWhy);
 }
 
 void Session::Stop(const std::string& node, uint64_t allocation, const char* why) {
@@ -125,6 +138,25 @@ void Session::TakeRefusedEvictions() {
   }
   while (!to_ask_again_.empty() && to_ask_again_.begin()->first <= now)
     nodes_.RegisterAgain(to_ask_again_.extract(to_ask_again_.begin()).mapped());
+}
+
+absl::Status Session::RemoveNode(const std::string& node) {
+  std::vector<uint64_t> lost;
+  for (const auto& [id, grant] : grants_) {
+    if (grant.node == node) lost.push_back(id);
+  }
+  for (const uint64_t id : lost) {
+    // For a member that is lost the daemon would stop the rest, as for one that fails.
+    if (IsInGang(grants_.at(id).pod->facts)) {
+      v1::Exit exit;
+      exit.set_allocation_id(id);
+      nodes_.Report(node, exit);
+      nodes_.RegisterAgain(node);
+    }
+    Drop(id);
+  }
+  RETURN_IF_ERROR(nodes_.Register());
+  return nodes_.Remove(node);
 }
 
 void Session::FollowGrant(const PodPointer& pod) {

@@ -31,15 +31,11 @@ class WishMaker {
   Plan Make() && {
     workload_.follows_layout = false;
     for (const auto& [order, pod] : workload_.pods) {
-      const Membership& membership = pod->facts.membership;
-      size_ = std::max(size_, membership.size);
+      if (pod->is_stray && !pod->is_over())
+        workload_.look_again = std::min(workload_.look_again, pod->retry_at);
       if (pod->stage == Pod::kReserved && !pod->is_over()) {
         reserved_.push_back(pod);
-      } else if (pod->stage != Pod::kUnplaced) {
-        placed_ += membership.is_member && !pod->facts.is_terminating &&
-                           pod->facts.exit_code == 0 && pod->stage != Pod::kReserved
-                       ? 1
-                       : 0;
+
       } else if (pod->waits() && IsReady(*pod)) {
         if (IsInGang(pod->facts))
           members_.push_back(pod);
@@ -82,9 +78,12 @@ class WishMaker {
     const PodFacts& facts = pod->facts;
     const Allowed& allowed = fit_.AllowedFor(facts);
     const bool keeps_apart = !facts.ports.empty() || IsAverseToItself(facts, /*beyond_host=*/false);
-    Wish& wish = wishes[absl::StrCat(absl::StrJoin(facts.size, ",", absl::PairFormatter("=")), " ",
-                                     allowed.fingerprint, keeps_apart ? " apart" : "",
-                                     facts.membership.is_driver ? " driver" : "")];
+    std::string key = absl::StrCat(absl::StrJoin(facts.size, ",", absl::PairFormatter("=")), " ",
+                                   allowed.fingerprint, keeps_apart ? " apart" : "",
+                                   facts.membership.is_driver ? " driver" : "");
+    // Pods that share a request may be given one node.
+    for (const Aversion& aversion : facts.aversions) key += aversion.text;
+    Wish& wish = wishes[key];
     wish.pods.push_back(pod);
     if (wish.pods.size() > 1) return;
     v1::Request& request = wish.request = RequestFor(facts.size);
@@ -97,59 +96,110 @@ class WishMaker {
     request.set_spread(keeps_apart && !as_gang);
   }
 
-  static void Hinder(const Pods& pods, const std::string& text) {
-    for (const PodPointer& pod : pods) pod->hindrance = {text};
+  static void Hinder(const Pods& pods, const Hindrance& why) {
+    for (const PodPointer& pod : pods) pod->hindrance = why;
   }
 
-  // The daemon's gangs have members of one size. So it is asked for one part after another, the
-  // largest first, and each keeps its room until all have some.
-  void AskForNextPart(int64_t missing) {
+  int64_t CountNodesFor(const PodFacts& pod) {
+    const Allowed& allowed = fit_.AllowedFor(pod);
+    return std::ranges::count_if(mirror_.machines(), [&](const auto& entry) {
+      return allowed.Has(entry.first) && std::ranges::all_of(pod.size, [&](const auto& amount) {
+               return amount.second <= AmountIn(entry.second.facts.allocatable, amount.first);
+             });
+    });
+  }
+
+  // A kind of which all their nodes together have too little. Asking for one part would then
+  // preempt and hold room in vain.
+  std::string FindShortage(const Wishes& parts) {
+    Amounts left;
+    std::set<std::string> nodes;
+    for (const auto& [key, part] : parts) {
+      const PodFacts& sample = part.pods[0]->facts;
+      AddTo(left, sample.size, -std::ssize(part.pods));
+      const Allowed& allowed = fit_.AllowedFor(sample);
+      for (const auto& [name, machine] : mirror_.machines()) {
+        if (allowed.Has(name) && nodes.insert(name).second) AddTo(left, machine.facts.allocatable);
+      }
+    }
+    const auto lacking =
+        std::ranges::find_if(left, [](const auto& each) { return each.second < 0; });
+    return lacking == left.end() ? "" : lacking->first;
+  }
+
+  // The daemon's gangs have members of one size. So it is asked for one part after another, and
+  // each keeps its room until all have some.
+  void AskForNextPart(const Pods& needed) {
     Wishes parts;
-    Hinder(members_, "it waits until the rest of its gang has room");
-    for (int64_t at = 0; at < missing; ++at) AddWish(members_[at], /*as_gang=*/true, parts);
-    auto part = parts.extract(std::ranges::max_element(parts, {}, [](const auto& each) {
-      const auto& pods = each.second.pods;
-      return std::pair(std::ssize(pods) * AmountIn(pods[0]->facts.size, "gpu"),
-                       std::ssize(pods) * AmountIn(pods[0]->facts.size, "cpu"));
-    }));
+    for (const PodPointer& pod : needed) AddWish(pod, /*as_gang=*/true, parts);
+    if (const std::string kind = parts.size() > 1 ? FindShortage(parts) : ""; !kind.empty()) {
+      Hinder(members_, {"its gang needs more " + kind + " than its nodes have in all", true});
+      return;
+    }
+    Hinder(members_, {"it waits until the rest of its gang has room"});
+    // First the one with the least choice, and of those the largest. After a timeout, the reverse.
+    const auto urgency = [&](const auto& each) {
+      const PodFacts& sample = each.second.pods[0]->facts;
+      const int64_t count = std::ssize(each.second.pods);
+      return std::tuple(-CountNodesFor(sample), count * AmountIn(sample.size, "gpu"),
+                        count * AmountIn(sample.size, "cpu"));
+    };
+    const auto [last, first] = std::ranges::minmax_element(parts, {}, urgency);
+    auto part = parts.extract(workload_.gang_timeouts % 2 == 0 ? first : last);
     for (const PodPointer& pod : part.mapped().pods) pod->hindrance = {};
     plan_.wishes[absl::StrCat(part.key(), " gang of ", part.mapped().pods.size())] =
         std::move(part.mapped());
   }
 
+  // The oldest, unless they are larger than any node.
+  Pods ChooseMembers(GangNeeds& needs) {
+    std::ranges::stable_partition(members_, [&](const PodPointer& pod) {
+      return std::ranges::all_of(pod->facts.size, [&](const auto& amount) {
+        return amount.second <= AmountIn(largest_, amount.first);
+      });
+    });
+    Pods needed;
+    std::ranges::copy_if(members_, std::back_inserter(needed),
+                         [&](const PodPointer& pod) { return needs.Take(pod->facts); });
+    return needed;
+  }
+
   void PlanGang() {
-    const PodFacts& sample = (members_.empty() ? reserved_ : members_)[0]->facts;
-    const std::string& group = sample.membership.pod_group;
-    const std::optional<int64_t> declared = mirror_.FindSizeOfGroup(sample.space, group);
-    const bool is_known = declared || size_ > 0 || group.empty();
-    const int64_t missing = declared.value_or(size_) - placed_ - std::ssize(reserved_);
-    if (is_known && missing <= 0) {
+    GangNeeds needs(workload_, mirror_);
+    for (const Pods& pods : {PlacedMembers(workload_), reserved_}) {
+      for (const PodPointer& pod : pods) needs.Take(pod->facts);
+    }
+    const bool is_known = needs.missing_group().empty();
+    if (is_known && needs.left() == 0) {
       plan_.to_bind = std::exchange(reserved_, {});
       // The others wait to see whether those are bound.
       if (!plan_.to_bind.empty()) return;
       for (const PodPointer& pod : members_) AddWish(pod, /*as_gang=*/false, plan_.wishes);
       return;
     }
-    workload_.reserved_since = std::min(workload_.reserved_since, now_);
-    const bool is_complete = is_known && missing <= std::ssize(members_);
-    if (is_complete &&
-        (reserved_.empty() || now_ < workload_.reserved_since + kLongestReservation)) {
-      Hinder(reserved_, "it has room, and waits until the rest of its gang has some");
-      if (!reserved_.empty())
-        workload_.look_again =
-            std::min(workload_.look_again, workload_.reserved_since + kLongestReservation);
-      AskForNextPart(missing);
+    const Pods needed = ChooseMembers(needs);
+    if (!is_known || needs.left() > 0) {
+      Hinder(members_,
+             {is_known ? absl::StrCat("its gang starts whole, and lacks ",
+                                      Counted(needs.left(), "pod"), " that can be scheduled")
+                       : "there is no PodGroup named " + needs.missing_group() +
+                             " to give the size of its gang"});
+      plan_.to_unplace = std::exchange(reserved_, {});
       return;
     }
-    Hinder(members_,
-           is_known
-               ? absl::StrCat("its gang starts whole, and lacks ",
-                              Counted(std::max<int64_t>(1, missing - std::ssize(members_)), "pod"),
-                              " that can be scheduled")
-               : "there is no PodGroup named " + group + " to give the size of its gang");
+    workload_.reserved_since = std::min(workload_.reserved_since, now_);
+    const absl::Time deadline = workload_.reserved_since + kLongestReservation;
+    if (reserved_.empty() || now_ < deadline) {
+      Hinder(reserved_, {"it has room, and waits until the rest of its gang has some"});
+      if (!reserved_.empty()) workload_.look_again = std::min(workload_.look_again, deadline);
+      AskForNextPart(needed);
+      return;
+    }
+    ++workload_.gang_timeouts;
     plan_.to_unplace = std::exchange(reserved_, {});
-    for (const PodPointer& pod : is_complete ? plan_.to_unplace : Pods())
-      pod->SetBack({"the rest of its gang found no room in time", true}, kLongestReservation);
+    for (const PodPointer& pod : plan_.to_unplace)
+      pod->SetBack({"the rest of its gang found no room in time", workload_.gang_lacks_nodes},
+                   kLongestReservation);
   }
 
   Workload& workload_;
@@ -159,8 +209,7 @@ class WishMaker {
   const absl::Time now_ = SteadyNow();
   Plan plan_;
   // Of its gang.
-  int64_t size_ = 0;
-  int64_t placed_ = 0;
+
   Pods reserved_;
   Pods members_;  // Those that are ready to be asked for.
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kube/fit.h"
-#include "kube/workload.h"
+#include "kube/gang.h"
 
 namespace fairshare::kube {
 
@@ -17,10 +17,5 @@ struct Plan {
 // It also sets the workload's timers, and the hindrance of each pod that is not asked for.
 // `largest` is as in NodeLink.
 Plan PlanFor(Workload& workload, const Mirror& mirror, Fit& fit, const Amounts& largest);
-
-// Whether it is bound only together with others.
-inline bool IsInGang(const PodFacts& pod) {
-  return pod.membership.is_member && !pod.membership.is_driver;
-}
 
 }  // namespace fairshare::kube

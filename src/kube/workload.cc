@@ -205,10 +205,14 @@ absl::Status Workload::Adopt(Client& client, const Pods& running) {
   absl::Status status = Send(client, running[0]->facts, update);
   if (!IsRefusal(status)) return status;
   if (had_app && app_id_ == 0) return absl::OkStatus();
-  spdlog::warn("{}/{} runs on, but counts in no queue: {}", running[0]->facts.space,
-               running[0]->facts.name, Printable(status.message()));
+  if (!running[0]->is_stray)
+    spdlog::warn("{}/{} runs on, but counts in no queue: {}", running[0]->facts.space,
+                 running[0]->facts.name, Printable(status.message()));
   for (const v1::Request& request : update.requests()) Forget(request.name());
-  for (const PodPointer& pod : running) pod->is_stray = true;
+  for (const PodPointer& pod : running) {
+    pod->is_stray = true;
+    pod->SetBack({}, absl::Seconds(2));
+  }
   return absl::OkStatus();
 }
 
@@ -245,6 +249,7 @@ absl::StatusOr<std::vector<std::pair<PodPointer, Hindrance>>> Workload::Explain(
     return absl::AbortedError(absl::StrCat("app ", app_id_, " asks for less than its pods need"));
   for (const auto& [name, ask] : asks_) {
     const Hindrance hindrance = ask.pods.empty() ? Hindrance() : HindranceOf(*explanation, name);
+    if (ask.is_gang && !hindrance.text.empty()) gang_lacks_nodes = hindrance.lacks_nodes;
     for (const PodPointer& pod : ask.pods) {
       if (pod->waits()) waits.emplace_back(pod, hindrance);
     }

@@ -39,7 +39,7 @@ class Workload {
   absl::Status TakeOver(Client& client, const v1::App& app);
   // Makes the app ask for just these. If the daemon refuses one, its pods are set back.
   absl::Status State(Client& client, Wishes wishes);
-  // For pods that already run. If the daemon refuses, they become strays.
+  // For pods that already run. If the daemon refuses, they are strays until the next try.
   absl::Status Adopt(Client& client, const Pods& running);
   absl::Status Close(Client& client);
   // Why each waiting pod waits. It also notices an app that has ended, or has lost count.
@@ -60,6 +60,8 @@ class Workload {
   absl::Time explain_at = absl::InfiniteFuture();
   absl::Duration between_explanations;
   bool follows_layout = false;
+  bool gang_lacks_nodes = false;
+  int gang_timeouts = 0;
 
  private:
   absl::Status Shrink(Client& client, Wishes& wishes);

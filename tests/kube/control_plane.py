@@ -164,10 +164,19 @@ class ControlPlane:
         }
         self.call("PATCH", f"namespaces/{space}/pods/{name}/status", {"status": status})
 
+    def guard(self, space, labels, pods):
+        """Makes a disruption budget that lets none of so many pods go."""
+        budgets = f"/apis/policy/v1/namespaces/{space}/poddisruptionbudgets"
+        spec = {"minAvailable": pods, "selector": {"matchLabels": labels}}
+        name = self.call("POST", budgets, {"metadata": {"generateName": "b"}, "spec": spec})["metadata"]["name"]
+        counts = dict.fromkeys(("currentHealthy", "desiredHealthy", "expectedPods"), pods)
+        self.call("PATCH", f"{budgets}/{name}/status", {"status": {"observedGeneration": 1, **counts}})
+
     def remove(self, name, space="default"):
         self.call("DELETE", f"namespaces/{space}/pods/{name}?gracePeriodSeconds=0")
 
 
+BY_NAMESPACE = 'routing: [{to: "{requested}"}, {to: "{user}"}]\n'
 SERVER_FLAGS = """
 --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --endpoint-reconciler-type=none
 --cert-dir=certs --token-auth-file=tokens --authorization-mode=RBAC
@@ -176,6 +185,10 @@ SERVER_FLAGS = """
 --disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection
 --shutdown-watch-termination-grace-period=2s
 """
+
+
+def queue_of(daemon, path):
+    return next(q for q in daemon.json("queues")["queues"] if q["path"] == path)
 
 
 def container(name="main", ports=(), **requests):

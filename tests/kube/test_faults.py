@@ -107,3 +107,22 @@ def test_it_survives(api, start, fault):
     )
     eventually(lambda: not daemon.json("apps", "--state", "pending,running")["apps"])
     assert kube.process.poll() is None
+
+
+@pytest.mark.slow
+def test_a_binding_that_got_no_answer_is_checked_before_it_is_sent_again(api, start):
+    api.add_node("n1")
+    daemon, kube = start("queues: [{name: default, max: {cpu: 0}}]")
+    api.add_pod("late", "4")
+    eventually(lambda: api.why("late"))
+    api.server.process.send_signal(signal.SIGSTOP)
+    daemon.queue_file.write_text("queues: [{name: default}]")
+    eventually(lambda: daemon.json("queues")["queues"][0]["running"] == 1)
+    kube.process.send_signal(signal.SIGSTOP)
+    api.server.kill()
+    api.server.start()
+    eventually(api.is_ready)
+    api.add_pod("foreign", "4", schedulerName="default-scheduler", nodeName="n1")
+    kube.process.send_signal(signal.SIGCONT)
+    eventually(lambda: daemon.json("queues")["queues"][0]["running"] == 0)
+    assert set(api.bound()) == {"foreign"}

@@ -1,16 +1,12 @@
-import json
+import re
 import urllib.request
 from collections import Counter
+from pathlib import Path
+from textwrap import dedent
 
-from control_plane import container, pod_spec
+from control_plane import BY_NAMESPACE, container, pod_spec, queue_of
 
 from programs import eventually, free_port
-
-BY_NAMESPACE = 'routing: [{to: "{requested}"}, {to: "{user}"}]\n'
-
-
-def queue_of(daemon, path):
-    return next(q for q in daemon.json("queues")["queues"] if q["path"] == path)
 
 
 def test_two_queues_of_real_jobs_get_three_to_one(api, start):
@@ -167,145 +163,12 @@ def test_replicas_that_avoid_each_other_get_a_node_each(api, start):
     assert len(set(api.bound().values())) == 5
 
 
-def gang_of(size):
-    return {
-        "pod-group.scheduling.sigs.k8s.io/name": "gang",
-        "pod-group.scheduling.sigs.k8s.io/min-available": str(size),
-    }
-
-
-def test_a_gang_of_two_sizes_starts_whole(api, start):
-    for node in ("n1", "n2"):
-        api.add_node(node)
-    api.add_pod("foreign", "2", schedulerName="default-scheduler", nodeName="n2")
-    start()
-    groups = json.dumps([{"name": "head", "minMember": 1}, {"name": "workers", "minMember": 2}])
-
-    def add(name, cpu):
-        annotations = {
-            "yunikorn.apache.org/task-groups": groups,
-            "yunikorn.apache.org/task-group-name": name,
-        }
-        api.add_pod(
-            name, cpu, labels={"applicationId": "ray"}, metadata={"annotations": annotations}
-        )
-
-    add("head", "1")
-    add("worker-1", "3")
-    assert "lacks 1 pod" in eventually(lambda: api.why("head"))
-    add("worker-2", "3")
-    assert eventually(lambda: api.why("worker-2")).startswith("Unschedulable")
-    assert set(api.bound()) == {"foreign"}
-    api.remove("foreign")
-    eventually(lambda: set(api.bound()) == {"head", "worker-1", "worker-2"})
-
-
-def test_a_pod_group_gives_the_size_of_its_gang(api, start):
-    version = {
-        "name": "v1beta1",
-        "served": True,
-        "storage": True,
-        "schema": {
-            "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-        },
-    }
-    definition = {
-        "group": "scheduling.volcano.sh",
-        "scope": "Namespaced",
-        "names": {"plural": "podgroups", "kind": "PodGroup"},
-        "versions": [version],
-    }
-    api.call(
-        "POST",
-        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
-        {"metadata": {"name": "podgroups.scheduling.volcano.sh"}, "spec": definition},
-    )
-    api.add_node("n1")
-    start()
-    member = {"annotations": {"scheduling.k8s.io/group-name": "train"}}
-    api.add_pod("one", metadata=member)
-    assert "no PodGroup named train" in eventually(lambda: api.why("one"))
-    group = {
-        "apiVersion": "scheduling.volcano.sh/v1beta1",
-        "kind": "PodGroup",
-        "metadata": {"name": "train"},
-        "spec": {"minMember": 2},
-    }
-    api.call("POST", "/apis/scheduling.volcano.sh/v1beta1/namespaces/default/podgroups", group)
-    eventually(lambda: "lacks 1 pod" in api.why("one"))
-    api.add_pod("two", metadata=member)
-    eventually(lambda: len(api.bound()) == 2)
-
-
-def test_no_half_gang_stays_when_one_binding_is_refused(api, start):
-    policies = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolic"
-    rule = {
-        "apiGroups": [""],
-        "apiVersions": ["v1"],
-        "operations": ["CREATE"],
-        "resources": ["pods/binding"],
-    }
-    check = {"expression": "request.name != 'never' && (request.name != 'late' || request.dryRun)"}
-    api.call(
-        "POST",
-        policies + "ies",
-        {
-            "metadata": {"name": "p"},
-            "spec": {"matchConstraints": {"resourceRules": [rule]}, "validations": [check]},
-        },
-    )
-    api.call(
-        "POST",
-        policies + "ybindings",
-        {"metadata": {"name": "p"}, "spec": {"policyName": "p", "validationActions": ["Deny"]}},
-    )
-    api.add_node("n1")
-    for name in ("never", "other"):
-        api.add_pod(name, labels=gang_of(2))
-    trial = (
-        "POST",
-        "/api/v1/namespaces/default/pods/never/binding?dryRun=All",
-        {"metadata": {"name": "never"}, "target": {"name": "n1"}},
-    )
-    eventually(lambda: api.exchange(*trial)[0] >= 400)
-    daemon, _ = start()
-    assert "the binding of never was refused" in eventually(lambda: api.why("other"))
-    assert not api.bound()
-
-    api.remove("never")
-    api.add_pod("late", labels=gang_of(2))
-    assert eventually(api.terminating) == {"other"}
-    api.remove("other")
-    eventually(lambda: queue_of(daemon, "root")["running"] == 0)
-    assert not api.bound()
-
-
 def test_a_guarantee_is_won_back_from_running_pods_that_no_budget_guards(api, start):
     api.add_node("n1")
     for name in ("free-1", "free-2", "guarded-1", "guarded-2"):
         api.add_pod(name, space="b", labels={"kind": name[:-2]}, nodeName="n1")
         api.set_phase(name, "Running", "b")
-    budgets = "/apis/policy/v1/namespaces/b/poddisruptionbudgets"
-    api.call(
-        "POST",
-        budgets,
-        {
-            "metadata": {"name": "b"},
-            "spec": {"minAvailable": 2, "selector": {"matchLabels": {"kind": "guarded"}}},
-        },
-    )
-    api.call(
-        "PATCH",
-        budgets + "/b/status",
-        {
-            "status": {
-                "observedGeneration": 1,
-                "currentHealthy": 2,
-                "desiredHealthy": 2,
-                "expectedPods": 2,
-            }
-        },
-    )
+    api.guard("b", {"kind": "guarded"}, 2)
     daemon, kube = start(
         BY_NAMESPACE
         + "preemption: {min_after: 0s, grace: 1s}\nqueues: [{name: a, min: {cpu: 3}}, {name: b}]"
@@ -350,3 +213,44 @@ def test_cancelling_an_app_evicts_its_pods_and_a_failure_is_in_the_history(api, 
         {"status": {"phase": "Failed", "containerStatuses": [end]}},
     )
     eventually(lambda: "status 7" in daemon.run("allocations", "default/broken"))
+
+
+def test_a_running_pod_is_taken_over_once_a_queue_takes_it(api, start):
+    api.add_node("n1")
+    api.add_pod("running", "4", "b", nodeName="n1")
+    daemon, kube = start(BY_NAMESPACE + "queues: [{name: a}]")
+    eventually(lambda: "counts in no queue" in kube.said())
+    daemon.queue_file.write_text(BY_NAMESPACE + "queues: [{name: a}, {name: b}]")
+    daemon.run("config", "reload")
+    eventually(lambda: queue_of(daemon, "root.b")["running"] == 1)
+    eventually(lambda: daemon.json("nodes")["nodes"][0]["capacity"]["cpu"] == 4)
+
+
+def test_resources_that_no_pod_wants_take_no_kind(api, start):
+    api.add_node("n1", **{f"example.org/device-{n:02}": "1" for n in range(20)})
+    start()
+    api.add_pod("plain")
+    eventually(api.bound)
+    api.add_pod("last", containers=[container(**{"example.org/device-19": "1"})])
+    eventually(lambda: "last" in api.bound())
+
+
+def test_it_can_stand_in_for_another_scheduler(api, start):
+    api.add_node("n1")
+    api.add_pod("theirs", schedulerName="yunikorn")
+    api.add_pod("ray", schedulerName="volcano")
+    api.add_pod("ours")
+    start("queues: [{name: default}]", "--also-as", "volcano")
+    eventually(lambda: set(api.bound()) == {"ray", "ours"})
+
+
+def test_the_charts_queues_keep_each_namespace_in_its_own(api, start):
+    api.add_node("n1")
+    values = Path(__file__).parents[2] / "charts/fairshare/values.yaml"
+    daemon, _ = start(dedent(re.search(r"queues: \|\n((  .*\n)+)", values.read_text())[1]))
+    api.add_pod("first", space="a")
+    eventually(lambda: api.bound("a"))
+    api.add_pod("guest", space="b", labels={"fairshare/queue": "root.namespaces.a"})
+    api.add_pod("worker", space="b", labels={"queue": "emails"})
+    eventually(lambda: queue_of(daemon, "root.namespaces")["running"] == 3)
+    assert queue_of(daemon, "root.namespaces.b")["running"] == 2

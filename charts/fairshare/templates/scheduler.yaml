@@ -57,7 +57,7 @@ spec:
             timeoutSeconds: 20
       containers:
         - name: kube
-          args: [kube, --probes, ":7413"]
+          args: [kube, --probes, ":7413"{{ range .Values.alsoAs }}, --also-as, {{ quote . }}{{ end }}]
           {{- include "fairshare.container" . | nindent 10 }}
           livenessProbe:
             httpGet: {path: /healthz, port: 7413}

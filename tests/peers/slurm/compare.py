@@ -87,9 +87,9 @@ def slurm() -> Iterator[Cluster]:
     with TemporaryDirectory() as name, with_munge(Path(name), 2) as cluster, ExitStack() as stack:
         folder = cluster.folder
         common = [line for line in REQUIRED.splitlines() if not line.startswith(("Node", "Part"))]
-        settings = (
-            "\n".join(common).replace("CR_CPU", "CR_CPU_Memory").replace("}/spool", "}/spool%n")
-        )
+        settings = "\n".join(common).replace("CR_CPU", "CR_CPU_Memory")
+        # A slurmd kills the one whose id it finds in its file.
+        settings = settings.replace("}/spool", "}/spool%n").replace("/slurmd.", "/slurmd%n.")
         (folder / "slurm.conf").write_text((settings + NODES).format(folder=folder))
         (folder / "gres.conf").write_text("NodeName=n1 Name=gpu Type=a100 File=/dev/tty[0-1]\n")
         (folder / "slurmdbd.conf").touch(0o600)
