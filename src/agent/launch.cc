@@ -137,6 +137,7 @@ void AddOutputs(const v1::StartOrder& order, const UnixAccount& account,
   launch.outputs = {ExpandPattern(command.output(), values)};
   launch.error = ExpandPattern(command.error(), values);
   launch.truncates_output = command.truncates_output() ? 1 : 0;
+  launch.stop_note = ExpandPattern(command.stop_note(), values);
   if (!command.output_is_default()) return;
   const auto home = command.environment().find("HOME");
   launch.outputs.push_back(

@@ -37,14 +37,16 @@ void SendLast(Relay& relay, const absl::StatusOr<int>& outcome) {
 
 supervisor::Launch WishOf(const v1::Opening& opening) {
   const v1::Exec& exec = opening.exec();
-  supervisor::Launch wish{.arguments = {exec.arguments().begin(), exec.arguments().end()},
-                          .directory = exec.directory(),
-                          .input = exec.terminal() ? supervisor::kTerminal : supervisor::kPipe,
-                          .session = exec.key(),
-                          .replaces_environment = exec.replaces_environment() ? 1 : 0,
-                          .signal = opening.signal().number(),
-                          .signals_command = opening.signal().to_command() ? 1 : 0,
-                          .signals_steps = opening.signal().to_steps() ? 1 : 0};
+  supervisor::Launch wish{
+      .arguments = {exec.arguments().begin(), exec.arguments().end()},
+      .directory = exec.directory(),
+      .input = exec.terminal() ? supervisor::kTerminal : supervisor::kPipe,
+      .session = opening.has_signal() ? opening.signal().key_prefix() : exec.key(),
+      .replaces_environment = exec.replaces_environment() ? 1 : 0,
+      .signal = opening.signal().number(),
+      .signals_command = opening.signal().to_command() ? 1 : 0,
+      .signals_steps = opening.signal().to_steps() ? 1 : 0,
+      .signals_descendants = opening.signal().to_descendants() ? 1 : 0};
   for (const auto& [name, value] : exec.environment())
     wish.environment.push_back(absl::StrCat(name, "=", value));
   if (exec.has_step()) AddStep(exec.step(), wish);

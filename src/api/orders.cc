@@ -28,6 +28,7 @@ void EncodeCommand(const Command& command, Wire& wire) {
   wire.Integer(Out::kFirstOnlyFieldNumber, command.first_only);
   wire.Integer(Out::kNoMpiFieldNumber, command.no_mpi);
   wire.Integer(Out::kExternalFieldNumber, command.external);
+  wire.Text(Out::kStopNoteFieldNumber, command.stop_note);
   if (command.warning.signal == 0) return;
   wire.Nested(Out::kWarningFieldNumber, [&] {
     wire.Integer(v1::Warning::kSignalFieldNumber, command.warning.signal);

@@ -42,7 +42,8 @@ absl::StatusOr<std::shared_ptr<const Command>> CommandOf(const v1::Command& comm
               .truncates_output = command.truncates_output(),
               .first_only = command.first_only(),
               .no_mpi = command.no_mpi(),
-              .external = command.external()});
+              .external = command.external(),
+              .stop_note = command.stop_note()});
 }
 
 // Only the core says which request continues which.
@@ -92,6 +93,7 @@ void ToProto(const Command& command, v1::Command& out) {
   out.set_first_only(command.first_only);
   out.set_no_mpi(command.no_mpi);
   out.set_external(command.external);
+  out.set_stop_note(command.stop_note);
   if (command.warning.signal == 0) return;
   v1::Warning& warning = *out.mutable_warning();
   warning.set_signal(command.warning.signal);
@@ -166,6 +168,7 @@ void ToProto(const AppSpec& app, v1::SubmitAppRequest& out) {
   for (const Dependency& dependency : app.start.after) ToProto(dependency, *out.add_after());
   if (app.start.begin) out.set_begin(UnixSeconds(*app.start.begin));
   out.set_held(app.start.held != HeldBy::kNobody);
+  out.set_singleton(app.singleton);
   if (settings.lease) out.set_lease_seconds(absl::ToDoubleSeconds(*settings.lease));
 }
 
@@ -263,6 +266,7 @@ absl::StatusOr<AppSpec> FromProto(const v1::SubmitAppRequest& submit) {
   if (submit.has_begin()) {
     ASSIGN_OR_RETURN(app.start.begin, TimeFromSeconds("begin", submit.begin()));
   }
+  app.singleton = submit.singleton();
   if (submit.held()) app.start.held = HeldBy::kUser;
   return app;
 }

@@ -9,6 +9,8 @@
 #include <future>
 
 #include "absl/time/clock.h"
+#include "agent/supervisor/protocol.h"
+#include "base/files.h"
 #include "base/status.h"
 
 namespace fairshare {
@@ -161,9 +163,15 @@ absl::StatusOr<int> ConverseWithAll(const Signals& signals, const Client& client
                                     bool all_or_none) {
   std::signal(SIGPIPE, SIG_IGN);
   const auto pending = std::make_shared<std::vector<std::atomic<int>>>(openings.size());
-  std::thread([signals, pending] {
-    while (const int signal = signals.Wait())
-      std::ranges::for_each(*pending, [&](std::atomic<int>& next) { next = signal; });
+  const bool is_in_that_app = Variable("FAIRSHARE_APP_ID") == absl::StrCat(openings[0].app_id());
+  std::thread([signals, pending, is_in_that_app] {
+    while (true) {
+      const siginfo_t signal = signals.WaitInDetail();
+      if (is_in_that_app && signal.si_code == SI_QUEUE &&
+          signal.si_value.sival_int == supervisor::kStepsHaveItToo)
+        continue;
+      std::ranges::for_each(*pending, [&](std::atomic<int>& next) { next = signal.si_signo; });
+    }
   }).detach();
   KeptInput input;
   std::atomic<int> first_failure = 0;

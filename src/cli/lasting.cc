@@ -71,9 +71,11 @@ Signals Signals::ThatEnd() {
   return {SIGTERM, SIGINT, on_hangup.sa_handler == SIG_IGN ? SIGTERM : SIGHUP};
 }
 
-int Signals::Wait() const {
-  int signal = 0;
-  sigwait(&set_, &signal);
+siginfo_t Signals::WaitInDetail() const {
+  siginfo_t signal{};
+  // It is interrupted when the process is stopped and goes on.
+  while (sigwaitinfo(&set_, &signal) < 0) {
+  }
   return signal;
 }
 

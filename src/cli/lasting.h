@@ -27,7 +27,8 @@ class Signals {
   Signals(std::initializer_list<int> signals);
   // SIGTERM, SIGINT and, except under nohup, SIGHUP.
   static Signals ThatEnd();
-  int Wait() const;
+  int Wait() const { return WaitInDetail().si_signo; }
+  siginfo_t WaitInDetail() const;
 
  private:
   sigset_t set_{};

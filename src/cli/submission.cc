@@ -186,7 +186,8 @@ absl::StatusOr<v1::App> SubmissionFlags::Submit(Client& client) const {
                    .weight = weight},
       .queue = queue,
       .requests = {std::move(request)},
-      .start = std::move(start)};
+      .start = std::move(start),
+      .singleton = singleton};
   // Protobuf cannot carry text that is not UTF-8, so the daemon would never get to say so.
   RETURN_IF_ERROR(CheckName("the app name", app.settings.name));
   v1::SubmitAppRequest submission;
@@ -316,6 +317,7 @@ void SubmissionFlags::AddStartRulesTo(CliCommand& to) {
       .Flag("--by-index", by_index, "Each index waits only for the same index of that array")
       .Option("--begin", "WHEN", Into(begin, ParseFutureTime),
               "Start no sooner than this, as in 2h, 18:00 or 2026-12-31T18:00")
+      .Flag("--singleton", singleton, "Start once your earlier apps of the same name have ended")
       .Flag("--hold", hold, "Start only after `fairshare release`");
 }
 

@@ -46,6 +46,7 @@ struct SubmissionFlags {
   Input input = Input::kNone;
   Warning warning;
   bool first_only = false;
+  bool singleton = false;
   bool no_mpi = false;
   std::vector<std::pair<std::string, Condition>> after;
   bool by_index = false;

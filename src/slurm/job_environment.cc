@@ -46,9 +46,14 @@ VariableMap ExportedVariables(const Arguments& options, bool starts_job) {
   // Those of the job that submits would mislead the new one.
   if (starts_job && all.contains("SLURM_JOB_ID"))
     std::erase_if(all, [](const auto& variable) { return variable.first.starts_with("SLURM_"); });
-  const Words listed = options.list("export");
+  static const RE2 kItem(R"(((?:"[^"]*"|'[^']*'|[^,])+))");
+  const std::string wish = options.get("export");
+  Words listed;
+  re2::StringPiece rest = wish;
+  for (std::string item; RE2::FindAndConsume(&rest, kItem, &item);) listed.push_back(item);
+  const auto is_all = [](const std::string& item) { return absl::EqualsIgnoreCase(item, "ALL"); };
   VariableMap exported = all;
-  if (!listed.empty() && !absl::EqualsIgnoreCase(listed[0], "ALL")) {
+  if (!listed.empty() && std::ranges::none_of(listed, is_all)) {
     // A login would have set these.
     std::erase_if(exported, [&](const auto& variable) {
       return !variable.first.starts_with("SLURM_") && !(variable.first == "PATH" && starts_job) &&

@@ -46,6 +46,11 @@ Text UserId(const Text& name) {
   return account ? StrCat(account->user) : name;
 }
 
+Text GroupId(const Job& job) {
+  const std::optional<UnixAccount> account = FindAccount(job.app().user());
+  return account ? StrCat(account->group) : "";
+}
+
 Text Group(const Job& job) {
   return job.app().groups().empty() ? job.app().user() : job.app().groups(0);
 }
@@ -141,6 +146,7 @@ const Fields<Job>& QueueFields() {
       {{'u', "UserName", "USER"}, [](const Job& job) -> Text { return job.app().user(); }},
       {{'U', "UserID", "UID"}, [](const Job& job) -> Text { return UserId(job.app().user()); }},
       {{'g', "GroupName", "GROUP"}, Group},
+      {{'G', "GroupID", "GROUP"}, GroupId},
       {{'a', "Account", "ACCOUNT"}, Account},
       {{'P', "Partition", "PARTITION"}, Partition},
       {{'T', "State", "STATE"},
@@ -239,6 +245,7 @@ const Fields<Job>& AccountingFields() {
       {{0, "User", "", 9}, [](const Job& job) -> Text { return OfJobOnly(job, job.app().user()); }},
       {{0, "UID", "", 6},
        [](const Job& job) -> Text { return OfJobOnly(job, UserId(job.app().user())); }},
+      {{0, "GID", "", 6}, [](const Job& job) -> Text { return OfJobOnly(job, GroupId(job)); }},
       {{0, "Group", "", 9}, [](const Job& job) -> Text { return OfJobOnly(job, Group(job)); }},
       {{0, "Account", "", 10}, Account},
       {{0, "Partition", "", 10},

@@ -73,6 +73,7 @@ constexpr auto kJobOptions = std::to_array<JobOption>({
     {"overlap", "r", kTaken},
     {"parsable", "b", kTaken},
     {"p,partition=", "bra", kTaken, "PARTITION"},
+    {"propagate[=", "br", kTaken},
     {"pty", "r", kTaken},
     {"q,qos=", "bra", kTaken, "QOS"},
     {"Q,quiet", "bra", kTaken},
@@ -122,7 +123,6 @@ constexpr auto kJobOptions = std::to_array<JobOption>({
     {"s,oversubscribe", "bra", kNoted},
     {"prefer=", "bra", kNoted},
     {"profile=", "bra", kNoted},
-    {"propagate[=", "br", kNoted},
     {"sockets-per-node=", "bra", kNoted},
     {"spread-job", "bra", kNoted},
     {"switches=", "bra", kNoted},
@@ -226,7 +226,7 @@ absl::StatusOr<std::optional<int>> NumberOf(const Arguments& options, const std:
                                             int least) {
   constexpr int kMost = 1'000'000;
   if (!options.has(name)) return std::nullopt;
-  // Of a range of nodes, the least will do.
+  // Of a range of nodes it is the least.
   const std::string text = name == "nodes"
                                ? options.get(name).substr(0, options.get(name).find('-'))
                                : options.get(name);

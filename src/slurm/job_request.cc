@@ -21,19 +21,6 @@ namespace {
 
 constexpr const char* kDependencyProblem = "Job dependency problem";
 
-absl::Status AddSingleton(Client& client, v1::SubmitAppRequest& submission) {
-  JobFilter filter;
-  ASSIGN_OR_RETURN(filter.users, UsersMeant(client, {OwnName()}));
-  filter.names = {submission.name()};
-  ASSIGN_OR_RETURN(const std::vector<v1::App> earlier, filter.ListApps(client, /*only_live=*/true));
-  for (const v1::App& app : earlier) {
-    v1::Dependency& on = *submission.add_after();
-    on.set_app_id(app.id());
-    on.set_condition(v1::CONDITION_ANY);
-  }
-  return absl::OkStatus();
-}
-
 // "afterok:7:8_1"
 absl::Status AddDependency(Client& client, const std::string& text,
                            v1::SubmitAppRequest& submission) {
@@ -42,7 +29,10 @@ absl::Status AddDependency(Client& client, const std::string& text,
                                                            {"afterany", v1::CONDITION_ANY},
                                                            {"afternotok", v1::CONDITION_FAILURE},
                                                            {"after", v1::CONDITION_START}};
-  if (text == "singleton") return AddSingleton(client, submission);
+  if (text == "singleton") {
+    submission.set_singleton(true);
+    return absl::OkStatus();
+  }
   if (text.find_first_of("?+") != std::string::npos)
     return Invalid(R"(--dependency with "?" or "+" is not supported by fairshare)");
   const Words parts = absl::StrSplit(absl::ascii_isdigit(text[0]) ? "afterany:" + text : text, ':');

@@ -113,6 +113,7 @@ absl::StatusOr<Candidates> CandidatesFor(const Arguments& options, const std::st
 struct Wish {
   std::optional<int> nodes, tasks, tasks_per_node, tasks_per_gpu, cpus_per_task, cpus_per_gpu,
       least_cpus;
+  int most_nodes = 0;  // Of a range.
   std::optional<std::pair<std::string, int>> gpus, gpus_per_task;
   std::map<std::string, double> sizes;
   NamedAmounts gres;
@@ -141,6 +142,9 @@ absl::StatusOr<Wish> WishOf(const Arguments& options) {
     if (size) wish.sizes[name] = *size;
   }
   ASSIGN_OR_RETURN(wish.gres, GresOf(options));
+  RE2::FullMatch(options.get("nodes"), R"(\d+-(\d+))", &wish.most_nodes);
+  if (wish.tasks && wish.tasks_per_gpu && !wish.gpus && GpusIn(wish.gres) == 0)
+    wish.gpus = {"gpu", RoundedUp(*wish.tasks, *wish.tasks_per_gpu)};
   if (!options.get("nodelist").empty()) {
     ASSIGN_OR_RETURN(const Words names, ExpandNames(options.get("nodelist")));
     if (wish.nodes > std::ssize(names))
@@ -183,8 +187,9 @@ bool Holds(const v1::Node& node, const NamedAmounts& resources) {
 
 // On the fewest nodes that can hold it.
 absl::StatusOr<JobShape> Fitted(const Wish& wish, const NodeList& nodes) {
-  const int most = wish.nodes.value_or(std::min(
-      static_cast<int>(nodes.size()), wish.tasks.value_or(wish.gpus ? wish.gpus->second : 1)));
+  const int useful = std::min(static_cast<int>(nodes.size()),
+                              wish.tasks.value_or(wish.gpus ? wish.gpus->second : 1));
+  const int most = wish.nodes ? std::max(*wish.nodes, std::min(wish.most_nodes, useful)) : useful;
   for (int count = wish.nodes.value_or(1); count <= most; ++count) {
     JobShape shape = OnNodes(wish, count);
     if (std::ranges::count_if(

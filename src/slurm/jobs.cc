@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/duration.h"
+#include "base/limits.h"
 #include "base/ranges.h"
 #include "cli/follow.h"
 #include "cli/lookup.h"
@@ -229,7 +230,11 @@ std::string Job::Reason() const {
 double Job::Elapsed() const { return start ? end.value_or(UnixSeconds(absl::Now())) - *start : 0; }
 
 std::optional<double> Job::TimeLimit() const {
-  return app().has_time_limit_seconds() ? std::optional(app().time_limit_seconds()) : std::nullopt;
+  // A limit cannot be taken away, only raised to the most.
+  return app().has_time_limit_seconds() &&
+                 absl::Seconds(app().time_limit_seconds()) < absl::Hours(24 * limits::kDurationDays)
+             ? std::optional(app().time_limit_seconds())
+             : std::nullopt;
 }
 
 Words SplitIds(const Words& words) {
@@ -311,6 +316,7 @@ absl::StatusOr<JobFilter> JobFilter::From(Client& client, const Arguments& argum
   if (arguments.has("nodelist")) {
     ASSIGN_OR_RETURN(filter.nodes_, ExpandNames(arguments.get("nodelist")));
   }
+  if (!Allows(arguments.list("qos"), "normal")) return Invalid("Invalid qos specification");
   filter.names = arguments.list("name");
   filter.accounts_ = arguments.list("account");
   filter.partitions_ = arguments.list("partition");

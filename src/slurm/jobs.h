@@ -84,6 +84,9 @@ struct JobChoice {
 // "7", "7_3", "7_[1-4]" or an index's own number. It is NOT_FOUND if there is no such job.
 absl::StatusOr<JobChoice> FindJob(Client& client, const std::string& id);
 
+// Every key of that step starts with it.
+inline std::string StepKeyPrefix(const std::string& step) { return "step-" + step + "-"; }
+
 // At the commas that are outside brackets.
 Words SplitIds(const Words& words);
 

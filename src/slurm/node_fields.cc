@@ -40,6 +40,12 @@ int64_t Uses(const v1::Node& node, const char* kind, double unit = 1) {
   return std::llround(std::ceil(AmountOf(node.usage(), kind) / unit));
 }
 
+Text TresText(const google::protobuf::Map<std::string, double>& amounts) {
+  const double gpus = AmountOf(amounts, "gpu");
+  return StrCat("cpu=", AmountOf(amounts, "cpu"), ",mem=", SizeText(AmountOf(amounts, "memory")),
+                gpus > 0 ? StrCat(",gres/gpu=", gpus) : "");
+}
+
 // Allocated, idle, other and total.
 std::array<int64_t, 4> Tally(const NodeGroup& group, bool of_cpus) {
   std::array<int64_t, 4> counts{};
@@ -178,6 +184,12 @@ const Fields<NodeGroup>& NodeFields() {
       {{0, "GresUsed", "GRES_USED"},
        [](const NodeGroup& group) -> Text {
          return OrElse(GresText(group.first().usage()), "gpu:0");
+       }},
+      {{0, "CfgTRES", "CFG_TRES"},
+       [](const NodeGroup& group) -> Text { return TresText(group.first().capacity()); }},
+      {{0, "AllocTRES", "ALLOC_TRES"},
+       [](const NodeGroup& group) -> Text {
+         return group.first().running() > 0 ? TresText(group.first().usage()) : "";
        }},
       {{0, "AllocMem", "ALLOCMEM"},
        [](const NodeGroup& group) -> Text {

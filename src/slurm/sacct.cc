@@ -100,7 +100,9 @@ absl::Status Sacct(const Words& words) {
                                                                "p,parsable",
                                                                "P,parsable2",
                                                                "r,partition+=",
+                                                               "q,qos=",
                                                                "S,starttime=",
+                                                               "T,truncate",
                                                                "s,states|state+=",
                                                                "u,user|uid+=",
                                                                "units=",
@@ -124,11 +126,19 @@ absl::Status Sacct(const Words& words) {
     RETURN_IF_ERROR(AddJobs(client, std::move(choice),
                             {.ended = true, .one_by_one = arguments.has("array")}, jobs));
   std::vector<Job> rows;
-  for (const Job& job : jobs) {
+  const Words ids = SplitIds({arguments.get("jobs")});
+  const bool only_steps = !ids.empty() && std::ranges::all_of(ids, [](const std::string& id) {
+    return id.ends_with(".batch");
+  });
+  for (Job& job : jobs) {
     if (!filter.Takes(job) || job.app().submitted() > period.until ||
         job.end.value_or(period.since) < period.since)
       continue;
-    rows.push_back(job);
+    if (arguments.has("truncate") && job.start) {
+      job.start = std::clamp(*job.start, period.since, std::max(period.since, period.until));
+      if (job.end.value_or(UnixSeconds(absl::Now())) > period.until) job.end = period.until;
+    }
+    if (!only_steps) rows.push_back(job);
     if (job.start && !arguments.has("allocations")) rows.emplace_back(job).is_batch_step = true;
   }
   return PrintAccounting(AccountingFields(), rows, AccountingFormat(arguments), arguments);

@@ -6,6 +6,7 @@
 #include "base/output_pattern.h"
 #include "cli/command.h"
 #include "cli/follow.h"
+#include "re2/re2.h"
 #include "slurm/batch_script.h"
 #include "slurm/commands.h"
 #include "slurm/job_environment.h"
@@ -35,6 +36,7 @@ void AddFiles(const Arguments& options, JobRequest& job) {
   command.set_output(pattern(output == "none" ? "/dev/null" : output));
   if (options.get("error", output) != output)
     command.set_error(pattern(options.get("error") == "none" ? "/dev/null" : options.get("error")));
+  command.set_stop_note(absl::StrCat("slurmstepd: error: *** JOB ", id, " ON %N CANCELLED"));
   command.set_truncates_output(options.get("open-mode") != "append");
   if (options.get("input", "none") == "none") return;
   (*command.mutable_environment_patterns())["SLURM_STDIN_FILE"] = pattern(options.get("input"));
@@ -116,6 +118,13 @@ absl::Status Sbatch(const Words& words) {
                    wraps ? "#!/bin/sh\n" + options.get("wrap") + "\n" : ReadBatchScript(path));
   ASSIGN_OR_RETURN(const Arguments lines, wraps ? Arguments() : OptionsOfLines(script));
   RETURN_IF_ERROR(CompleteJobOptions(Starter::kSbatch, lines, options));
+  if (lines.given.empty() && !options.has("ignore-pbs") &&
+      RE2::PartialMatch(script, R"((?m)^#(PBS|BSUB)\s+-)"))
+    return Invalid(
+        "#PBS and #BSUB lines are not supported by fairshare; write them as #SBATCH, or pass "
+        "--ignore-pbs");
+  if (!absl::EqualsIgnoreCase(options.get("propagate", "NONE"), "NONE"))
+    return Invalid("--propagate is not supported by fairshare's sbatch; call ulimit in the script");
   const char* const unnamed = wraps ? "wrap" : "sbatch";
   const std::string name = path.empty() ? unnamed : std::filesystem::path(path).filename().string();
 

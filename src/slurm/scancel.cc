@@ -10,6 +10,7 @@
 #include "cli/conversation.h"
 #include "cli/lookup.h"
 #include "fairshare/v1/app_service.pb.h"
+#include "re2/re2.h"
 #include "slurm/commands.h"
 #include "slurm/jobs.h"
 
@@ -59,6 +60,15 @@ absl::StatusOr<v1::Signal> SignalOf(const Arguments& arguments) {
   signal.set_number(number == SIGKILL ? 0 : number);
   signal.set_to_command(arguments.has("batch") || arguments.has("full"));
   signal.set_to_steps(!arguments.has("batch"));
+  signal.set_to_descendants(arguments.has("full") && !arguments.has("batch"));
+  return signal;
+}
+
+v1::Signal ForStep(const v1::Signal& given, const std::string& step) {
+  v1::Signal signal;
+  signal.set_number(given.number() == 0 ? SIGKILL : given.number());
+  signal.set_to_steps(true);
+  signal.set_key_prefix(StepKeyPrefix(step));
   return signal;
 }
 
@@ -72,6 +82,11 @@ absl::Status Scancel(const Words& words) {
                              "Q,quiet", "s,signal=", "t,states|state=", "u,user=", "v,verbose"}));
   const Words ids = SplitIds(arguments.rest);
   const auto has = [&](const char* name) { return arguments.has(name); };
+  // From a variable that is unset, it would choose every job.
+  for (const char* const name : {"account", "name", "nodelist", "partition", "states", "user"}) {
+    if (has(name) && arguments.list(name).empty()) return Invalid("--", name, " is empty");
+  }
+  if (ids.empty() && !arguments.rest.empty()) return Invalid("Invalid job id");
   if (ids.empty() &&
       std::ranges::none_of(
           std::array{"account", "me", "name", "nodelist", "partition", "states", "user"}, has))
@@ -89,9 +104,13 @@ absl::Status Scancel(const Words& words) {
         signal.number() == 0 ? CancelJob(client, *choice) : SignalJob(client, *choice, signal));
   };
   absl::Status status = ForEachNamed(ids, [&](const std::string& id) {
-    const absl::StatusOr<JobChoice> choice = FindJob(client, id);
+    std::string job = id;
+    std::string step;
+    RE2::FullMatch(id, R"((.+)\.(\d+))", &job, &step);
+    const absl::StatusOr<JobChoice> choice = FindJob(client, job);
     if (absl::IsNotFound(choice.status())) return absl::OkStatus();
-    return choice.ok() ? act(*choice) : choice.status();
+    if (!choice.ok()) return choice.status();
+    return step.empty() ? act(*choice) : SignalJob(client, *choice, ForStep(signal, step));
   });
   if (!ids.empty()) return status;
   ASSIGN_OR_RETURN(std::vector<v1::App> apps, filter.ListApps(client, /*only_live=*/true));

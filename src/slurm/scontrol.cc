@@ -57,6 +57,8 @@ constexpr absl::string_view kNodeForm = R"(NodeName={NodeHost} CoresPerSocket={C
    RealMemory={Memory} AllocMem={AllocMem} FreeMem={FreeMem} Sockets={Sockets}
    State={StateComplete} ThreadsPerCore={Threads} TmpDisk={Disk}
    Partitions={Partitions}
+   CfgTRES={CfgTRES}
+   AllocTRES={AllocTRES}
    GresUsed={GresUsed}
    Reason={Reason}
 )";
@@ -252,7 +254,9 @@ absl::Status AddChange(const AppRecord& job, const std::string& key, const std::
 absl::Status Update(const Call& call) {
   Arguments wish;
   for (const std::string& word : call.rest) {
-    const std::pair<std::string, std::string> sides = absl::StrSplit(word, absl::MaxSplits('=', 1));
+    const std::pair<std::string, std::string> sides =
+        absl::StrSplit(absl::StrReplaceAll(word, {{"imit+=", "imit=+"}, {"imit-=", "imit=-"}}),
+                       absl::MaxSplits('=', 1));
     // In "job 7" the value is a word of its own.
     if (const auto bare = wish.given.find("job"); bare != wish.given.end() && bare->second.empty())
       bare->second = word;

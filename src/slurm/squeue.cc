@@ -95,6 +95,7 @@ absl::Status Squeue(const Words& words) {
                                                                "h,noheader",
                                                                "w,nodelist|nodes=",
                                                                "p,partition|partitions=",
+                                                               "q,qos=",
                                                                "S,sort=",
                                                                "start",
                                                                "t,states=",

@@ -1,9 +1,11 @@
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <numeric>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "base/output_pattern.h"
 #include "base/ranges.h"
@@ -26,6 +28,26 @@ namespace {
 constexpr const char* kPickGpus =
     R"sh(export CUDA_VISIBLE_DEVICES=$(echo "$CUDA_VISIBLE_DEVICES" | cut -d, -f"$FAIRSHARE_GPU_PLACES"); exec "$@")sh";
 
+// This process's limits, as `ulimit` has set them. With no names it takes all.
+absl::Status AddLimits(Words names, v1::Step& step) {
+  const std::map<std::string, __rlimit_resource> resources = {
+      {"AS", RLIMIT_AS},         {"CORE", RLIMIT_CORE},   {"CPU", RLIMIT_CPU},
+      {"DATA", RLIMIT_DATA},     {"FSIZE", RLIMIT_FSIZE}, {"MEMLOCK", RLIMIT_MEMLOCK},
+      {"NOFILE", RLIMIT_NOFILE}, {"NPROC", RLIMIT_NPROC}, {"RSS", RLIMIT_RSS},
+      {"STACK", RLIMIT_STACK}};
+  for (std::string& name : names) {
+    absl::AsciiStrToUpper(&name);
+    if (!resources.contains(name) && name != "ALL" && name != "NONE") return BadValue("propagate");
+  }
+  for (const auto& [name, resource] : resources) {
+    const bool is_wanted =
+        names.empty() || names[0] == "ALL" || std::ranges::count(names, name) > 0;
+    if (rlimit limit{}; is_wanted && getrlimit(resource, &limit) == 0)
+      (*step.mutable_soft_limits())[resource] = limit.rlim_cur;
+  }
+  return absl::OkStatus();
+}
+
 class StepBuilder {
  public:
   StepBuilder(const Arguments& options, const Job& job, StepPlan plan, int id)
@@ -45,6 +67,7 @@ class StepBuilder {
       opening.set_allocation_id(member.allocation->id());
       v1::Exec& exec = *opening.mutable_exec() = common;
       exec.mutable_step()->set_member(static_cast<int>(openings.size()));
+      exec.mutable_step()->set_failure_prefix("srun: error: " + member.allocation->node());
       for (int task = 0; task < member.tasks; ++task)
         *exec.mutable_step()->add_tasks() = TaskOf(openings.size(), task);
       openings.push_back(std::move(opening));
@@ -59,13 +82,13 @@ class StepBuilder {
     return std::vector{openings[0]};
   }
 
-  void ReportFailure(int status) const {
-    Remark(absl::StrCat("error: ", CompressNames(nodes_), size() == 1 ? ": task 0" : "",
-                        ": Exited with exit code ", status));
-  }
-
  private:
   int size() const { return std::reduce(tasks_.begin(), tasks_.end()); }
+
+  bool IsOn(const std::string& option, const char* variable) const {
+    const std::string value = options_.get(option, Variable(variable));
+    return value != "0" && (options_.has(option) || !value.empty());
+  }
 
   absl::StatusOr<Words> CommandLine() const {
     Words words;
@@ -84,10 +107,11 @@ class StepBuilder {
     ASSIGN_OR_RETURN(const Words words, CommandLine());
     ASSIGN_OR_RETURN(const Command here, CommandHere(words, {}));
     v1::Exec exec;
-    exec.set_key(UniqueKey());
+    exec.set_key(StepKeyPrefix(id_) + UniqueKey());
     exec.mutable_arguments()->Assign(words.begin(), words.end());
     exec.set_directory(std::filesystem::path(here.directory) / options_.get("chdir"));
-    exec.set_replaces_environment(true);
+    // From outside the job, the caller has none of its variables.
+    exec.set_replaces_environment(Variable("SLURM_JOB_ID") == job_.RawId());
     VariableMap variables = {{"SLURM_STEP_ID", id_},
                              {"SLURM_STEPID", id_},
                              {"SLURM_STEP_NODELIST", CompressNames(nodes_)},
@@ -106,7 +130,10 @@ class StepBuilder {
     v1::Step& step = *exec.mutable_step();
     step.set_key(exec.key());
     step.mutable_tasks_by_member()->Assign(tasks_.begin(), tasks_.end());
-    step.set_labels(options_.has("label"));
+    step.set_labels(IsOn("label", "SLURM_LABELIO"));
+    step.set_all_or_none(IsOn("kill-on-bad-exit", "SLURM_KILL_BAD_EXIT"));
+    step.set_umask(here.umask.value_or(0));
+    RETURN_IF_ERROR(AddLimits(options_.list("propagate"), step));
     step.set_no_mpi(options_.get("mpi", Variable("SLURM_MPI_TYPE")) == "none");
     step.set_truncates_output(
         options_.get("open-mode", Variable("SLURM_OPEN_MODE") == "a" ? "append" : "") != "append");
@@ -120,7 +147,9 @@ class StepBuilder {
     std::vector<int> gpus = plan_.members[member].gpus;
     if (const ptrdiff_t each = plan_.gpus_per_task; each > 0)
       gpus = {gpus.begin() + local * each, gpus.begin() + (local + 1) * each};
+    if (plan_.tasks_per_gpu > 0) gpus = {gpus[local / plan_.tasks_per_gpu]};
     v1::StepTask task;
+    if (plan_.has_no_gpus) (*task.mutable_environment())["CUDA_VISIBLE_DEVICES"] = "";
     task.mutable_environment()->insert({{"SLURM_PROCID", absl::StrCat(first + local)},
                                         {"SLURM_LOCALID", absl::StrCat(local)},
                                         {"SLURM_NODEID", absl::StrCat(member)},
@@ -178,10 +207,8 @@ absl::StatusOr<int> RunStep(const Signals& signals, Client& client, const Argume
   const StepBuilder step(options, job, *std::move(plan), slots.NextStepId());
   ASSIGN_OR_RETURN(const std::vector<v1::Opening> openings, step.Openings());
   ASSIGN_OR_RETURN(const bool reads_input, OpenInput(options.get("input", "all")));
-  ASSIGN_OR_RETURN(const int status, ConverseWithAll(signals, client, openings, reads_input,
-                                                     options.get("kill-on-bad-exit", "0") != "0"));
-  if (status != 0) step.ReportFailure(status);
-  return status;
+  return ConverseWithAll(signals, client, openings, reads_input,
+                         openings[0].exec().step().all_or_none());
 }
 
 // The job has exactly what was asked for, so its one step needs no more than this.

@@ -19,7 +19,7 @@ struct StepWish {
   std::vector<int> tasks;          // On each node.
   int cpus_per_task = 1;
   int gpus_per_node = 0;
-  int gpus_per_task = 0;
+  StepPlan binding;  // With no members.
 };
 
 int CountOf(const v1::Allocation& allocation, const char* kind) {
@@ -51,12 +51,16 @@ absl::StatusOr<std::vector<size_t>> CandidatesOfStep(const Arguments& options,
 absl::StatusOr<std::vector<int>> TasksOfStep(Arguments options, int candidates) {
   const bool names_nodes = options.has("nodes") || options.has("nodelist");
   const auto inherit = [&](const char* name, const char* variable) {
-    if (!Variable(variable).empty()) options.given.emplace(name, Variable(variable));
+    if (!Variable(variable).empty() &&
+        options.get("jobid", Variable("SLURM_JOB_ID")) == Variable("SLURM_JOB_ID"))
+      options.given.emplace(name, Variable(variable));
   };
   if (!options.has("ntasks")) inherit("ntasks-per-node", "SLURM_NTASKS_PER_NODE");
   if (!options.has("ntasks-per-node") ||
       (!names_nodes && options.get("ntasks-per-node") == Variable("SLURM_NTASKS_PER_NODE")))
     inherit("ntasks", "SLURM_NTASKS");
+  if (!names_nodes && !options.has("exclude") && !options.has("relative"))
+    inherit("nodes", "SLURM_JOB_NUM_NODES");
   ASSIGN_OR_RETURN(const std::optional<int> nodes, NumberOf(options, "nodes"));
   ASSIGN_OR_RETURN(const std::optional<int> tasks, NumberOf(options, "ntasks"));
   ASSIGN_OR_RETURN(const std::optional<int> per_node, NumberOf(options, "ntasks-per-node"));
@@ -79,11 +83,24 @@ absl::StatusOr<StepWish> WishOfStep(const Arguments& options,
   };
   wish.gpus_per_node = std::max(
       GpusIn(gres), Dealt(count(options.get("gpus")), static_cast<int>(wish.tasks.size()))[0]);
-  if (!absl::EndsWith(options.get("gpu-bind"), "none"))
-    wish.gpus_per_task = count(options.get("gpus-per-task", Variable("SLURM_GPUS_PER_TASK")));
+  const bool names_gpus =
+      options.has("gres") || options.has("gpus") || options.has("gpus-per-node");
+  const auto own_or_jobs = [&](const char* name, const char* variable) {
+    return count(options.get(name, names_gpus ? "" : Variable(variable)));
+  };
+  StepPlan& binding = wish.binding;
+  if (!absl::EndsWith(options.get("gpu-bind"), "none")) {
+    binding.gpus_per_task = own_or_jobs("gpus-per-task", "SLURM_GPUS_PER_TASK");
+    if (binding.gpus_per_task == 0)
+      binding.tasks_per_gpu = own_or_jobs("ntasks-per-gpu", "SLURM_NTASKS_PER_GPU");
+  }
+  if (binding.tasks_per_gpu > 0)
+    wish.gpus_per_node =
+        std::max(wish.gpus_per_node, Dealt(wish.tasks[0], binding.tasks_per_gpu)[0]);
+  binding.has_no_gpus = names_gpus && wish.gpus_per_node == 0 && binding.gpus_per_task == 0;
   if (int64_t{wish.tasks[0]} * wish.cpus_per_task > CountOf(running[0], "cpu"))
     return Invalid("More processors requested than permitted");
-  if (std::max<int64_t>(wish.gpus_per_node, int64_t{wish.tasks[0]} * wish.gpus_per_task) >
+  if (std::max<int64_t>(wish.gpus_per_node, int64_t{wish.tasks[0]} * binding.gpus_per_task) >
       CountOf(running[0], "gpu"))
     return Invalid("Invalid generic resource (gres) specification");
   return wish;
@@ -91,14 +108,14 @@ absl::StatusOr<StepWish> WishOfStep(const Arguments& options,
 
 std::optional<StepPlan> TryToPlace(const StepWish& wish, const std::vector<v1::Allocation>& running,
                                    const StepSlots& slots) {
-  StepPlan plan{.gpus_per_task = wish.gpus_per_task};
+  StepPlan plan = wish.binding;
   for (const size_t place : wish.candidates) {
     const int tasks = wish.tasks[plan.members.size()];
     if (!slots.Take(place, /*of_gpus=*/false, tasks * wish.cpus_per_task,
                     CountOf(running[place], "cpu")))
       continue;
     const auto gpus = slots.Take(place, /*of_gpus=*/true,
-                                 std::max(wish.gpus_per_node, tasks * wish.gpus_per_task),
+                                 std::max(wish.gpus_per_node, tasks * plan.gpus_per_task),
                                  CountOf(running[place], "gpu"));
     if (gpus) plan.members.push_back({&running[place], tasks, *gpus});
     if (plan.members.size() == wish.tasks.size()) return plan;

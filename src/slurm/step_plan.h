@@ -14,7 +14,10 @@ struct StepMember {
 
 struct StepPlan {
   std::vector<StepMember> members;
-  int gpus_per_task = 0;  // Each task sees only its own.
+  // With either, each task sees only its own.
+  int gpus_per_task = 0;
+  int tasks_per_gpu = 0;
+  bool has_no_gpus = false;
 };
 
 // It waits until other steps have left enough room, or one of the blocked signals comes.

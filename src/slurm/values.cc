@@ -50,6 +50,12 @@ std::optional<absl::Time> ParseMoment(const std::string& text, bool ahead) {
                                    "%m/%d/%y-%H:%M", "%m/%d/%y-%H:%M:%S"}) {
     if (absl::ParseTime(format, text, zone, &time, nullptr)) return time;
   }
+  for (const std::string format : {"%m/%d", "%m/%d-%H:%M", "%m/%d-%H:%M:%S", "%m%d"}) {
+    if (absl::ParseTime("%Y " + format, absl::StrCat(today.year(), " ", text), zone, &time,
+                        nullptr) &&
+        text.size() > 3)
+      return time;
+  }
   const std::string clock = absl::StrReplaceAll(
       lower, {{"midnight", "00:00"}, {"noon", "12:00"}, {"fika", "15:00"}, {"teatime", "16:00"}});
   for (const std::string format : {"%H:%M", "%H:%M:%S", "%I:%M %p", "%I %p"}) {

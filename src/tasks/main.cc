@@ -17,6 +17,7 @@
 #include "absl/strings/str_split.h"
 #include "api/client.h"
 #include "base/files.h"
+#include "tasks/failures.h"
 #include "tasks/pmi_server.h"
 #include "tasks/pmix_host.h"
 
@@ -63,27 +64,46 @@ class Tasks {
         World::End(1, absl::StrCat("cannot offer PMIx: ", started.status().message()));
       of_pmix = *started;
     }
+    if (step.has_umask()) umask(step.umask());
+    if (step.truncates_output()) EmptyFiles();
     for (int task = 0; task < step.tasks_size(); ++task) Start(task, of_pmix[task]);
-    int worst = 0;
-    const auto badness = [](int status) {
-      return WIFSIGNALED(status) ? kBySignal + WTERMSIG(status) : WEXITSTATUS(status);
-    };
-    for (int status = 0; wait(&status) > 0;)
-      worst = std::max(worst, status, [&](int a, int b) { return badness(a) < badness(b); });
+    const Failures failures = AwaitTasks();
     labellers_.clear();
-    return worst;
+    if (!step.failure_prefix().empty()) ReportFailures(step.failure_prefix(), failures);
+    return WorstOf(failures);
   }
 
  private:
-  static constexpr int kBySignal = 128;
+  // Tasks on other nodes may have the same files, so none starts before all are empty.
+  void EmptyFiles() const {
+    bool has_files = false;
+    for (const v1::StepTask& task : world_.step().tasks()) {
+      for (const std::string& path : {task.output(), task.error()}) {
+        has_files |= !path.empty();
+        std::ignore = truncate(path.c_str(), 0);
+      }
+    }
+    if (has_files) world_.Gather("files", "empty");
+  }
+
+  Failures AwaitTasks() const {
+    Failures failures;
+    int status = 0;
+    for (pid_t child = 0; (child = wait(&status)) > 0;) {
+      const bool all_or_none = world_.step().all_or_none();
+      if (status == 0 || !ranks_.contains(child) || (all_or_none && !failures.empty())) continue;
+      failures[status].insert(ranks_.at(child));
+      // It leaves its group of processes, to kill the rest of that.
+      if (all_or_none && setpgid(0, getpgid(getppid())) == 0) kill(-getpid(), SIGKILL);
+    }
+    return failures;
+  }
 
   int OpenOutput(const std::string& path, int otherwise, int rank) {
     const v1::Step& step = world_.step();
-    const int file = path.empty() ? otherwise
-                                  : open(path.c_str(),
-                                         O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC |
-                                             (step.truncates_output() ? O_TRUNC : 0),
-                                         DEFFILEMODE);
+    const int file =
+        path.empty() ? otherwise
+                     : open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, DEFFILEMODE);
     if (file < 0) World::End(1, std::string(FileError("open", path).message()));
     std::array<int, 2> pipe{};
     if (!step.labels() || pipe2(pipe.data(), O_CLOEXEC) != 0)
@@ -120,6 +140,7 @@ class Tasks {
     if (child < 0) World::End(1, "the node cannot start another process");
     if (child == 0)
       Become({input.get(), output.get(), error.get()}, socket.get(), environment.data());
+    ranks_[child] = rank;
   }
 
   [[noreturn]] void Become(std::array<int, 3> standard, int socket, char** environment) const {
@@ -128,6 +149,14 @@ class Tasks {
     for (int stream = 0; stream < std::ssize(standard); ++stream) dup2(standard[stream], stream);
     close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
     fcntl(socket, F_SETFD, 0);
+    for (const auto& [number, soft] : world_.step().soft_limits()) {
+      const auto resource =
+          static_cast<__rlimit_resource>(std::clamp<int>(number, 0, RLIM_NLIMITS));
+      rlimit limit{};
+      getrlimit(resource, &limit);
+      limit.rlim_cur = std::min<rlim_t>(soft, limit.rlim_max);
+      setrlimit(resource, &limit);
+    }
     sigset_t none;
     sigemptyset(&none);
     pthread_sigmask(SIG_SETMASK, &none, nullptr);
@@ -140,6 +169,7 @@ class Tasks {
   World world_;
   char** command_;
   TaskVariables inherited_;
+  std::map<pid_t, int> ranks_;
   PmiServer pmi_{world_};
   std::vector<std::jthread> labellers_;
 };

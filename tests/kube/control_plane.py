@@ -168,9 +168,13 @@ class ControlPlane:
         """Makes a disruption budget that lets none of so many pods go."""
         budgets = f"/apis/policy/v1/namespaces/{space}/poddisruptionbudgets"
         spec = {"minAvailable": pods, "selector": {"matchLabels": labels}}
-        name = self.call("POST", budgets, {"metadata": {"generateName": "b"}, "spec": spec})["metadata"]["name"]
+        name = self.call("POST", budgets, {"metadata": {"generateName": "b"}, "spec": spec})[
+            "metadata"
+        ]["name"]
         counts = dict.fromkeys(("currentHealthy", "desiredHealthy", "expectedPods"), pods)
-        self.call("PATCH", f"{budgets}/{name}/status", {"status": {"observedGeneration": 1, **counts}})
+        self.call(
+            "PATCH", f"{budgets}/{name}/status", {"status": {"observedGeneration": 1, **counts}}
+        )
 
     def remove(self, name, space="default"):
         self.call("DELETE", f"namespaces/{space}/pods/{name}?gracePeriodSeconds=0")

@@ -184,7 +184,10 @@ def test_spare_workers_do_not_stand_in_for_the_head(api, start):
     api.add_node("n1")
     groups = json.dumps([{"name": "head", "minMember": 1}, {"name": "w", "minMember": 2}])
     for name in ("w1", "w2", "w3"):
-        marks = {"yunikorn.apache.org/task-groups": groups, "yunikorn.apache.org/task-group-name": "w"}
+        marks = {
+            "yunikorn.apache.org/task-groups": groups,
+            "yunikorn.apache.org/task-group-name": "w",
+        }
         api.add_pod(name, labels={"applicationId": "ray"}, metadata={"annotations": marks})
     start()
     assert "lacks 1 pod" in eventually(lambda: api.why("w1"))
@@ -205,7 +208,10 @@ def test_the_part_with_the_least_choice_chooses_first(api, start):
 def test_members_of_one_size_keep_apart_if_one_avoids_the_other(api, start):
     for node in ("n1", "n2"):
         api.add_node(node)
-    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"role": "w"}}}
+    term = {
+        "topologyKey": "kubernetes.io/hostname",
+        "labelSelector": {"matchLabels": {"role": "w"}},
+    }
     avoids = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
     api.add_pod("server", labels=gang_of(2), affinity=avoids)
     api.add_pod("worker", labels={**gang_of(2), "role": "w"})

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from programs import eventually
+
 
 def shell(line):
     return subprocess.check_output(
@@ -60,3 +62,38 @@ def test_what_we_lack_is_refused_and_a_missing_daemon_is_no_empty_list(daemon):
     assert "--licenses is not supported" in shell("! sbatch -L matlab --wrap true")
     daemon.kill()
     assert "Unable to contact slurm controller" in shell("! squeue")
+
+
+def test_a_steps_file_is_emptied_once_for_all_nodes(daemon):
+    for _ in range(3):
+        assert shell("srun -Q -N 2 -n 4 -o o printenv SLURM_PROCID; sort o") == "0\n1\n2\n3\n"
+
+
+def test_a_step_has_the_scripts_limits_and_one_failure_can_end_it(daemon):
+    assert shell("ulimit -Sn 999; umask 077; srun -Q sh -c 'ulimit -n; umask'") == "999\n0077\n"
+    tasks = "sh -c '[ $SLURM_PROCID = 1 ] && exit 3; sleep 600'"
+    said = shell(f"srun -Q -K -w n1 -n 2 {tasks} || echo $?")
+    assert said == "srun: error: n1: task 1: Exited with exit code 3\n3\n"
+
+
+def test_a_cancelled_jobs_tasks_get_one_sigterm_and_its_output_says_so(daemon):
+    Path("task").write_text("trap 'echo TERM' TERM; touch up; while :; do sleep 600 & wait; done")
+    shell("sbatch -o o --wrap 'srun sh task'")
+    eventually(Path("up").exists)
+    shell("scancel 1")
+    eventually(lambda: daemon.json("queues")["queues"][0]["running"] == 0)
+    assert Path("o").read_text().split().count("TERM") == 1
+    assert "*** JOB 1 ON n1 CANCELLED AT" in Path("o").read_text().replace("n2", "n1")
+
+
+def test_an_empty_filter_cancels_nothing(daemon):
+    shell("sbatch -H --wrap true")
+    for words in ("-n ''", "-u ''", "-p ''", "--me ''"):
+        shell(f"! scancel {words}")
+    assert shell("squeue -h -o %t") == "PD\n"
+
+
+def test_singletons_that_are_submitted_together_run_in_turn(daemon):
+    job = "sbatch -Q -W -J one -d singleton --wrap 'echo start >>o; sleep 0.2; echo end >>o'"
+    shell(f"for _ in 1 2 3 4; do {job} & done; wait")
+    assert Path("o").read_text() == 4 * "start\nend\n"

@@ -57,3 +57,9 @@ def test_the_protobuf_bound_matches_the_generator():
     generator = re.search(r"Protobuf Python Version: (\S+)", Path(pb.__file__).read_text())[1]
     (bound,) = (r for r in importlib.metadata.requires("fairshare") if r.startswith("protobuf"))
     assert f">={generator}" in bound
+
+
+def test_a_warning_has_its_signal_and_its_lead():
+    warned = request(["train"], time_limit="1h", signal=10, signal_before="2m")
+    assert warned.command.warning == pb.Warning(signal=10, seconds_before=120)
+    assert not request(["train"]).command.HasField("warning")

@@ -57,9 +57,9 @@ std::vector<pid_t> ChildrenOf(pid_t process) {
   return children;
 }
 
-std::vector<pid_t> Descendants() {
+std::vector<pid_t> Descendants(pid_t ancestor = getpid()) {
   constexpr size_t kMost = 1'000'000;
-  std::vector<pid_t> family = ChildrenOf(getpid());
+  std::vector<pid_t> family = ChildrenOf(ancestor);
   for (size_t next = 0; next < std::min(family.size(), kMost); ++next)
     std::ranges::copy(ChildrenOf(family[next]), std::back_inserter(family));
   return family;
@@ -95,6 +95,10 @@ bool IsPassiveFilter(pid_t process, const std::string& own_input) {
   const std::string input = ReadLink(AT_FDCWD, ProcFile(process, "fd/0").c_str());
   return input.starts_with("pipe:") && input != own_input &&
          (IsShell(process) || !HandlesTermination(process));
+}
+
+void SendAsToSteps(pid_t process, int signal) {
+  sigqueue(process, signal, {.sival_int = kStepsHaveItToo});
 }
 
 int64_t CountIn(const std::string& events, const std::string& name) {
@@ -137,6 +141,12 @@ void Family::Signal(pid_t command, int signal) {
     kill(process, signal);
 }
 
+void Family::SignalAll(pid_t command, int signal) {
+  const std::vector<pid_t> below = Descendants(command);
+  SendAsToSteps(command, signal);
+  for (const pid_t process : below) SendAsToSteps(process, signal);
+}
+
 void Family::Terminate(pid_t command) {
   const std::string own_input = ReadLink(AT_FDCWD, ProcFile(command, "fd/0").c_str());
   std::vector<pid_t> reached = {command};
@@ -148,7 +158,7 @@ void Family::Terminate(pid_t command) {
     std::ranges::copy(ChildrenOf(process), std::back_inserter(reached));
   }
   for (const pid_t process : targets) {
-    kill(process, SIGTERM);
+    SendAsToSteps(process, SIGTERM);
     kill(process, SIGCONT);
   }
 }

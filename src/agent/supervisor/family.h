@@ -25,6 +25,8 @@ class Family {
   static void Terminate(pid_t command);
   // To the command itself or, if that only starts tasks, to those.
   static void Signal(pid_t command, int signal);
+  // To the command and all below it. The caller sends the same to the steps.
+  static void SignalAll(pid_t command, int signal);
   // The peak of their memory in bytes, as far as it has been seen, and their processor time in
   // milliseconds.
   std::array<int64_t, 2> Measure(bool any_left);

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include <ctime>
 #include <limits>
 #include <optional>
 #include <span>
@@ -159,11 +160,22 @@ class Supervisor {
     WriteFile(kUseFile, use.data(), sizeof use);
   }
 
-  void Signal(int64_t signal, bool to_command, bool to_steps) const {
-    if (to_command && command_ > 0 && launch_.is_idle == 0)
-      Family::Signal(command_, static_cast<int>(signal));
-    for (const pid_t process : to_steps ? sessions_.processes() : std::vector<pid_t>())
-      Family::Signal(process, static_cast<int>(signal));
+  void Signal(const Launch& wish) const {
+    const auto signal = static_cast<int>(wish.signal);
+    if (wish.signals_command != 0 && command_ > 0 && launch_.is_idle == 0)
+      (wish.signals_descendants != 0 ? Family::SignalAll : Family::Signal)(command_, signal);
+    if (wish.signals_steps == 0) return;
+    for (const pid_t process : sessions_.processes(wish.session)) Family::Signal(process, signal);
+  }
+
+  void NoteStop() const {
+    if (launch_.stop_note.empty() || command_ <= 0) return;
+    const time_t now = time(nullptr);
+    tm local{};
+    std::array<char, sizeof "2000-01-01T00:00:00"> text{};
+    std::ignore = strftime(text.data(), text.size(), "%FT%T", localtime_r(&now, &local));
+    dprintf(setting_->error(), "%s AT %s%s ***\n", launch_.stop_note.c_str(), text.data(),
+            result_.cause == Cause::kTimeLimit ? " DUE TO TIME LIMIT" : "");
   }
 
   int64_t WarningTime() const {
@@ -177,7 +189,9 @@ class Supervisor {
   void SendWarning() {
     warned_of_ = Deadline();
     if (launch_.warning_signal != 0)
-      Signal(launch_.warning_signal, launch_.warns_steps == 0, launch_.warns_steps != 0);
+      Signal({.signal = launch_.warning_signal,
+              .signals_command = launch_.warns_steps == 0 ? 1 : 0,
+              .signals_steps = launch_.warns_steps});
   }
 
   void Terminate() const {
@@ -230,6 +244,7 @@ class Supervisor {
   void Stop(Cause cause) {
     if (!Reap() || IsEnding()) return;
     result_.cause = cause;
+    NoteStop();
     if (!IsWarned()) Terminate();
     kill_at_ = (IsWarned() ? *warned_ : MillisecondsSinceBoot()) + launch_.grace_ms;
   }
@@ -242,8 +257,7 @@ class Supervisor {
     if (order != kSession) return;
     std::string name(kSessionDigits, '0');
     std::ignore = read(kControlDescriptor, name.data(), name.size());
-    if (const std::optional<Launch> wish = sessions_.Answer(name))
-      Signal(wish->signal, wish->signals_command != 0, wish->signals_steps != 0);
+    if (const std::optional<Launch> wish = sessions_.Answer(name)) Signal(*wish);
   }
 
   void Wait() {

@@ -76,6 +76,10 @@ std::string ReadLink(int directory, const char* name);
 // it, so they can stop their commands in the usual way.
 inline constexpr int kShutdownSignal = SIGURG;
 
+// The value with which a signal is queued if the allocation's steps get it too. What has started a
+// step then need not pass it on.
+inline constexpr int kStepsHaveItToo = 0x73746570;
+
 // As a shell has them.
 inline constexpr int kCannotRun = 126;
 inline constexpr int kNoSuchProgram = 127;
@@ -104,6 +108,7 @@ struct Launch {
     visit(self.warning_signal), visit(self.warning_ms), visit(self.warns_steps);
     visit(self.session), visit(self.replaces_environment), visit(self.signal),
         visit(self.signals_command), visit(self.signals_steps);
+    visit(self.signals_descendants), visit(self.stop_note);
   }
 
   std::vector<std::string> arguments;
@@ -136,12 +141,14 @@ struct Launch {
   int64_t warning_signal = 0;
   int64_t warning_ms = 0;
   int64_t warns_steps = 0;
+  std::string stop_note;
   // The rest are only for sessions. With a signal it is only that.
   std::string session;  // Its key. Empty for the command's own input.
   int64_t replaces_environment = 0;
   int64_t signal = 0;
   int64_t signals_command = 0;
-  int64_t signals_steps = 0;
+  int64_t signals_steps = 0;  // Those whose key starts with `session`.
+  int64_t signals_descendants = 0;
 };
 
 // Each text or number ends in a NUL, and a list starts with its length.

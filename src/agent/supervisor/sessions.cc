@@ -150,10 +150,10 @@ void Sessions::NoteExit(pid_t process, int status) {
   }
 }
 
-std::vector<pid_t> Sessions::processes() const {
+std::vector<pid_t> Sessions::processes(const std::string& key_prefix) const {
   std::vector<pid_t> running;
   for (const auto& [key, session] : sessions_) {
-    if (session.process != 0) running.push_back(session.process);
+    if (session.process != 0 && key.starts_with(key_prefix)) running.push_back(session.process);
   }
   return running;
 }

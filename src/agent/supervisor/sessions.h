@@ -30,7 +30,7 @@ class Sessions {
   // Does what agents have sent.
   void Obey();
   void NoteExit(pid_t process, int status);
-  std::vector<pid_t> processes() const;
+  std::vector<pid_t> processes(const std::string& key_prefix = "") const;
 
  private:
   struct Session {

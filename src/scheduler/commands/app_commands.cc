@@ -113,6 +113,10 @@ absl::StatusOr<const App*> AppCommands::Submit(AppSpec spec) {
   if (spec.rationed)
     RETURN_IF_ERROR(
         CheckUserMayAsk(tables_, placer_.index(), spec.settings, nullptr, spec.requests));
+  if (spec.singleton) {
+    for (const AppId other : tables_.apps.LiveNamed(spec.settings.name, spec.settings.user))
+      spec.start.after.push_back({.app = other, .condition = Condition::kAny});
+  }
   RETURN_IF_ERROR(gates_.Check(spec));
   if (std::ranges::any_of(spec.requests,
                           [](const RequestSpec& request) { return !request.running_on.empty(); }) &&

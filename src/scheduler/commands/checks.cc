@@ -122,6 +122,8 @@ absl::Status CheckCommand(const Command& command) {
   take(command.directory);
   take(command.output);
   take(command.error);
+  take(command.stop_note);
+  RETURN_IF_ERROR(CheckVariablePattern(command.stop_note));
   take(command.image);
   for (const auto& [name, pattern] : command.environment_patterns) {
     if (name.empty() || name.find('=') != std::string::npos)

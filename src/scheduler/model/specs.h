@@ -45,7 +45,8 @@ struct Warning {
 struct Command {
   // Beside its arguments and environment.
   size_t OtherBytes() const {
-    size_t bytes = directory.size() + output.size() + script.size() + image.size() + error.size();
+    size_t bytes = directory.size() + output.size() + script.size() + image.size() + error.size() +
+                   stop_note.size();
     for (const auto& [name, pattern] : environment_patterns)
       bytes += name.size() + pattern.size() + 2;
     return bytes;
@@ -69,6 +70,7 @@ struct Command {
   bool first_only = false;
   bool no_mpi = false;
   bool external = false;
+  std::string stop_note;
 
   bool operator==(const Command&) const = default;
 };
@@ -162,6 +164,7 @@ struct AppSpec {
   bool ignores_access_lists = false;
   bool rationed = false;  // It must stay within one user's part of the limits.
   StartRules start;
+  bool singleton = false;  // It also waits for the live apps of its user and name.
 };
 
 // Applied all at once, so that nothing is granted between a release and a lowered number.

@@ -64,6 +64,14 @@ absl::StatusOr<App*> AppTable::FindNamed(absl::string_view name, absl::string_vi
                  "; give one of their ids: ", absl::StrJoin(ids, ", "), at == end ? "" : ", ...");
 }
 
+std::vector<AppId> AppTable::LiveNamed(absl::string_view name, absl::string_view user) const {
+  std::vector<AppId> ids;
+  for (auto at = by_name_.lower_bound({user, name, true, AppId{}});
+       at != by_name_.end() && at->first == NameKey{user, name, true, at->second->id()}; ++at)
+    ids.push_back(at->second->id());
+  return ids;
+}
+
 absl::StatusOr<App*> AppTable::RequireNamed(const std::string& name,
                                             const std::string& user) const {
   ASSIGN_OR_RETURN(App* const own, FindNamed(name, user));

@@ -32,6 +32,7 @@ class AppTable {
   // The user's live app of that name, else their newest. Several live ones are an error that lists
   // them. "USER/NAME" is another's.
   absl::StatusOr<App*> RequireNamed(const std::string& name, const std::string& user) const;
+  std::vector<AppId> LiveNamed(absl::string_view name, absl::string_view user) const;
   App* FindRetry(const std::string& user, const std::string& retry_key) const;
   // Those that have not retired, oldest first.
   std::vector<App*> Of(const std::string& user) const;

@@ -29,7 +29,7 @@ acct() { j=$(tail -n 1 "$IDS"); settle; sacct -X -n -P -j $j -o "$1" | sort; }
 await_running() { until [ $(squeue -h -t R | wc -l) = $1 ]; do sleep 0.1; done; }
 directives() { printf '%s\n' '#!/bin/sh' "$@" >s; sub -H s; }
 steps_variables() {
-  grep -E '^(SLURM|CUDA_VISIBLE_DEVICES=.)' | grep -vE "^SLURM_($OF_SLURMS_OWN)[A-Z_]*=" |
+  grep -E '^(SLURM|CUDA_VISIBLE_DEVICES=.)' | grep -vE "^SLURM_($OF_SLURMS_OWN)[A-Z_0-9]*=" |
     grep -vx SLURM_MEM_PER_CPU=100 |
     sed -E "s|$PWD|PWD|; s/^(SLURM_JOB_?ID)=.*/\1=J/" | sort
 }

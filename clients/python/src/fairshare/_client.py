@@ -78,6 +78,7 @@ class Client:
         by_index: bool = False,
         begin: datetime | None = None,
         hold: bool = False,
+        singleton: bool = False,
     ) -> App:
         """Makes an app that ends when its requests do. A repeated `retry_key` returns the first.
 
@@ -109,6 +110,7 @@ class Client:
             ],
             begin=_seconds(begin),
             held=hold,
+            singleton=singleton,
         )
         return App(self._connection, self.call(message, apps.SubmitAppResponse).app.id)
 

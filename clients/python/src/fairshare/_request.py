@@ -46,6 +46,11 @@ def request(
     image: str = "",
     one_per_node: bool = False,
     mpi: bool = True,
+    first_only: bool = False,
+    error: str = "",
+    truncate: bool = False,
+    signal: int = 0,
+    signal_before: float | str | timedelta = 60,
 ) -> pb.Request:
     """A number of identical allocations: `count` in all, `keep` at a time, or the given `indexes`.
 
@@ -92,8 +97,14 @@ def request(
                 script=_read_script(command[0]) if script else b"",
                 image=image,
                 no_mpi=not mpi,
+                first_only=first_only,
+                error=error,
+                truncates_output=truncate,
             )
         )
+        if signal:
+            before = parse_duration("signal_before", signal_before)
+            message.command.warning.CopyFrom(pb.Warning(signal=signal, seconds_before=before))
     return message
 
 
