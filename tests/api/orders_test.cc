@@ -50,7 +50,15 @@ TEST(EncodedOrders, ShowEachAllocationAsAQueryDoes) {
                         .environment = {{"A", "1"}, {"EMPTY", ""}},
                         .directory = "/tmp",
                         .output = "out",
-                        .umask = 0};
+                        .umask = 0,
+                        .script = "#!",
+                        .image = "i.sif",
+                        .error = "err",
+                        .environment_patterns = {{"B", "%j"}},
+                        .warning = {10, absl::Seconds(5), true},
+                        .truncates_output = true,
+                        .no_mpi = true,
+                        .stop_note = "%j"};
   ASSERT_TRUE(IsOk(core.Submit({.settings = {.name = "job", .user = "ana"},
                                 .requests = {{.name = "plain",
                                               .number = 2,

@@ -48,8 +48,11 @@ void VictimsForAGangOf64(benchmark::State& timer, int node_cpus, double cpus) {
   for ([[maybe_unused]] const auto round : timer) {
     int64_t work = 0;
     const PendingPreemptions pending(view);
-    const Preemption plan =
-        FindVictims(view, {request, {.share = true}, nullptr, pending}, 64, work);
+    // The planner looks at a sample of the nodes, and at four times as many after each failure.
+    Preemption plan;
+    for (Claimant claimant{request, {.share = true}, nullptr, pending};
+         plan.count == 0 && claimant.most_nodes < 4 * kAllocations; claimant.most_nodes *= 4)
+      plan = FindVictims(view, claimant, 64, work);
     if (plan.count != 64) timer.SkipWithError("no victims were found");
     timer.counters["victims"] = static_cast<double>(plan.victims.size());
   }

@@ -110,9 +110,10 @@ void EverythingOn(benchmark::State& timer) {
     app.settings.weight = 1 + number % 4;
   });
   TimeTurnover(timer, cluster);
+  timer.counters["holds"] = static_cast<double>(cluster.core().view().holds.by_id().size());
   timer.counters["preempted"] = static_cast<double>(cluster.core().view().tree.root().preempted);
 }
-BENCHMARK(EverythingOn)->Iterations(1'773'000);
+BENCHMARK(EverythingOn)->Iterations(500'000);
 
 // Each node beats forty times, so every timer of silence falls due.
 void Largest(benchmark::State& timer) {

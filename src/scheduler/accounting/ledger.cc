@@ -55,11 +55,14 @@ void RekeyAsk(Ask& ask) {
 }
 
 bool MaxMayBar(const Queue& queue, KindSet kinds) {
-  for (const Kind kind : kinds& queue.max_kinds) {
-    const int64_t taken = queue.totals.usage()[kind] + queue.held[kind];
-    if (taken + queue.largest_request[kind] > queue.max[kind]) return true;
-  }
-  return false;
+  return HasLessRoomThan(queue, queue.max, kinds & queue.max_kinds, queue.largest_request);
+}
+
+// A group that the usage alone bars is in `barred` instead.
+bool HoldsMayBar(const Account& account) {
+  return !account.holds.empty() &&
+         HasLessRoomThan(account, account.quota->max, account.quota->kinds,
+                         account.queue->largest_request);
 }
 
 }  // namespace
@@ -78,9 +81,9 @@ void Ledger::PushUp(Request& request, int64_t running, int64_t pending) {
   AddRunnableDemand(group, running + (group.viable ? pending : 0));
   for (Account* const account : app.accounts) {
     if (!IsChargedTo(request, *account)) continue;
+    if (running < 0 && HoldsMayBar(*account)) Reopen(*account->queue);
     account->totals.Add(shape.amounts, shape.kinds, running, pending);
     if (running < 0 && !account->barred.empty()) Unbar(*account, app.contender);
-    if (running < 0 && !account->holds.empty()) Reopen(*account->queue);
   }
 
   if (!waited && request.pending > 0) {
@@ -125,7 +128,10 @@ void Ledger::PushUpHeld(Hold& hold, int64_t before, int64_t after) {
     at->held.AddTimes(shape.amounts, shape.kinds, after - before);
     if (hold.preempts()) at->preempting.AddTimes(shape.amounts, shape.kinds, after - before);
   }
-  for (Account* const account : request.group->limits) list(account->holds);
+  for (Account* const account : request.group->limits) {
+    list(account->holds);
+    account->held.AddTimes(shape.amounts, shape.kinds, after - before);
+  }
 }
 
 void Ledger::ReopenCaps(const Request& request) {
@@ -133,7 +139,9 @@ void Ledger::ReopenCaps(const Request& request) {
   for (Queue* queue = request.leaf; queue != nullptr; queue = queue->parent) {
     if (MaxMayBar(*queue, request.shape->kinds)) Reopen(*queue);
   }
-  for (const Account* const account : request.group->limits) Reopen(*account->queue);
+  for (const Account* const account : request.group->limits) {
+    if (HoldsMayBar(*account)) Reopen(*account->queue);
+  }
   if (reopened_.size() > before) RefreshPath(*request.leaf);
 }
 

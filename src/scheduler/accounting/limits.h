@@ -108,8 +108,35 @@ inline Quantities HeldFrom(const ShapeGroup& group, const std::vector<Hold*>& ho
   return held;
 }
 
+// Of a queue or an account, under that max, beside all that is held.
+template <typename Owner>
+bool HasLessRoomThan(const Owner& owner, const Quantities& max, KindSet kinds,
+                     const Quantities& amounts) {
+  for (const Kind kind : kinds) {
+    if (owner.totals.usage()[kind] + owner.held[kind] + amounts[kind] > max[kind]) return true;
+  }
+  return false;
+}
+
+// Whether any max or limit would bar it if all that is held were taken. That is cheap to tell.
+inline bool IsNearACap(const ShapeGroup& group) {
+  const Shape& shape = *group.shape;
+  for (const Account* const account : group.limits) {
+    const Quota& quota = *account->quota;
+    if ((group.unstarted && quota.max_apps) ||
+        HasLessRoomThan(*account, quota.max, shape.kinds & quota.kinds, shape.total))
+      return true;
+  }
+  for (const Queue* queue = group.leaf; queue != nullptr; queue = queue->parent) {
+    if (HasLessRoomThan(*queue, queue->max, shape.kinds & queue->max_kinds, shape.total))
+      return true;
+  }
+  return false;
+}
+
 // The max or limit that has no room for the group's next allocation or gang, beside what is held.
 inline Bar FindBar(const ShapeGroup& group, absl::Time now) {
+  if (!IsNearACap(group)) return {};
   const auto of_queue = [&](const Queue& queue, Kind kind) {
     const int64_t usage = queue.totals.usage()[kind];
     const bool matters = usage + queue.held[kind] + group.shape->total[kind] > queue.max[kind];

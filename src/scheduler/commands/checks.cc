@@ -122,7 +122,7 @@ absl::Status CheckCommand(const Command& command) {
   take(command.directory);
   take(command.output);
   take(command.error);
-  take(command.stop_note);
+  if (!command.stop_note.empty()) take(command.stop_note);
   RETURN_IF_ERROR(CheckVariablePattern(command.stop_note));
   take(command.image);
   for (const auto& [name, pattern] : command.environment_patterns) {

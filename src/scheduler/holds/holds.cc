@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "scheduler/accounting/limits.h"
 #include "scheduler/holds/notices.h"
 #include "scheduler/holds/precedence.h"
 #include "scheduler/placement/occupancy.h"
@@ -87,7 +88,7 @@ Hold& Holds::Make(Request& request, int64_t count, Triggers triggers) {
   SetCount(hold, count);
   if (hold.preempts()) ++preempting_;
   if (request.gang || !request.group->limits.empty() || IsUnderAMax(*request.leaf))
-    watch_all_nodes_.insert(id);
+    watch_all_nodes_[id] = &hold;
   return hold;
 }
 
@@ -193,7 +194,11 @@ void Holds::NoteRoomOn(const Node& node, absl::Time granted) {
 
 std::vector<uint64_t> Holds::TakeStartable() {
   std::vector<uint64_t> ids;
-  std::ranges::set_union(gained_room_, watch_all_nodes_, std::back_inserter(ids));
+  for (const auto& [id, hold] : watch_all_nodes_) {
+    const Request& request = *hold->request;
+    if (request.gang || hold->ready > 0 || IsNearACap(*request.group)) gained_room_.insert(id);
+  }
+  ids.assign(gained_room_.begin(), gained_room_.end());
   gained_room_.clear();
   watched_at_ = placer_.index().room_version();
   std::ranges::stable_partition(ids, [&](uint64_t id) { return by_id_.at(id).preempts(); });

@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "absl/container/btree_map.h"
 #include "scheduler/placement/placer.h"
 #include "scheduler/tables/tables.h"
 
@@ -67,7 +68,7 @@ class Holds {
   std::set<uint64_t> gained_room_;  // Since they were last tried.
   // Gangs, and those under a max or limit: room anywhere may let them start, and the search cannot
   // tell.
-  std::set<uint64_t> watch_all_nodes_;
+  absl::btree_map<uint64_t, const Hold*> watch_all_nodes_;
   uint64_t watched_at_ = 0;  // NodeIndex::room_version() when those were last tried.
 };
 

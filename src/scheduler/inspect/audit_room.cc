@@ -31,9 +31,14 @@ class RoomAuditor {
       findings_.About("queue " + queue->path);
       CheckContender(*queue);
       for (const auto& [name, user] : queue->users) CheckContender(user);
-      for (const auto& [key, account] : queue->accounts)
-        findings_.Expect(std::ssize(account.holds) == under_limits_[&account],
-                         "a limit lists other holds than there are");
+      for (const auto& [key, account] : queue->accounts) {
+        Quantities held;
+        for (const Hold* const hold : account.holds)
+          held.AddTimes(hold->request->shape->amounts, hold->request->shape->kinds, hold->count);
+        findings_.Expect(
+            std::ssize(account.holds) == under_limits_[&account] && account.held == held,
+            "a limit lists other holds than there are");
+      }
     }
     findings_.About("the cluster");
     findings_.Expect(unmatched_sites_ == 0, "the nodes list other holds than there are");

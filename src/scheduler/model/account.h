@@ -35,6 +35,7 @@ struct Account {
   std::vector<ShapeGroup*> barred;
   std::vector<Hold*> holds;  // Of the groups that its quota applies to.
   Totals totals;
+  Quantities held;  // By those holds.
 
   int64_t apps = 0;
   int64_t started_apps = 0;  // Kept only under a `max_apps`.
