@@ -165,6 +165,11 @@ void Monitor::Push(const CoreView& view, Outbox& outbox) {
                   absl::StrCat("of ", app->facts.settings.user, " entered ", app->facts.queue)));
   }
   events.insert(events.end(), noted_.begin(), noted_.end());
+  // The first step may already have calls in it.
+  if (!noted_.empty())
+    std::ranges::stable_partition(events, [](const v1::Event& event) {
+      return event.type() == v1::EVENT_TYPE_DAEMON_STARTED;
+    });
   AddNodes(view, events);
   noted_.clear();
 

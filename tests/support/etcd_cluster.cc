@@ -47,7 +47,7 @@ EtcdCluster::EtcdCluster(int size, const std::vector<std::string>& tls_flags)
     processes_.push_back(std::make_unique<Process>(command));
   }
   for (const std::unique_ptr<Process>& process : processes_) {
-    if (process->AwaitLog("client requests on ").empty())
+    if (process->AwaitLog("ready to serve client").empty())
       throw std::runtime_error("etcd did not start: " + process->Wait().err);
   }
 }
