@@ -52,7 +52,6 @@ TEST(EncodedOrders, ShowEachAllocationAsAQueryDoes) {
                         .output = "out",
                         .umask = 0,
                         .script = "#!",
-                        .image = "i.sif",
                         .error = "err",
                         .environment_patterns = {{"B", "%j"}},
                         .warning = {10, absl::Seconds(5), true},

@@ -127,8 +127,8 @@ class LabDay : public ClusterTest {
   }
 
   void RunMpi(const std::string& library) const {
-    ASSERT_EQ(Process({"/usr/bin/mpicc." + library, SOURCE_DIR "/tests/e2e/allreduce.c", "-o",
-                       work.PathOf(library)})
+    ASSERT_EQ(Process({"/usr/bin/env", "HOME=" + work.PathOf(""), "/usr/bin/mpicc." + library,
+                       SOURCE_DIR "/tests/e2e/allreduce.c", "-o", work.PathOf(library)})
                   .Wait()
                   .status,
               0);
