@@ -16,11 +16,13 @@ install_promtool() {
   mkdir -p .cache/prometheus
   (
     cd .cache/prometheus || exit
-    if ! apt-get download -qq prometheus 2>/dev/null; then
+    # Debian 12 has it in the package of the server.
+    download() { apt-get download -qq promtool || apt-get download -qq prometheus; }
+    if ! download 2>/dev/null; then
       if ((EUID == 0)); then apt-get update -qq; else sudo apt-get update -qq; fi
-      apt-get download -qq prometheus
+      download
     fi
-    dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool
-    rm prometheus_*.deb
+    dpkg-deb --fsys-tarfile ./*.deb | tar -x ./usr/bin/promtool
+    rm ./*.deb
   )
 }

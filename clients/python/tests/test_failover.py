@@ -28,7 +28,7 @@ def pair(tmp_path, request):
     command = ["serve", "--etcd", url, *getattr(request, "param", [])]
     daemons = [Daemon(tmp_path / name, command) for name in ("a", "b")]
     try:
-        eventually(lambda: "client requests on" in log.read_text())
+        eventually(lambda: "ready to serve client" in log.read_text())
         for daemon in daemons:
             daemon.start()
         yield daemons
