@@ -24,10 +24,13 @@ endif()
 # Fused multiply-adds round differently, and one scenario must give one result on every machine.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 
+set(static_linking -static-pie)
 # The libraries of an environment made from environment.yaml must not be mixed with the system's.
 if(EXISTS $ENV{CONDA_PREFIX}/lib/cmake/grpc)
   list(PREPEND CMAKE_PREFIX_PATH $ENV{CONDA_PREFIX})
   set(CMAKE_IGNORE_PREFIX_PATH /usr /usr/local)
+  # Its compiler adds an rpath, with which a static PIE crashes as it starts.
+  set(static_linking -static)
 endif()
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
@@ -131,7 +134,7 @@ if(NOT FAIRSHARE_SANITIZE)
   # GCC would otherwise spend its allowance for inlining long before it came to that path.
   target_compile_options(scheduler PRIVATE -O3 $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=150>)
   # It starts once for each command, and loading shared libraries would take longer than all else it does.
-  target_link_options(fairshare-supervisor PRIVATE -static-pie)
+  target_link_options(fairshare-supervisor PRIVATE ${static_linking})
   # Messages are allocated on one thread and freed on another, at which glibc's allocator is slow.
   find_library(JEMALLOC jemalloc REQUIRED)
   target_link_libraries(api PUBLIC ${JEMALLOC})

@@ -24,6 +24,9 @@ fairshare_test(core_tests FILES base/*.cc resources/*.cc scheduler/*.cc config/*
 fairshare_test(promise_tests FILES promises/*.cc LINK store)
 fairshare_test(heap_use_tests FILES heap_use_test.cc)
 fairshare_test(service_tests FILES api/*.cc sim/*.cc store/*.cc server/*.cc web/*.cc e2e/*.cc LINK web sim)
+# Tests are listed again only after a link, and each of these files is a test.
+file(GLOB scenarios CONFIGURE_DEPENDS scenarios/*.yaml)
+set_property(TARGET service_tests PROPERTY LINK_DEPENDS ${scenarios})
 add_library(set_clock MODULE e2e/set_clock/set_clock.cc)
 add_dependencies(service_tests fairshare set_clock)
 target_compile_definitions(service_tests PRIVATE SET_CLOCK="$<TARGET_FILE:set_clock>" WITH_PMIX=$<BOOL:${PMIX_FOUND}>)
