@@ -400,6 +400,11 @@ class World {
   std::deque<Reply> replies_;
 };
 
+TEST(FaultSimulation, AGangStartsWholeThoughThePlannerTakesAGapThatItCountedOn) {
+  spdlog::set_level(spdlog::level::off);
+  World(2001).Run();
+}
+
 TEST(FaultSimulation, LosesNothingAndFinishesAllWork) {
   spdlog::set_level(spdlog::level::off);
   const char* const chosen = std::getenv("FAULT_SEEDS");  // NOLINT(concurrency-mt-unsafe)

@@ -64,6 +64,8 @@ bool Placer::Place(int64_t budget, Granter grant, Objector objects) {
     std::vector<Site> chosen;
     if (!shape.simple || shape.spread || shape.preferred != nullptr) [[unlikely]]
       chosen = chooser_.Find(*pick.request);
+    // The planner may have narrowed a gap that the search counted on.
+    if (!shape.simple && chosen.empty()) continue;
     const auto sites =
         chosen.empty() ? absl::MakeConstSpan(&found, 1) : absl::MakeConstSpan(chosen);
     grant(*pick.request, sites);
