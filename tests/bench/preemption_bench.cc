@@ -51,7 +51,8 @@ void VictimsForAGangOf64(benchmark::State& timer, int node_cpus, double cpus) {
     // The planner looks at a sample of the nodes, and at four times as many after each failure.
     Preemption plan;
     for (Claimant claimant{request, {.share = true}, nullptr, pending};
-         plan.count == 0 && claimant.most_nodes < 4 * kAllocations; claimant.most_nodes *= 4)
+         plan.count == 0 && claimant.most_nodes < int64_t{4} * kAllocations;
+         claimant.most_nodes *= 4)
       plan = FindVictims(view, claimant, 64, work);
     if (plan.count != 64) timer.SkipWithError("no victims were found");
     timer.counters["victims"] = static_cast<double>(plan.victims.size());

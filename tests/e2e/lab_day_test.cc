@@ -127,8 +127,9 @@ class LabDay : public ClusterTest {
   }
 
   void RunMpi(const std::string& library) const {
+    const std::string source = SOURCE_DIR "/tests/e2e/allreduce.c";
     ASSERT_EQ(Process({"/usr/bin/env", "HOME=" + work.PathOf(""), "/usr/bin/mpicc." + library,
-                       SOURCE_DIR "/tests/e2e/allreduce.c", "-o", work.PathOf(library)})
+                       source, "-o", work.PathOf(library)})
                   .Wait()
                   .status,
               0);
