@@ -26,6 +26,7 @@ dependencies:
   - gnutls
   - prometheus-cpp
   - libcurl
+  - libnghttp2
   - gtest
   - gmock
   - benchmark

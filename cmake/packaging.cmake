@@ -3,6 +3,7 @@ include(GNUInstallDirs)
 
 # The agent looks for the other two beside its own binary.
 install(TARGETS fairshare fairshare-supervisor fairshare-tasks)
+install(TARGETS fairshare-slurm)
 install(FILES config/completion/fairshare.bash
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME fairshare)
 install(FILES config/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME fairshare.conf)

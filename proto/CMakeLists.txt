@@ -19,6 +19,22 @@ foreach(proto ${own_protos})
   list(APPEND generated ${outputs})
 endforeach()
 
+# The path of each unary RPC, by its two types. Finding it by reflection would take a sixth of a short command.
+set(methods "#pragma once\nnamespace fairshare::v1 {\n")
+file(GLOB services fairshare/v1/*_service.proto)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${services})
+foreach(file ${services})
+  file(READ ${file} text)
+  string(REGEX MATCH "\nservice ([A-Za-z]+)" service "${text}")
+  set(service ${CMAKE_MATCH_1})
+  string(REGEX MATCHALL "rpc [A-Za-z]+\\([A-Za-z]+\\) returns \\([A-Za-z]+\\)" calls "${text}")
+  list(TRANSFORM calls REPLACE "rpc (.+)\\((.+)\\) returns \\((.+)\\)"
+    "constexpr const char* MethodPath(const class \\2*, const class \\3*) { return \"/fairshare.v1.${service}/\\1\"@ }\n")
+  string(APPEND methods ${calls})
+endforeach()
+string(REPLACE @ ";" methods "${methods}}\n")
+file(CONFIGURE OUTPUT fairshare/v1/methods.h CONTENT "${methods}")
+
 add_library(protos STATIC ${generated})
 # Generated files reuse the names of their statics.
 set_target_properties(protos PROPERTIES UNITY_BUILD OFF)

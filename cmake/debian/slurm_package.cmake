@@ -7,7 +7,7 @@ set(CPACK_INSTALL_CMAKE_PROJECTS ${build_directory} fairshare slurm /)
 set(CPACK_PACKAGE_NAME fairshare-slurm)
 set(CPACK_DEBIAN_PACKAGE_NAME fairshare-slurm)
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Slurm's commands for fairshare")
-set(CPACK_PACKAGE_DESCRIPTION "sbatch, srun, squeue and the others, as links to the fairshare command.")
+set(CPACK_PACKAGE_DESCRIPTION "sbatch, srun, squeue and the others, as links to a program of the package fairshare.")
 set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE all)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "fairshare (>= ${CPACK_PACKAGE_VERSION})")
 # With no Replaces, dpkg also refuses to overwrite the files of any other package of Slurm.

@@ -1,16 +1,17 @@
 #include "api/client.h"
 
 #include <grpcpp/grpcpp.h>
+#include <unistd.h>
 
-#include <atomic>
-#include <random>
+#include <array>
 #include <set>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
-#include "api/channel.h"
+#include "api/daemon_link.h"
+#include "api/grpc_status.h"
 #include "api/standby.h"
 #include "base/address.h"
 #include "base/status.h"
@@ -32,23 +33,12 @@ using google::protobuf::Message;
 constexpr absl::Duration kRetryPause = absl::Milliseconds(100);
 constexpr absl::Duration kPatienceForALeader = absl::Seconds(20);
 constexpr size_t kMostLearnedAddresses = 16;
-// A link or a machine that is lost closes no connection, so only a ping finds out. With another
-// daemon to turn to, it pays to find out soon.
-constexpr int kPingMillis = 3000;
-constexpr int kAnswerMillis = 2000;
-constexpr int kLonePingMillis = 10'000;
+constexpr Pings kLonePings = {.after_silence = absl::Seconds(10), .answer = absl::Seconds(10)};
+// With another daemon to turn to, it pays to find out soon that this one is lost.
+constexpr Pings kEagerPings = {.after_silence = absl::Seconds(3), .answer = absl::Seconds(2)};
 
-absl::StatusOr<std::string> MethodPath(const Message& request, const Message& response) {
-  const google::protobuf::FileDescriptor& file = *request.GetDescriptor()->file();
-  for (int i = 0; file.service_count() > 0 && i < file.service(0)->method_count(); ++i) {
-    const google::protobuf::MethodDescriptor& method = *file.service(0)->method(i);
-    if (method.input_type() == request.GetDescriptor() &&
-        method.output_type() == response.GetDescriptor()) {
-      return absl::StrCat("/", method.service()->full_name(), "/", method.name());
-    }
-  }
-  return absl::InternalError(
-      absl::StrCat("no RPC takes ", request.GetTypeName(), " and gives ", response.GetTypeName()));
+std::string Authorization(const ClientOptions& options) {
+  return options.token.empty() ? "" : "Bearer " + options.token;
 }
 
 class GrpcHeartbeatStream final : public HeartbeatStream {
@@ -125,18 +115,11 @@ Client::Client(ClientOptions options)
 
 void Client::ConnectTo(size_t address) {
   current_ = address;
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(limits::kMessageBytes);
-  const bool alone = addresses_.size() == 1;
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, alone ? kLonePingMillis : kPingMillis);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, alone ? kLonePingMillis : kAnswerMillis);
-  // A newer gRPC goes by this instead, and would wait a minute.
-  arguments.SetInt("grpc.http2.ping_timeout_ms", alone ? kLonePingMillis : kAnswerMillis);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  // Despite its name, this is how long a connection may take to make.
-  if (!alone) arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kAnswerMillis);
-  channel_ = OpenChannel(addresses_[current_], options_.channel, arguments);
+  link_ = std::make_shared<DaemonLink>(addresses_[current_], options_.channel,
+                                       addresses_.size() == 1 ? kLonePings : kEagerPings);
 }
+
+std::shared_ptr<grpc::Channel> Client::channel() const { return link_->Channel(); }
 
 void Client::MoveOn() { ConnectTo((current_ + 1) % addresses_.size()); }
 
@@ -155,7 +138,7 @@ std::optional<size_t> Client::Learn(const std::string& leader) {
 }
 
 void Client::Prepare(grpc::ClientContext& context) const {
-  if (!options_.token.empty()) context.AddMetadata("authorization", "Bearer " + options_.token);
+  if (!options_.token.empty()) context.AddMetadata("authorization", Authorization(options_));
 }
 
 absl::Status Client::Explain(const absl::Status& failure) const {
@@ -181,25 +164,26 @@ absl::Status Client::Explain(const absl::Status& failure) const {
                                              "; ", advice, " (", failure.message(), ")"));
 }
 
-absl::Status Client::Invoke(const Message& request, Message& response) {
-  ASSIGN_OR_RETURN(const std::string path, MethodPath(request, response));
+void Client::SendAhead(const char* path, const Message& request) {
+  link_->SendAhead({path, Authorization(options_), request, options_.timeout});
+}
+
+absl::Status Client::Invoke(const char* path, const Message& request, Message& response) {
+  const UnaryCall call{path, Authorization(options_), request, options_.timeout};
   const absl::Time start = SteadyNow();
   absl::Duration patience = options_.patience;
   // In this round of the addresses.
   std::set<size_t> tried;
   absl::Status from_standby;
   while (true) {
-    grpc::ClientContext context;
-    Prepare(context);
-    context.set_deadline(absl::ToChronoTime(absl::Now() + options_.timeout));
-    const absl::Status status = CallOnce(channel_, context, path, request, response);
+    const absl::Status status = link_->Call(call, response);
     // A daemon that stops cancels the calls that it has yet to read.
     const bool away = absl::IsUnavailable(status) || absl::IsCancelled(status);
     if (!IsTooBusy(status) && !away) return Explain(status);
     if (IsStandby(status)) from_standby = status;
     if (IsStandby(status) && patience > absl::ZeroDuration())
       patience = std::max(patience, kPatienceForALeader);
-    // Even before giving up, or the next call would wait out the failed channel's own back-off.
+    // Even before giving up, or the next call would wait out a failed channel's own back-off.
     if (away && TryAnother(LeaderNamedBy(status), tried)) continue;
     if (SteadyNow() >= start + patience) return Explain(from_standby.ok() ? status : from_standby);
     absl::SleepFor(kRetryPause);
@@ -224,7 +208,7 @@ absl::Status Client::Backup(absl::FunctionRef<absl::Status(const v1::BackupRespo
   RETURN_IF_ERROR(Kinds().status());
   grpc::ClientContext context;
   Prepare(context);
-  const auto stream = v1::AdminService::NewStub(channel_)->Backup(&context, {});
+  const auto stream = v1::AdminService::NewStub(channel())->Backup(&context, {});
   absl::Status status;
   for (v1::BackupResponse piece; status.ok() && stream->Read(&piece);) status = take(piece);
   if (!status.ok()) context.TryCancel();
@@ -238,7 +222,7 @@ absl::StatusOr<double> Client::ReadUsage(double since,
   Prepare(context);
   v1::ReadUsageRequest request;
   request.set_since(since);
-  const auto stream = v1::UsageService::NewStub(channel_)->ReadUsage(&context, request);
+  const auto stream = v1::UsageService::NewStub(channel())->ReadUsage(&context, request);
   double complete_since = 0;
   for (v1::ReadUsageResponse page; stream->Read(&page);) {
     for (const v1::UsageRecord& record : page.records()) take(record);
@@ -252,7 +236,7 @@ absl::Status Client::Watch(const v1::WatchAppEventsRequest& request,
                            absl::FunctionRef<void(const v1::WatchAppEventsResponse&)> take) {
   grpc::ClientContext context;
   Prepare(context);
-  const auto stream = v1::AppService::NewStub(channel_)->WatchAppEvents(&context, request);
+  const auto stream = v1::AppService::NewStub(channel())->WatchAppEvents(&context, request);
   for (v1::WatchAppEventsResponse page; stream->Read(&page);) {
     take(page);
     if (!page.done()) continue;
@@ -266,7 +250,7 @@ absl::Status Client::WatchEvents(const v1::WatchEventsRequest& request,
                                  absl::FunctionRef<bool(const v1::WatchEventsResponse&)> take) {
   grpc::ClientContext context;
   Prepare(context);
-  const auto stream = v1::EventService::NewStub(channel_)->WatchEvents(&context, request);
+  const auto stream = v1::EventService::NewStub(channel())->WatchEvents(&context, request);
   for (v1::WatchEventsResponse page; stream->Read(&page);) {
     if (take(page)) continue;
     context.TryCancel();
@@ -304,8 +288,9 @@ std::unique_ptr<FrameStream> Client::AnswerTunnel(const std::string& id) {
 }
 
 std::string UniqueKey() {
-  std::random_device random;
-  return absl::StrFormat("%08x%08x%08x%08x", random(), random(), random(), random());
+  std::array<char, 16> random{};
+  if (getentropy(random.data(), random.size()) != 0) std::abort();
+  return absl::BytesToHexString({random.data(), random.size()});
 }
 
 }  // namespace fairshare

@@ -15,6 +15,7 @@
 #include "base/status.h"
 #include "fairshare/v1/admin_service.pb.h"
 #include "fairshare/v1/app_service.pb.h"
+#include "fairshare/v1/methods.h"
 #include "fairshare/v1/node_service.pb.h"
 #include "resources/kind_table.h"
 
@@ -24,6 +25,8 @@ class ClientContext;
 }  // namespace grpc
 
 namespace fairshare {
+
+class DaemonLink;
 
 namespace v1 {
 class WatchEventsRequest;
@@ -73,11 +76,18 @@ class Client {
 
   // The request's type says which RPC is meant. Calls that did not get through are repeated, so
   // give a submit a retry key.
-  template <typename Response>
-  absl::StatusOr<Response> Call(const google::protobuf::Message& request) {
+  template <typename Response, typename Request>
+  absl::StatusOr<Response> Call(const Request& request) {
     Response response;
-    RETURN_IF_ERROR(Invoke(request, response));
+    RETURN_IF_ERROR(Invoke(v1::MethodPath(&request, &response), request, response));
     return response;
+  }
+
+  // Lets the daemon work on a query while the caller does something else. The same Call must
+  // follow.
+  template <typename Response, typename Request>
+  void AskAhead(const Request& request) {
+    SendAhead(v1::MethodPath(&request, static_cast<const Response*>(nullptr)), request);
   }
 
   // Every page of a list, as one response.
@@ -117,12 +127,13 @@ class Client {
   const ClientOptions& options() const { return options_; }
 
   // For callers that make their own stubs.
-  const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
+  std::shared_ptr<grpc::Channel> channel() const;
   void Prepare(grpc::ClientContext& context) const;
 
  private:
-  absl::Status Invoke(const google::protobuf::Message& request,
+  absl::Status Invoke(const char* path, const google::protobuf::Message& request,
                       google::protobuf::Message& response);
+  void SendAhead(const char* path, const google::protobuf::Message& request);
   void ConnectTo(size_t address);
   bool TryAnother(const std::string& leader, std::set<size_t>& tried);
   std::optional<size_t> Learn(const std::string& leader);
@@ -131,7 +142,7 @@ class Client {
   ClientOptions options_;
   std::vector<std::string> addresses_;  // Those given, then leaders that standbys have named.
   size_t current_ = 0;
-  std::shared_ptr<grpc::Channel> channel_;
+  std::shared_ptr<DaemonLink> link_;
 };
 
 // For the whole process.

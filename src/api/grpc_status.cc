@@ -34,9 +34,12 @@ grpc::Status ToGrpc(const absl::Status& status) {
 }
 
 absl::Status FromGrpc(const grpc::Status& status) {
-  absl::Status converted(static_cast<absl::StatusCode>(status.error_code()),
-                         status.error_message());
-  if (v1::ErrorStatus rich; rich.ParseFromString(status.error_details())) {
+  return StatusFromWire(status.error_code(), status.error_message(), status.error_details());
+}
+
+absl::Status StatusFromWire(int code, const std::string& message, const std::string& details) {
+  absl::Status converted(static_cast<absl::StatusCode>(code), message);
+  if (v1::ErrorStatus rich; rich.ParseFromString(details)) {
     for (const v1::ErrorStatus::Detail& detail : rich.details()) {
       if (detail.type_url() == kRetryInfo) converted.SetPayload(kRetryInfo, absl::Cord());
     }

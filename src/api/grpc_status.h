@@ -9,5 +9,6 @@ namespace fairshare {
 
 grpc::Status ToGrpc(const absl::Status& status);
 absl::Status FromGrpc(const grpc::Status& status);
+absl::Status StatusFromWire(int code, const std::string& message, const std::string& details);
 
 }  // namespace fairshare

@@ -26,6 +26,11 @@ bool RateBucket::Take(double cost, double per_second, absl::Time now) {
   return true;
 }
 
+void RateBucket::GiveBack(double cost, double per_second) {
+  const std::lock_guard lock(mutex_);
+  empty_at_ -= absl::Seconds(cost / per_second);
+}
+
 Credential::Credential(store::v1::Token stored)
     : stored_(std::move(stored)), revoked_(stored_.token().revoked()) {
   if (stored_.token().has_expires())

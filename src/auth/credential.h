@@ -22,6 +22,7 @@ std::string RoleName(v1::Role role);
 class RateBucket {
  public:
   bool Take(double cost, double per_second, absl::Time now);
+  void GiveBack(double cost, double per_second);
 
  private:
   std::mutex mutex_;

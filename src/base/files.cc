@@ -79,7 +79,7 @@ std::string UserDirectory(const char* variable, absl::string_view below_home) {
 absl::StatusOr<std::string> ReadFile(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   std::string text;
-  std::array<char, 1 << 16> block{};
+  std::array<char, BUFSIZ> block{};
   while (file.good()) {
     text.append(block.data(), file.read(block.data(), block.size()).gcount());
     if (text.size() > limits::kFileBytes) {

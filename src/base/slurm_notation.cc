@@ -12,10 +12,10 @@
 namespace fairshare::slurm {
 
 std::optional<absl::Duration> ParseTimeLimit(const std::string& text) {
-  static const RE2 kLimit(R"((?:(\d{1,9})-)?(\d{1,9}(?::\d{1,9}){0,2}))");
-  if (text == "-1" || absl::EqualsIgnoreCase(text, "unlimited") ||
+  if (text == "0" || text == "-1" || absl::EqualsIgnoreCase(text, "unlimited") ||
       absl::EqualsIgnoreCase(text, "infinite"))
     return absl::InfiniteDuration();
+  static const RE2 kLimit(R"((?:(\d{1,9})-)?(\d{1,9}(?::\d{1,9}){0,2}))");
   std::string days;
   std::string clock;
   if (!RE2::FullMatch(text, kLimit, &days, &clock)) return std::nullopt;
@@ -28,6 +28,7 @@ std::optional<absl::Duration> ParseTimeLimit(const std::string& text) {
 }
 
 std::optional<double> ParseSize(const std::string& text) {
+  if (text.empty()) return std::nullopt;
   static const RE2 kSize(R"((\d{1,12})(?:([KMGT])(?:I?B)?)?)");
   double number = 0;
   std::string unit;

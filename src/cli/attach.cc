@@ -1,7 +1,7 @@
 #include "cli/attend.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "cli/lookup.h"
+#include "client/lookup.h"
 
 namespace fairshare {
 namespace {

@@ -12,9 +12,9 @@
 #include "absl/strings/strip.h"
 #include "api/enum_names.h"
 #include "base/text.h"
-#include "cli/conversation.h"
-#include "cli/follow.h"
 #include "cli/output_printer.h"
+#include "client/conversation.h"
+#include "client/follow.h"
 #include "scheduler/model/app.h"
 
 namespace fairshare {

@@ -4,7 +4,6 @@
 #include <iostream>
 #include <map>
 
-#include "absl/strings/cord.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
@@ -16,9 +15,6 @@ namespace {
 
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
-constexpr absl::string_view kUsageMark = "fairshare/usage";
-
-constexpr absl::string_view kStatusMark = "fairshare/status";
 
 void Complain(absl::string_view message) {
   for (const absl::string_view line : absl::StrSplit(message, '\n', absl::SkipEmpty())) {
@@ -105,26 +101,6 @@ struct CliCommand::Shared {
   CLI::Option* last_option = nullptr;
 };
 
-absl::Status FailedQuietly() { return absl::UnknownError(""); }
-
-absl::Status ExitQuietlyWith(int status) {
-  if (status == 0) return absl::OkStatus();
-  absl::Status quiet = FailedQuietly();
-  quiet.SetPayload(kStatusMark, absl::Cord(std::string(1, static_cast<char>(status))));
-  return quiet;
-}
-
-std::optional<int> QuietStatusOf(const absl::Status& status) {
-  const auto own = status.GetPayload(kStatusMark);
-  return own ? std::optional<int>(static_cast<unsigned char>((*own)[0])) : std::nullopt;
-}
-
-absl::Status WrongUsage(absl::string_view message) {
-  absl::Status status = absl::InvalidArgumentError(message);
-  status.SetPayload(kUsageMark, absl::Cord());
-  return status;
-}
-
 int CliCommand::Main(int argc, char** argv, const std::function<void(CliCommand&)>& declare) {
   CLI::App app("A hierarchical fair-share cluster scheduler.", "fairshare");
   app.set_version_flag("--version", std::string("fairshare ") + Version());
@@ -182,7 +158,7 @@ int CliCommand::Main(int argc, char** argv, const std::function<void(CliCommand&
 
   absl::Status status = shared.actions[&chosen]();
   if (!std::cout.flush()) status.Update(absl::UnknownError("cannot write to standard output"));
-  if (status.GetPayload(kUsageMark)) return ComplainOfUsage(chosen, status.message());
+  if (IsWrongUsage(status)) return ComplainOfUsage(chosen, status.message());
   if (const std::optional<int> own = QuietStatusOf(status)) return *own;
   Complain(status.message());
   return status.ok() ? 0 : kFailed;

@@ -8,20 +8,13 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "client/exit_status.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
 }  // namespace CLI
 
 namespace fairshare {
-
-// Exit status 1, for a command that has already said all there is to say.
-absl::Status FailedQuietly();
-// The same with a status of its own.
-absl::Status ExitQuietlyWith(int status);
-std::optional<int> QuietStatusOf(const absl::Status& status);
-// Exit status 2.
-absl::Status WrongUsage(absl::string_view message);
 
 // A handle. What flags write to must live until the command has run.
 class CliCommand {

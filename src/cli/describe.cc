@@ -8,10 +8,10 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "cli/follow.h"
-#include "cli/lookup.h"
 #include "cli/times.h"
 #include "cli/views.h"
+#include "client/follow.h"
+#include "client/lookup.h"
 
 namespace fairshare {
 

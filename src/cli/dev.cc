@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
 #include "agent/agent.h"
-#include "auth/certificates.h"
+#include "api/certificates.h"
 #include "base/address.h"
 #include "cli/agent.h"
 #include "cli/commands.h"

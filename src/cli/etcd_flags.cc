@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "auth/certificates.h"
+#include "api/certificates.h"
 #include "base/address.h"
 #include "base/duration.h"
 #include "base/status.h"

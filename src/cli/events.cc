@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "cli/lookup.h"
 #include "cli/times.h"
+#include "client/lookup.h"
 #include "fairshare/v1/event_service.pb.h"
 
 namespace fairshare {

@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/conversation.h"
 #include "cli/flags.h"
-#include "cli/lookup.h"
+#include "client/conversation.h"
+#include "client/lookup.h"
 
 namespace fairshare {
 

@@ -7,7 +7,7 @@
 #include "api/client.h"
 #include "base/files.h"
 #include "cli/command.h"
-#include "config/client_profile.h"
+#include "client/daemon_choice.h"
 #include "fairshare/v1/types.pb.h"
 #include "scheduler/model/specs.h"
 
@@ -34,21 +34,9 @@ class OutputFlag {
 };
 
 // How to reach the daemon.
-class ServerFlags {
+class ServerFlags : public DaemonChoice {
  public:
-  // For a command that has no such flags.
-  static ServerFlags FromEnvironment();
   void AddTo(CliCommand& command);
-  absl::StatusOr<ClientOptions> Options() const;
-  absl::StatusOr<Client> Connect() const;
-  // Inside a command, its user's own token goes before that of its app.
-  void PreferPerson() { prefers_person_ = true; }
-  // Adds only the client certificate of these flags.
-  absl::StatusOr<ClientOptions> WithCertificate(absl::StatusOr<ClientOptions> options) const;
-
- private:
-  ClientProfile given_;
-  bool prefers_person_ = false;
 };
 
 // Both of the above.

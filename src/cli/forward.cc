@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "cli/lookup.h"
+#include "client/lookup.h"
 
 namespace fairshare {
 

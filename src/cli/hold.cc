@@ -1,7 +1,7 @@
 #include "base/text.h"
+#include "cli/app_choice.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "cli/lookup.h"
 
 namespace fairshare {
 

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "cli/lookup.h"
 #include "cli/views.h"
+#include "client/lookup.h"
 #include "fairshare/v1/app_service.pb.h"
 
 namespace fairshare {

@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "cli/lookup.h"
 #include "cli/views.h"
+#include "client/lookup.h"
 #include "fairshare/v1/admin_service.pb.h"
 #include "fairshare/v1/app_service.pb.h"
 

@@ -6,9 +6,9 @@
 #include "api/to_proto.h"
 #include "base/duration.h"
 #include "cli/commands.h"
-#include "cli/follow.h"
-#include "cli/lookup.h"
 #include "cli/submission.h"
+#include "client/follow.h"
+#include "client/lookup.h"
 
 namespace fairshare {
 

@@ -1,8 +1,8 @@
 #include "base/signals.h"
 #include "cli/commands.h"
-#include "cli/conversation.h"
 #include "cli/flags.h"
-#include "cli/lookup.h"
+#include "client/conversation.h"
+#include "client/lookup.h"
 
 namespace fairshare {
 

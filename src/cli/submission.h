@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/flags.h"
+#include "client/command_here.h"
 #include "scheduler/model/specs.h"
 
 namespace fairshare {
@@ -53,16 +54,6 @@ struct SubmissionFlags {
   std::optional<absl::Time> begin;
   bool hold = false;
 };
-
-// As editors on Windows save a script, it would not run.
-std::string PlainScript(absl::string_view text);
-
-// A command that runs where this process does, with its umask and these variables.
-absl::StatusOr<Command> CommandHere(std::vector<std::string> arguments,
-                                    Environment::Variables variables);
-
-// This process's environment, without its own secrets.
-std::map<std::string, std::string> EnvironmentToSend();
 
 // "Submitted train to root.lab: 0 running, 4 pending (why)".
 // It fails if the app was cancelled at once.

@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "auth/certificates.h"
+#include "api/certificates.h"
 #include "base/address.h"
 #include "base/duration.h"
 #include "base/status.h"

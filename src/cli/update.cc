@@ -3,9 +3,9 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "cli/lookup.h"
 #include "cli/times.h"
 #include "cli/views.h"
+#include "client/lookup.h"
 #include "fairshare/v1/app_service.pb.h"
 #include "fairshare/v1/query_service.pb.h"
 

@@ -2,9 +2,9 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "cli/follow.h"
-#include "cli/lookup.h"
 #include "cli/views.h"
+#include "client/follow.h"
+#include "client/lookup.h"
 #include "fairshare/v1/query_service.pb.h"
 
 namespace fairshare {

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/times.h"
+#include "fairshare/v1/query_service.pb.h"
 
 namespace fairshare {
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "auth/certificates.h"
+#include "api/certificates.h"
 #include "base/address.h"
 #include "scheduler/model/specs.h"
 #include "store/etcd/options.h"

@@ -135,6 +135,12 @@ absl::StatusOr<StreamPass> Gate::AdmitStream(const grpc::ServerContextBase& cont
                   calls_per_second_ * (as_node ? kNodeRateFactor : 1));
 }
 
+void Gate::SettlePage(Credential& caller, absl::Duration work) const {
+  const int64_t cost = std::clamp<int64_t>(kPageCost * work / absl::Milliseconds(1), 1, kPageCost);
+  caller.allowance(/*as_node=*/false)
+      .calls.GiveBack(static_cast<double>(kPageCost - cost), calls_per_second_);
+}
+
 absl::Status StreamPass::Charge(size_t cost) const {
   return fairshare::Charge(*allowance, cost, rate);
 }

@@ -53,6 +53,8 @@ class Gate {
       const google::protobuf::Message* request = nullptr) const;
   absl::StatusOr<StreamPass> AdmitStream(const grpc::ServerContextBase& context, Access access,
                                          const google::protobuf::Message* request = nullptr) const;
+  // A page that was admitted at kPageCost, and was quick to make, costs only its part of that.
+  void SettlePage(Credential& caller, absl::Duration work) const;
   // For the one kind of stream that needs no token. All such callers share one allowance.
   absl::StatusOr<StreamPass> AdmitStranger();
 

@@ -10,6 +10,7 @@
 #include "api/grpc_status.h"
 #include "base/fingerprint.h"
 #include "base/status.h"
+#include "base/stopwatch.h"
 #include "server/answers.h"
 #include "server/monitor.h"
 #include "server/services.h"
@@ -48,10 +49,11 @@ template <typename ApplyStep, typename AnswerStep>
 class UnaryTask final : public Task {
  public:
   UnaryTask(grpc::ServerUnaryReactor* reactor, Entrance entrance,
-            std::shared_ptr<Credential> caller, ApplyStep apply, AnswerStep answer)
+            std::shared_ptr<Credential> caller, bool is_page, ApplyStep apply, AnswerStep answer)
       : reactor_(reactor),
         entrance_(entrance),
         caller_(std::move(caller)),
+        is_page_(is_page),
         apply_(std::move(apply)),
         answer_(std::move(answer)) {}
 
@@ -64,7 +66,9 @@ class UnaryTask final : public Task {
   }
   void Answer(Scheduler& scheduler) override {
     if (applied_.ok()) {
+      const Stopwatch watch;
       Keep(answer_(Call{scheduler, *caller_}, *applied_));
+      if (is_page_ && !sequel_) entrance_.gate.SettlePage(*caller_, watch.elapsed());
     } else {
       status_ = applied_.status();
     }
@@ -100,6 +104,7 @@ class UnaryTask final : public Task {
   Entrance entrance_;
   HistoryRead sequel_;
   std::shared_ptr<Credential> caller_;
+  bool is_page_;
   ApplyStep apply_;
   AnswerStep answer_;
   std::invoke_result_t<ApplyStep, Call> applied_;
@@ -127,11 +132,11 @@ struct UnaryCall {
       reactor->Finish(ToGrpc(caller.status()));
       return reactor;
     }
-    entrance.inbox.Post(
-        access == Access::kNodes ? Lane::kNodes : Lane::kClients,
-        std::make_shared<UnaryTask<ApplyStep, AnswerStep>>(reactor, entrance, *std::move(caller),
-                                                           std::move(apply), std::move(answer)),
-        weight);
+    entrance.inbox.Post(access == Access::kNodes ? Lane::kNodes : Lane::kClients,
+                        std::make_shared<UnaryTask<ApplyStep, AnswerStep>>(
+                            reactor, entrance, *std::move(caller), cost == Gate::kPageCost,
+                            std::move(apply), std::move(answer)),
+                        weight);
     return reactor;
   }
 

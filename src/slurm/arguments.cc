@@ -12,7 +12,8 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "cli/command.h"
+#include "client/exit_status.h"
+#include "re2/re2.h"
 
 namespace fairshare::slurm {
 
@@ -34,7 +35,14 @@ absl::Status ShowHelp(const std::vector<OptionSyntax>& options) {
 }  // namespace
 
 Words Arguments::list(const std::string& name) const {
-  return absl::StrSplit(get(name), ',', absl::SkipEmpty());
+  const std::string value = get(name);
+  if (value.find_first_of("'\"") == std::string::npos)
+    return absl::StrSplit(value, ',', absl::SkipEmpty());
+  static const RE2 kItem(R"(((?:"[^"]*"|'[^']*'|[^,])+))");
+  Words items;
+  re2::StringPiece rest = value;
+  for (std::string item; RE2::FindAndConsume(&rest, kItem, &item);) items.push_back(item);
+  return items;
 }
 
 OptionSyntax::OptionSyntax(absl::string_view text) : adds_up(absl::ConsumeSuffix(&text, "+=")) {

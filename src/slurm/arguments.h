@@ -18,7 +18,7 @@ struct Arguments {
   std::string get(const std::string& name, const std::string& otherwise = "") const {
     return has(name) ? given.at(name) : otherwise;
   }
-  // The parts of a value with commas.
+  // The parts of a value with commas. A comma inside quotes parts nothing.
   Words list(const std::string& name) const;
 
   std::map<std::string, std::string> given;  // By long name.

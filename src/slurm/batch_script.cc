@@ -5,7 +5,7 @@
 #include "absl/strings/strip.h"
 #include "base/files.h"
 #include "base/status.h"
-#include "cli/submission.h"
+#include "client/command_here.h"
 #include "re2/re2.h"
 
 namespace fairshare::slurm {

@@ -9,7 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "base/accounts.h"
 #include "base/queue_path.h"
-#include "cli/flags.h"
+#include "client/daemon_choice.h"
 #include "slurm/values.h"
 
 namespace fairshare::slurm {
@@ -138,7 +138,7 @@ absl::StatusOr<Words> UsersMeant(Client& client, Words names) {
 }
 
 absl::StatusOr<Client> Connect() {
-  ServerFlags server = ServerFlags::FromEnvironment();
+  DaemonChoice server = DaemonChoice::FromEnvironment();
   server.PreferPerson();
   return server.Connect();
 }

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "cli/command.h"
+#include "client/exit_status.h"
 #include "slurm/commands.h"
 
 namespace fairshare::slurm {

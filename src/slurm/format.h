@@ -59,6 +59,7 @@ class Layout {
     for (const Row& row : rows) lines.push_back(CellsOf(fields, row));
     Print(lines, with_headings);
   }
+  void Print(const std::vector<Words>& lines, bool with_headings);
 
   const std::vector<Column>& columns() const { return columns_; }
 
@@ -66,7 +67,6 @@ class Layout {
   explicit Layout(std::vector<FieldName> known) : known_(std::move(known)) {}
   std::optional<size_t> Find(absl::string_view name) const;
   std::string Line(const Words& cells) const;
-  void Print(const std::vector<Words>& lines, bool with_headings);
 
   std::vector<FieldName> known_;
   std::string prefix_;

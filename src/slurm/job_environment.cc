@@ -2,14 +2,14 @@
 
 #include <unistd.h>
 
-#include <climits>
 #include <filesystem>
 #include <numeric>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "base/address.h"
 #include "base/output_pattern.h"
-#include "cli/submission.h"
+#include "client/command_here.h"
 #include "re2/re2.h"
 #include "slurm/job_options.h"
 #include "slurm/jobs.h"
@@ -30,12 +30,6 @@ void AddArrayVariables(const std::vector<int64_t>& indexes, VariableMap& variabl
                     {"SLURM_ARRAY_TASK_STEP", absl::StrCat(is_even ? step : 1)}});
 }
 
-std::string HostName() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  gethostname(name.data(), HOST_NAME_MAX);
-  return name.data();
-}
-
 }  // namespace
 
 std::string Literal(const std::string& text) { return absl::StrReplaceAll(text, {{"%", "%%"}}); }
@@ -46,11 +40,7 @@ VariableMap ExportedVariables(const Arguments& options, bool starts_job) {
   // Those of the job that submits would mislead the new one.
   if (starts_job && all.contains("SLURM_JOB_ID"))
     std::erase_if(all, [](const auto& variable) { return variable.first.starts_with("SLURM_"); });
-  static const RE2 kItem(R"(((?:"[^"]*"|'[^']*'|[^,])+))");
-  const std::string wish = options.get("export");
-  Words listed;
-  re2::StringPiece rest = wish;
-  for (std::string item; RE2::FindAndConsume(&rest, kItem, &item);) listed.push_back(item);
+  const Words listed = options.list("export");
   const auto is_all = [](const std::string& item) { return absl::EqualsIgnoreCase(item, "ALL"); };
   VariableMap exported = all;
   if (!listed.empty() && std::ranges::none_of(listed, is_all)) {

@@ -8,7 +8,7 @@
 #include "base/duration.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "cli/submission.h"
+#include "client/command_here.h"
 #include "re2/re2.h"
 #include "slurm/job_environment.h"
 #include "slurm/job_options.h"
@@ -132,9 +132,7 @@ absl::Status ChooseQueue(Client& client, Arguments& options, v1::SubmitAppReques
   return absl::OkStatus();
 }
 
-absl::Status AddCommand(const Arguments& options, Words arguments, JobRequest& job) {
-  ASSIGN_OR_RETURN(Command here, CommandHere(std::move(arguments),
-                                             ExportedVariables(options, /*starts_job=*/true)));
+absl::Status AddCommand(const Arguments& options, Command here, JobRequest& job) {
   if (options.has("chdir"))
     here.directory =
         (std::filesystem::path(here.directory) / options.get("chdir")).lexically_normal();
@@ -160,6 +158,11 @@ absl::StatusOr<JobRequest> RequestFor(Client& client, Arguments options, const s
   JobRequest job;
   v1::Request& request = *job.submission.add_requests();
   RETURN_IF_ERROR(AddTimes(options, job));
+  client.AskAhead<v1::ListNodesResponse>(v1::ListNodesRequest());
+  if (options.get("account").empty())
+    client.AskAhead<v1::GetCallerResponse>(v1::GetCallerRequest());
+  ASSIGN_OR_RETURN(Command here, CommandHere(std::move(arguments),
+                                             ExportedVariables(options, /*starts_job=*/true)));
   ASSIGN_OR_RETURN(const Cluster cluster, Cluster::Read(client));
   ASSIGN_OR_RETURN(job.shape, ShapeOf(options, cluster));
   request.set_count(job.shape.nodes());
@@ -178,7 +181,7 @@ absl::StatusOr<JobRequest> RequestFor(Client& client, Arguments options, const s
     RETURN_IF_ERROR(AddDependency(client, dependency, job.submission));
   RETURN_IF_ERROR(ChooseQueue(client, options, job.submission));
   AddLabels(options, job);
-  RETURN_IF_ERROR(AddCommand(options, std::move(arguments), job));
+  RETURN_IF_ERROR(AddCommand(options, std::move(here), job));
   if (options.has("reservation"))
     RETURN_IF_ERROR(AddReservation(client, options.get("reservation"), request));
   return job;

@@ -16,8 +16,6 @@ namespace {
 
 constexpr const char* kUnavailable = "Requested node configuration is not available";
 
-int RoundedUp(int whole, int parts) { return (whole + parts - 1) / parts; }
-
 // The nodes that are still in question, and a selector that says so.
 struct Candidates {
   // `key_of` gives the label by which a node passes. With one label for all, nodes that join later
@@ -142,7 +140,7 @@ absl::StatusOr<Wish> WishOf(const Arguments& options) {
     if (size) wish.sizes[name] = *size;
   }
   ASSIGN_OR_RETURN(wish.gres, GresOf(options));
-  RE2::FullMatch(options.get("nodes"), R"(\d+-(\d+))", &wish.most_nodes);
+  if (options.has("nodes")) RE2::FullMatch(options.get("nodes"), R"(\d+-(\d+))", &wish.most_nodes);
   if (wish.tasks && wish.tasks_per_gpu && !wish.gpus && GpusIn(wish.gres) == 0)
     wish.gpus = {"gpu", RoundedUp(*wish.tasks, *wish.tasks_per_gpu)};
   if (!options.get("nodelist").empty()) {
@@ -265,6 +263,7 @@ std::vector<int> Dealt(int tasks, int nodes) {
 }
 
 std::optional<std::pair<std::string, int>> ParseGpus(const std::string& text) {
+  if (text.empty()) return std::nullopt;
   static const RE2 kGpus(R"((?:([^:,]+):)?(\d{1,6}))");
   std::string model;
   int count = 0;
@@ -273,9 +272,9 @@ std::optional<std::pair<std::string, int>> ParseGpus(const std::string& text) {
 }
 
 absl::StatusOr<NamedAmounts> GresOf(const Arguments& options) {
-  static const RE2 kGres(R"((?:gres[:/])?([^:]+(?::[^:]+)??)(?::(\d{1,9}))?)");
   NamedAmounts amounts;
   for (const std::string& gres : options.list("gres")) {
+    static const RE2 kGres(R"((?:gres[:/])?([^:]+(?::[^:]+)??)(?::(\d{1,9}))?)");
     std::string kind;
     std::string count;
     if (!RE2::FullMatch(gres, kGres, &kind, &count))

@@ -19,6 +19,7 @@ absl::StatusOr<JobShape> ShapeOf(const Arguments& options, const Cluster& cluste
 
 // So many over so many nodes, evenly, with the larger numbers first.
 std::vector<int> Dealt(int tasks, int nodes);
+inline int RoundedUp(int whole, int parts) { return (whole + parts - 1) / parts; }
 
 // "a100:2" or "2", as an amount of the kind "gpu:a100" or "gpu".
 std::optional<std::pair<std::string, int>> ParseGpus(const std::string& text);

@@ -9,8 +9,8 @@
 #include "base/duration.h"
 #include "base/limits.h"
 #include "base/ranges.h"
-#include "cli/follow.h"
-#include "cli/lookup.h"
+#include "client/follow.h"
+#include "client/lookup.h"
 #include "re2/re2.h"
 #include "slurm/values.h"
 
@@ -323,8 +323,8 @@ absl::StatusOr<JobFilter> JobFilter::From(Client& client, const Arguments& argum
   return filter;
 }
 
-absl::StatusOr<std::vector<v1::App>> JobFilter::ListApps(Client& client, bool only_live) const {
-  std::vector<v1::App> apps;
+absl::Status JobFilter::ForEachApp(Client& client, bool only_live,
+                                   absl::FunctionRef<absl::Status(v1::App)> take) const {
   for (const std::string& user : users.empty() ? Words{""} : users) {
     v1::ListAppsRequest request;
     request.set_user(user);
@@ -333,11 +333,12 @@ absl::StatusOr<std::vector<v1::App>> JobFilter::ListApps(Client& client, bool on
     if (only_live) request.add_states(v1::APP_STATE_RUNNING);
     do {
       ASSIGN_OR_RETURN(auto page, client.Call<v1::ListAppsResponse>(request));
-      std::ranges::move(*page.mutable_apps(), std::back_inserter(apps));
       request.set_page_token(page.next_page_token());
+      if (!request.page_token().empty()) client.AskAhead<v1::ListAppsResponse>(request);
+      for (v1::App& app : *page.mutable_apps()) RETURN_IF_ERROR(take(std::move(app)));
     } while (!request.page_token().empty());
   }
-  return apps;
+  return absl::OkStatus();
 }
 
 bool JobFilter::Takes(const Job& job) const {

@@ -102,7 +102,8 @@ class JobFilter {
  public:
   static absl::StatusOr<JobFilter> From(Client& client, const Arguments& arguments);
   // The daemon does what it can of the choosing.
-  absl::StatusOr<std::vector<v1::App>> ListApps(Client& client, bool only_live) const;
+  absl::Status ForEachApp(Client& client, bool only_live,
+                          absl::FunctionRef<absl::Status(v1::App)> take) const;
   bool Takes(const Job& job) const;
 
   Words users;

@@ -34,11 +34,11 @@ absl::StatusOr<Period> PeriodOf(const Arguments& arguments) {
 // Those that are live come first, so that none can end unseen between the two questions.
 absl::StatusOr<std::vector<JobChoice>> AppsSince(Client& client, const JobFilter& filter,
                                                  double since) {
-  ASSIGN_OR_RETURN(std::vector<v1::App> recent, filter.ListApps(client, /*only_live=*/false));
   std::map<uint64_t, v1::App> by_id;
-  for (v1::App& app : recent) {
+  RETURN_IF_ERROR(filter.ForEachApp(client, /*only_live=*/false, [&](v1::App app) {
     if (!app.has_ended() || app.ended() >= since) by_id[app.id()].Swap(&app);
-  }
+    return absl::OkStatus();
+  }));
   for (const std::string& user : filter.users.empty() ? Words{""} : filter.users) {
     v1::ListHistoryRequest request;
     request.set_user(user);
@@ -118,15 +118,15 @@ absl::Status Sacct(const Words& words) {
   ASSIGN_OR_RETURN(const Period period, PeriodOf(arguments));
   ASSIGN_OR_RETURN(Client client, Connect());
   ASSIGN_OR_RETURN(const JobFilter filter, JobFilter::From(client, arguments));
-  ASSIGN_OR_RETURN(std::vector<JobChoice> choices,
-                   arguments.has("jobs") ? NamedApps(client, SplitIds({arguments.get("jobs")}))
-                                         : AppsSince(client, filter, period.since));
+  const Words ids = SplitIds({arguments.get("jobs")});
+  ASSIGN_OR_RETURN(std::vector<JobChoice> choices, arguments.has("jobs")
+                                                       ? NamedApps(client, ids)
+                                                       : AppsSince(client, filter, period.since));
   std::vector<Job> jobs;
   for (JobChoice& choice : choices)
     RETURN_IF_ERROR(AddJobs(client, std::move(choice),
                             {.ended = true, .one_by_one = arguments.has("array")}, jobs));
   std::vector<Job> rows;
-  const Words ids = SplitIds({arguments.get("jobs")});
   const bool only_steps = !ids.empty() && std::ranges::all_of(ids, [](const std::string& id) {
     return id.ends_with(".batch");
   });

@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "base/files.h"
-#include "cli/command.h"
-#include "cli/lasting.h"
+#include "client/blocked_signals.h"
+#include "client/exit_status.h"
 #include "slurm/commands.h"
 #include "slurm/held_job.h"
 #include "slurm/job_options.h"

@@ -4,8 +4,8 @@
 #include "absl/strings/match.h"
 #include "base/files.h"
 #include "base/output_pattern.h"
-#include "cli/command.h"
-#include "cli/follow.h"
+#include "client/exit_status.h"
+#include "client/follow.h"
 #include "re2/re2.h"
 #include "slurm/batch_script.h"
 #include "slurm/commands.h"
@@ -118,7 +118,7 @@ absl::Status Sbatch(const Words& words) {
                    wraps ? "#!/bin/sh\n" + options.get("wrap") + "\n" : ReadBatchScript(path));
   ASSIGN_OR_RETURN(const Arguments lines, wraps ? Arguments() : OptionsOfLines(script));
   RETURN_IF_ERROR(CompleteJobOptions(Starter::kSbatch, lines, options));
-  if (lines.given.empty() && !options.has("ignore-pbs") &&
+  if (!wraps && lines.given.empty() && !options.has("ignore-pbs") &&
       RE2::PartialMatch(script, R"((?m)^#(PBS|BSUB)\s+-)"))
     return Invalid(
         "#PBS and #BSUB lines are not supported by fairshare; write them as #SBATCH, or pass "

@@ -7,8 +7,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/signals.h"
-#include "cli/conversation.h"
-#include "cli/lookup.h"
+#include "client/conversation.h"
+#include "client/lookup.h"
 #include "fairshare/v1/app_service.pb.h"
 #include "re2/re2.h"
 #include "slurm/commands.h"
@@ -113,7 +113,11 @@ absl::Status Scancel(const Words& words) {
     return step.empty() ? act(*choice) : SignalJob(client, *choice, ForStep(signal, step));
   });
   if (!ids.empty()) return status;
-  ASSIGN_OR_RETURN(std::vector<v1::App> apps, filter.ListApps(client, /*only_live=*/true));
+  std::vector<v1::App> apps;
+  RETURN_IF_ERROR(filter.ForEachApp(client, /*only_live=*/true, [&](v1::App app) {
+    apps.push_back(std::move(app));
+    return absl::OkStatus();
+  }));
   // The newest first, so that cancelling one does not start another that waits for it.
   for (v1::App& app : std::views::reverse(apps)) status.Update(act({std::move(app)}));
   return status;

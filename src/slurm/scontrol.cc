@@ -13,7 +13,7 @@
 #include "base/limits.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "cli/lookup.h"
+#include "client/lookup.h"
 #include "fairshare/v1/admin_service.pb.h"
 #include "fairshare/v1/app_service.pb.h"
 #include "slurm/commands.h"
@@ -95,10 +95,11 @@ absl::Status ShowJobs(const Call& call) {
     RETURN_IF_ERROR(choice.ok() ? AddJobs(call.client, *choice, {.ended = true}, jobs)
                                 : choice.status());
   }
-  ASSIGN_OR_RETURN(const std::vector<v1::App> live,
-                   call.rest.empty() ? JobFilter().ListApps(call.client, /*only_live=*/true)
-                                     : std::vector<v1::App>());
-  for (const v1::App& app : live) RETURN_IF_ERROR(AddJobs(call.client, {app}, {}, jobs));
+  if (call.rest.empty()) {
+    RETURN_IF_ERROR(JobFilter().ForEachApp(call.client, /*only_live=*/true, [&](v1::App app) {
+      return AddJobs(call.client, {std::move(app)}, {}, jobs);
+    }));
+  }
   if (jobs.empty()) std::cout << "No jobs in the system\n";
   for (const Job& job : jobs)
     ShowForm(call, QueueFields(),
@@ -254,9 +255,13 @@ absl::Status AddChange(const AppRecord& job, const std::string& key, const std::
 absl::Status Update(const Call& call) {
   Arguments wish;
   for (const std::string& word : call.rest) {
-    const std::pair<std::string, std::string> sides =
-        absl::StrSplit(absl::StrReplaceAll(word, {{"imit+=", "imit=+"}, {"imit-=", "imit=-"}}),
-                       absl::MaxSplits('=', 1));
+    std::pair<std::string, std::string> sides = absl::StrSplit(word, absl::MaxSplits('=', 1));
+    // "TimeLimit+=5" is "TimeLimit=+5".
+    if (absl::EqualsIgnoreCase(sides.first, "TimeLimit+") ||
+        absl::EqualsIgnoreCase(sides.first, "TimeLimit-")) {
+      sides.second.insert(0, 1, sides.first.back());
+      sides.first.pop_back();
+    }
     // In "job 7" the value is a word of its own.
     if (const auto bare = wish.given.find("job"); bare != wish.given.end() && bare->second.empty())
       bare->second = word;

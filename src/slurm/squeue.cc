@@ -18,33 +18,45 @@ std::string DefaultQueueFormat(const Arguments& arguments) {
   return wished.empty() ? "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R" : wished;
 }
 
-// `order` is as "P,-t".
-absl::Status SortJobs(const Words& order, std::vector<Job>& jobs) {
-  std::vector<std::pair<Words, Job*>> keyed;
-  keyed.reserve(jobs.size());
-  for (Job& job : jobs) keyed.emplace_back(Words(), &job);
-  for (const std::string& key : order) {
-    const auto field = std::ranges::find(QueueFields(), key.back(),
+struct SortKey {
+  const Field<Job>* field = nullptr;
+  bool descends = false;
+};
+
+// From words such as "P" and "-t".
+absl::StatusOr<std::vector<SortKey>> SortKeysOf(const Words& words) {
+  std::vector<SortKey> keys;
+  for (const std::string& word : words) {
+    const auto field = std::ranges::find(QueueFields(), word.back(),
                                          [](const Field<Job>& each) { return each.name.letter; });
-    if (field == QueueFields().end()) return Invalid("Invalid sort specification: ", key);
-    for (auto& [cells, job] : keyed) cells.push_back(field->text(*job));
+    if (field == QueueFields().end()) return Invalid("Invalid sort specification: ", word);
+    keys.push_back({&*field, word.starts_with('-')});
   }
-  std::ranges::stable_sort(keyed, [&](const auto& a, const auto& b) {
+  return keys;
+}
+
+// All that is kept of a job, as a long queue's apps would take far more memory.
+struct QueueLine {
+  Words keys;
+  Words cells;
+};
+
+std::vector<Words> InOrder(const std::vector<SortKey>& order, std::vector<QueueLine> lines) {
+  std::ranges::stable_sort(lines, [&](const QueueLine& a, const QueueLine& b) {
     for (size_t key = 0; key < order.size(); ++key) {
-      if (a.first[key] != b.first[key])
-        return (strverscmp(a.first[key].c_str(), b.first[key].c_str()) < 0) !=
-               order[key].starts_with('-');
+      if (a.keys[key] != b.keys[key])
+        return (strverscmp(a.keys[key].c_str(), b.keys[key].c_str()) < 0) != order[key].descends;
     }
     return false;
   });
-  std::vector<Job> sorted;
-  sorted.reserve(jobs.size());
-  for (const auto& [cells, job] : keyed) sorted.push_back(std::move(*job));
-  jobs = std::move(sorted);
-  return absl::OkStatus();
+  std::vector<Words> sorted;
+  sorted.reserve(lines.size());
+  for (QueueLine& line : lines) sorted.push_back(std::move(line.cells));
+  return sorted;
 }
 
-absl::StatusOr<std::vector<Job>> QueuedJobs(Client& client, const Arguments& arguments) {
+absl::Status ForEachQueued(Client& client, const Arguments& arguments,
+                           absl::FunctionRef<void(const Job&)> take) {
   ASSIGN_OR_RETURN(JobFilter filter, JobFilter::From(client, arguments));
   if (filter.states.empty()) filter.states = {"PD", "R", "CG"};
   if (arguments.has("start")) filter.states = {"PD"};
@@ -54,26 +66,26 @@ absl::StatusOr<std::vector<Job>> QueuedJobs(Client& client, const Arguments& arg
           [](absl::string_view code) { return code != "PD" && code != "R" && code != "CG"; }),
       .one_by_one = arguments.has("array")};
   const double oldest = UnixSeconds(absl::Now()) - kListedSeconds;
-  std::vector<Job> jobs;
+  const auto add = [&](JobChoice choice) {
+    std::vector<Job> jobs;
+    absl::Status status = AddJobs(client, std::move(choice), detail, jobs);
+    for (const Job& job : jobs) {
+      if (filter.Takes(job)) take(job);
+    }
+    return status;
+  };
   const Words ids = SplitIds({arguments.get("jobs")});
   for (const std::string& id : ids) {
     absl::StatusOr<JobChoice> choice = FindJob(client, id);
     if (absl::IsNotFound(choice.status()) && ids.size() == 1)
       return FailWith("slurm_load_jobs error: Invalid job id specified");
     if (!absl::IsNotFound(choice.status()))
-      RETURN_IF_ERROR(choice.ok() ? AddJobs(client, *std::move(choice), detail, jobs)
-                                  : choice.status());
+      RETURN_IF_ERROR(choice.ok() ? add(*std::move(choice)) : choice.status());
   }
-  if (ids.empty()) {
-    ASSIGN_OR_RETURN(std::vector<v1::App> apps, filter.ListApps(client, !detail.ended));
-    jobs.reserve(apps.size());
-    for (v1::App& app : apps) {
-      if (!app.has_ended() || app.ended() > oldest)
-        RETURN_IF_ERROR(AddJobs(client, {std::move(app)}, detail, jobs));
-    }
-  }
-  std::erase_if(jobs, [&](const Job& job) { return !filter.Takes(job); });
-  return jobs;
+  if (!ids.empty()) return absl::OkStatus();
+  return filter.ForEachApp(client, !detail.ended, [&](v1::App app) {
+    return !app.has_ended() || app.ended() > oldest ? add({std::move(app)}) : absl::OkStatus();
+  });
 }
 
 }  // namespace
@@ -107,13 +119,19 @@ absl::Status Squeue(const Words& words) {
     arguments.given.emplace("Format", wished);
   ASSIGN_OR_RETURN(Layout layout,
                    LayoutFor(QueueFields(), arguments, DefaultQueueFormat(arguments)));
+  ASSIGN_OR_RETURN(
+      const std::vector<SortKey> order,
+      SortKeysOf(arguments.has("sort") ? arguments.list("sort") : Words{"P", "t", "-Q"}));
   ASSIGN_OR_RETURN(Client client, Connect());
-  ASSIGN_OR_RETURN(std::vector<Job> jobs, QueuedJobs(client, arguments));
-  RETURN_IF_ERROR(
-      SortJobs(arguments.has("sort") ? arguments.list("sort") : Words{"P", "t", "-Q"}, jobs));
+  std::vector<QueueLine> lines;
+  RETURN_IF_ERROR(ForEachQueued(client, arguments, [&](const Job& job) {
+    QueueLine& line = lines.emplace_back(QueueLine{.cells = layout.CellsOf(QueueFields(), job)});
+    line.keys.reserve(order.size());
+    for (const SortKey& key : order) line.keys.push_back(key.field->text(job));
+  }));
   if (arguments.has("long") && !arguments.has("noheader"))
     std::cout << absl::FormatTime("%a %b %d %H:%M:%S %Y\n", absl::Now(), absl::LocalTimeZone());
-  layout.Print(QueueFields(), jobs, !arguments.has("noheader"));
+  layout.Print(InOrder(order, std::move(lines)), !arguments.has("noheader"));
   return absl::OkStatus();
 }
 

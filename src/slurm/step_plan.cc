@@ -82,7 +82,7 @@ absl::StatusOr<StepWish> WishOfStep(const Arguments& options,
     return ParseGpus(text).value_or(std::pair("", 0)).second;
   };
   wish.gpus_per_node = std::max(
-      GpusIn(gres), Dealt(count(options.get("gpus")), static_cast<int>(wish.tasks.size()))[0]);
+      GpusIn(gres), RoundedUp(count(options.get("gpus")), static_cast<int>(wish.tasks.size())));
   const bool names_gpus =
       options.has("gres") || options.has("gpus") || options.has("gpus-per-node");
   const auto own_or_jobs = [&](const char* name, const char* variable) {
@@ -96,7 +96,7 @@ absl::StatusOr<StepWish> WishOfStep(const Arguments& options,
   }
   if (binding.tasks_per_gpu > 0)
     wish.gpus_per_node =
-        std::max(wish.gpus_per_node, Dealt(wish.tasks[0], binding.tasks_per_gpu)[0]);
+        std::max(wish.gpus_per_node, RoundedUp(wish.tasks[0], binding.tasks_per_gpu));
   binding.has_no_gpus = names_gpus && wish.gpus_per_node == 0 && binding.gpus_per_task == 0;
   if (int64_t{wish.tasks[0]} * wish.cpus_per_task > CountOf(running[0], "cpu"))
     return Invalid("More processors requested than permitted");

@@ -120,6 +120,9 @@ std::string CountsText(const std::vector<int>& counts) {
   return absl::StrJoin(runs, ",");
 }
 
-std::string OwnName() { return FindAccount(geteuid()).value_or(UnixAccount()).name; }
+std::string OwnName() {
+  static const std::string kName = FindAccount(geteuid()).value_or(UnixAccount()).name;
+  return kName;
+}
 
 }  // namespace fairshare::slurm

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "absl/time/clock.h"
+#include "api/channel.h"
 #include "base/duration.h"
 #include "base/files.h"
 #include "e2e/binary_test.h"
@@ -311,10 +312,11 @@ TEST_F(Durability, AFullDiskAcknowledgesNothingAndServiceReturnsByItself) {
   };
   Client client = Connect();
   const auto health = [&] {
-    return client
-        .Call<grpc::health::v1::HealthCheckResponse>(grpc::health::v1::HealthCheckRequest())
-        .value()
-        .status();
+    grpc::ClientContext context;
+    grpc::health::v1::HealthCheckResponse response;
+    EXPECT_TRUE(IsOk(CallOnce(Connect().channel(), context, "/grpc.health.v1.Health/Check",
+                              grpc::health::v1::HealthCheckRequest(), response)));
+    return response.status();
   };
   limit_files_to(1);
   EXPECT_TRUE(Fails(RPC_AS(client, CancelApp, "app_id: 1"), absl::StatusCode::kUnavailable,

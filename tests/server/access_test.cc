@@ -8,6 +8,8 @@
 #include "fairshare/v1/event_service.pb.h"
 #include "grpc/reflection/v1alpha/reflection.grpc.pb.h"
 #include "server/daemon_test.h"
+#include "server/gate.h"
+#include "server/meters.h"
 
 namespace fairshare {
 namespace {
@@ -240,7 +242,7 @@ TEST_F(Callers, ACallerThatFloodsIsRefusedAndOthersAreServed) {
 TEST_F(Callers, TheClientWaitsUntilItIsUnderItsRateAgain) {
   Restart({.calls_per_second = 200});
   int sent = 0;
-  while (CallWith(client(), "fairshare.v1.QueryService/ListApps") != grpc::RESOURCE_EXHAUSTED)
+  while (CallWith(client(), "fairshare.v1.QueryService/Audit") != grpc::RESOURCE_EXHAUSTED)
     ASSERT_LT(++sent, 1000);
   for (int i = 0; i < 3; ++i) EXPECT_TRUE(IsOk(RPC(ListApps, "")));
 }
@@ -261,6 +263,26 @@ TEST_F(Callers, OpenStreamsAndMessageSizesAreLimited) {
   EXPECT_EQ(CallWith(client(), "fairshare.v1.AppService/SubmitApp",
                      std::string(limits::kMessageBytes + 1, 'x')),
             grpc::RESOURCE_EXHAUSTED);
+}
+
+TEST(Rates, APageCostsTheTimeThatItTook) {
+  const auto pages_admitted = [](absl::Duration work) {
+    TokenTable tokens;
+    Meters meters;
+    const Gate gate(tokens, /*calls_per_second=*/50, meters);
+    const auto token =
+        tokens.Create(FromText<v1::CreateTokenRequest>("name: 'a' role: ROLE_USER"), absl::Now());
+    for (int pages = 0;; ++pages) {
+      const auto caller = gate.Admit("Bearer " + token->secret(), Access::kQuery, Gate::kPageCost);
+      if (!caller.ok()) return pages;
+      gate.SettlePage(**caller, work);
+    }
+  };
+  // It starts with 100 calls' worth, and the last page may go into debt.
+  EXPECT_GE(pages_admitted(absl::Microseconds(10)), 100);
+  EXPECT_GE(pages_admitted(absl::Microseconds(500)), 10);
+  EXPECT_LT(pages_admitted(absl::Microseconds(500)), 20);
+  EXPECT_LT(pages_admitted(absl::Seconds(1)), 10);
 }
 
 TEST(Tokens, ACredentialThatIsHeldAcrossAReloadOfTheStoreCanStillBeRevoked) {

@@ -1,10 +1,10 @@
-#include "cli/follow.h"
+#include "client/follow.h"
 
 #include <iostream>
 
 #include "absl/time/clock.h"
 #include "base/text.h"
-#include "cli/lookup.h"
+#include "client/lookup.h"
 #include "fairshare/v1/query_service.pb.h"
 
 namespace fairshare {

@@ -1,4 +1,4 @@
-#include "cli/conversation.h"
+#include "client/conversation.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "api/client.h"
-#include "cli/command.h"
+#include "client/exit_status.h"
 #include "fairshare/v1/query_service.pb.h"
 #include "fairshare/v1/types.pb.h"
 
@@ -20,16 +20,6 @@ absl::StatusOr<v1::App> FindApp(Client& client, const std::string& id_or_name);
 absl::StatusOr<v1::ExplainAppResponse> ExplainById(Client& client, uint64_t app);
 absl::StatusOr<std::vector<v1::App>> FindApps(Client& client,
                                               const std::vector<std::string>& ids_or_names);
-
-// Apps by name, or all the live ones that some filters choose.
-struct AppChoice {
-  void AddTo(CliCommand& command);
-  // Filters choose only among the apps that the caller may change, unless they name a user.
-  absl::Status ForEach(Client& client, absl::FunctionRef<absl::Status(const v1::App&)> act) const;
-
-  std::vector<std::string> names;
-  v1::ListAppsRequest filter;
-};
 
 // By index. It is an error if there are none.
 absl::StatusOr<std::vector<v1::Allocation>> FindRunning(Client& client, const v1::App& app,

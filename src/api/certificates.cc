@@ -1,4 +1,4 @@
-#include "auth/certificates.h"
+#include "api/certificates.h"
 
 #include <arpa/inet.h>
 #include <openssl/err.h>
@@ -10,8 +10,10 @@
 #include <memory>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "api/openssl.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -19,31 +21,9 @@
 namespace fairshare {
 namespace {
 
-template <auto Free>
-struct Freeing {
-  template <typename T>
-  void operator()(T* pointer) const {
-    Free(pointer);
-  }
-};
-using Bio = std::unique_ptr<BIO, Freeing<BIO_free>>;
-using Key = std::unique_ptr<EVP_PKEY, Freeing<EVP_PKEY_free>>;
-using Certificate = std::unique_ptr<X509, Freeing<X509_free>>;
 using Extensions = std::vector<std::pair<int, std::string>>;
 
-Bio BioOver(const std::string& text) {
-  return Bio(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
-}
-
-Certificate ParseCertificate(const std::string& pem) {
-  return Certificate(PEM_read_bio_X509(BioOver(pem).get(), nullptr, nullptr, nullptr));
-}
-
-// An encrypted key fails rather than prompts.
-Key ParseKey(const std::string& pem) {
-  return Key(PEM_read_bio_PrivateKey(
-      BioOver(pem).get(), nullptr, [](char*, int, int, void*) { return -1; }, nullptr));
-}
+Certificate ParseCertificate(const std::string& pem) { return NextCertificate(BioOver(pem)); }
 
 template <typename Write>
 std::string Written(const Write& write) {
@@ -67,11 +47,11 @@ bool AddExtensions(X509* certificate, X509* issuer, const Extensions& extensions
 // With no authority it signs itself.
 absl::StatusOr<Identity> Issue(const Identity* authority, const std::string& name,
                                absl::Duration lifetime, Extensions extensions) {
-  const Key key(EVP_EC_gen("P-256"));
+  const PrivateKey key(EVP_EC_gen("P-256"));
   const Certificate certificate(X509_new());
   const Certificate parent =
       authority != nullptr ? ParseCertificate(authority->certificate) : nullptr;
-  const Key parent_key = authority != nullptr ? ParseKey(authority->key) : nullptr;
+  const PrivateKey parent_key = authority != nullptr ? ParseKey(authority->key) : nullptr;
   X509* const made = certificate.get();
   X509* const issuer = authority != nullptr ? parent.get() : made;
   const std::unique_ptr<BIGNUM, Freeing<BN_free>> serial(BN_new());
@@ -160,7 +140,7 @@ absl::StatusOr<Identity> ReadIdentity(const std::string& certificate_path,
   Identity identity;
   ASSIGN_OR_RETURN(identity.certificate, ReadCertificate(certificate_path));
   ASSIGN_OR_RETURN(identity.key, ReadFile(key_path));
-  const Key key = ParseKey(identity.key);
+  const PrivateKey key = ParseKey(identity.key);
   if (key == nullptr)
     return Invalid(Printable(key_path), " is not a PEM private key without a password");
   if (X509_check_private_key(ParseCertificate(identity.certificate).get(), key.get()) != 1) {

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "api/relay.h"
-#include "cli/lasting.h"
+#include "client/blocked_signals.h"
 
 namespace fairshare {
 
