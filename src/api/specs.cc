@@ -77,7 +77,7 @@ void ToProto(const VolumeSpec& volume, v1::Volume& out) {
 
 void ToProto(const Command& command, v1::Command& out) {
   out.mutable_arguments()->Assign(command.arguments.begin(), command.arguments.end());
-  CopyMap(command.environment.variables(), *out.mutable_environment());
+  CopyMap(command.environment, *out.mutable_environment());
   out.set_directory(command.directory);
   out.set_output(command.output);
   if (command.umask) out.set_umask(*command.umask);

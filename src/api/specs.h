@@ -49,6 +49,10 @@ void CopyMap(const std::map<std::string, Value>& from,
   for (const auto& [key, value] : from) to[key] = value;
 }
 
+inline void CopyMap(const Environment& from, google::protobuf::Map<std::string, std::string>& to) {
+  for (const auto& [name, value] : from.variables()) to[std::string(name)] = std::string(value);
+}
+
 template <typename Value>
 std::map<std::string, Value> ToMap(const google::protobuf::Map<std::string, Value>& from) {
   return {from.begin(), from.end()};

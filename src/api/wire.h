@@ -34,7 +34,7 @@ class Wire {
 
   void Bytes(absl::string_view bytes) {
     Reserve(bytes.size());
-    at_ = std::copy(bytes.begin(), bytes.end(), at_);
+    at_ = std::copy_n(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size(), at_);
   }
 
   // The size of what `write` writes, plus `extra`, and then that.
@@ -77,9 +77,9 @@ class Wire {
   }
   // Written even if it is empty, as a repeated field needs.
   [[gnu::always_inline]] void Element(int field, absl::string_view text) {
-    Varint(Tag(field, kSized));
-    Varint(text.size());
-    Bytes(text);
+    Reserve(2 * kLongestVarint + text.size());
+    at_ = WriteVarint(text.size(), WriteVarint(Tag(field, kSized), at_));
+    at_ = std::copy_n(reinterpret_cast<const uint8_t*>(text.data()), text.size(), at_);
   }
 
   template <typename Writer>
@@ -97,12 +97,17 @@ class Wire {
     }
   }
 
-  void Texts(int field, const std::map<std::string, std::string>& texts) {
-    for (const auto& entry : texts) {
-      Nested(field, [&] {
-        Text(1, entry.first);
-        Text(2, entry.second);
-      });
+  // The entries of a map of texts.
+  template <typename Pairs>
+  void Texts(int field, const Pairs& texts) {
+    const auto size_of = [](absl::string_view text) {
+      return 1 + Stream::VarintSize64(text.size()) + text.size();
+    };
+    for (const auto& [key, value] : texts) {
+      Varint(Tag(field, kSized));
+      Varint(size_of(key) + size_of(value));
+      Element(1, key);
+      Element(2, value);
     }
   }
 

@@ -96,7 +96,7 @@ absl::Status FillEnvironment(const RerunFlags& flags, Client& client, uint64_t a
                       " has been erased, and this shell's is not the same; --new-environment runs "
                       "it with this one");
   command.clear_environment();
-  CopyMap(here.variables(), *command.mutable_environment());
+  CopyMap(here, *command.mutable_environment());
   return absl::OkStatus();
 }
 

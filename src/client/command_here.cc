@@ -19,10 +19,10 @@ std::string PlainScript(absl::string_view text) {
 }
 
 absl::StatusOr<Command> CommandHere(std::vector<std::string> arguments,
-                                    Environment::Variables variables) {
+                                    const Environment::Variables& variables) {
   std::error_code lost;
   Command command{.arguments = std::move(arguments),
-                  .environment = Environment(std::move(variables)),
+                  .environment = Environment(variables),
                   .directory = std::filesystem::current_path(lost)};
   if (lost) return WrongState("cannot tell the current directory: ", lost.message());
   // It can be read only by setting it.

@@ -15,7 +15,7 @@ std::string PlainScript(absl::string_view text);
 
 // A command that runs where this process does, with its umask and these variables.
 absl::StatusOr<Command> CommandHere(std::vector<std::string> arguments,
-                                    Environment::Variables variables);
+                                    const Environment::Variables& variables);
 
 // This process's environment, without its own secrets.
 std::map<std::string, std::string> EnvironmentToSend();

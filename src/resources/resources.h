@@ -76,6 +76,8 @@ class Resources {
   bool operator==(const Resources& other) const;
 
  private:
+  friend class RecentHeavy;
+
   Resources(const Quantities& quantities, CopyOnWrite<HeavyResources> heavy)
       : quantities_(quantities), heavy_(std::move(heavy)) {}
 

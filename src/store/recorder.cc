@@ -98,7 +98,7 @@ void RecordSpec(const Request& request, std::string& records) {
 
 void RecordEnvironment(uint64_t id, const Environment& environment, std::string& records) {
   store::v1::Environment stored;
-  CopyMap(environment.variables(), *stored.mutable_variables());
+  CopyMap(environment, *stored.mutable_variables());
   AppendPut(records, {RecordKind::kEnvironment, id}, stored);
 }
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "resources/kind_table.h"
+#include "resources/recent_heavy.h"
 #include "support/dice.h"
 #include "support/matchers.h"
 
@@ -133,6 +134,22 @@ TEST(Resources, SubtractingItselfLeavesNothing) {
   const Resources& same = resources;
   resources -= same;
   EXPECT_EQ(resources, Resources());
+}
+
+TEST(RecentHeavy, SharesOnlyWhatIsEqualAndKeepsItFromLaterWrites) {
+  RecentHeavy recent;
+  const auto device = [&](int64_t thousandths) {
+    CopyOnWrite<HeavyResources> part;
+    part.Write().devices["0"] = thousandths;
+    return recent.Shared(std::move(part));
+  };
+  const auto first = device(1000);
+  auto second = device(1000);
+  EXPECT_EQ(first.get(), second.get());
+  second.Write().ports.Add({1, 2});
+  EXPECT_EQ(device(1000).get()->ports.size(), 0);
+  EXPECT_EQ(device(500).get()->devices.begin()->second, 500);
+  EXPECT_EQ(first.get()->devices.begin()->second, 1000);
 }
 
 }  // namespace

@@ -210,7 +210,7 @@ TEST_F(CommandsOnNodes, EqualEnvironmentsAreKeptOnce) {
   for (int i = 0; i < 3; ++i) ASSERT_TRUE(IsOk(core().Submit(AppOf(WithCommand(Cpus(1))))));
   EXPECT_EQ(view().changes.environments.size(), 1);
   const auto variables_of = [&](uint64_t id) {
-    return &view().apps.Find(AppId{id})->requests[0]->spec.command->environment.variables();
+    return view().apps.Find(AppId{id})->requests[0]->spec.command->environment.variables().data();
   };
   EXPECT_EQ(variables_of(1), variables_of(3));
   for (const uint64_t id : {1, 2, 3}) {

@@ -139,8 +139,12 @@ inline Bar FindBar(const ShapeGroup& group, absl::Time now) {
   if (!IsNearACap(group)) return {};
   const auto of_queue = [&](const Queue& queue, Kind kind) {
     const int64_t usage = queue.totals.usage()[kind];
-    const bool matters = usage + queue.held[kind] + group.shape->total[kind] > queue.max[kind];
-    return usage + (matters && queue.held[kind] > 0 ? HeldFrom(group, queue.holds, now)[kind] : 0);
+    KindSet alone;
+    alone.Add(kind);
+    return usage +
+           (queue.held[kind] > 0 && HasLessRoomThan(queue, queue.max, alone, group.shape->total)
+                ? HeldFrom(group, queue.holds, now)[kind]
+                : 0);
   };
   const auto of_account = [&](const Account& account) {
     Load load = Load::Of(account);

@@ -115,7 +115,7 @@ absl::Status CheckCommand(const Command& command) {
     return Invalid("the command names no program");
   size_t bytes = command.script.size();
   bool has_nul = false;
-  const auto take = [&](const std::string& text) {
+  const auto take = [&](absl::string_view text) {
     bytes += text.size() + 1;
     has_nul |= text.find('\0') != std::string::npos;
   };

@@ -155,7 +155,7 @@ void Executor::GrantOne(Request& request, Node& node) {
     if (app.under_max_apps) relocator_.Move(app, *app.queue);
   }
   allocation.facts.timed_by_node = request.spec.command != nullptr && node.facts.spec.keeps_time;
-  allocation.facts.heavy = ChooseHeavy(node, *request.shape);
+  allocation.facts.heavy = granted_heavy_.Shared(ChooseHeavy(node, *request.shape));
   allocation.facts.terms = TermsOfGrant(request, node, tables_.now);
   if (!node.models.empty() && request.shape->kinds.Has(kGpu) && request.shape->model.empty())
     allocation.facts.terms.Write().models =

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/btree_set.h"
+#include "resources/recent_heavy.h"
 #include "scheduler/execution/relocator.h"
 #include "scheduler/shares/share_keeper.h"
 
@@ -128,6 +129,7 @@ class Executor {
   Placer& placer_;
   Holds& holds_;
   Relocator& relocator_;
+  RecentHeavy granted_heavy_;
   Deadlines deadlines_;
   std::deque<Milestone> milestones_;
   absl::Time deadlines_seen_through_ = absl::InfinitePast();

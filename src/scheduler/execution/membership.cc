@@ -24,8 +24,8 @@ void Membership::LeaveService(Node& node) {
   shares_.Earn(ShareKeeper::kPerNode);
 }
 
-void Membership::Measure(Node& node) const {
-  node.capacity = CapacityOf(node.facts.spec, tables_.kinds);
+void Membership::Measure(Node& node) {
+  node.capacity = capacities_.Shared(CapacityOf(node.facts.spec, tables_.kinds));
   node.kinds = node.capacity.quantities().Kinds();
   node.models = node.kinds & tables_.kinds.models();
   node.reserves = !node.facts.spec.reserved.empty();

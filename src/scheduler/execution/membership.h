@@ -23,7 +23,7 @@ class Membership {
         timeouts_(timeouts) {}
 
   // Works out what it offers, from its facts.
-  void Measure(Node& node) const;
+  void Measure(Node& node);
   // Puts a lost or new node into the cluster, at the size and with the labels that its facts give.
   void Admit(Node& node);
   // Takes it out again. Its allocations stay, so that it can be admitted at another size.
@@ -63,6 +63,7 @@ class Membership {
   Holds& holds_;
   Executor& executor_;
   Timeouts timeouts_;
+  RecentHeavy capacities_;
   bool cluster_changed_ = false;
   absl::Time mass_silence_seen_ = absl::InfinitePast();
 };

@@ -5,8 +5,10 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/hash/hash.h"
+#include "absl/types/span.h"
 #include "base/fingerprint.h"
 
 namespace fairshare {
@@ -14,23 +16,25 @@ namespace fairshare {
 class Environment {
  public:
   using Variables = std::map<std::string, std::string>;
+  using Variable = std::pair<absl::string_view, absl::string_view>;
 
   Environment() = default;
-  explicit Environment(Variables variables)
-      : bytes_(BytesOf(variables)),
-        variables_(variables.empty() ? nullptr
-                                     : std::make_shared<const Variables>(std::move(variables))) {}
+  explicit Environment(const Variables& variables)
+      : block_(variables.empty() ? nullptr : std::make_shared<const Block>(variables)) {}
   Environment(std::initializer_list<Variables::value_type> variables)
       : Environment(Variables(variables)) {}
 
-  bool empty() const { return variables_ == nullptr; }
-  const Variables& variables() const {
-    static const Variables kNone;
-    return empty() ? kNone : *variables_;
+  bool empty() const { return block_ == nullptr; }
+  // By name.
+  absl::Span<const Variable> variables() const {
+    return empty() ? absl::Span<const Variable>() : block_->variables;
   }
 
-  // About what it takes in memory.
-  size_t Bytes() const { return bytes_; }
+  // What it counts as against the limits on memory.
+  size_t Bytes() const {
+    constexpr size_t kBytesPerVariable = 96;
+    return empty() ? 0 : block_->text.size() + kBytesPerVariable * block_->variables.size();
+  }
 
   // It is stored. It leaves out what a shell changes from one command to the next.
   uint64_t Digest() const {
@@ -43,24 +47,38 @@ class Environment {
   }
 
   bool operator==(const Environment& other) const {
-    return variables_ == other.variables_ || variables() == other.variables();
+    return block_ == other.block_ || variables() == other.variables();
   }
   template <typename Hash>
   friend Hash AbslHashValue(Hash hash, const Environment& environment) {
-    return Hash::combine(std::move(hash), environment.variables());
+    return Hash::combine(std::move(hash),
+                         environment.empty() ? absl::string_view() : environment.block_->text);
   }
 
  private:
-  static size_t BytesOf(const Variables& variables) {
-    constexpr size_t kBytesPerVariable = 96;
-    size_t bytes = 0;
-    for (const auto& [name, value] : variables)
-      bytes += kBytesPerVariable + name.size() + value.size();
-    return bytes;
-  }
+  // In one piece of memory, as every start order reads it all.
+  struct Block {
+    explicit Block(const Variables& given) {
+      for (const auto& [name, value] : given) text.append(name).append(value);
+      text.shrink_to_fit();
+      absl::string_view rest = text;
+      const auto take = [&](size_t size) {
+        return std::exchange(rest, rest.substr(size)).substr(0, size);
+      };
+      variables.reserve(given.size());
+      for (const auto& [name, value] : given) {
+        const absl::string_view own_name = take(name.size());
+        variables.emplace_back(own_name, take(value.size()));
+      }
+    }
+    Block(const Block&) = delete;
+    Block& operator=(const Block&) = delete;
 
-  size_t bytes_ = 0;
-  std::shared_ptr<const Variables> variables_;
+    std::string text;
+    std::vector<Variable> variables;
+  };
+
+  std::shared_ptr<const Block> block_;
 };
 
 }  // namespace fairshare

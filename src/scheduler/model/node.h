@@ -107,6 +107,7 @@ struct Node {
   bool plain = true;           // It has neither holds nor heavy resources, so `free` is a mere sum.
   bool has_gap = false;        // Its `gap_entry` is linked.
   bool has_fractions = false;  // Some device of its is, or may be, partly taken.
+  bool withholds = false;      // Otherwise `withheld` is nothing.
   bool reserves = false;       // Some of its room is for certain queues.
   bool mixed = false;          // Its GPUs are of several models.
   bool picky = false;  // It has bookings or models, so room alone does not say what it takes.

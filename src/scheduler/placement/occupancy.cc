@@ -68,9 +68,9 @@ bool HasFraction(const HeavyResources* heavy) {
          });
 }
 
-bool HasStrayDevice(const Node& node) {
-  return node.capacity.heavy() != nullptr &&
-         std::ranges::any_of(TakenOn(node).devices, [&](const auto& device) {
+bool HasStrayDevice(const Node& node, const HeavyResources* held) {
+  return node.capacity.heavy() != nullptr && held != nullptr &&
+         std::ranges::any_of(held->devices, [&](const auto& device) {
            return !node.capacity.heavy()->devices.contains(device.first);
          });
 }
@@ -135,7 +135,8 @@ void Occupy(const Allocation& allocation) {
   Node& node = *allocation.node;
   if (node.plain && allocation.facts.heavy.get() == nullptr) return;
   AddTaken(allocation, node.taken);
-  node.has_fractions |= HasFraction(allocation.facts.heavy.get()) || HasStrayDevice(node);
+  node.has_fractions |= HasFraction(allocation.facts.heavy.get()) ||
+                        HasStrayDevice(node, allocation.facts.heavy.get());
   Rewithhold(node);
 }
 
@@ -163,8 +164,8 @@ CopyOnWrite<HeavyResources> SumTaken(const Node& node) {
 
 void RecountTaken(Node& node) {
   node.taken = SumTaken(node);
-  node.has_fractions = HasFraction(node.capacity.heavy()) || HasStrayDevice(node) ||
-                       HasFraction(node.taken.get()) ||
+  node.has_fractions = HasFraction(node.capacity.heavy()) ||
+                       HasStrayDevice(node, node.taken.get()) || HasFraction(node.taken.get()) ||
                        std::ranges::any_of(node.allocations, [](const Allocation* allocation) {
                          return HasFraction(allocation->facts.heavy.get());
                        });
@@ -174,10 +175,10 @@ void RecountTaken(Node& node) {
 void Rewithhold(Node& node) {
   const HeavyResources* const offered = node.capacity.heavy();
   node.plain = offered == nullptr && node.holds.empty() && node.taken.get() == nullptr;
-  node.free += std::exchange(node.withheld, {});
-  if (node.holds.empty() && !node.has_fractions && !node.reserves &&
-      (offered == nullptr || offered->volumes.empty()))
-    return;
+  if (node.withholds) node.free += std::exchange(node.withheld, {});
+  node.withholds = !node.holds.empty() || node.has_fractions || node.reserves ||
+                   (offered != nullptr && !offered->volumes.empty());
+  if (!node.withholds) return;
 
   for (NodeHold& on_node : node.holds) {
     const Request& request = *on_node.hold->request;

@@ -72,7 +72,8 @@ Room Room::WhenEmpty(const Node& node, const Shape& shape, const Queue* leaf) {
 }
 
 bool Room::WouldFitOne(const Node& node, const Shape& shape, const Queue& leaf) {
-  if (shape.simple && (node.capacity.heavy() == nullptr || !NeedsDetail(node, &shape)))
+  if (shape.ports == 0 && shape.volumes.empty() &&
+      (node.capacity.heavy() == nullptr || !NeedsDetail(node, &shape)))
     return shape.amounts.FitsIn(node.capacity.quantities(), shape.kinds);
   return WhenEmpty(node, shape, &leaf).Slots() > 0;
 }

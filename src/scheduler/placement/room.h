@@ -15,7 +15,9 @@
 namespace fairshare {
 
 // Free in fact, whoever it is kept for.
-inline Quantities Unused(const Node& node) { return node.free + node.withheld; }
+inline Quantities Unused(const Node& node) {
+  return node.withholds ? node.free + node.withheld : node.free;
+}
 
 // On a node with several models.
 inline const std::string& ModelOf(const NodeSpec& node, const std::string& device) {

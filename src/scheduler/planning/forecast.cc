@@ -174,8 +174,25 @@ void Forecast::Gather(const Scope& scope) {
         shape, [&](Node& node) { return Consider(node, scope) && slots_ >= shape.members; });
 }
 
+// False if not even the whole cluster, with all that ends sooner, would have room for it.
+bool Forecast::MayBeSoonerThan(const Outlook& other, const Scope& scope) const {
+  const Queue& root = view_.tables.tree.root();
+  const bool has_guesses =
+      !scope.only_certain && std::ssize(view_.deadlines) < root.totals.running();
+  if (!other.possible || !other.certain || has_guesses) return true;
+  const Shape& shape = *request_.shape;
+  const absl::Time start = view_.now() + other.wait;
+  Quantities room = view_.index.unused() + root.leaving;
+  for (const auto& [deadline, id] : view_.deadlines) {
+    if (deadline >= start || shape.total.FitsIn(room, shape.kinds)) break;
+    room.AddTimes(view_.tables.allocations.Find(id)->request->shape->amounts, shape.kinds, 1);
+  }
+  return shape.total.FitsIn(room, shape.kinds);
+}
+
 // It may go before a far hold only if it does start soon.
 Outlook Forecast::Best(Scope scope, const Outlook& to_beat) {
+  if (!MayBeSoonerThan(to_beat, scope)) return to_beat;
   went_before_ = false;
   Outlook best = BestIn(scope, to_beat);
   if (!went_before_ || best.sites.empty() ||
@@ -187,6 +204,7 @@ Outlook Forecast::Best(Scope scope, const Outlook& to_beat) {
 
 Outlook Forecast::BestIn(const Scope& scope, Outlook to_beat) {
   seen_.clear();
+  seen_.reserve(std::min(request_.shape->pool->nodes, kFewNodes + 4 * request_.shape->members));
   by_label_.clear();
   slots_ = 0;
   Gather(scope);

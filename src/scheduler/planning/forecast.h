@@ -58,6 +58,7 @@ class Forecast {
   std::vector<Site> Choose(const Outlook& outlook, std::vector<Opening>& openings,
                            const Node* needed) const;
 
+  bool MayBeSoonerThan(const Outlook& other, const Scope& scope) const;
   bool IsOpen(const Node& node, const Scope& scope);
   void AddOpeningsOn(Node& node, int64_t most, std::vector<Opening>& openings);
   bool Consider(Node& node, const Scope& scope);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -44,9 +45,10 @@ absl::StatusOr<absl::Duration> LoggedRunTime(double seconds) {
 absl::StatusOr<Job> ParseSwfRow(absl::string_view row) {
   std::array<absl::string_view, kSwfFields> texts;
   std::array<double, kSwfFields> numbers{};
+  std::string spaced(row);
+  std::ranges::replace(spaced, '\t', ' ');
   size_t count = 0;
-  for (const absl::string_view text :
-       absl::StrSplit(row, absl::ByAnyChar(" \t"), absl::SkipEmpty())) {
+  for (const absl::string_view text : absl::StrSplit(spaced, ' ', absl::SkipEmpty())) {
     if (count < kSwfFields) texts[count] = text;
     ++count;
   }
