@@ -37,6 +37,15 @@ int32_t PriorityOf(const Json& pod) {
   return static_cast<int32_t>(std::abs(given) <= kKept ? given : std::copysign(squeezed, given));
 }
 
+// Or else its first owner. Null if it has none.
+const Json* ControllerOf(const Json& metadata) {
+  const Json& references = At(metadata, "ownerReferences");
+  for (const Json& reference : references) {
+    if (At(reference, "controller") == true) return &reference;
+  }
+  return references.empty() ? nullptr : &references.front();
+}
+
 }  // namespace
 
 Owner OwnerOf(const Json& pod) {
@@ -48,15 +57,12 @@ Owner OwnerOf(const Json& pod) {
   if (owner.name.empty())
     owner.name = Marked(pod, {"yunikorn.apache.org/app-id", "applicationId", "spark-app-selector"});
   std::string identity = owner.name;
-  const auto name_after = [&](const Json& object) {
-    owner.name = TextAt(object, "name");
-    identity = TextAt(object, "uid");
-  };
-  for (const Json& reference : At(metadata, "ownerReferences")) {
-    if (identity.empty() && At(reference, "controller") == true) name_after(reference);
+  if (identity.empty()) {
+    const Json* const controller = ControllerOf(metadata);
+    const Json& namesake = controller == nullptr ? metadata : *controller;
+    owner.name = TextAt(namesake, "name");
+    identity = TextAt(namesake, "uid");
   }
-  if (const Json& references = At(metadata, "ownerReferences"); identity.empty())
-    name_after(references.empty() ? metadata : references.front());
   // An app has one queue and one priority, but a gang must not be split over several.
   if (!MembershipOf(pod).is_member)
     absl::StrAppend(&identity, "\n", owner.queue, "\n", owner.priority);
@@ -69,8 +75,8 @@ Membership MembershipOf(const Json& pod) {
                         .role = Marked(pod, {"yunikorn.apache.org/task-group-name"}),
                         .pod_group = GroupNameOf(pod)};
   membership.is_member = !membership.pod_group.empty() || !membership.role.empty();
-  for (const Json& reference : At(pod, "metadata", "ownerReferences"))
-    membership.controller = TextAt(reference, "uid");
+  if (const Json* const controller = ControllerOf(At(pod, "metadata")))
+    membership.controller = TextAt(*controller, "uid");
   const std::string count = Marked(pod, {"pod-group.scheduling.sigs.k8s.io/min-available",
                                          "kueue.x-k8s.io/pod-group-total-count"});
   if (int32_t size = 0; absl::SimpleAtoi(count, &size)) membership.needs[kAnyRole] = size;

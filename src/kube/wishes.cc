@@ -16,6 +16,11 @@ constexpr absl::Duration kLongestReservation = absl::Seconds(60);
 // Requests beyond this many times the largest node could exhaust the range of the daemon's sums.
 constexpr int64_t kAbsurd = 1000;
 
+bool FitsIn(const Amounts& size, const Amounts& room) {
+  return std::ranges::all_of(
+      size, [&](const auto& amount) { return amount.second <= AmountIn(room, amount.first); });
+}
+
 bool IsAverseToItself(const PodFacts& pod, bool beyond_host) {
   return std::ranges::any_of(pod.aversions, [&](const Aversion& aversion) {
     return aversion.IsAgainst(pod.space, pod.labels) &&
@@ -35,7 +40,6 @@ class WishMaker {
         workload_.look_again = std::min(workload_.look_again, pod->retry_at);
       if (pod->stage == Pod::kReserved && !pod->is_over()) {
         reserved_.push_back(pod);
-
       } else if (pod->waits() && IsReady(*pod)) {
         if (IsInGang(pod->facts))
           members_.push_back(pod);
@@ -103,9 +107,7 @@ class WishMaker {
   int64_t CountNodesFor(const PodFacts& pod) {
     const Allowed& allowed = fit_.AllowedFor(pod);
     return std::ranges::count_if(mirror_.machines(), [&](const auto& entry) {
-      return allowed.Has(entry.first) && std::ranges::all_of(pod.size, [&](const auto& amount) {
-               return amount.second <= AmountIn(entry.second.facts.allocatable, amount.first);
-             });
+      return allowed.Has(entry.first) && FitsIn(pod.size, entry.second.facts.allocatable);
     });
   }
 
@@ -138,10 +140,12 @@ class WishMaker {
     }
     Hinder(members_, {"it waits until the rest of its gang has room"});
     // First the one with the least choice, and of those the largest. After a timeout, the reverse.
+    std::map<std::string, int64_t> choice;
+    for (const auto& [key, part] : parts) choice[key] = CountNodesFor(part.pods[0]->facts);
     const auto urgency = [&](const auto& each) {
       const PodFacts& sample = each.second.pods[0]->facts;
       const int64_t count = std::ssize(each.second.pods);
-      return std::tuple(-CountNodesFor(sample), count * AmountIn(sample.size, "gpu"),
+      return std::tuple(-choice[each.first], count * AmountIn(sample.size, "gpu"),
                         count * AmountIn(sample.size, "cpu"));
     };
     const auto [last, first] = std::ranges::minmax_element(parts, {}, urgency);
@@ -153,11 +157,8 @@ class WishMaker {
 
   // The oldest, unless they are larger than any node.
   Pods ChooseMembers(GangNeeds& needs) {
-    std::ranges::stable_partition(members_, [&](const PodPointer& pod) {
-      return std::ranges::all_of(pod->facts.size, [&](const auto& amount) {
-        return amount.second <= AmountIn(largest_, amount.first);
-      });
-    });
+    std::ranges::stable_partition(
+        members_, [&](const PodPointer& pod) { return FitsIn(pod->facts.size, largest_); });
     Pods needed;
     std::ranges::copy_if(members_, std::back_inserter(needed),
                          [&](const PodPointer& pod) { return needs.Take(pod->facts); });
@@ -209,7 +210,6 @@ class WishMaker {
   const absl::Time now_ = SteadyNow();
   Plan plan_;
   // Of its gang.
-
   Pods reserved_;
   Pods members_;  // Those that are ready to be asked for.
 };

@@ -87,11 +87,10 @@ void Monitor::Begin(const CoreView& view) {
     if (node->state != NodeState::kLost) node_states_[id] = StateOf(*node);
   }
   feed_.Restart();
-  Note(PlainEvent(v1::EVENT_TYPE_DAEMON_STARTED,
-                  absl::StrCat("fairshare ", Version(), " has started with ",
-                               Counted(std::ssize(node_states_), "node"), " and ",
-                               Counted(static_cast<int64_t>(view.apps.live()), "live app"))),
-       "");
+  start_ = PlainEvent(v1::EVENT_TYPE_DAEMON_STARTED,
+                      absl::StrCat("fairshare ", Version(), " has started with ",
+                                   Counted(std::ssize(node_states_), "node"), " and ",
+                                   Counted(static_cast<int64_t>(view.apps.live()), "live app")));
 }
 
 // Routing adds its queues at the end of the list.
@@ -157,6 +156,7 @@ void Monitor::AddNodes(const CoreView& view, std::vector<v1::Event>& events) {
 void Monitor::Push(const CoreView& view, Outbox& outbox) {
   News news(*this);
   std::vector<v1::Event> events;
+  if (start_) events.push_back(*std::exchange(start_, std::nullopt));
   AddQueues(view, events);
   for (const App* const app : view.changes.apps) {
     if (IsOfThisStep(view, app->facts.submitted))
@@ -165,11 +165,7 @@ void Monitor::Push(const CoreView& view, Outbox& outbox) {
                   absl::StrCat("of ", app->facts.settings.user, " entered ", app->facts.queue)));
   }
   events.insert(events.end(), noted_.begin(), noted_.end());
-  // The first step may already have calls in it.
-  if (!noted_.empty())
-    std::ranges::stable_partition(events, [](const v1::Event& event) {
-      return event.type() == v1::EVENT_TYPE_DAEMON_STARTED;
-    });
+
   AddNodes(view, events);
   noted_.clear();
 

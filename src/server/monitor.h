@@ -41,6 +41,7 @@ class Monitor final : public Pusher {
   Meters meters_;
 
   // Only the loop touches these.
+  std::optional<v1::Event> start_;  // Until the first step, which may already have calls in it.
   std::vector<v1::Event> noted_;
   std::string unrecorded_;
   uint64_t last_event_id_ = 0;
