@@ -59,8 +59,10 @@ absl::Status StatusIn(std::map<std::string, std::string>& headers) {
 
 absl::StatusOr<std::unique_ptr<CallConnection>> CallConnection::Open(const std::string& address,
                                                                      const ChannelOptions& options,
-                                                                     Pings pings) {
-  ASSIGN_OR_RETURN(std::unique_ptr<Socket> socket, Socket::Open(address, options, pings.answer));
+                                                                     Pings pings,
+                                                                     absl::Duration timeout) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Socket> socket,
+                   Socket::Open(address, options, std::min(pings.answer, timeout)));
   return std::make_unique<CallConnection>(std::move(socket), address, options.tls, pings);
 }
 

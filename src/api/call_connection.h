@@ -30,9 +30,9 @@ struct UnaryCall {
 
 class CallConnection {
  public:
-  static absl::StatusOr<std::unique_ptr<CallConnection>> Open(const std::string& address,
-                                                              const ChannelOptions& options,
-                                                              Pings pings);
+  static absl::StatusOr<std::unique_ptr<CallConnection>> Open(
+      const std::string& address, const ChannelOptions& options, Pings pings,
+      absl::Duration timeout = absl::InfiniteDuration());
   CallConnection(std::unique_ptr<Socket> socket, const std::string& address, bool tls, Pings pings);
 
   absl::Status Call(const UnaryCall& call, google::protobuf::Message& response);

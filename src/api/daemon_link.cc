@@ -7,11 +7,11 @@
 namespace fairshare {
 
 absl::Status DaemonLink::Call(const UnaryCall& call, google::protobuf::Message& response) {
-  if (const std::unique_lock lock(connection_mutex_, std::try_to_lock); lock && !HasChannel()) {
-    RETURN_IF_ERROR(Connect());
+  if (const std::unique_lock lock(connection_mutex_, std::try_to_lock); lock && !UsesChannel()) {
+    RETURN_IF_ERROR(Connect(call.timeout));
     absl::Status status = connection_->Call(call, response);
     // Closing it tells the daemon that nobody waits for the answer any more.
-    if (connection_->has_given_up() || HasChannel()) connection_.reset();
+    if (connection_->has_given_up() || UsesChannel()) connection_.reset();
     return status;
   }
   grpc::ClientContext context;
@@ -22,21 +22,21 @@ absl::Status DaemonLink::Call(const UnaryCall& call, google::protobuf::Message& 
 
 void DaemonLink::SendAhead(const UnaryCall& call) {
   const std::unique_lock lock(connection_mutex_, std::try_to_lock);
-  if (!lock || HasChannel()) return;
-  failure_ahead_ = Connect();
+  if (!lock || UsesChannel()) return;
+  failure_ahead_ = Connect(call.timeout);
   if (failure_ahead_.ok()) connection_->SendAhead(call);
 }
 
-absl::Status DaemonLink::Connect() {
+absl::Status DaemonLink::Connect(absl::Duration timeout) {
   RETURN_IF_ERROR(std::exchange(failure_ahead_, absl::OkStatus()));
   if (connection_ != nullptr && connection_->CanCall()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(connection_, CallConnection::Open(address_, options_, pings_));
+  ASSIGN_OR_RETURN(connection_, CallConnection::Open(address_, options_, pings_, timeout));
   return absl::OkStatus();
 }
 
-bool DaemonLink::HasChannel() {
+bool DaemonLink::UsesChannel() {
   const std::lock_guard lock(channel_mutex_);
-  return channel_ != nullptr;
+  return channel_ != nullptr || (options_.tls && options_.authority.empty());
 }
 
 std::shared_ptr<grpc::Channel> DaemonLink::Channel() {

@@ -15,7 +15,8 @@ class Channel;
 namespace fairshare {
 
 // It is a CallConnection while calls come one at a time. From the first stream, or the first call
-// beside another, it is gRPC's channel.
+// beside another, it is gRPC's channel. So it is from the start if the system's authorities are to
+// be trusted, as gRPC alone says which those are.
 class DaemonLink {
  public:
   DaemonLink(std::string address, ChannelOptions options, Pings pings)
@@ -27,8 +28,8 @@ class DaemonLink {
   std::shared_ptr<grpc::Channel> Channel();
 
  private:
-  bool HasChannel();
-  absl::Status Connect();
+  bool UsesChannel();
+  absl::Status Connect(absl::Duration timeout);
 
   const std::string address_;
   const ChannelOptions options_;

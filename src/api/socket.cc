@@ -26,7 +26,8 @@ std::string WithoutBrackets(absl::string_view host) {
 }
 
 bool Trust(SSL_CTX* context, const std::string& authorities) {
-  if (authorities.empty()) return SSL_CTX_set_default_verify_paths(context) == 1;
+  // As for gRPC, one that is given need not be a root.
+  X509_STORE_set_flags(SSL_CTX_get_cert_store(context), X509_V_FLAG_PARTIAL_CHAIN);
   const Bio pem = BioOver(authorities);
   while (const Certificate authority = NextCertificate(pem)) {
     if (X509_STORE_add_cert(SSL_CTX_get_cert_store(context), authority.get()) != 1) return false;
@@ -72,8 +73,9 @@ absl::StatusOr<std::unique_ptr<Socket>> Socket::Open(const std::string& address,
     const int on = 1;
     setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     if (options.tls) {
-      RETURN_IF_ERROR(opened->StartTls(
-          options, options.server_name.empty() ? host : WithoutBrackets(options.server_name)));
+      const std::string name =
+          options.server_name.empty() ? host : WithoutBrackets(options.server_name);
+      RETURN_IF_ERROR(opened->StartTls(options, std::string(absl::StripSuffix(name, "."))));
     }
     return opened;
   }

@@ -13,7 +13,7 @@ struct ssl_st;
 
 namespace fairshare {
 
-// Every failure is UNAVAILABLE.
+// It trusts only the authority that it is given. Every failure is UNAVAILABLE.
 class Socket {
  public:
   // `patience` is how long connecting, and later each send, may stand still.

@@ -35,9 +35,12 @@ absl::Status ShowHelp(const std::vector<OptionSyntax>& options) {
 }  // namespace
 
 Words Arguments::list(const std::string& name) const {
+  return absl::StrSplit(get(name), ',', absl::SkipEmpty());
+}
+
+Words Arguments::quoted_list(const std::string& name) const {
   const std::string value = get(name);
-  if (value.find_first_of("'\"") == std::string::npos)
-    return absl::StrSplit(value, ',', absl::SkipEmpty());
+  if (value.empty()) return {};
   static const RE2 kItem(R"(((?:"[^"]*"|'[^']*'|[^,])+))");
   Words items;
   re2::StringPiece rest = value;

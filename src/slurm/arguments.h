@@ -18,8 +18,10 @@ struct Arguments {
   std::string get(const std::string& name, const std::string& otherwise = "") const {
     return has(name) ? given.at(name) : otherwise;
   }
-  // The parts of a value with commas. A comma inside quotes parts nothing.
+  // The parts of a value with commas.
   Words list(const std::string& name) const;
+  // The same, but a comma inside quotes parts nothing.
+  Words quoted_list(const std::string& name) const;
 
   std::map<std::string, std::string> given;  // By long name.
   Words rest;

@@ -40,7 +40,7 @@ VariableMap ExportedVariables(const Arguments& options, bool starts_job) {
   // Those of the job that submits would mislead the new one.
   if (starts_job && all.contains("SLURM_JOB_ID"))
     std::erase_if(all, [](const auto& variable) { return variable.first.starts_with("SLURM_"); });
-  const Words listed = options.list("export");
+  const Words listed = options.quoted_list("export");
   const auto is_all = [](const std::string& item) { return absl::EqualsIgnoreCase(item, "ALL"); };
   VariableMap exported = all;
   if (!listed.empty() && std::ranges::none_of(listed, is_all)) {

@@ -111,9 +111,12 @@ TEST_F(UnaryCalls, CopiesOfAClientMayCallAtOnce) {
 
 TEST_F(UnaryCalls, TheDaemonsCertificateMustBeForTheNameThatWasAskedFor) {
   const Identity authority = MakeAuthority(absl::Hours(1)).value();
-  Restart(
-      {.tls =
-           IssueForServer(authority, {"head.example.org", "127.0.0.2"}, absl::Hours(1)).value()});
+  const Identity server =
+      IssueForServer(authority, {"head.example.org", "127.0.0.2"}, absl::Hours(1)).value();
+  const ScratchDirectory files;
+  Restart({.tls = server,
+           .certificate_file = files.Write("server.crt", server.certificate),
+           .key_file = files.Write("server.key", server.key)});
   const auto ask = [&](const std::string& trusted, const std::string& name) {
     ClientOptions options = client().options();
     options.channel = {.tls = true, .authority = trusted, .server_name = name};
@@ -123,6 +126,7 @@ TEST_F(UnaryCalls, TheDaemonsCertificateMustBeForTheNameThatWasAskedFor) {
   const std::string stranger = MakeAuthority(absl::Hours(1))->certificate;
   EXPECT_TRUE(IsOk(ask(authority.certificate, "head.example.org")));
   EXPECT_TRUE(IsOk(ask(stranger + authority.certificate, "127.0.0.2")));
+  EXPECT_TRUE(IsOk(ask(server.certificate, "head.example.org.")));
   EXPECT_THAT(ask(authority.certificate, "").message(), HasSubstr("IP address mismatch"));
   for (const char* const name : {"other.example.org", ".example.org", "[]"})
     EXPECT_TRUE(absl::IsUnavailable(ask(authority.certificate, name))) << name;
