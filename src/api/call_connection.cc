@@ -66,10 +66,10 @@ absl::StatusOr<std::unique_ptr<CallConnection>> CallConnection::Open(const std::
   return std::make_unique<CallConnection>(std::move(socket), address, options.tls, pings);
 }
 
-CallConnection::CallConnection(std::unique_ptr<Socket> socket, const std::string& address, bool tls,
+CallConnection::CallConnection(std::unique_ptr<Socket> socket, std::string address, bool tls,
                                Pings pings)
     : socket_(std::move(socket)),
-      address_(address),
+      address_(std::move(address)),
       tls_(tls),
       pings_(pings),
       last_heard_(SteadyNow()) {
@@ -106,7 +106,7 @@ CallConnection::CallConnection(std::unique_ptr<Socket> socket, const std::string
   nghttp2_session_set_local_window_size(session, NGHTTP2_FLAG_NONE, 0, NGHTTP2_MAX_WINDOW_SIZE);
 }
 
-absl::Status CallConnection::Call(const UnaryCall& call, google::protobuf::Message& response) {
+absl::Status CallConnection::Call(const OutgoingCall& call, google::protobuf::Message& response) {
   has_given_up_ = true;
   ASSIGN_OR_RETURN(const auto started, Start(call));
   RETURN_IF_ERROR(AwaitEnd(started->second, SteadyNow() + call.timeout));
@@ -120,12 +120,13 @@ absl::Status CallConnection::Call(const UnaryCall& call, google::protobuf::Messa
   return is_read ? absl::OkStatus() : absl::InternalError("the daemon's answer cannot be read");
 }
 
-void CallConnection::SendAhead(const UnaryCall& call) {
+void CallConnection::SendAhead(const OutgoingCall& call) {
   // That Call meets a failure again, and reports it.
   if (Start(call).ok()) Trade(absl::ZeroDuration()).IgnoreError();
 }
 
-absl::StatusOr<CallConnection::Exchanges::iterator> CallConnection::Start(const UnaryCall& call) {
+absl::StatusOr<CallConnection::Exchanges::iterator> CallConnection::Start(
+    const OutgoingCall& call) {
   Exchange fresh{.path = call.path, .sending = WithPrefix(call.request.SerializeAsString())};
   const auto ahead = std::ranges::find_if(exchanges_, [&](const auto& each) {
     return each.second.path == fresh.path && each.second.sending == fresh.sending;

@@ -21,7 +21,7 @@ struct Pings {
   absl::Duration answer;  // It is also how long a connection may take to make.
 };
 
-struct UnaryCall {
+struct OutgoingCall {
   std::string path;  // "/package.Service/Method"
   std::string authorization;
   const google::protobuf::Message& request;
@@ -33,11 +33,11 @@ class CallConnection {
   static absl::StatusOr<std::unique_ptr<CallConnection>> Open(
       const std::string& address, const ChannelOptions& options, Pings pings,
       absl::Duration timeout = absl::InfiniteDuration());
-  CallConnection(std::unique_ptr<Socket> socket, const std::string& address, bool tls, Pings pings);
+  CallConnection(std::unique_ptr<Socket> socket, std::string address, bool tls, Pings pings);
 
-  absl::Status Call(const UnaryCall& call, google::protobuf::Message& response);
+  absl::Status Call(const OutgoingCall& call, google::protobuf::Message& response);
   // A later Call that is the same takes its answer.
-  void SendAhead(const UnaryCall& call);
+  void SendAhead(const OutgoingCall& call);
   bool has_given_up() const { return has_given_up_; }
   // False once the daemon has closed it, or is about to.
   bool CanCall();
@@ -54,7 +54,7 @@ class CallConnection {
 
   using Exchanges = std::map<int32_t, Exchange>;  // By HTTP/2's stream.
 
-  absl::StatusOr<Exchanges::iterator> Start(const UnaryCall& call);
+  absl::StatusOr<Exchanges::iterator> Start(const OutgoingCall& call);
   absl::Status AwaitEnd(const Exchange& exchange, absl::Time deadline);
   // Sends all that is due, and takes in what comes within that time. False if nothing did.
   absl::StatusOr<bool> Trade(absl::Duration wait);

@@ -169,7 +169,7 @@ void Client::SendAhead(const char* path, const Message& request) {
 }
 
 absl::Status Client::Invoke(const char* path, const Message& request, Message& response) {
-  const UnaryCall call{path, Authorization(options_), request, options_.timeout};
+  const OutgoingCall call{path, Authorization(options_), request, options_.timeout};
   const absl::Time start = SteadyNow();
   absl::Duration patience = options_.patience;
   // In this round of the addresses.

@@ -6,7 +6,7 @@
 
 namespace fairshare {
 
-absl::Status DaemonLink::Call(const UnaryCall& call, google::protobuf::Message& response) {
+absl::Status DaemonLink::Call(const OutgoingCall& call, google::protobuf::Message& response) {
   if (const std::unique_lock lock(connection_mutex_, std::try_to_lock); lock && !UsesChannel()) {
     RETURN_IF_ERROR(Connect(call.timeout));
     absl::Status status = connection_->Call(call, response);
@@ -20,7 +20,7 @@ absl::Status DaemonLink::Call(const UnaryCall& call, google::protobuf::Message& 
   return CallOnce(Channel(), context, call.path, call.request, response);
 }
 
-void DaemonLink::SendAhead(const UnaryCall& call) {
+void DaemonLink::SendAhead(const OutgoingCall& call) {
   const std::unique_lock lock(connection_mutex_, std::try_to_lock);
   if (!lock || UsesChannel()) return;
   failure_ahead_ = Connect(call.timeout);

@@ -22,9 +22,9 @@ class DaemonLink {
   DaemonLink(std::string address, ChannelOptions options, Pings pings)
       : address_(std::move(address)), options_(std::move(options)), pings_(pings) {}
 
-  absl::Status Call(const UnaryCall& call, google::protobuf::Message& response);
+  absl::Status Call(const OutgoingCall& call, google::protobuf::Message& response);
   // It is only a hint, and does nothing once there is a channel.
-  void SendAhead(const UnaryCall& call);
+  void SendAhead(const OutgoingCall& call);
   std::shared_ptr<grpc::Channel> Channel();
 
  private:

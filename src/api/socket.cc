@@ -6,7 +6,7 @@
 #include <openssl/ssl.h>
 #include <poll.h>
 
-#include <cstring>
+#include <system_error>
 
 #include "absl/strings/strip.h"
 #include "api/openssl.h"
@@ -19,7 +19,9 @@ namespace {
 
 constexpr size_t kReadBytes = size_t{16} << 10;
 
-absl::Status SocketFailure(int error) { return absl::UnavailableError(std::strerror(error)); }
+absl::Status SocketFailure(int error) {
+  return absl::UnavailableError(std::generic_category().message(error));
+}
 
 std::string WithoutBrackets(absl::string_view host) {
   return std::string(absl::StripSuffix(absl::StripPrefix(host, "["), "]"));

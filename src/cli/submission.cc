@@ -47,9 +47,8 @@ absl::StatusOr<std::shared_ptr<const Command>> CommandOf(const SubmissionFlags& 
   ASSIGN_OR_RETURN(const bool for_another, IsForAnother(flags, client));
   Environment::Variables variables = flags.variables;
   if (!for_another) variables.merge(EnvironmentToSend());
-  ASSIGN_OR_RETURN(
-      Command command,
-      CommandHere(flags.script.empty() ? flags.arguments : flags.script, std::move(variables)));
+  ASSIGN_OR_RETURN(Command command,
+                   CommandHere(flags.script.empty() ? flags.arguments : flags.script, variables));
   if (!flags.script.empty()) {
     ASSIGN_OR_RETURN(command.script, ReadScript(flags.script.front()));
   }

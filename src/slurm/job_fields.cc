@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "api/specs.h"
 #include "base/accounts.h"
@@ -132,6 +133,29 @@ Text PeakMemory(const Job& job) {
              : "";
 }
 
+// Nothing is recorded for these, so they are blank. Each has the width of its column.
+Fields<Job> WithUnrecorded(Fields<Job> fields) {
+  constexpr absl::string_view kUnrecorded =
+      "MaxVMSize%10 AveVMSize%10 MaxDiskRead%12 MaxDiskWrite%12 AdminComment%15 AssocID%7 "
+      "AveCPUFreq%10 AveDiskRead%14 AveDiskWrite%14 AvePages%10 BlockID%16 ConsumedEnergy%14 "
+      "ConsumedEnergyRaw%17 Container%19 DBIndex%14 Flags%19 Layout%9 MaxDiskReadNode%15 "
+      "MaxDiskReadTask%15 MaxDiskWriteNode%16 MaxDiskWriteTask%16 MaxPages%8 MaxPagesNode%12 "
+      "MaxPagesTask%14 MaxRSSNode%10 MaxRSSTask%10 MaxVMSizeNode%14 MaxVMSizeTask%14 McsLabel%12 "
+      "MinCPU%10 MinCPUNode%10 MinCPUTask%10 QOSRAW%6 ReqCPUFreq%10 ReqCPUFreqGov%13 "
+      "ReqCPUFreqMax%13 ReqCPUFreqMin%13 ReservationId%8 ResvCPU%10 ResvCPURAW%10 SubmitLine%20 "
+      "SystemComment%15 SystemCPU%10 UserCPU%10 WCKeyID%10 TRESUsageInAve%14 TRESUsageInMax%14 "
+      "TRESUsageInMaxNode%18 TRESUsageInMaxTask%18 TRESUsageInMin%14 TRESUsageInMinNode%18 "
+      "TRESUsageInMinTask%18 TRESUsageInTot%14 TRESUsageOutAve%15 TRESUsageOutMax%15 "
+      "TRESUsageOutMaxNode%19 TRESUsageOutMaxTask%19 TRESUsageOutMin%15 TRESUsageOutMinNode%19 "
+      "TRESUsageOutMinTask%19 TRESUsageOutTot%15";
+  for (const absl::string_view field : absl::StrSplit(kUnrecorded, ' ')) {
+    const std::pair<absl::string_view, std::string> parts = absl::StrSplit(field, '%');
+    fields.push_back({{0, parts.first, "", std::stoi(parts.second)},
+                      [](const Job& /*any*/) -> Text { return ""; }});
+  }
+  return fields;
+}
+
 }  // namespace
 
 const Fields<Job>& QueueFields() {
@@ -237,7 +261,7 @@ const Fields<Job>& QueueFields() {
 }
 
 const Fields<Job>& AccountingFields() {
-  static const Fields<Job> kFields = {
+  static const Fields<Job> kFields = WithUnrecorded({
       {{0, "JobID", "", -12}, [](const Job& job) -> Text { return job.Id(); }},
       {{0, "JobIDRaw", "", -12}, [](const Job& job) -> Text { return job.RawId(); }},
       {{0, "JobName", "", 10},
@@ -324,11 +348,10 @@ const Fields<Job>& AccountingFields() {
        [](const Job& job) -> Text { return OfJobOnly(job, job.record->Label("constraint")); }},
       {{0, "WorkDir", "", 20},
        [](const Job& job) -> Text { return OfJobOnly(job, Directory(job)); }},
-      {{0, "MaxVMSize", "", 10}, [](const Job& /*any*/) -> Text { return ""; }},
-      {{0, "AveVMSize", "", 10}, [](const Job& /*any*/) -> Text { return ""; }},
-      {{0, "MaxDiskRead", "", 12}, [](const Job& /*any*/) -> Text { return ""; }},
-      {{0, "MaxDiskWrite", "", 12}, [](const Job& /*any*/) -> Text { return ""; }},
-  };
+      {{0, "Reservation", "", -20},
+       [](const Job& job) -> Text { return OfJobOnly(job, job.record->Label("reservation")); }},
+      {{0, "Suspended", "", 10}, [](const Job& /*any*/) -> Text { return SpanText(0, true); }},
+  });
   return kFields;
 }
 
