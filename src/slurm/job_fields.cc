@@ -138,7 +138,7 @@ Fields<Job> WithUnrecorded(Fields<Job> fields) {
   constexpr absl::string_view kUnrecorded =
       "MaxVMSize%10 AveVMSize%10 MaxDiskRead%12 MaxDiskWrite%12 AdminComment%15 AssocID%7 "
       "AveCPUFreq%10 AveDiskRead%14 AveDiskWrite%14 AvePages%10 BlockID%16 ConsumedEnergy%14 "
-      "ConsumedEnergyRaw%17 Container%19 DBIndex%14 Flags%19 Layout%9 MaxDiskReadNode%15 "
+      "ConsumedEnergyRaw%17 Container%19 DBIndex%-10 Flags%19 Layout%9 MaxDiskReadNode%15 "
       "MaxDiskReadTask%15 MaxDiskWriteNode%16 MaxDiskWriteTask%16 MaxPages%8 MaxPagesNode%12 "
       "MaxPagesTask%14 MaxRSSNode%10 MaxRSSTask%10 MaxVMSizeNode%14 MaxVMSizeTask%14 McsLabel%12 "
       "MinCPU%10 MinCPUNode%10 MinCPUTask%10 QOSRAW%6 ReqCPUFreq%10 ReqCPUFreqGov%13 "
@@ -348,7 +348,7 @@ const Fields<Job>& AccountingFields() {
        [](const Job& job) -> Text { return OfJobOnly(job, job.record->Label("constraint")); }},
       {{0, "WorkDir", "", 20},
        [](const Job& job) -> Text { return OfJobOnly(job, Directory(job)); }},
-      {{0, "Reservation", "", -20},
+      {{0, "Reservation", "", 20},
        [](const Job& job) -> Text { return OfJobOnly(job, job.record->Label("reservation")); }},
       {{0, "Suspended", "", 10}, [](const Job& /*any*/) -> Text { return SpanText(0, true); }},
   });

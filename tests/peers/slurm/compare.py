@@ -56,7 +56,7 @@ PartitionName=main Nodes=n1,n2 Default=YES
 PartitionName=gpu Nodes=n1
 """
 DATABASE = """
-AuthInfo=socket={folder}/munge.socket
+AuthInfo=socket={folder}/munge.socket,cred_expire=5
 DbdHost=localhost
 SlurmUser=root
 PidFile={folder}/slurmdbd.pid
