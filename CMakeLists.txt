@@ -76,6 +76,7 @@ function(fairshare_library name)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${name} PUBLIC ${ARGN})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_BATCH_SIZE 36)
 endfunction()
 
 fairshare_library(base abseil PkgConfig::UTF8PROC)
@@ -150,7 +151,7 @@ else()
   list(APPEND cold_code server web)
 endif()
 # It compiles much sooner.
-foreach(target client cli slurm kube fairshare-tasks agent ${cold_code})
+foreach(target config client cli slurm kube fairshare-tasks agent ${cold_code})
   target_compile_options(${target} PRIVATE ${optimization_of_cold_code})
 endforeach()
 

@@ -7,8 +7,7 @@ foreach(proto ${own_protos})
   set(grpc_flags)
   if(proto MATCHES "_service|reflection")
     list(APPEND outputs ${stem}.grpc.pb.cc ${stem}.grpc.pb.h)
-    # Nothing in a stub is hot, and it compiles much sooner.
-    set_source_files_properties(${stem}.grpc.pb.cc PROPERTIES COMPILE_OPTIONS -O1)
+    list(APPEND stubs ${stem}.grpc.pb.cc)
     set(grpc_flags --grpc_out=${CMAKE_CURRENT_BINARY_DIR} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN})
   endif()
   add_custom_command(
@@ -35,8 +34,15 @@ endforeach()
 string(REPLACE @ ";" methods "${methods}}\n")
 file(CONFIGURE OUTPUT fairshare/v1/methods.h CONTENT "${methods}")
 
+list(REMOVE_ITEM generated ${stubs})
 add_library(protos STATIC ${generated})
-# Generated files reuse the names of their statics.
+# Generated messages reuse the names of their statics.
 set_target_properties(protos PROPERTIES UNITY_BUILD OFF)
 target_include_directories(protos SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(protos PUBLIC rpc)
+
+# The stubs are mostly gRPC's headers, so they are one unit. Nothing in them is hot.
+list(JOIN stubs "\"\n#include \"" included)
+file(CONFIGURE OUTPUT stubs.cc CONTENT "#include \"${included}\"\n")
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/stubs.cc PROPERTIES COMPILE_OPTIONS -O1 OBJECT_DEPENDS "${stubs}")
+target_sources(protos PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/stubs.cc)
