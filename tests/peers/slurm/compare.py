@@ -56,7 +56,7 @@ PartitionName=main Nodes=n1,n2 Default=YES
 PartitionName=gpu Nodes=n1
 """
 DATABASE = """
-AuthInfo=socket={folder}/munge.socket,cred_expire=5
+AuthInfo=socket={folder}/munge.socket
 DbdHost=localhost
 SlurmUser=root
 PidFile={folder}/slurmdbd.pid
@@ -159,7 +159,8 @@ def outcome_of(case: str, cluster: Cluster) -> str:
         ids.write_text("")
         environment = {**cluster.environment, "IDS": str(ids), "OF_SLURMS_OWN": OF_SLURMS_OWN}
         with (cluster.folder / "output").open("w+") as output:
-            command = ["timeout", "40", "bash", "-c", FUNCTIONS + case]
+            # Slurm takes two minutes to start a job that was requeued.
+            command = ["timeout", "200", "bash", "-c", FUNCTIONS + case]
             status = subprocess.call(
                 command,
                 cwd=name,
