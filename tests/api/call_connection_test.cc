@@ -83,13 +83,13 @@ TEST_F(UnaryCalls, MessagesMayBeLargerThanAWindowButNotThanTheLimit) {
 }
 
 TEST_F(UnaryCalls, WhatIsAskedAheadAnswersOnlyTheSameCallAndOnlyOnce) {
-  AddNode("a", 1);
-  client().AskAhead<v1::ListNodesResponse>(v1::ListNodesRequest());
-  EXPECT_TRUE(IsOk(RPC(GetCluster, "")));
-  AddNode("b", 1);
-  EXPECT_EQ(RPC(ListNodes, "page_size: 5")->nodes_size(), 2);
-  EXPECT_EQ(RPC(ListNodes, "")->nodes_size(), 1);
-  EXPECT_EQ(RPC(ListNodes, "")->nodes_size(), 2);
+  // A submission shows how often it was sent, in whatever order the daemon takes the calls.
+  const auto ahead = FromText<v1::SubmitAppRequest>("name: 'ahead' requests {count: 1}");
+  client().AskAhead<v1::SubmitAppResponse>(ahead);
+  EXPECT_EQ(Submit(1).name(), "job");
+  EXPECT_EQ(client().Call<v1::SubmitAppResponse>(ahead)->app().name(), "ahead");
+  EXPECT_EQ(RPC(ListApps, "")->apps_size(), 2);
+  EXPECT_EQ(client().Call<v1::SubmitAppResponse>(ahead)->app().id(), 3);
 }
 
 TEST_F(UnaryCalls, CopiesOfAClientMayCallAtOnce) {
